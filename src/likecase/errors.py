@@ -1,0 +1,39 @@
+"""The exceptions that likecase raises on purpose."""
+
+from pathlib import Path
+
+
+class LikecaseError(Exception):
+    """Base of every error that names its cause and needs no traceback."""
+
+
+class ReadError(LikecaseError):
+    """A file gives no image: it is missing, damaged, too large or something else."""
+
+    def __init__(self, path: str | Path, reason: str) -> None:
+        super().__init__(path, reason)
+        self.path = Path(path)
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.reason}"
+
+
+class NotAnImageError(ReadError):
+    """A file is sound, but holds no picture."""
+
+
+class UnavailableError(ReadError):
+    """A file could not be opened, for a reason that may pass."""
+
+
+class ArchiveError(LikecaseError):
+    """An archive cannot be opened or written."""
+
+
+class EncoderError(LikecaseError):
+    """The encoder's weights are missing or wrong."""
+
+
+class QueryError(LikecaseError, ValueError):
+    """A query, filter or option makes no sense for this archive."""

@@ -1,0 +1,95 @@
+"""Where a pixel grid lies in the patient, and how it turns to the radiological convention."""
+
+from dataclasses import dataclass
+from itertools import permutations
+
+import numpy as np
+
+from likecase.arrays import Affine, Pixels
+
+LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
+PLANES = ("sagittal", "coronal", "axial")
+"""Indexed by the patient axis that the plane cuts across."""
+
+
+def patient_axes(affine: Affine) -> tuple[int, ...]:
+    """Return the patient axis (0 right, 1 anterior, 2 superior) nearest each grid axis."""
+    cosines = (np.abs(affine[:3, :3]) / voxel_sizes(affine)).tolist()
+    return max(
+        permutations(range(3)),
+        key=lambda axes: sum(cosines[axis][index] for index, axis in enumerate(axes)),
+    )
+
+
+def voxel_sizes(affine: Affine) -> Affine:
+    """Return the step along each grid axis in mm. Shape: (3,)."""
+    return np.asarray(np.linalg.norm(affine[:3, :3], axis=0))
+
+
+def is_usable(affine: Affine) -> bool:
+    """Tell whether an affine spans three dimensions; anonymisers often zero it."""
+    return bool(np.isfinite(affine).all() and abs(np.linalg.det(affine[:3, :3])) > 1e-18)
+
+
+def shifted(affine: Affine, slices: int) -> Affine:
+    """Return the affine of the slice that lies so many steps further on."""
+    moved = affine.copy()
+    moved[:, 3] += slices * affine[:, 2]
+    return moved
+
+
+def plane_of(affine: Affine) -> str:
+    return PLANES[patient_axes(affine)[2]]
+
+
+def position_of(affine: Affine) -> float:
+    """Return a slice's offset along its normal in mm, rising to the right, front or head."""
+    normal = np.cross(affine[:3, 0], affine[:3, 1])
+    normal *= np.sign(normal[patient_axes(affine)[2]]) / np.linalg.norm(normal)
+    return float(normal @ affine[:3, 3])
+
+
+@dataclass(frozen=True)
+class Turn:
+    """A transposition followed by flips."""
+
+    transpose: bool = False
+    flip_rows: bool = False
+    flip_columns: bool = False
+
+    @classmethod
+    def upright(cls, affine: Affine | None) -> "Turn":
+        """Return the turn that shows a slice as radiologists read it.
+
+        Columns then run to the patient's left (sagittal: to the back), and rows to the
+        feet (axial: to the back).
+        """
+        if affine is None:
+            return cls()
+        axes = patient_axes(affine)
+        across, down = (0, 1) if axes[0] < axes[1] else (1, 0)
+        return cls(
+            transpose=across == 1,
+            flip_rows=bool(affine[axes[down], down] > 0),
+            flip_columns=bool(affine[axes[across], across] > 0),
+        )
+
+    def apply(self, pixels: Pixels) -> Pixels:
+        return self._flip(pixels.swapaxes(0, 1) if self.transpose else pixels)
+
+    def undo(self, pixels: Pixels) -> Pixels:
+        flipped = self._flip(pixels)
+        return flipped.swapaxes(0, 1) if self.transpose else flipped
+
+    def matrix(self, shape: tuple[int, ...]) -> Affine:
+        """Map (column, row, slice, 1) of the turned grid to a grid of (rows, columns)."""
+        rows, columns = (shape[1], shape[0]) if self.transpose else shape[:2]
+        matrix = np.eye(4)
+        if self.flip_columns:
+            matrix[0] = -1, 0, 0, columns - 1
+        if self.flip_rows:
+            matrix[1] = 0, -1, 0, rows - 1
+        return matrix[[1, 0, 2, 3]] if self.transpose else matrix
+
+    def _flip(self, pixels: Pixels) -> Pixels:
+        return pixels[:: -1 if self.flip_rows else 1, :: -1 if self.flip_columns else 1]

@@ -1,0 +1,98 @@
+"""Parse a DICOM object, and look up what applies to one of its frames."""
+
+import math
+from contextlib import suppress
+from io import BytesIO
+from typing import Any
+
+import pydicom
+from pydicom import Dataset, uid
+from pydicom.multival import MultiValue
+
+from likecase.errors import NotAnImageError
+from likecase.io.entry import Entry
+from likecase.io.limits import check_size
+
+PIXEL_KEYWORDS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
+SYNTAX_BY_ENCODING = {
+    (True, True): uid.ImplicitVRLittleEndian,
+    (False, True): uid.ExplicitVRLittleEndian,
+    (False, False): uid.ExplicitVRBigEndian,
+}
+"""For files without a meta header, by (implicit VR, little endian)."""
+
+
+def open_dataset(entry: Entry) -> Dataset:
+    dataset = pydicom.dcmread(BytesIO(entry.read().removeprefix(b"DICM")), force=True)
+    if len(dataset) == 0:  # This is how pydicom reports an end of file inside a sequence.
+        raise ValueError("the DICOM object is cut short")
+    if not dataset.file_meta.get("TransferSyntaxUID"):
+        implicit, little = dataset.original_encoding
+        dataset.file_meta.TransferSyntaxUID = SYNTAX_BY_ENCODING[bool(implicit), bool(little)]
+    return dataset
+
+
+def open_image(entry: Entry) -> Dataset:
+    dataset = open_dataset(entry)
+    if not any(keyword in dataset for keyword in PIXEL_KEYWORDS):
+        kind = uid.UID(text(dataset, "SOPClassUID") or text(dataset.file_meta, "MediaStorageSOPClassUID"))
+        if "Image Storage" in kind.name or "BitsAllocated" in dataset:
+            raise ValueError("the DICOM image is cut short: it has no pixel data")
+        name = kind.name.removesuffix(" Storage") if kind.name != kind else "object"
+        raise NotAnImageError(entry.location, f"DICOM without pixels ({name})")
+    check_size(
+        rows=dataset.Rows,
+        columns=dataset.Columns,
+        frames=frame_count(dataset),
+        pixel_bytes=max(dataset.BitsAllocated // 8, 1) * dataset.get("SamplesPerPixel", 1),
+    )
+    return dataset
+
+
+def frame_count(dataset: Dataset) -> int:
+    return int(number(dataset, "NumberOfFrames") or 1)
+
+
+def values(dataset: Dataset, keyword: str) -> list[Any]:
+    """Return an element's values; none if it is absent, empty or malformed."""
+    with suppress(ValueError, TypeError, OSError, pydicom.errors.BytesLengthException):
+        value = dataset.get(keyword)
+        if isinstance(value, MultiValue | list | pydicom.Sequence):
+            return list(value)
+        if value is not None and value != "":
+            return [value]
+    return []
+
+
+def text(dataset: Dataset, keyword: str) -> str:
+    return " ".join(str(value).strip(" \0") for value in values(dataset, keyword)).strip()
+
+
+def numbers(dataset: Dataset, keyword: str) -> list[float]:
+    with suppress(ValueError, TypeError):
+        found = [float(value) for value in values(dataset, keyword)]
+        if all(map(math.isfinite, found)):
+            return found
+    return []
+
+
+def number(dataset: Dataset, keyword: str) -> float | None:
+    return next(iter(numbers(dataset, keyword)), None)
+
+
+class FrameTags:
+    """One frame's view of an object: its own functional groups, the shared ones, then the rest."""
+
+    def __init__(self, dataset: Dataset, index: int) -> None:
+        self.dataset = dataset
+        self.index = index
+        own = dataset.get("PerFrameFunctionalGroupsSequence") or []
+        self._groups = [*own[index : index + 1], *values(dataset, "SharedFunctionalGroupsSequence")]
+
+    def group(self, macro: str) -> Dataset:
+        """Return the item of a functional group macro (PS3.3 C.7.6.16), or else the object."""
+        for groups in self._groups:
+            for item in values(groups, macro):
+                found: Dataset = item
+                return found
+        return self.dataset

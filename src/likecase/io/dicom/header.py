@@ -1,0 +1,143 @@
+"""Say where each frame lies, what it belongs to and how its values are meant."""
+
+import re
+
+import numpy as np
+from pydicom import Dataset
+
+from likecase import geometry
+from likecase.arrays import Affine
+from likecase.io.dicom.dataset import FrameTags, number, numbers, text
+from likecase.io.dicom.fields import frame_fields, object_fields
+from likecase.io.dicom.pixels import transform
+from likecase.io.dicom.suv import suv_factor
+from likecase.io.entry import Entry, opaque_key
+from likecase.records import Fields, Header, Role
+
+PROJECTIONS = {"CR", "DX", "MG", "IO", "PX", "RG", "US", "XA", "RF", "XC", "ES", "OP", "SM"}
+"""Modalities whose files are separate pictures or cines, though they share a series UID."""
+LOCALISER = re.compile(r"locali[sz]er|scout|topogram|surview|scanogram|^survey|3.?pl\w* loc", re.I)
+SCREEN = re.compile(r"dose.?(report|info|record|summary)|patient.?protocol|screen.?save", re.I)
+
+
+def describe_frames(entry: Entry, frames: list[FrameTags]) -> list[Header]:
+    dataset = frames[0].dataset
+    common = object_fields(dataset) | {"rows": dataset.Rows, "columns": dataset.Columns}
+    study_uid = text(dataset, "StudyInstanceUID")
+    study = opaque_key(common.get("patient"), study_uid) if study_uid else None
+    owner = _owner(entry, dataset, common, frames=len(frames))
+    role = _role(dataset, common)
+    instance = int(number(dataset, "InstanceNumber") or 0)
+    factor = suv_factor(dataset) if common.get("modality") == "PT" else None
+
+    headers = []
+    for tags in frames:
+        fields = common | frame_fields(tags)
+        spacing = _spacing(tags)
+        affine = frame_affine(tags)
+        tilt = None
+        if affine is not None:
+            fields["plane"] = geometry.plane_of(affine)
+            tilt = (np.round(affine[:3, :2] / geometry.voxel_sizes(affine)[:2], 1) + 0.0).tolist()
+        kind = (
+            dataset.Rows,
+            dataset.Columns,
+            tilt,
+            spacing and np.round(spacing, 2).tolist(),
+            fields.get("echo_time"),
+            text(dataset, "EchoNumbers"),
+            role,
+        )
+        headers.append(
+            Header(
+                fields=fields,
+                affine=affine,
+                spacing=spacing,
+                series=opaque_key(study, *owner, *kind),
+                study=study,
+                instance=instance + tags.index,
+                role=role,
+                hounsfield=_hounsfield(tags, role),
+                suv_factor=factor,
+                inverted=text(dataset, "PhotometricInterpretation") == "MONOCHROME1",
+                padding=_padding(tags),
+            )
+        )
+    return headers
+
+
+def frame_affine(tags: FrameTags) -> Affine | None:
+    """Return the frame's affine (PS3.3 C.7.6.2.1.1), or None where it has no place."""
+    cosines = numbers(tags.group("PlaneOrientationSequence"), "ImageOrientationPatient")
+    position = numbers(tags.group("PlanePositionSequence"), "ImagePositionPatient")
+    if len(cosines) != 6 or len(position) != 3:
+        return None
+    measures = tags.group("PixelMeasuresSequence")
+    between_rows, between_columns = _spacing(tags) or (1.0, 1.0)
+    step = abs(number(measures, "SpacingBetweenSlices") or number(measures, "SliceThickness") or 1)
+    across, down = np.reshape(cosines, (2, 3))
+    normal = np.cross(across, down)
+    affine = np.eye(4)
+    affine[:3] = np.array([across * between_columns, down * between_rows, normal * step, position]).T
+    offsets = numbers(tags.dataset, "GridFrameOffsetVector")
+    if tags.index < len(offsets):  # RT dose, PS3.3 C.8.8.3.2
+        affine[:3, 3] += normal * (offsets[tags.index] - offsets[0])
+    return geometry.LPS_TO_RAS @ affine if geometry.is_usable(affine) else None
+
+
+def _owner(entry: Entry, dataset: Dataset, fields: Fields, *, frames: int) -> list[object]:
+    """What ties the files of one series together. UIDs collide, so they are not enough."""
+    modality = fields.get("modality")
+    if modality in PROJECTIONS or (frames > 1 and "PerFrameFunctionalGroupsSequence" not in dataset):
+        return [entry.location]
+    series_uid = text(dataset, "SeriesInstanceUID")
+    owner: list[object] = [series_uid, modality, fields.get("issuer"), fields.get("patient")]
+    if not series_uid or "patient" not in fields:
+        owner.append(entry.location.parent)
+    if not series_uid:
+        if frames > 1 or "ImagePositionPatient" not in dataset:
+            return [entry.location]
+        keywords = ["SeriesNumber", "SeriesDescription", "StudyDate", "FrameOfReferenceUID"]
+        owner += [text(dataset, keyword) for keyword in keywords]
+    return owner
+
+
+def _role(dataset: Dataset, fields: Fields) -> Role:
+    image_type, description = text(dataset, "ImageType"), text(dataset, "SeriesDescription")
+    if fields.get("modality") == "SEG":
+        return "mask"
+    if SCREEN.search(description):
+        return "screen"
+    if fields.get("modality") in PROJECTIONS:  # An ultrasound's screen capture is its image.
+        return "scan"
+    if re.search(r"SCREEN.?SAVE|DOSE.?(INFO|REPORT)|CT_SOM\d PROT", image_type):
+        return "screen"
+    return "localiser" if "LOCALIZER" in image_type or LOCALISER.search(description) else "scan"
+
+
+def _spacing(tags: FrameTags) -> tuple[float, float] | None:
+    spacing = numbers(tags.group("PixelMeasuresSequence"), "PixelSpacing") or numbers(
+        tags.dataset, "ImagerPixelSpacing"
+    )
+    return (spacing[0], spacing[1]) if len(spacing) == 2 and min(spacing) > 0 else None
+
+
+def _hounsfield(tags: FrameTags, role: Role) -> bool | None:
+    modality = text(tags.dataset, "Modality")
+    if role != "scan" or modality not in ("CT", "OT", ""):
+        return False
+    item = tags.group("PixelValueTransformationSequence")
+    stated = text(item, "RescaleType") == "HU" or (number(item, "RescaleIntercept") or 0) <= -1000
+    return True if modality == "CT" and stated else None
+
+
+def _padding(tags: FrameTags) -> tuple[float, float] | None:
+    """PS3.3 C.7.5.1.1.2 gives the padding in stored values."""
+    value = number(tags.dataset, "PixelPaddingValue")
+    if value is None:
+        return None
+    limit = number(tags.dataset, "PixelPaddingRangeLimit")
+    stored = np.array([value, value if limit is None else limit], np.int64)
+    # Writers confuse US and SS here, so take the bits and give them the pixels' sign.
+    low, high = np.sort(transform(tags, stored.astype("i2" if tags.dataset.get("PixelRepresentation") else "u2")))
+    return float(low), float(high)

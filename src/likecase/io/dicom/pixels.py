@@ -1,0 +1,78 @@
+"""From a DICOM object's pixel data to modality values."""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+from pydicom import Dataset, uid
+from pydicom.encaps import generate_frames
+from pydicom.pixels import apply_color_lut, convert_color_space, get_decoder
+from pydicom.pixels.utils import get_expected_length
+
+from likecase.arrays import Pixels
+from likecase.io.dicom.dataset import PIXEL_KEYWORDS, FrameTags, frame_count, number, values
+from likecase.io.values import rescale
+
+StoredFrames = Callable[[int], Pixels]
+
+
+def stored_frames(dataset: Dataset) -> StoredFrames:
+    """Check that all frames are there, and return a function from index to stored values."""
+    syntax = dataset.file_meta.TransferSyntaxUID
+    if syntax in uid.UncompressedTransferSyntaxes:
+        data = next(dataset[keyword].value for keyword in PIXEL_KEYWORDS if keyword in dataset)
+        if len(data or b"") < get_expected_length(dataset):
+            raise ValueError("the pixel data is cut short")
+        decoder = get_decoder(syntax)
+        return lambda index: decoder.as_array(dataset, index=index)[0]
+
+    from likecase.io.dicom import codecs  # Slow to load, and most files never need it.
+
+    if syntax not in codecs.DECODERS:
+        raise ValueError(f"its transfer syntax is not supported: {syntax.name}")
+    count = frame_count(dataset)
+
+    @cache
+    def streams() -> list[bytes]:
+        found = list(generate_frames(dataset.PixelData, number_of_frames=count))
+        if len(found) < count:
+            raise ValueError(f"the pixel data is cut short: {len(found)} of {count} frames")
+        return found
+
+    def stored(index: int) -> Pixels:
+        samples, is_rgb = codecs.decode(streams()[index], dataset)
+        if dataset.PhotometricInterpretation.startswith("YBR_FULL") and not is_rgb:
+            return convert_color_space(samples, "YBR_FULL", "RGB")
+        return samples
+
+    return stored
+
+
+def modality_values(tags: FrameTags, stored_frame: StoredFrames) -> Pixels:
+    stored = stored_frame(tags.index)
+    stored = stored.astype(stored.dtype.newbyteorder("="), copy=False)
+    if stored.ndim == 3:
+        return stored[..., :3]
+    if tags.dataset.PhotometricInterpretation == "PALETTE COLOR":
+        return apply_color_lut(stored, tags.dataset)[..., :3]
+    return transform(tags, stored)
+
+
+def transform(tags: FrameTags, stored: Pixels) -> Pixels:
+    """Apply the frame's modality LUT or rescale (PS3.3 C.11.1, C.7.6.16.2.9)."""
+    for lut in values(tags.dataset, "ModalityLUTSequence"):
+        entries, first, bits = lut.LUTDescriptor
+        table = lut.LUTData
+        if isinstance(table, bytes):
+            order = ">" if tags.dataset.original_encoding[1] is False else "<"
+            packed = bits <= 8 and len(table) < 2 * (entries or 2**16)
+            table = np.frombuffer(table, "u1" if packed else f"{order}u2")
+        if tags.dataset.PixelRepresentation and first >= 2**15:
+            first -= 2**16
+        return np.asarray(table, np.uint16).take(stored.astype(np.int64) - first, mode="clip")
+    item = tags.group("PixelValueTransformationSequence")
+    slope, intercept = number(item, "RescaleSlope"), number(item, "RescaleIntercept")
+    for keyword, value in (("RescaleSlope", slope), ("RescaleIntercept", intercept)):
+        if value is None and keyword in item and item.get_item(keyword).value:
+            raise ValueError(f"its {keyword} is not a number")
+    return rescale(stored, slope or 1.0, intercept or 0.0)

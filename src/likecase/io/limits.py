@@ -1,0 +1,31 @@
+"""Sizes past which input is refused before it is decoded."""
+
+from math import prod
+
+MAX_PIXELS = 150_000_000
+MAX_FRAMES = 100_000
+MAX_BYTES = 4 * 2**30
+MAX_ZIP_DEPTH = 3
+MAX_TABLE_BYTES = 2**30
+
+
+def check_size(*, rows: int, columns: int, frames: int = 1, pixel_bytes: int = 1) -> None:
+    """Raise ValueError unless a file's declared size is possible and within the limits."""
+    if min(rows, columns, frames) < 1:
+        raise ValueError(f"it declares {frames} frames of {columns} x {rows} pixels")
+    if rows * columns > MAX_PIXELS:
+        raise ValueError(f"{columns} x {rows} pixels is past the limit of {MAX_PIXELS:,} an image")
+    if frames > MAX_FRAMES:
+        raise ValueError(f"{frames:,} frames is past the limit of {MAX_FRAMES:,} a file")
+    check_bytes(rows * columns * frames * pixel_bytes)
+
+
+def check_volume(shape: tuple[int, ...], *, pixel_bytes: int) -> None:
+    """Like `check_size`, for an array whose slicing axis is not yet known."""
+    rows, columns, *others = sorted((*shape, 1), reverse=True)
+    check_size(rows=rows, columns=columns, frames=prod(others), pixel_bytes=pixel_bytes)
+
+
+def check_bytes(count: int) -> None:
+    if count > MAX_BYTES:
+        raise ValueError(f"it expands past the limit of {MAX_BYTES // 2**30} GiB a file")

@@ -1,0 +1,61 @@
+"""NIfTI 1 and 2, as one file or a pair, and Analyze 7.5."""
+
+import re
+from io import BytesIO
+from math import prod
+from typing import Any
+
+import nibabel
+import numpy as np
+from numpy.lib.recfunctions import structured_to_unstructured
+
+from likecase import geometry
+from likecase.errors import NotAnImageError
+from likecase.io.entry import Entry, Frame
+from likecase.io.limits import check_volume
+from likecase.io.volume import slice_volume
+
+CIFTI_INTENTS = range(3000, 3100)
+MILLIMETRES = {1: 1000.0, 3: 0.001}
+"""By the spatial code of xyzt_units: metres and microns."""
+
+
+def frames(entry: Entry) -> list[Frame]:
+    with entry.open() as stream:
+        head = stream.read(540)
+    header = _header(head)
+    is_nifti = isinstance(header, nibabel.Nifti1Header)
+    if is_nifti and header["intent_code"] in CIFTI_INTENTS:
+        raise NotAnImageError(entry.location, "a CIFTI matrix, not an image")
+    shape, dtype = header.get_data_shape(), header.get_data_dtype()
+    check_volume(shape, pixel_bytes=dtype.itemsize)
+
+    offset = header.get_data_offset()
+    if is_nifti and b"+" in header["magic"].item():
+        content = entry.read()
+        offset = max(offset, header.single_vox_offset)
+    else:
+        stem = re.sub(r"\.hdr(\.gz)?$", "", entry.location.name, flags=re.IGNORECASE)
+        content = entry.companion(f"{stem}.img", f"{stem}.img.gz", f"{stem}.IMG").read()
+    if len(content) < offset + prod(shape) * dtype.itemsize:
+        raise ValueError("the voxel data is cut short")
+    voxels = np.ndarray(shape, dtype, content, offset, order="F")
+
+    affine = header.get_best_affine()
+    if not geometry.is_usable(affine):
+        affine = np.diag([-1.0, 1.0, 1.0, 1.0])
+    if is_nifti:
+        affine[:3] *= MILLIMETRES.get(int(header["xyzt_units"]) & 7, 1.0)
+    if dtype.names:
+        return slice_volume(entry, structured_to_unstructured(voxels), affine, colour=True)
+    slope, intercept = header.get_slope_inter()
+    return slice_volume(entry, voxels, affine, slope=slope or 1.0, intercept=intercept or 0.0)
+
+
+def _header(head: bytes) -> Any:
+    kinds: list[Any] = [nibabel.Nifti2Header, nibabel.Nifti1Header, nibabel.Spm2AnalyzeHeader]
+    for kind in kinds:
+        if kind.may_contain_header(head):
+            # The size leaves out extensions, and `check` would log what it mends.
+            return kind.from_fileobj(BytesIO(head[: kind.sizeof_hdr]), check=False)
+    raise ValueError("the header is cut short")

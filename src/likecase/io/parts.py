@@ -1,0 +1,108 @@
+"""Open a path as its parts: the file itself, or each member of a zip."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from io import BytesIO
+from pathlib import Path
+from zipfile import ZipFile
+
+from likecase.errors import NotAnImageError, ReadError, UnavailableError
+from likecase.geometry import position_of
+from likecase.io.entry import Entry, Frame
+from likecase.io.formats import open_frames, recognise
+from likecase.io.limits import MAX_ZIP_DEPTH
+from likecase.io.walk import natural_order
+from likecase.records import Header, Image
+
+KEPT_BYTES = 2**27
+"""How much of a zip stays parsed between the pass that orders it and the pass that reads it."""
+
+
+@dataclass
+class Part:
+    """One file that holds images."""
+
+    entry: Entry
+    format: str
+    header: Header
+    """That of its first frame."""
+    count: int
+    frames: list[Frame] | None
+    first: int = 0
+    """The index of its first frame among all the frames of the path."""
+
+    def images(self, indexes: Sequence[int] | None = None) -> Iterator[Image]:
+        """Decode the frames, or those with the given indexes in this part."""
+        frames = self.frames or open_frames(self.entry, self.format)
+        for index in range(self.count) if indexes is None else indexes:
+            with self.entry.guard():
+                pixels = frames[index].load()
+            yield Image(pixels, self.entry.path, self.first + index, frames[index].header)
+
+
+@contextmanager
+def open_parts(path: Path) -> Iterator[tuple[list[Part], list[ReadError]]]:
+    """Yield a path's parts in the order of their frames, and why other members gave none."""
+    with ExitStack() as stack:
+        found = list(_parts(Entry(path), stack, budget=[KEPT_BYTES], depth=0))
+        parts = in_series_order([part for part in found if isinstance(part, Part)])
+        first = 0
+        for part in parts:
+            part.first, first = first, first + part.count
+        yield parts, [error for error in found if isinstance(error, ReadError)]
+
+
+def in_series_order(parts: list[Part]) -> list[Part]:
+    """Group parts by series, each ordered by position with time as the slowest index."""
+    ranks: dict[str, int] = {}
+    for part in parts:
+        ranks.setdefault(part.header.series, len(ranks))
+    visits: Counter[tuple[str, float | None]] = Counter()
+
+    def place(part: Part) -> tuple[int, int, float]:
+        header = part.header
+        position = None if header.affine is None else round(position_of(header.affine), 2)
+        visits[header.series, position] += 1
+        return ranks[header.series], visits[header.series, position], position or 0.0
+
+    if len(parts) < 2:
+        return parts
+    return sorted(sorted(parts, key=lambda part: part.header.instance), key=place)
+
+
+def _parts(
+    entry: Entry, stack: ExitStack, *, budget: list[int], depth: int
+) -> Iterator[Part | ReadError]:
+    try:
+        if entry.archive is None and not os.path.isfile(entry.path):
+            if os.path.exists(entry.path):  # Opening a pipe or a device could wait for ever.
+                raise NotAnImageError(entry.path, "not a regular file")
+            raise UnavailableError(entry.path, "no such file or folder")
+        format_name = recognise(entry)
+        if format_name == "zip":
+            for member in _members(entry, stack, depth=depth):
+                yield from _parts(member, stack, budget=budget, depth=depth + 1)
+            return
+        frames = open_frames(entry, format_name)
+    except ReadError as error:
+        yield error.with_traceback(None)
+        return
+    header = frames[0].header
+    budget[0] -= 4 * len(frames) * int(header.fields["rows"]) * int(header.fields["columns"])
+    keep = entry.archive is None or budget[0] > 0
+    yield Part(entry, format_name, header, len(frames), frames if keep else None)
+
+
+def _members(entry: Entry, stack: ExitStack, *, depth: int) -> list[Entry]:
+    with entry.guard():
+        if depth >= MAX_ZIP_DEPTH:
+            raise ValueError(f"zips are nested past the limit of {MAX_ZIP_DEPTH}")
+        archive = stack.enter_context(ZipFile(BytesIO(entry.read()) if depth else entry.path))
+    names = {info.filename for info in archive.infolist() if not info.is_dir()}
+    if names & {"[Content_Types].xml", "mimetype"}:
+        raise NotAnImageError(entry.location, "an office document, not an image")
+    prefix = f"{entry.member}/" if depth else ""
+    return [Entry(entry.path, archive, name, prefix) for name in sorted(names, key=natural_order)]

@@ -1,0 +1,53 @@
+"""Read the images of a file, a zip or a folder."""
+
+import os
+from contextlib import ExitStack
+from pathlib import Path
+
+from likecase.errors import NotAnImageError, ReadError
+from likecase.io.parts import Part, in_series_order, open_parts
+from likecase.io.walk import absolute, walk
+from likecase.records import Image
+
+
+def read(path: str | os.PathLike[str]) -> list[Image]:
+    """Return every image of a file, a zip or a folder, with modality values as pixels.
+
+    The files of a zip or folder are grouped into series and ordered by position, and those
+    that are not images are passed over. Raises ReadError if there is no image, or if any
+    file is damaged.
+    """
+    with ExitStack() as stack:
+        return [image for part in _sound_parts(absolute(path), stack) for image in part.images()]
+
+
+def read_frame(path: str | os.PathLike[str], frame: int) -> tuple[Image, int]:
+    """Return `read(path)[frame]` and `len(read(path))`, decoding that frame alone."""
+    source = absolute(path)
+    with ExitStack() as stack:
+        parts = _sound_parts(source, stack, strict=source.is_dir())
+        count = sum(part.count for part in parts)
+        index = frame
+        for part in parts:
+            if 0 <= index < part.count:
+                return next(part.images([index])), count
+            index -= part.count
+    raise ReadError(source, f"has frames 0 to {count - 1}, but frame {frame} was asked for")
+
+
+def _sound_parts(source: Path, stack: ExitStack, *, strict: bool = True) -> list[Part]:
+    parts: list[Part] = []
+    errors: list[ReadError] = []
+    for file in walk(source) if source.is_dir() else [source]:
+        if isinstance(file, ReadError):
+            raise file
+        found, failures = stack.enter_context(open_parts(file))
+        parts += found
+        errors += failures
+    for error in errors:
+        damaged = not isinstance(error, NotAnImageError)
+        if error.path == source or (damaged and (strict or not parts)):
+            raise error
+    if not parts:
+        raise NotAnImageError(source, "holds no images")
+    return in_series_order(parts) if source.is_dir() else parts

@@ -1,0 +1,56 @@
+"""What pixel values mean, where only the values themselves can tell."""
+
+import numpy as np
+
+from likecase.arrays import Pixels
+
+
+def rescale(stored: Pixels, slope: float, intercept: float) -> Pixels:
+    """Return modality values, by the same arithmetic for every format."""
+    if slope == 1 and intercept == 0:
+        return stored
+    values = stored * np.float64(slope) + intercept
+    return values.astype(np.float32) if stored.itemsize <= 2 else values
+
+
+def looks_like_hounsfield(values: Pixels) -> bool:
+    """Tell CT from other grey images by its peaks for air and fat, which no magnitude has.
+
+    Phase and difference images are negative too, but mirror-symmetric about zero.
+    """
+    if values.dtype.kind not in "if":
+        return False
+    # Values are sampled at a stride that shares no factor with the usual grid sizes.
+    sample = values.ravel(order="K")[:: 1 if values.size < 500_000 else 101]
+
+    def share(low: int, high: int) -> float:
+        return np.count_nonzero((sample >= low) & (sample <= high)) / sample.size
+
+    air = share(-1100, -700) > max(0.005, 4 * share(700, 1100))
+    fat = share(-150, -60) > 0.05 and share(15, 80) > 2 * share(-45, -15) + 0.05
+    return air or fat
+
+
+def looks_like_labels(values: Pixels, *, most: int) -> bool:
+    """Tell a label map from a scan: a few whole numbers, in flat areas on a background of 0.
+
+    `values` has any number of axes, and `most` is the largest believable number of labels.
+    """
+    order = np.argsort(np.abs(values.strides))[::-1]
+    values = values.transpose(order)  # Memory order: the last axis is the fast one.
+    if len(np.unique(values.flat[:: max(values.size // 4000, 1) | 1])) > most:
+        return False
+    labelled = values != 0
+    labels = np.unique(values[labelled])
+    if labelled.all() or not 0 < len(labels) <= most:
+        return False
+    if labels[0] < 0 or (labels != np.round(labels)).any():
+        return False
+    same = (values[..., 1:] == values[..., :-1]) & labelled[..., 1:]
+    return len(labels) == 1 or bool(np.count_nonzero(same) > 0.6 * np.count_nonzero(labelled))
+
+
+def colours_as_labels(colours: Pixels) -> Pixels:
+    """Give each colour of (..., 3) one number: 0 for black, and its level for a grey."""
+    red, green, blue = np.moveaxis(colours, -1, 0).astype(np.int64)
+    return np.asarray(red + ((green ^ red) << 16) + ((blue ^ red) << 32))

@@ -1,0 +1,51 @@
+"""List the files under a folder."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from likecase.errors import ReadError, UnavailableError
+
+CATALOG_NAME = "likecase.sqlite"
+
+
+def absolute(path: str | os.PathLike[str]) -> Path:
+    """Return the one spelling under which a file is known.
+
+    Links among its folders are followed. A link to the file itself is not: in a data set
+    under git-annex or DVC, the link carries the name, the folder and the neighbours.
+    """
+    given = Path(path).expanduser()
+    if os.path.isdir(given):
+        return Path(os.path.realpath(given))
+    return Path(os.path.realpath(given.parent), given.name)
+
+
+def natural_order(name: str) -> list[str]:
+    """A sort key under which 2.dcm comes before 10.dcm."""
+    return [re.sub(r"[0-9]+", lambda digits: digits[0].zfill(24), name), name]
+
+
+def walk(folder: Path, *, seen: set[Path] | None = None) -> Iterator[Path | ReadError]:
+    """Yield every file under a folder, and an error for what cannot be listed.
+
+    Each folder is visited once, so loops of links end. Archives are passed over.
+    """
+    seen = set() if seen is None else seen
+    if folder in seen:
+        return
+    seen.add(folder)
+    try:
+        with os.scandir(folder) as listing:
+            entries = {entry.name: entry for entry in listing}
+    except OSError as error:
+        yield UnavailableError(folder, (error.strerror or "cannot be listed").lower())
+        return
+    if CATALOG_NAME in entries:
+        return
+    for name in sorted(entries, key=natural_order):
+        if not os.path.isdir(entries[name]):
+            yield folder / name
+        elif name != ".git" and (inner := absolute(folder / name)) not in folder.parents:
+            yield from walk(inner, seen=seen)
