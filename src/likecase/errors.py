@@ -23,6 +23,10 @@ class NotAnImageError(ReadError):
     """A file is sound, but holds no picture."""
 
 
+class ContoursError(NotAnImageError):
+    """A file holds outlines for other images, and no pixels."""
+
+
 class UnavailableError(ReadError):
     """A file could not be opened, for a reason that may pass."""
 
@@ -37,3 +41,7 @@ class EncoderError(LikecaseError):
 
 class QueryError(LikecaseError, ValueError):
     """A query, filter or option makes no sense for this archive."""
+
+
+class MaskError(QueryError):
+    """A mask or a box is empty, or does not fit its image."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from likecase.arrays import Affine, Pixels
+from likecase.arrays import Affine, Booleans, Pixels
 
 Value = str | int | float
 Fields = dict[str, Value]
@@ -26,6 +26,10 @@ class Header:
     """An opaque key that the images of one series share."""
     study: str | None = None
     """An opaque key that the series of one study share."""
+    uid: str | None = None
+    """An opaque key of the SOP Instance UID, by which SEG and RTSTRUCT refer to the image."""
+    space: str | None = None
+    """An opaque key of the frame of reference in which the affine holds."""
     instance: int = 0
     """Orders images at the same position, or with none."""
     role: Role = "scan"
@@ -56,6 +60,42 @@ class Image:
     @property
     def affine(self) -> Affine | None:
         return self.header.affine
+
+
+@dataclass(frozen=True, eq=False)
+class Placement:
+    """All that is needed to lay a mask over an image, without its pixels."""
+
+    name: str
+    """What messages call the image, such as "slice 40 of mr.nii.gz"."""
+    shape: tuple[int, int]
+    frame: int = 0
+    frames: int = 1
+    """How many frames its file has."""
+    affine: Affine | None = None
+    uid: str | None = None
+    space: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Outline:
+    """One structure of a mask file, on one image."""
+
+    key: str
+    """The same on every slice of the structure: its value in a label map, or its number."""
+    mask: Booleans = field(repr=False)
+    label: str | None = None
+
+
+@dataclass(frozen=True)
+class Case:
+    """One row of a case table."""
+
+    path: Path
+    fields: Fields = field(default_factory=dict)
+    frame: int | None = None
+    mask: Path | None = None
+    mask_label: str | None = None
 
 
 class Problem(NamedTuple):

@@ -36,8 +36,13 @@ def frames(entry: Entry) -> list[Frame]:
         spacings = np.nan_to_num(header.get("spacings", np.ones(voxels.ndim)), nan=1.0)
         steps = np.diag(spacings[spatial])
     others = [axis for axis in range(voxels.ndim) if axis not in spatial]
-    colour = len(others) == 1 and voxels.shape[others[0]] in (3, 4) and (
-        "color" in kinds[others[0]] or (kinds[others[0]] == "vector" and voxels.dtype == np.uint8)
+    colour = (
+        len(others) == 1
+        and voxels.shape[others[0]] in (3, 4)
+        and (
+            "color" in kinds[others[0]]
+            or (kinds[others[0]] == "vector" and voxels.dtype == np.uint8)
+        )
     )
     voxels = voxels.transpose(*spatial, *others)
     if len(spatial) == 2:

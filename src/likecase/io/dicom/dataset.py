@@ -35,7 +35,9 @@ def open_dataset(entry: Entry) -> Dataset:
 def open_image(entry: Entry) -> Dataset:
     dataset = open_dataset(entry)
     if not any(keyword in dataset for keyword in PIXEL_KEYWORDS):
-        kind = uid.UID(text(dataset, "SOPClassUID") or text(dataset.file_meta, "MediaStorageSOPClassUID"))
+        kind = uid.UID(
+            text(dataset, "SOPClassUID") or text(dataset.file_meta, "MediaStorageSOPClassUID")
+        )
         if "Image Storage" in kind.name or "BitsAllocated" in dataset:
             raise ValueError("the DICOM image is cut short: it has no pixel data")
         name = kind.name.removesuffix(" Storage") if kind.name != kind else "object"

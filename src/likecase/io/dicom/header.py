@@ -78,7 +78,9 @@ def frame_affine(tags: FrameTags) -> Affine | None:
     across, down = np.reshape(cosines, (2, 3))
     normal = np.cross(across, down)
     affine = np.eye(4)
-    affine[:3] = np.array([across * between_columns, down * between_rows, normal * step, position]).T
+    affine[:3] = np.array(
+        [across * between_columns, down * between_rows, normal * step, position]
+    ).T
     offsets = numbers(tags.dataset, "GridFrameOffsetVector")
     if tags.index < len(offsets):  # RT dose, PS3.3 C.8.8.3.2
         affine[:3, 3] += normal * (offsets[tags.index] - offsets[0])
@@ -88,7 +90,9 @@ def frame_affine(tags: FrameTags) -> Affine | None:
 def _owner(entry: Entry, dataset: Dataset, fields: Fields, *, frames: int) -> list[object]:
     """What ties the files of one series together. UIDs collide, so they are not enough."""
     modality = fields.get("modality")
-    if modality in PROJECTIONS or (frames > 1 and "PerFrameFunctionalGroupsSequence" not in dataset):
+    if modality in PROJECTIONS or (
+        frames > 1 and "PerFrameFunctionalGroupsSequence" not in dataset
+    ):
         return [entry.location]
     series_uid = text(dataset, "SeriesInstanceUID")
     owner: list[object] = [series_uid, modality, fields.get("issuer"), fields.get("patient")]
@@ -139,5 +143,7 @@ def _padding(tags: FrameTags) -> tuple[float, float] | None:
     limit = number(tags.dataset, "PixelPaddingRangeLimit")
     stored = np.array([value, value if limit is None else limit], np.int64)
     # Writers confuse US and SS here, so take the bits and give them the pixels' sign.
-    low, high = np.sort(transform(tags, stored.astype("i2" if tags.dataset.get("PixelRepresentation") else "u2")))
+    low, high = np.sort(
+        transform(tags, stored.astype("i2" if tags.dataset.get("PixelRepresentation") else "u2"))
+    )
     return float(low), float(high)

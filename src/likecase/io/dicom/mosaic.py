@@ -28,7 +28,9 @@ def cut(dataset: Dataset, mosaic: Frame) -> list[Frame]:
     count = (csa and reader.get_n_mosaic(csa)) or _stated_count(dataset)
     side = math.ceil(math.sqrt(count))
     if not count or dataset.Rows % side or dataset.Columns % side:
-        raise ValueError("it is a Siemens mosaic, but its private tags do not say of how many slices")
+        raise ValueError(
+            "it is a Siemens mosaic, but its private tags do not say of how many slices"
+        )
     rows, columns = dataset.Rows // side, dataset.Columns // side
     whole = cache(mosaic.load)
 

@@ -1,0 +1,1 @@
+"""Metrics, protocols, simulated scans and reports."""

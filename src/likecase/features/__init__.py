@@ -1,0 +1,1 @@
+"""Pixels to numbers. Nothing here touches an archive."""

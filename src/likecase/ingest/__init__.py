@@ -1,0 +1,1 @@
+"""Adding: list, read, describe, commit."""

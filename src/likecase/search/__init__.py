@@ -1,0 +1,1 @@
+"""Searching: one module a method, then filter and group."""

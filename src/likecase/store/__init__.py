@@ -1,0 +1,1 @@
+"""The SQLite catalog, and the indexes derived from it."""
