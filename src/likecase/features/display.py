@@ -1,0 +1,96 @@
+"""The one rule that turns pixels into what the encoder and the thumbnails see."""
+
+import cv2
+import numpy as np
+
+from likecase.arrays import Booleans, Bytes, Floats, Pixels
+from likecase.geometry import Turn
+from likecase.records import Header, Image
+
+LONGEST_SIDE = 512
+HOUNSFIELD = (-1000, -400, -160, 0, 80, 240, 1200), (0, 50, 64, 120, 180, 220, 255)
+"""Lung, soft tissue and bone windows joined into one rising curve: (HU, grey levels)."""
+SUV = (0, 2.5, 6, 20), (0, 130, 210, 255)
+PERCENTILES = 0.5, 99.5
+STEPS = 4096
+
+
+def show(image: Image) -> Bytes:
+    """Return an image upright, with square pixels, 8 bits deep and at most 512 pixels a side.
+
+    Shape: (rows, columns), or (rows, columns, 3) if it really has colour.
+    """
+    header = image.header
+    turn = Turn.upright(header.affine)
+    pixels = without_false_colour(turn.apply(image.pixels))
+    if pixels.ndim == 3:
+        levels = pixels if pixels.dtype == np.uint8 else _curve(pixels, *_window(pixels, None))
+    else:
+        levels = _grey_levels(pixels, header)
+    height, width = np.multiply(image.pixels.shape[:2], header.spacing or 1.0)
+    if turn.transpose:
+        height, width = width, height
+    side = min(max(pixels.shape[:2]), LONGEST_SIDE)
+    return resized(levels, *fitted(height, width, side))
+
+
+def fitted(height: float, width: float, side: int) -> tuple[int, int]:
+    """Return the (rows, columns) that have this shape and this longer side."""
+    scale = side / max(height, width)
+    return max(round(height * scale), 1), max(round(width * scale), 1)
+
+
+def resized(picture: Bytes, rows: int, columns: int) -> Bytes:
+    shrinks = rows * columns < picture.shape[0] * picture.shape[1]
+    method = cv2.INTER_AREA if shrinks else cv2.INTER_CUBIC
+    return np.asarray(cv2.resize(picture, (columns, rows), interpolation=method), np.uint8)
+
+
+def without_false_colour(pixels: Pixels) -> Pixels:
+    """Return grey that was saved as three equal channels as one channel."""
+    if pixels.ndim == 3 and all(np.array_equal(pixels[..., 0], pixels[..., i]) for i in (1, 2)):
+        return pixels[..., 0]
+    return pixels
+
+
+def _grey_levels(pixels: Pixels, header: Header) -> Bytes:
+    unmeasured: Booleans | None = None if pixels.dtype.kind != "f" else ~np.isfinite(pixels)
+    if header.padding is not None:
+        padded = (pixels >= header.padding[0]) & (pixels <= header.padding[1])
+        unmeasured = padded if unmeasured is None else unmeasured | padded
+    if header.hounsfield:
+        levels = _curve(pixels, *HOUNSFIELD)
+    elif header.suv_factor:
+        levels = _curve(pixels, np.divide(SUV[0], header.suv_factor), SUV[1])
+    else:
+        levels = _curve(pixels, *_window(pixels, unmeasured))
+        # Calibrated values mean the same however the file asks to be shown.
+        levels = 255 - levels if header.inverted else levels
+    if unmeasured is not None:
+        levels[unmeasured] = 0
+    return levels
+
+
+def _window(pixels: Pixels, unmeasured: Booleans | None) -> tuple[Floats, tuple[int, int]]:
+    stride = max(int(np.sqrt(pixels.size / 16_000)), 1)
+    sample = pixels[::stride, ::stride]
+    if unmeasured is not None:
+        sample = sample[~unmeasured[::stride, ::stride]]
+    ordered = np.sort(sample.astype(np.float64), axis=None) if sample.size else np.zeros(1)
+    ends = ordered[(np.multiply(PERCENTILES, len(ordered) - 1) / 100).round().astype(int)]
+    if ends[0] == ends[1]:  # A small thing on an even ground.
+        measured = pixels if unmeasured is None else pixels[~unmeasured]
+        ends = np.array([measured.min(), measured.max()] if measured.size else ends, np.float64)
+    return ends, (0, 255)
+
+
+def _curve(pixels: Pixels, values: Floats | tuple[float, ...], levels: tuple[int, ...]) -> Bytes:
+    """Map values to levels through a table, which is many times faster than interpolating."""
+    low, high = float(values[0]), float(values[-1])
+    if not low < high:
+        return np.zeros(pixels.shape, np.uint8)
+    table = np.interp(np.linspace(low, high, STEPS), values, levels).round().astype(np.uint8)
+    with np.errstate(all="ignore"):
+        steps = np.subtract(pixels, low, dtype=np.float64 if pixels.itemsize > 4 else np.float32)
+        steps *= (STEPS - 1) / (high - low)
+        return table.take(np.clip(steps, 0, STEPS - 1, out=steps).astype(np.intp), mode="clip")
