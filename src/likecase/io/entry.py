@@ -12,7 +12,7 @@ from typing import IO, cast
 from zipfile import ZipFile
 
 from likecase.arrays import Pixels
-from likecase.errors import ReadError, UnavailableError
+from likecase.errors import LikecaseError, NotAnImageError, ReadError, UnavailableError
 from likecase.io.limits import check_bytes
 from likecase.records import Header
 
@@ -72,6 +72,12 @@ class Entry:
             return self.path.is_file()
         return self.name in self.archive.NameToInfo
 
+    def check_exists(self) -> None:
+        if self.archive is None and not os.path.isfile(self.path):
+            if os.path.exists(self.path):  # Opening a pipe or a device could wait for ever.
+                raise NotAnImageError(self.path, "not a regular file")
+            raise UnavailableError(self.path, "no such file or folder")
+
     @contextmanager
     def open(self, *, gunzip: bool = True) -> Iterator[IO[bytes]]:
         with ExitStack() as stack:
@@ -103,7 +109,7 @@ class Entry:
             # Parsers quote header values, which may name the patient, in their warnings.
             with warnings.catch_warnings(action="ignore"):
                 yield
-        except ReadError:
+        except LikecaseError:
             raise
         except Exception as error:
             if isinstance(error, OSError) and error.errno is not None:

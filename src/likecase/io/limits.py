@@ -26,6 +26,13 @@ def check_volume(shape: tuple[int, ...], *, pixel_bytes: int) -> None:
     check_size(rows=rows, columns=columns, frames=prod(others), pixel_bytes=pixel_bytes)
 
 
+def check_table_bytes(count: int) -> None:
+    if count > MAX_TABLE_BYTES:
+        raise ValueError(
+            f"it is past the limit of {MAX_TABLE_BYTES // 2**20} MiB a table; split it"
+        )
+
+
 def check_bytes(count: int) -> None:
     if count > MAX_BYTES:
         raise ValueError(f"it expands past the limit of {MAX_BYTES // 2**30} GiB a file")

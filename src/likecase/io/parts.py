@@ -1,6 +1,5 @@
 """Open a path as its parts: the file itself, or each member of a zip."""
 
-import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -55,6 +54,21 @@ def open_parts(path: Path) -> Iterator[tuple[list[Part], list[ReadError]]]:
         yield parts, [error for error in found if isinstance(error, ReadError)]
 
 
+@contextmanager
+def open_entry(path: Path, member: str = "") -> Iterator[Entry]:
+    """Yield a file, or the entry in a zip that has the given `Entry.member`."""
+    entry, depth = Entry(path), 0
+    entry.check_exists()
+    with ExitStack() as stack:
+        while entry.member != member:
+            inside = _members(entry, stack, depth=depth)
+            leading = [each for each in inside if f"{member}/".startswith(f"{each.member}/")]
+            if not leading:
+                raise UnavailableError(path, f"it has no member {member}")
+            entry, depth = leading[-1], depth + 1
+        yield entry
+
+
 def in_series_order(parts: list[Part]) -> list[Part]:
     """Group parts by series, each ordered by position with time as the slowest index."""
     ranks: dict[str, int] = {}
@@ -77,10 +91,7 @@ def _parts(
     entry: Entry, stack: ExitStack, *, budget: list[int], depth: int
 ) -> Iterator[Part | ReadError]:
     try:
-        if entry.archive is None and not os.path.isfile(entry.path):
-            if os.path.exists(entry.path):  # Opening a pipe or a device could wait for ever.
-                raise NotAnImageError(entry.path, "not a regular file")
-            raise UnavailableError(entry.path, "no such file or folder")
+        entry.check_exists()
         format_name = recognise(entry)
         if format_name == "zip":
             for member in _members(entry, stack, depth=depth):

@@ -19,6 +19,11 @@ JPEG_END = b"\xff\xd9"
 
 
 def frames(entry: Entry) -> list[Frame]:
+    return picture_frames(entry, [page_pixels(page) for page in open_pages(entry)])
+
+
+def open_pages(entry: Entry) -> list[PIL.Image.Image]:
+    """Decode a picture's pages, each turned as its EXIF tag says."""
     content = entry.read()
     try:
         picture = PIL.Image.open(BytesIO(content), formats=FORMATS)
@@ -32,7 +37,7 @@ def frames(entry: Entry) -> list[Frame]:
     if is_jpeg and content.endswith(bytes(64)) and not content.rstrip(b"\0").endswith(JPEG_END):
         raise ValueError("the JPEG stream is cut short")
     pages = [picture] if count == 1 else ImageSequence.Iterator(picture)
-    return picture_frames(entry, [_pixels(ImageOps.exif_transpose(page)) for page in pages])
+    return [ImageOps.exif_transpose(page) for page in pages]
 
 
 def picture_frames(entry: Entry, pages: list[Pixels], *, inverted: bool = False) -> list[Frame]:
@@ -53,7 +58,8 @@ def picture_frames(entry: Entry, pages: list[Pixels], *, inverted: bool = False)
     ]
 
 
-def _pixels(picture: PIL.Image.Image) -> Pixels:
+def page_pixels(picture: PIL.Image.Image) -> Pixels:
+    """Return grey or RGB values, with whatever is transparent shown on black."""
     if picture.mode.startswith("I;16"):
         return np.asarray(picture).astype(np.uint16)
     if picture.mode in ("L", "I", "F", "RGB"):

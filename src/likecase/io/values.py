@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from likecase.arrays import Pixels
+from likecase.arrays import Booleans, Pixels
 
 
 def rescale(stored: Pixels, slope: float, intercept: float) -> Pixels:
@@ -48,6 +48,15 @@ def looks_like_labels(values: Pixels, *, most: int) -> bool:
         return False
     same = (values[..., 1:] == values[..., :-1]) & labelled[..., 1:]
     return len(labels) == 1 or bool(np.count_nonzero(same) > 0.6 * np.count_nonzero(labelled))
+
+
+def in_flat_area(values: Pixels) -> Booleans:
+    """Mark the pixels of (..., rows, columns) that start a 2 x 2 square of one value."""
+    flat = np.zeros(values.shape, bool)
+    across = values[..., 1:] == values[..., :-1]
+    down = values[..., 1:, :-1] == values[..., :-1, :-1]
+    flat[..., :-1, :-1] = across[..., 1:, :] & across[..., :-1, :] & down
+    return flat
 
 
 def colours_as_labels(colours: Pixels) -> Pixels:

@@ -16,7 +16,7 @@ def absolute(path: str | os.PathLike[str]) -> Path:
     Links among its folders are followed. A link to the file itself is not: in a data set
     under git-annex or DVC, the link carries the name, the folder and the neighbours.
     """
-    given = Path(path).expanduser()
+    given = Path(os.path.expanduser(path))
     if os.path.isdir(given):
         return Path(os.path.realpath(given))
     return Path(os.path.realpath(given.parent), given.name)

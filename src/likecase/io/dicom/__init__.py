@@ -3,14 +3,15 @@
 from functools import partial
 
 from likecase.io.dicom import mosaic
-from likecase.io.dicom.dataset import FrameTags, frame_count, open_image
+from likecase.io.dicom.dataset import FrameTags, check_image, frame_count, open_dataset
 from likecase.io.dicom.header import describe_frames
 from likecase.io.dicom.pixels import modality_values, stored_frames
 from likecase.io.entry import Entry, Frame
 
 
 def frames(entry: Entry) -> list[Frame]:
-    dataset = open_image(entry)
+    dataset = open_dataset(entry)
+    check_image(dataset, entry)
     tags = [FrameTags(dataset, index) for index in range(frame_count(dataset))]
     stored = stored_frames(dataset)
     found = [

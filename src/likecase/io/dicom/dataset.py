@@ -9,8 +9,8 @@ import pydicom
 from pydicom import Dataset, uid
 from pydicom.multival import MultiValue
 
-from likecase.errors import NotAnImageError
-from likecase.io.entry import Entry
+from likecase.errors import ContoursError, NotAnImageError
+from likecase.io.entry import Entry, opaque_key
 from likecase.io.limits import check_size
 
 PIXEL_KEYWORDS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
@@ -32,8 +32,10 @@ def open_dataset(entry: Entry) -> Dataset:
     return dataset
 
 
-def open_image(entry: Entry) -> Dataset:
-    dataset = open_dataset(entry)
+def check_image(dataset: Dataset, entry: Entry) -> None:
+    """Raise unless an object has pixels, and a size within the limits."""
+    if "ROIContourSequence" in dataset and "PixelData" not in dataset:
+        raise ContoursError(entry.location, "DICOM without pixels (RT Structure Set)")
     if not any(keyword in dataset for keyword in PIXEL_KEYWORDS):
         kind = uid.UID(
             text(dataset, "SOPClassUID") or text(dataset.file_meta, "MediaStorageSOPClassUID")
@@ -48,7 +50,6 @@ def open_image(entry: Entry) -> Dataset:
         frames=frame_count(dataset),
         pixel_bytes=max(dataset.BitsAllocated // 8, 1) * dataset.get("SamplesPerPixel", 1),
     )
-    return dataset
 
 
 def frame_count(dataset: Dataset) -> int:
@@ -68,6 +69,11 @@ def values(dataset: Dataset, keyword: str) -> list[Any]:
 
 def text(dataset: Dataset, keyword: str) -> str:
     return " ".join(str(value).strip(" \0") for value in values(dataset, keyword)).strip()
+
+
+def uid_key(dataset: Dataset, keyword: str) -> str | None:
+    """Return the opaque key of a UID; None if it is empty, so that it matches nothing."""
+    return opaque_key(value) if (value := text(dataset, keyword)) else None
 
 
 def numbers(dataset: Dataset, keyword: str) -> list[float]:

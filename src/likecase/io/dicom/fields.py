@@ -45,7 +45,7 @@ def object_fields(dataset: Dataset) -> Fields:
         name: next(filter(None, (text(dataset, keyword) for keyword in keywords)), "")
         for name, keywords in CODED.items()
     }
-    found |= {name: _scrub(text(dataset, keyword), dataset) for name, keyword in TYPED.items()}
+    found |= {name: scrub(text(dataset, keyword), dataset) for name, keyword in TYPED.items()}
     if not NO_ID.fullmatch(patient := text(dataset, "PatientID")):
         found |= {"patient": patient, "issuer": text(dataset, "IssuerOfPatientID")}
     if day := _date(dataset, "StudyDate"):
@@ -79,7 +79,7 @@ def _age(dataset: Dataset, day: date | None) -> int | None:
     return None
 
 
-def _scrub(typed: str, dataset: Dataset) -> str:
+def scrub(typed: str, dataset: Dataset) -> str:
     """Take out every part of the names in the header, and the birth date in any usual order."""
     if not typed:
         return typed

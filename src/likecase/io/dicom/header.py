@@ -7,7 +7,7 @@ from pydicom import Dataset
 
 from likecase import geometry
 from likecase.arrays import Affine
-from likecase.io.dicom.dataset import FrameTags, number, numbers, text
+from likecase.io.dicom.dataset import FrameTags, number, numbers, text, uid_key
 from likecase.io.dicom.fields import frame_fields, object_fields
 from likecase.io.dicom.pixels import transform
 from likecase.io.dicom.suv import suv_factor
@@ -26,6 +26,7 @@ def describe_frames(entry: Entry, frames: list[FrameTags]) -> list[Header]:
     study_uid = text(dataset, "StudyInstanceUID")
     study = opaque_key(common.get("patient"), study_uid) if study_uid else None
     owner = _owner(entry, dataset, common, frames=len(frames))
+    uid, space = uid_key(dataset, "SOPInstanceUID"), uid_key(dataset, "FrameOfReferenceUID")
     role = _role(dataset, common)
     instance = int(number(dataset, "InstanceNumber") or 0)
     factor = suv_factor(dataset) if common.get("modality") == "PT" else None
@@ -55,6 +56,8 @@ def describe_frames(entry: Entry, frames: list[FrameTags]) -> list[Header]:
                 spacing=spacing,
                 series=opaque_key(study, *owner, *kind),
                 study=study,
+                uid=uid,
+                space=space,
                 instance=instance + tags.index,
                 role=role,
                 hounsfield=_hounsfield(tags, role),
@@ -131,8 +134,15 @@ def _hounsfield(tags: FrameTags, role: Role) -> bool | None:
     if role != "scan" or modality not in ("CT", "OT", ""):
         return False
     item = tags.group("PixelValueTransformationSequence")
-    stated = text(item, "RescaleType") == "HU" or (number(item, "RescaleIntercept") or 0) <= -1000
-    return True if modality == "CT" and stated else None
+    intercept = number(item, "RescaleIntercept")
+    # Rescale Type may be left out where it is HU (PS3.3 C.8.2.1), but air must be within reach.
+    reaches_air = (
+        intercept is not None
+        and (number(tags.dataset, "BitsStored") or 0) > 8
+        and (intercept < 0 or tags.dataset.get("PixelRepresentation") == 1)
+    )
+    stated = text(item, "RescaleType") == "HU" or (intercept or 0) <= -1000
+    return True if modality == "CT" and (stated or reaches_air) else None
 
 
 def _padding(tags: FrameTags) -> tuple[float, float] | None:

@@ -1,0 +1,86 @@
+"""Masks, label maps and contours, laid over the images that they belong to."""
+
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from likecase.errors import MaskError
+from likecase.io.entry import Entry
+from likecase.io.formats import open_frames, recognise
+from likecase.io.masks.labels import label_map
+from likecase.io.masks.maps import PixelMask, VolumeMask
+from likecase.io.parts import open_entry
+from likecase.io.walk import absolute
+from likecase.records import Outline, Placement
+
+VOLUME_FORMATS = {"nifti", "nrrd", "metaimage"}
+
+
+class MaskFile(Protocol):
+    """A mask that is held in memory, to be laid over any number of images."""
+
+    @property
+    def references(self) -> frozenset[str]:
+        """The `Header.uid` of each image that the file says it was drawn on."""
+
+    @property
+    def space(self) -> str | None:
+        """The `Header.space` in which the file says it lies."""
+
+    def outlines(self, target: Placement) -> list[Outline]:
+        """Return the structures on one image, in its pixel grid; none where it has none.
+
+        Raises MaskError if the mask cannot belong to the image.
+        """
+
+
+def open_masks(path: Path, member: str = "") -> MaskFile:
+    """Read a mask file, or the member of a zip that is one.
+
+    Raises ReadError if it cannot be read, and MaskError if its values are not those of a mask.
+    """
+    with open_entry(absolute(path), member) as entry:
+        format_name = recognise(entry)
+        with entry.guard():
+            return _open(entry, format_name)
+
+
+def open_mask_array(array: ArrayLike) -> MaskFile:
+    """Take an array in the image's own pixels: (rows, columns), or (frames, rows, columns)."""
+    values = np.asarray(array)
+    if values.ndim not in (2, 3) or values.dtype.kind not in "biuf" or not values.size:
+        raise MaskError(
+            "a mask must be numbers of shape (rows, columns) or (frames, rows, columns), "
+            f"but this is {values.dtype} of shape {values.shape}"
+        )
+    pages = values.reshape(-1, *values.shape[-2:])
+    return PixelMask("mask", label_map(pages, name="mask"), any_frame=values.ndim == 2)
+
+
+def _open(entry: Entry, format_name: str) -> MaskFile:
+    name = f"mask {entry.location.name}"
+    if format_name == "zip":
+        raise MaskError(f"{name} is a zip; unpack it, and name the mask inside")
+    if format_name == "dicom":
+        from likecase.io.dicom.dataset import open_dataset
+        from likecase.io.masks.rtstruct import StructureSet
+        from likecase.io.masks.seg import Segmentation
+
+        dataset = open_dataset(entry)
+        if "ROIContourSequence" in dataset:
+            return StructureSet(name, dataset)
+        if "SegmentSequence" in dataset:
+            return Segmentation(name, dataset, Entry(entry.location))
+    if format_name == "picture":
+        from likecase.io.masks.drawing import drawn_pages
+
+        pages = drawn_pages(entry)
+    else:
+        frames = open_frames(entry, format_name)
+        pages = [frame.load() for frame in frames]
+    labels = label_map(np.stack(pages), name=name)
+    if format_name in VOLUME_FORMATS and (affine := frames[0].header.affine) is not None:
+        return VolumeMask(name, labels, affine, layers=frames[-1].header.instance + 1)
+    return PixelMask(name, labels, any_frame=len(pages) == 1)

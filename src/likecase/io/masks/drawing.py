@@ -1,0 +1,34 @@
+"""What a painting program meant by a picture's palette and transparency."""
+
+import numpy as np
+import PIL.Image
+
+from likecase.arrays import Pixels
+from likecase.io.entry import Entry
+from likecase.io.masks.labels import commonest_at_border, is_crisp
+from likecase.io.picture import open_pages, page_pixels
+
+
+def drawn_pages(entry: Entry) -> list[Pixels]:
+    """Return each page's labels, grey levels or colours, whichever hold the drawing."""
+    pages = open_pages(entry)
+    return [_drawn(pages[0])] if len(pages) == 1 else [_in_colour(page) for page in pages]
+
+
+def _drawn(page: PIL.Image.Image) -> Pixels:
+    if page.mode == "P":
+        # An optimiser reorders a palette, and then its indexes are not labels.
+        indexes = np.asarray(page)
+        if commonest_at_border(indexes) == 0 and is_crisp(indexes):
+            return indexes
+    pixels = page_pixels(page)
+    if page.has_transparency_data and not pixels.any():
+        alpha = np.asarray(page.convert("RGBA"))[..., 3]
+        if not alpha.all():  # Black ink on a transparent layer.
+            return alpha
+    return pixels
+
+
+def _in_colour(page: PIL.Image.Image) -> Pixels:
+    """The pages of an animation differ in mode, and their palettes in order."""
+    return page_pixels(page.convert("RGBA"))

@@ -1,0 +1,119 @@
+"""DICOM RT Structure Sets: closed planar contours (PS3.3 C.8.8.6)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from pydicom import Dataset
+
+from likecase.arrays import Booleans, Floats
+from likecase.errors import MaskError
+from likecase.geometry import LPS_TO_RAS, voxel_sizes
+from likecase.io.dicom.dataset import text, uid_key
+from likecase.io.dicom.fields import scrub
+from likecase.io.masks.sources import (
+    SAME_PLANE,
+    Sources,
+    check_space,
+    choose,
+    nested,
+    smallest_gap,
+)
+from likecase.records import Outline, Placement
+
+CLOSED = ("CLOSED_PLANAR", "CLOSEDPLANAR_XOR")
+THICKEST = 5.0
+"""In mm. Contours further apart than this have slices between them that nobody outlined."""
+
+
+@dataclass(frozen=True, eq=False)
+class Contour:
+    roi: int
+    points: Floats
+    """(x, y, z, 1) in RAS millimetres. Shape: (4, points)."""
+    sources: Sources
+
+
+class StructureSet:
+    def __init__(self, name: str, dataset: Dataset) -> None:
+        self._name = name
+        rois = nested(dataset, "StructureSetROISequence")
+        self._labels = {
+            int(roi.ROINumber): scrub(text(roi, "ROIName"), dataset) or None for roi in rois
+        }
+        self._contours = [
+            Contour(
+                int(roi.ReferencedROINumber),
+                _points(item),
+                Sources.of(nested(item, "ContourImageSequence")),
+            )
+            for roi in dataset.ROIContourSequence
+            for item in nested(roi, "ContourSequence")
+            if text(item, "ContourGeometricType") in CLOSED
+        ]
+        self._centres = np.reshape([each.points.mean(axis=1) for each in self._contours], (-1, 4))
+        spaces = nested(dataset, "ReferencedFrameOfReferenceSequence")
+        path = ("RTReferencedStudySequence", "RTReferencedSeriesSequence", "ContourImageSequence")
+        listed = Sources.of(image for space in spaces for image in nested(space, *path))
+        self.references = frozenset(listed.frames).union(
+            *(contour.sources.frames for contour in self._contours)
+        )
+        keys = [uid_key(roi, "ReferencedFrameOfReferenceUID") for roi in rois]
+        keys += [uid_key(space, "FrameOfReferenceUID") for space in spaces]
+        self.space = next(filter(None, keys), None)
+
+    def outlines(self, target: Placement) -> list[Outline]:
+        if target.affine is None:
+            raise MaskError(f"{self._name} holds positions, but {target.name} has none")
+        referenced = target.uid in self.references
+        check_space(self._name, self.space, target, referenced=referenced)
+        to_pixels, step = np.linalg.inv(target.affine), voxel_sizes(target.affine)[2]
+        depths = self._centres @ to_pixels[2] * step
+        gap = smallest_gap(depths)
+        reach = max(min(gap if np.isfinite(gap) else step, THICKEST) / 2, SAME_PLANE)
+        if self._contours:
+            widest = max(self._contours[:8], key=lambda contour: np.ptp(contour.points, 1).sum())
+            if np.ptp(to_pixels[2] @ widest.points) * step > max(reach, 0.5):
+                raise MaskError(f"{self._name} was drawn in another plane than {target.name}")
+
+        by_roi: dict[int, list[int]] = {}
+        for index in np.flatnonzero((depths > -reach) & (depths <= reach)).tolist():
+            by_roi.setdefault(self._contours[index].roi, []).append(index)
+        found = []
+        for roi, indexes in sorted(by_roi.items()):
+            near = [(self._contours[index].sources, abs(depths[index])) for index in indexes]
+            chosen = [
+                self._contours[indexes[i]] for i in choose(near, target, referenced=referenced)
+            ]
+            mask = fill([to_pixels[:2] @ contour.points for contour in chosen], target.shape)
+            if mask.any():
+                found.append(Outline(str(roi), mask, self._labels.get(roi)))
+        return found
+
+
+def fill(polygons: list[Floats], shape: tuple[int, int]) -> Booleans:
+    """Return the pixels whose centres lie in an odd number of polygons, each (2, points).
+
+    So a contour inside another is a hole (PS3.3 C.8.8.6.3). OpenCV would also fill every pixel
+    that an edge touches, which makes a small lesion markedly larger.
+    """
+    crossings = np.zeros((shape[0], shape[1] + 1), np.uint8)
+    for polygon in polygons:
+        (x0, y0), (x1, y1) = polygon, np.roll(polygon, -1, axis=1)
+        first, last = np.ceil(np.sort([y0, y1], axis=0)).clip(0, shape[0]).astype(int)
+        counts = last - first
+        edge = np.repeat(np.arange(len(counts)), counts)
+        row = np.arange(len(edge)) - (counts.cumsum() - last)[edge]
+        x = x0[edge] + (row - y0[edge]) * (x1 - x0)[edge] / (y1 - y0)[edge]
+        np.bitwise_xor.at(crossings, (row, np.ceil(x).clip(0, shape[1]).astype(int)), 1)
+    return np.bitwise_xor.accumulate(crossings, axis=1)[:, :-1].astype(bool)
+
+
+def _points(contour: Dataset) -> Floats:
+    # The raw bytes, since pydicom would make an object of each of a million numbers.
+    value = contour.get_item("ContourData").value
+    stated = np.array(
+        value.strip(b" \0").split(b"\\") if isinstance(value, bytes) else value, float
+    )
+    if stated.size % 3 or not (np.abs(stated) < 1e6).all():
+        raise ValueError("a contour's points are damaged")
+    return LPS_TO_RAS @ np.vstack([stated.reshape(-1, 3).T, np.ones(stated.size // 3)])

@@ -1,0 +1,110 @@
+"""Case tables: which images to add, with their masks and fields."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+from likecase.io.cells import column_values, unguard_cell
+from likecase.io.entry import Entry
+from likecase.io.limits import check_table_bytes
+from likecase.io.sheets import Row, Sheet, column_name, open_sheet
+from likecase.io.walk import absolute
+from likecase.records import Case, Fields
+
+SUFFIXES = {".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+RESERVED = {"path", "mask", "frame", "mask_label"}
+ALWAYS_TEXT = {"patient", "issuer"}
+FRAME = re.compile(r"([0-9]{1,9})([.,]0+)?")
+"""A column of whole numbers with gaps comes out of a data frame as 3.0."""
+
+
+def is_table(path: Path) -> bool:
+    """Tell whether a path that the user named is meant as a case table."""
+    return path.suffix.lower() in SUFFIXES and not os.path.isdir(path)
+
+
+def read_table(path: Path) -> list[Case]:
+    """Return the rows of a case table, whether or not their files exist.
+
+    Raises ReadError, naming the line and the value, where a row makes no sense.
+    """
+    entry = Entry(absolute(path))
+    entry.check_exists()
+    with entry.guard():
+        check_table_bytes(entry.path.stat().st_size)
+        sheet = open_sheet(entry.read(gunzip=False), key="path")
+        return _cases(sheet, _locator(entry.path.parent))
+
+
+def _cases(sheet: Sheet, locate: Callable[[str], Path]) -> list[Case]:
+    for name, count in Counter(filter(None, sheet.names)).items():
+        if count > 1:
+            raise ValueError(f'{count} columns are named "{name}"; rename all but one')
+    rows = [
+        (line, cells) for line, row in sheet.rows if (cells := _named((line, row), sheet.names))
+    ]
+    values = {
+        name: column_values(
+            (cells[name] for _, cells in rows if name in cells), decimal_comma=sheet.decimal_comma
+        )
+        for name in set(sheet.names) - RESERVED - ALWAYS_TEXT
+    }
+    cases = []
+    for line, cells in rows:
+        fields: Fields = {
+            name: values[name][cell] if name in values else unguard_cell(cell)
+            for name, cell in cells.items()
+            if name not in RESERVED
+        }
+        try:
+            cases.append(_case(cells, fields, locate))
+        except ValueError as error:
+            raise ValueError(f"line {line}: {error}") from error
+    return cases
+
+
+def _named(row: Row, names: list[str]) -> dict[str, str]:
+    """Return a row's filled cells by column; none for the header repeated in joined tables."""
+    line, cells = row
+    if extra := next(filter(str.strip, cells[len(names) :]), None):
+        raise ValueError(
+            f'line {line}: "{extra[:40]}" lies past the last column; '
+            "put quotation marks around a value that holds the separator"
+        )
+    named = {name: cell for name, cell in zip(names, cells, strict=False) if name and cell.strip()}
+    return {} if column_name(named.get("path", "")) == "path" else named
+
+
+def _case(cells: dict[str, str], fields: Fields, locate: Callable[[str], Path]) -> Case:
+    given = {name: unguard_cell(cells[name]) for name in RESERVED if name in cells}
+    if "path" not in given:
+        first = next(iter(cells.values()))
+        raise ValueError(f'the row with "{first[:40]}" has no path; fill it in, or delete the row')
+    frame = FRAME.fullmatch(given.get("frame", ""))
+    if "frame" in given and not frame:
+        raise ValueError(f'frame "{given["frame"][:40]}" must be a whole number, counted from 0')
+    return Case(
+        path=locate(given["path"]),
+        fields=fields,
+        frame=int(frame[1]) if frame else None,
+        mask=locate(given["mask"]) if "mask" in given else None,
+        mask_label=given.get("mask_label"),
+    )
+
+
+def _locator(folder: Path) -> Callable[[str], Path]:
+    """Return `absolute` for paths relative to a folder, resolving each parent only once."""
+
+    @cache
+    def resolved(parent: str) -> Path:
+        return Path(os.path.realpath(folder / os.path.expanduser(parent)))
+
+    def locate(text: str) -> Path:
+        parent, name = os.path.split(text.replace("\\", "/"))
+        path = resolved(parent) / name
+        return absolute(path) if os.path.isdir(path) else path
+
+    return locate
