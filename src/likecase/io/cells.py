@@ -18,8 +18,9 @@ DECIMAL = re.compile(
     r"-?((0|[1-9][0-9]{0,15})?\.[0-9]{1,24}([eE][-+]?[0-9]+)?|[1-9][eE][-+][0-9]+)"
 )
 ZERO_PADDED = re.compile(r"0[0-9]+([.,][0-9]+)?")
-GROUPED = re.compile(r"-?[1-9][0-9]{0,2}[.,][0-9]{3}")
-"""1.234 or 1,234: a thousand and more in some countries, and a little over 1 in others."""
+GROUPED = re.compile(r"-?[1-9][0-9]{0,2}([,. '\xa0\u202f])[0-9]{3}(?:\1[0-9]{3})*([.,][0-9]+)?")
+NO_NUMBER = re.compile(r"nan|n/?a|null|none|-|\.|#[A-Z/0]+[!?]?", re.IGNORECASE)
+"""What statistics packages and spreadsheets write where a number is missing."""
 
 DATE = re.compile(
     r"([0-9]{4}[-/][0-9]{1,2}[-/][0-9]{1,2}|\w{1,9}[-/. ]\w{1,9}(?:[-/. ]|, )[12][0-9]{3})"
@@ -48,43 +49,53 @@ def guard_cell(value: Value) -> str:
 
 def unguard_cell(cell: str) -> str:
     """Undo `guard_cell`; from any other cell, take only the spaces around it."""
-    return cell[1:] if cell.startswith(GUARDED_STARTS) else cell.strip()
+    return cell[1:] if cell.startswith(GUARDED_STARTS) else cell.strip().rstrip("\0")
 
 
 def column_values(cells: Iterable[str], *, decimal_comma: bool = False) -> dict[str, Value]:
     """Return the value of each distinct cell of a column, which is read as a whole.
 
     `decimal_comma` allows 1,5 for 1.5. What could be read in two ways stays text.
+    Among numbers, a mark such as NaN has no value, and is left out.
     """
     texts = {cell: unguard_cell(cell) for cell in set(cells)}
     plain = {text for cell, text in texts.items() if not cell.startswith(GUARDED_STARTS)}
-    values = _numbers(plain, decimal_comma=decimal_comma) | _dates(plain)
+    numbers = _numbers(plain, decimal_comma=decimal_comma)
+    others = plain - numbers.keys()
+    missing = others if numbers and all(map(NO_NUMBER.fullmatch, others)) else set()
+    values = numbers | _dates(others)
     return {
         cell: text if cell.startswith(GUARDED_STARTS) else values.get(text, text)
         for cell, text in texts.items()
+        if text not in missing
     }
 
 
 def _numbers(texts: Collection[str], *, decimal_comma: bool) -> dict[str, Value]:
-    read = {text: typed(text.replace(",", ".") if decimal_comma else text) for text in texts}
-    numbers: dict[str, Value] = {
-        text: value for text, value in read.items() if not isinstance(value, str)
-    }
-    fractions = [text for text, value in numbers.items() if isinstance(value, float)]
-    if decimal_comma:
-        marks = {"," in text for text in fractions}
-        proven = {"," in text for text in fractions if not GROUPED.fullmatch(text)}
-        if marks != proven:
-            return {}
-    # 1.1 and 1.10 are two codes, whereas 2 and 2.0 are one number.
-    spelled = [numbers[text] for text in fractions]
-    if len(set(spelled)) < len(spelled) or any(map(ZERO_PADDED.fullmatch, texts)):
+    if any(map(ZERO_PADDED.fullmatch, texts)):
         return {}
-    return numbers
+    readings = [
+        {text: value for text in texts if (value := _number(text, mark)) is not None}
+        for mark in (".," if decimal_comma else ".")
+    ]
+    numbers = _agreed(readings)
+    fractions = [value for value in numbers.values() if isinstance(value, float)]
+    if not fractions and not decimal_comma and any(text.count(",") == 1 for text in numbers):
+        return {}  # Nothing in the column says that 1,200 is not 1.2.
+    # 1.1 and 1.10 are two codes, whereas 2 and 2.0 are one number.
+    return numbers if len(set(fractions)) == len(fractions) else {}
+
+
+def _number(text: str, mark: str) -> Value | None:
+    """Read a text with the given decimal mark, and perhaps another mark between thousands."""
+    if (grouped := GROUPED.fullmatch(text)) and grouped[1] != mark:
+        text = text.replace(grouped[1], "")
+    if mark == ",":
+        text = text.translate({ord(","): ".", ord("."): ","})
+    return None if isinstance(value := typed(text), str) else value
 
 
 def _dates(texts: Collection[str]) -> dict[str, Value]:
-    """Return ISO dates, if the formats that fit the most cells agree on what they mean."""
     days = {text: found[1] for text in texts if (found := DATE.fullmatch(text))}
     readings: list[dict[str, Value]] = []
     for form in DATE_FORMATS:
@@ -92,7 +103,14 @@ def _dates(texts: Collection[str]) -> dict[str, Value]:
         for text, day in days.items():
             with suppress(ValueError):
                 reading[text] = datetime.strptime(day, form).date().isoformat()
+    return _agreed(readings)
+
+
+def _agreed(readings: list[dict[str, Value]]) -> dict[str, Value]:
+    """Return the reading of a column that fits the most cells, unless another contests it.
+
+    13/02/2024 settles what 01/02/2024 means, and 1,5 what 1.200 does.
+    """
     best = max(readings, key=len)
-    rivals = [reading for reading in readings if reading and reading != best]
-    # A rival is out of the running only if the best format reads all its cells, and more.
-    return best if all(rival.keys() < best.keys() for rival in rivals) else {}
+    settled = all(other == best or other.keys() < best.keys() for other in readings)
+    return best if settled else {}

@@ -13,10 +13,13 @@ from zipfile import ZipFile
 
 from likecase.arrays import Pixels
 from likecase.errors import LikecaseError, NotAnImageError, ReadError, UnavailableError
-from likecase.io.limits import check_bytes
+from likecase.io import limits
 from likecase.records import Header
 
 GZIP = b"\x1f\x8b\x08"
+CHUNK = 2**24
+SURPLUS = 2**28
+"""How many bytes are read on trust, beyond those that a header accounts for."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +88,7 @@ class Entry:
             if self.archive is None:
                 stream = stack.enter_context(self.path.open("rb"))
             else:
-                check_bytes(self.archive.getinfo(self.name).file_size)
+                limits.check_bytes(self.archive.getinfo(self.name).file_size)
                 stream = stack.enter_context(self.archive.open(self.name))
             gzipped = gunzip and stream.read(len(GZIP)) == GZIP
             stream.seek(0)
@@ -93,13 +96,23 @@ class Entry:
                 stream = cast("IO[bytes]", stack.enter_context(gzip.GzipFile(fileobj=stream)))
             yield stream
 
-    def read(self, *, gunzip: bool = True) -> bytes:
-        """Return the whole content. Reading to the end is what verifies a checksum."""
+    def read(self, *, gunzip: bool = True, declared: int | None = None) -> bytes:
+        """Return the whole content. Reading to the end is what verifies a checksum.
+
+        `declared` is the size that the file's header gives, where it gives one.
+        """
         chunks: list[bytes] = []
         with self.open(gunzip=gunzip) as stream:
-            while chunk := stream.read(2**24):
-                check_bytes(len(chunks) * 2**24)
+            while chunk := stream.read(CHUNK):
                 chunks.append(chunk)
+                held = len(chunks) * CHUNK
+                if declared is not None and held > declared + SURPLUS:
+                    raise ValueError("it holds far more data than its header declares")
+                if declared is None and held == SURPLUS:
+                    # Look ahead, so that a refusal does not first fill the memory.
+                    stream.seek(limits.MAX_BYTES)
+                    limits.check_bytes(limits.MAX_BYTES + len(stream.read(1)))
+                    stream.seek(held - CHUNK + len(chunk))
         return b"".join(chunks)
 
     @contextmanager

@@ -1,12 +1,16 @@
 """Sizes past which input is refused before it is decoded."""
 
+import zlib
 from math import prod
 
 MAX_PIXELS = 150_000_000
 MAX_FRAMES = 100_000
 MAX_BYTES = 4 * 2**30
 MAX_ZIP_DEPTH = 3
-MAX_TABLE_BYTES = 2**30
+MAX_ZIP_MEMBERS = 1_000_000
+MAX_ZIP_RATIO = 200
+"""How many times its own size a zip may expand to, once that is more than MAX_BYTES."""
+MAX_TABLE_BYTES = 2**28
 
 
 def check_size(*, rows: int, columns: int, frames: int = 1, pixel_bytes: int = 1) -> None:
@@ -36,3 +40,19 @@ def check_table_bytes(count: int) -> None:
 def check_bytes(count: int) -> None:
     if count > MAX_BYTES:
         raise ValueError(f"it expands past the limit of {MAX_BYTES // 2**30} GiB a file")
+
+
+def check_zip(*, size: int, members: int, expanded: int) -> None:
+    """Raise ValueError if a zip of `size` bytes, with the zips inside it, holds too much."""
+    if members > MAX_ZIP_MEMBERS:
+        raise ValueError(f"it is past the limit of {MAX_ZIP_MEMBERS:,} members a zip")
+    if expanded > max(MAX_BYTES, MAX_ZIP_RATIO * size):
+        raise ValueError(f"it expands past the limit of {MAX_ZIP_RATIO} times a zip's size")
+
+
+def check_deflated(data: bytes) -> None:
+    """Measure a raw deflate stream, without keeping what it expands to."""
+    inflater, count = zlib.decompressobj(-zlib.MAX_WBITS), 0
+    for start in range(0, len(data), 2**12):
+        count += len(inflater.decompress(data[start : start + 2**12]))
+        check_bytes(count)

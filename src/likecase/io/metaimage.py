@@ -1,7 +1,6 @@
 """MetaImage: a text header, with the voxels after it (.mha) or in another file (.mhd)."""
 
 import re
-import zlib
 from math import prod
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from likecase.arrays import Affine
 from likecase.geometry import LPS_TO_RAS
 from likecase.io.entry import Entry, Frame
+from likecase.io.inflate import inflate
 from likecase.io.limits import check_volume
 from likecase.io.volume import affine_from, slice_volume
 
@@ -53,7 +53,7 @@ def frames(entry: Entry) -> list[Frame]:
     skip = int(tags.get("HeaderSize", 0))
     data = data[-size:] if skip == -1 else data[skip:]
     if says("CompressedData"):
-        data = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(data, size + 1)
+        data = inflate(data, size=size)
     if len(data) < size:
         raise ValueError("the voxel data is cut short")
     voxels = np.moveaxis(np.ndarray((channels, *shape), dtype, data, order="F"), 0, -1)

@@ -12,7 +12,7 @@ from numpy.lib.recfunctions import structured_to_unstructured
 from likecase import geometry
 from likecase.errors import NotAnImageError
 from likecase.io.entry import Entry, Frame
-from likecase.io.limits import check_volume
+from likecase.io.limits import check_bytes, check_volume
 from likecase.io.volume import slice_volume
 
 CIFTI_INTENTS = range(3000, 3100)
@@ -30,17 +30,22 @@ def frames(entry: Entry) -> list[Frame]:
     shape, dtype = header.get_data_shape(), header.get_data_dtype()
     check_volume(shape, pixel_bytes=dtype.itemsize)
 
-    offset = header.get_data_offset()
+    offset, source = header.get_data_offset(), entry
     if is_nifti and b"+" in header["magic"].item():
-        content = entry.read()
         offset = max(offset, header.single_vox_offset)
     else:
         stem = re.sub(r"\.hdr(\.gz)?$", "", entry.location.name, flags=re.IGNORECASE)
-        content = entry.companion(f"{stem}.img", f"{stem}.img.gz", f"{stem}.IMG").read()
-    if len(content) < offset + prod(shape) * dtype.itemsize:
+        source = entry.companion(f"{stem}.img", f"{stem}.img.gz", f"{stem}.IMG")
+    size = offset + prod(shape) * dtype.itemsize
+    check_bytes(size)
+    content = source.read(declared=size)
+    if len(content) < size:
         raise ValueError("the voxel data is cut short")
     voxels = np.ndarray(shape, dtype, content, offset, order="F")
 
+    # nifti1.h reads a qfac of 0 as 1. nibabel refuses it, and voxel sizes with a sign.
+    pixdim = header["pixdim"]
+    pixdim[:4] = -1 if pixdim[0] < 0 else 1, *np.abs(pixdim[1:4])
     affine = header.get_best_affine()
     if not geometry.is_usable(affine):
         affine = np.diag([-1.0, 1.0, 1.0, 1.0])

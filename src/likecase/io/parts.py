@@ -12,12 +12,21 @@ from likecase.errors import NotAnImageError, ReadError, UnavailableError
 from likecase.geometry import position_of
 from likecase.io.entry import Entry, Frame
 from likecase.io.formats import open_frames, recognise
-from likecase.io.limits import MAX_ZIP_DEPTH
+from likecase.io.limits import MAX_ZIP_DEPTH, check_zip
 from likecase.io.walk import natural_order
 from likecase.records import Header, Image
 
 KEPT_BYTES = 2**27
 """How much of a zip stays parsed between the pass that orders it and the pass that reads it."""
+
+
+@dataclass
+class _Tally:
+    """What a zip, with the zips inside it, has come to so far."""
+
+    members: int = 0
+    expanded: int = 0
+    kept: int = 0
 
 
 @dataclass
@@ -46,7 +55,7 @@ class Part:
 def open_parts(path: Path) -> Iterator[tuple[list[Part], list[ReadError]]]:
     """Yield a path's parts in the order of their frames, and why other members gave none."""
     with ExitStack() as stack:
-        found = list(_parts(Entry(path), stack, budget=[KEPT_BYTES], depth=0))
+        found = list(_parts(Entry(path), stack, tally=_Tally(), depth=0))
         parts = in_series_order([part for part in found if isinstance(part, Part)])
         first = 0
         for part in parts:
@@ -61,7 +70,7 @@ def open_entry(path: Path, member: str = "") -> Iterator[Entry]:
     entry.check_exists()
     with ExitStack() as stack:
         while entry.member != member:
-            inside = _members(entry, stack, depth=depth)
+            inside = _members(entry, stack, tally=_Tally(), depth=depth)
             leading = [each for each in inside if f"{member}/".startswith(f"{each.member}/")]
             if not leading:
                 raise UnavailableError(path, f"it has no member {member}")
@@ -88,30 +97,33 @@ def in_series_order(parts: list[Part]) -> list[Part]:
 
 
 def _parts(
-    entry: Entry, stack: ExitStack, *, budget: list[int], depth: int
+    entry: Entry, stack: ExitStack, *, tally: _Tally, depth: int
 ) -> Iterator[Part | ReadError]:
     try:
         entry.check_exists()
         format_name = recognise(entry)
         if format_name == "zip":
-            for member in _members(entry, stack, depth=depth):
-                yield from _parts(member, stack, budget=budget, depth=depth + 1)
+            for member in _members(entry, stack, tally=tally, depth=depth):
+                yield from _parts(member, stack, tally=tally, depth=depth + 1)
             return
         frames = open_frames(entry, format_name)
     except ReadError as error:
         yield error.with_traceback(None)
         return
     header = frames[0].header
-    budget[0] -= 4 * len(frames) * int(header.fields["rows"]) * int(header.fields["columns"])
-    keep = entry.archive is None or budget[0] > 0
+    tally.kept += 4 * len(frames) * int(header.fields["rows"]) * int(header.fields["columns"])
+    keep = entry.archive is None or tally.kept < KEPT_BYTES
     yield Part(entry, format_name, header, len(frames), frames if keep else None)
 
 
-def _members(entry: Entry, stack: ExitStack, *, depth: int) -> list[Entry]:
+def _members(entry: Entry, stack: ExitStack, *, tally: _Tally, depth: int) -> list[Entry]:
     with entry.guard():
         if depth >= MAX_ZIP_DEPTH:
             raise ValueError(f"zips are nested past the limit of {MAX_ZIP_DEPTH}")
         archive = stack.enter_context(ZipFile(BytesIO(entry.read()) if depth else entry.path))
+        tally.members += len(archive.infolist())
+        tally.expanded += sum(info.file_size for info in archive.infolist())
+        check_zip(size=entry.path.stat().st_size, members=tally.members, expanded=tally.expanded)
     names = {info.filename for info in archive.infolist() if not info.is_dir()}
     if names & {"[Content_Types].xml", "mimetype"}:
         raise NotAnImageError(entry.location, "an office document, not an image")

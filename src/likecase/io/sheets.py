@@ -15,6 +15,8 @@ from likecase.io.limits import check_table_bytes
 ZIP, COMPOUND_FILE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 SEPARATORS = "\t,;|"
 """Tab is first so that, in a table of one column, a comma is part of the path."""
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+"""With every code page to choose from, a short table is misread more often than not."""
 MOST_TITLE_ROWS = 100
 
 Row = tuple[int, list[str]]
@@ -44,9 +46,9 @@ def open_sheet(content: bytes, *, key: str) -> Sheet:
 def _from_text(content: bytes, key: str) -> Sheet | None:
     from charset_normalizer import from_bytes
 
-    decoded = from_bytes(content).best()
+    decoded = from_bytes(content, cp_isolation=ENCODINGS).best()
     if decoded is None:
-        raise ValueError("it is neither text nor a workbook; save it as CSV in UTF-8")
+        raise ValueError("its text is in no encoding that can be told; save it as CSV in UTF-8")
     text = str(decoded).removeprefix("\ufeff")
     stated = re.match(r'"?sep=(.)', text, re.IGNORECASE)
     start = text[: 2**20]

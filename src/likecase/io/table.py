@@ -57,7 +57,7 @@ def _cases(sheet: Sheet, locate: Callable[[str], Path]) -> list[Case]:
         fields: Fields = {
             name: values[name][cell] if name in values else unguard_cell(cell)
             for name, cell in cells.items()
-            if name not in RESERVED
+            if name in ALWAYS_TEXT or cell in values.get(name, ())
         }
         try:
             cases.append(_case(cells, fields, locate))

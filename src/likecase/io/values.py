@@ -47,7 +47,11 @@ def looks_like_labels(values: Pixels, *, most: int) -> bool:
     if labels[0] < 0 or (labels != np.round(labels)).any():
         return False
     same = (values[..., 1:] == values[..., :-1]) & labelled[..., 1:]
-    return len(labels) == 1 or bool(np.count_nonzero(same) > 0.6 * np.count_nonzero(labelled))
+    count = np.count_nonzero(labelled)
+    # A chart or a test card is flat too, but black is then one shade among many.
+    return len(labels) == 1 or bool(
+        0.6 * count < np.count_nonzero(same) and count < 0.9 * values.size
+    )
 
 
 def in_flat_area(values: Pixels) -> Booleans:

@@ -45,6 +45,10 @@ def _jpeg(data: bytes, dataset: Dataset) -> Decoded:
 
 
 def _jpeg_2000(data: bytes, dataset: Dataset) -> Decoded:
+    # The SIZ segment (ISO 15444-1 A.5.1) decides how much memory the decoder takes.
+    start = data.find(b"\xff\x4f\xff\x51")
+    columns, rows = (int.from_bytes(data[start + at : start + at + 4]) for at in (8, 12))
+    check_size(rows=rows, columns=columns)
     bits = get_j2k_parameters(data).get("precision", dataset.BitsStored)
     transformed = dataset.PhotometricInterpretation in ("YBR_RCT", "YBR_ICT")
     return imagecodecs.jpeg2k_decode(data), int(bits), transformed

@@ -7,12 +7,14 @@ from typing import Any
 
 import pydicom
 from pydicom import Dataset, uid
+from pydicom.filereader import read_dataset, read_preamble
 from pydicom.multival import MultiValue
 
 from likecase.errors import ContoursError, NotAnImageError
 from likecase.io.entry import Entry, opaque_key
-from likecase.io.limits import check_size
+from likecase.io.limits import check_deflated, check_size
 
+META_BYTES = 2**14
 PIXEL_KEYWORDS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
 SYNTAX_BY_ENCODING = {
     (True, True): uid.ImplicitVRLittleEndian,
@@ -23,13 +25,25 @@ SYNTAX_BY_ENCODING = {
 
 
 def open_dataset(entry: Entry) -> Dataset:
-    dataset = pydicom.dcmread(BytesIO(entry.read().removeprefix(b"DICM")), force=True)
+    content = entry.read().removeprefix(b"DICM")
+    if uid.DeflatedExplicitVRLittleEndian.encode() in content[:META_BYTES]:
+        _check_expansion(content)
+    dataset = pydicom.dcmread(BytesIO(content), force=True)
     if len(dataset) == 0:  # This is how pydicom reports an end of file inside a sequence.
         raise ValueError("the DICOM object is cut short")
     if not dataset.file_meta.get("TransferSyntaxUID"):
         implicit, little = dataset.original_encoding
         dataset.file_meta.TransferSyntaxUID = SYNTAX_BY_ENCODING[bool(implicit), bool(little)]
     return dataset
+
+
+def _check_expansion(content: bytes) -> None:
+    """pydicom would inflate a deflated object (PS3.5 A.5) without a bound."""
+    stream = BytesIO(content)
+    read_preamble(stream, force=True)
+    meta = read_dataset(stream, False, True, stop_when=lambda tag, *_: tag.group != 2)
+    if meta.get("TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian:
+        check_deflated(stream.read())
 
 
 def check_image(dataset: Dataset, entry: Entry) -> None:

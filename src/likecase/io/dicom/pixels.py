@@ -6,7 +6,8 @@ from functools import cache
 import numpy as np
 from pydicom import Dataset, uid
 from pydicom.encaps import generate_frames
-from pydicom.pixels import apply_color_lut, convert_color_space, get_decoder
+from pydicom.pixels.decoders.base import get_decoder
+from pydicom.pixels.processing import apply_color_lut, convert_color_space
 from pydicom.pixels.utils import get_expected_length
 
 from likecase.arrays import Pixels
@@ -69,7 +70,8 @@ def transform(tags: FrameTags, stored: Pixels) -> Pixels:
             table = np.frombuffer(table, "u1" if packed else f"{order}u2")
         if tags.dataset.PixelRepresentation and first >= 2**15:
             first -= 2**16
-        return np.asarray(table, np.uint16).take(stored.astype(np.int64) - first, mode="clip")
+        indexes: Pixels = stored.astype(np.int64) - first
+        return np.asarray(table, np.uint16).take(indexes, mode="clip")
     item = tags.group("PixelValueTransformationSequence")
     slope, intercept = number(item, "RescaleSlope"), number(item, "RescaleIntercept")
     for keyword, value in (("RescaleSlope", slope), ("RescaleIntercept", intercept)):

@@ -10,6 +10,7 @@ FAINT, STRONG = 0.15, 0.85
 """Shares of the highest value; what lies between is neither background nor foreground."""
 DIMMEST_INK = 64
 """Below this, the highest value is a label's number and not a brightness."""
+FEW_LABELS = 16
 FLAT_SHARE = 0.15
 """The least share of a label's pixels that lie in flat areas. Noise and blurred edges have less."""
 
@@ -40,7 +41,8 @@ def label_map(values: Pixels, *, name: str) -> Integers:
     top = int(labels.max())
     if top >= DIMMEST_INK and _is_one_drawing(labels, top):
         return _binary(labels > top // 2)
-    if top > 16 and len(np.unique(labels[labels > 0])) > 16 and not is_crisp(labels):
+    many = top > FEW_LABELS and len(np.unique(labels[labels > 0])) > FEW_LABELS
+    if many and (labels.all() or not is_crisp(labels)):
         raise _not_a_mask(name)
     return labels
 
@@ -61,14 +63,15 @@ def commonest_at_border(labels: Integers) -> int:
 
 def _is_one_drawing(levels: Integers, top: int) -> bool:
     """Tell one shape in white, perhaps anti-aliased or once a JPEG, from a map of labels."""
+    if levels.min() > FAINT * top:
+        return bool(levels.min() == top == 255)
     between = (levels > FAINT * top) & (levels < STRONG * top)
     if count := np.count_nonzero(between):
         flat = np.count_nonzero(between & in_flat_area(levels))
         return bool(flat < FLAT_SHARE * count and count < 3 * np.sum(levels >= STRONG * top))
-    others = np.unique(levels[(levels > 0) & (levels < top)])
-    if len(others) == 0:
-        return top in (255, 65535)
-    return top <= 255 and len(others) > 3 and bool(others[0] < FAINT * top < others[-1])
+    others = levels[(levels > 0) & (levels < top)]
+    # White is alone, or has the ripple of a JPEG just below it.
+    return top in (255, 65535) and (others.size == 0 or bool(others.max() >= STRONG * top))
 
 
 def _from_colours(colours: Pixels, name: str) -> Integers:

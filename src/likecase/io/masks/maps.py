@@ -49,7 +49,7 @@ class VolumeMask:
         self._affine = affine
         self._inverse = np.linalg.inv(affine)
         self._corners = affine @ corners(self._layers.shape[1:], margin=0.5)
-        self._filled = self._layers.any(axis=(0, 2, 3))
+        self._filled = np.asarray(self._layers.any(axis=(0, 2, 3)))
 
     def outlines(self, target: Placement) -> list[Outline]:
         if target.affine is None:

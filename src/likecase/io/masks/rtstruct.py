@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from pydicom import Dataset
+from pydicom.dataelem import RawDataElement
 
 from likecase.arrays import Booleans, Floats
 from likecase.errors import MaskError
@@ -36,6 +37,9 @@ class Contour:
 class StructureSet:
     def __init__(self, name: str, dataset: Dataset) -> None:
         self._name = name
+        stored = dataset.get_item("ROIContourSequence")
+        if isinstance(stored, RawDataElement) and len(stored.value or b"") < stored.length:
+            raise ValueError("its contours are cut short")
         rois = nested(dataset, "StructureSetROISequence")
         self._labels = {
             int(roi.ROINumber): scrub(text(roi, "ROIName"), dataset) or None for roi in rois
@@ -116,4 +120,5 @@ def _points(contour: Dataset) -> Floats:
     )
     if stated.size % 3 or not (np.abs(stated) < 1e6).all():
         raise ValueError("a contour's points are damaged")
-    return LPS_TO_RAS @ np.vstack([stated.reshape(-1, 3).T, np.ones(stated.size // 3)])
+    points = np.vstack([stated.reshape(-1, 3).T, np.ones(stated.size // 3)])
+    return np.asarray(LPS_TO_RAS @ points)
