@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from pydicom import uid
 
 import likecase
-from likecase.errors import ContoursError, MaskError, ReadError
+from likecase.errors import ContoursError, MaskError, NotAnImageError, ReadError
 from likecase.io.masks import open_masks
-from likecase.io.masks.rtstruct import fill
+from likecase.io.masks.polygons import fill
 from tests.io import files
 from tests.io.files import contour, ct_slice, painted, rectangle, save, segmentation, structure_set
 
@@ -135,6 +135,13 @@ def test_contours_fill_their_slices_and_leave_holes(opened, placed, refer):
     assert np.array_equal(painted(masks, placed(SOPInstanceUID="1.2.3.4.2")), LABELS)
 
 
+def test_a_contour_traced_through_pixel_centres_keeps_them(opened, placed):
+    masks = opened(structure_set({"a": [contour(1, [(3, 2), (9, 2), (9, 8)])]}))
+    expected = np.zeros(LABELS.shape[1:], bool)
+    expected[2:9, 3:10] = np.triu(np.ones((7, 7), bool))
+    assert np.array_equal(masks.outlines(placed()[1])[0].mask, expected)
+
+
 def test_slices_between_sparse_contours_stay_empty(opened, placed):
     masks = opened(structure_set({"a": [contour(0, SQUARE), contour(4, SQUARE)]}))
     assert names(masks, placed()) == [["a"], [], [], [], ["a"]]
@@ -153,14 +160,16 @@ def test_a_structure_set_is_contours_to_the_reader(tmp_path):
 
 def test_a_half_copied_structure_set_is_refused(opened):
     content = files.dicom_bytes(structure_set({"a": [contour(n, SQUARE) for n in range(3)]}))
-    for lost in range(1, 400, 7):
-        with pytest.raises(ReadError):
-            opened(content[:-lost])
+    for length in range(content.index(b"Surname"), len(content), 7):
+        with pytest.raises(ReadError) as caught:
+            opened(content[:length])
+        assert not isinstance(caught.value, NotAnImageError)
 
 
 @given(st.integers(0, 1000))
 def test_a_pixel_is_filled_if_its_centre_is_inside(seed):
-    corners = np.random.default_rng(seed).uniform(-6, 20, (3, 2))
+    corners = np.random.default_rng(seed).uniform(0.1, 0.9, (3, 2))
+    corners += np.random.default_rng(seed).integers(-6, 20, (3, 2))
     rows, columns = np.indices((12, 15))
     sides = [
         (end[0] - start[0]) * (rows - start[1]) > (end[1] - start[1]) * (columns - start[0])

@@ -27,6 +27,7 @@ SAVED = {
     "decimal commas": CLEAN.replace(",", ";").replace("12.5", "12,5").encode(),
     "stated separator": ("sep=|\n" + CLEAN.replace(",", "|")).encode(),
     "spaces and capitals": CLEAN.replace(",", " , ").replace("pat", "PAT").encode(),
+    "name in words": CLEAN.replace("mask_label", "Mask label").encode(),
     "title and empty rows": ("Cases; 2024\n\n" + CLEAN.replace("\n", "\n,,,\n")).encode(),
     "backslashes": CLEAN.replace("/", "\\").replace("images", ".\\images").encode(),
     "index column": ("," + CLEAN.replace("\ni", "\n0,i")).encode(),

@@ -31,7 +31,8 @@ class Sheet:
 
 
 def column_name(cell: str) -> str:
-    return unguard_cell(cell).strip().lower()
+    name = unguard_cell(cell).strip().lower()
+    return "mask_label" if name in ("mask label", "mask-label") else name
 
 
 def open_sheet(content: bytes, *, key: str) -> Sheet:

@@ -8,7 +8,8 @@ from likecase import geometry
 from likecase.arrays import Affine, Pixels
 from likecase.io.entry import Entry, Frame, opaque_key
 from likecase.io.limits import check_size
-from likecase.io.values import looks_like_hounsfield, looks_like_labels, rescale
+from likecase.hounsfield import looks_like_hounsfield
+from likecase.io.values import looks_like_labels, rescale
 from likecase.records import Fields, Header
 
 COARSER = 1.15

@@ -50,6 +50,8 @@ def check_image(dataset: Dataset, entry: Entry) -> None:
     """Raise unless an object has pixels, and a size within the limits."""
     if "ROIContourSequence" in dataset and "PixelData" not in dataset:
         raise ContoursError(entry.location, "DICOM without pixels (RT Structure Set)")
+    if text(dataset, "Modality") == "RTSTRUCT":
+        raise ValueError("the RT Structure Set is cut short: it has no contours")
     if not any(keyword in dataset for keyword in PIXEL_KEYWORDS):
         kind = uid.UID(
             text(dataset, "SOPClassUID") or text(dataset.file_meta, "MediaStorageSOPClassUID")

@@ -33,7 +33,7 @@ def resample(labels: Integers, to_labels: Affine, shape: tuple[int, int]) -> Int
     for size, (across, down, _, start) in zip(labels.shape, to_labels[2::-1], strict=True):
         # Where the grids' axes are parallel, each index stays one row or one column of numbers.
         steps = [step * at for step, at in ((across, columns), (down, rows)) if abs(step) > 1e-6]
-        index = np.floor(sum(steps, start + HALF)).astype(np.intp)
+        index = np.floor(sum(steps, start + HALF)).clip(-1, size).astype(np.intp)
         inside &= (index >= 0) & (index < size)
         indexes.append(index.clip(0, size - 1))
     return np.asarray(labels[tuple(indexes)] * inside)

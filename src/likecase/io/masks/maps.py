@@ -49,7 +49,7 @@ class VolumeMask:
         self._affine = affine
         self._inverse = np.linalg.inv(affine)
         self._corners = affine @ corners(self._layers.shape[1:], margin=0.5)
-        self._filled = np.asarray(self._layers.any(axis=(0, 2, 3)))
+        self._filled = np.flatnonzero(self._layers.any(axis=(0, 2, 3)))
 
     def outlines(self, target: Placement) -> list[Outline]:
         if target.affine is None:
@@ -57,8 +57,8 @@ class VolumeMask:
         to_labels = self._inverse @ target.affine
         self._check_geometry_was_kept(target, to_labels)
         self._check_near(target, target.affine)
-        slices = np.floor(to_labels[2] @ corners(target.shape) + HALF).astype(int)
-        if not self._filled[max(slices.min(), 0) : max(slices.max() + 1, 0)].any():
+        depths = to_labels[2] @ corners(target.shape) + HALF
+        if not ((self._filled + 1 > depths.min()) & (self._filled <= depths.max())).any():
             return []
         layers = self._layers
         if target.frames == len(self._unplaced.labels):  # The fourth axis is the image's time.

@@ -6,11 +6,12 @@ import numpy as np
 from pydicom import Dataset
 from pydicom.dataelem import RawDataElement
 
-from likecase.arrays import Booleans, Floats
+from likecase.arrays import Floats
 from likecase.errors import MaskError
 from likecase.geometry import LPS_TO_RAS, voxel_sizes
 from likecase.io.dicom.dataset import text, uid_key
 from likecase.io.dicom.fields import scrub
+from likecase.io.masks.polygons import fill
 from likecase.io.masks.sources import (
     SAME_PLANE,
     Sources,
@@ -54,7 +55,11 @@ class StructureSet:
             for item in nested(roi, "ContourSequence")
             if text(item, "ContourGeometricType") in CLOSED
         ]
-        self._centres = np.reshape([each.points.mean(axis=1) for each in self._contours], (-1, 4))
+        polygons = [contour.points for contour in self._contours]
+        self._centres = np.reshape([points.mean(axis=1) for points in polygons], (-1, 4))
+        self._widest = max(
+            polygons, key=lambda each: np.ptp(each, 1).sum(), default=np.ones((4, 1))
+        )
         spaces = nested(dataset, "ReferencedFrameOfReferenceSequence")
         path = ("RTReferencedStudySequence", "RTReferencedSeriesSequence", "ContourImageSequence")
         listed = Sources.of(image for space in spaces for image in nested(space, *path))
@@ -74,10 +79,8 @@ class StructureSet:
         depths = self._centres @ to_pixels[2] * step
         gap = smallest_gap(depths)
         reach = max(min(gap if np.isfinite(gap) else step, THICKEST) / 2, SAME_PLANE)
-        if self._contours:
-            widest = max(self._contours[:8], key=lambda contour: np.ptp(contour.points, 1).sum())
-            if np.ptp(to_pixels[2] @ widest.points) * step > max(reach, 0.5):
-                raise MaskError(f"{self._name} was drawn in another plane than {target.name}")
+        if np.ptp(to_pixels[2] @ self._widest) * step > max(reach, 0.5):
+            raise MaskError(f"{self._name} was drawn in another plane than {target.name}")
 
         by_roi: dict[int, list[int]] = {}
         for index in np.flatnonzero((depths > -reach) & (depths <= reach)).tolist():
@@ -92,24 +95,6 @@ class StructureSet:
             if mask.any():
                 found.append(Outline(str(roi), mask, self._labels.get(roi)))
         return found
-
-
-def fill(polygons: list[Floats], shape: tuple[int, int]) -> Booleans:
-    """Return the pixels whose centres lie in an odd number of polygons, each (2, points).
-
-    So a contour inside another is a hole (PS3.3 C.8.8.6.3). OpenCV would also fill every pixel
-    that an edge touches, which makes a small lesion markedly larger.
-    """
-    crossings = np.zeros((shape[0], shape[1] + 1), np.uint8)
-    for polygon in polygons:
-        (x0, y0), (x1, y1) = polygon, np.roll(polygon, -1, axis=1)
-        first, last = np.ceil(np.sort([y0, y1], axis=0)).clip(0, shape[0]).astype(int)
-        counts = last - first
-        edge = np.repeat(np.arange(len(counts)), counts)
-        row = np.arange(len(edge)) - (counts.cumsum() - last)[edge]
-        x = x0[edge] + (row - y0[edge]) * (x1 - x0)[edge] / (y1 - y0)[edge]
-        np.bitwise_xor.at(crossings, (row, np.ceil(x).clip(0, shape[1]).astype(int)), 1)
-    return np.bitwise_xor.accumulate(crossings, axis=1)[:, :-1].astype(bool)
 
 
 def _points(contour: Dataset) -> Floats:
