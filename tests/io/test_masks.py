@@ -101,11 +101,12 @@ def test_an_empty_mask_has_no_outlines(opened):
     "content",
     [
         picture_bytes(files.noise(top=256, dtype=np.uint8)),
+        picture_bytes(np.sqrt(files.noise(64, 64, top=2**16)).astype(np.uint8)),
         picture_bytes(files.noise(20, 20, 3, top=256, dtype=np.uint8)),
         picture_bytes(np.where(DISTANCE < 6, 255, WHITE // 2).astype(np.uint8), "JPEG"),
         nifti_bytes(files.noise(*LABELS.shape, dtype=np.int16) - 1000),
     ],
-    ids=["grey", "colour", "labels as jpeg", "ct"],
+    ids=["grey", "bright", "colour", "labels as jpeg", "ct"],
 )
 def test_a_scan_is_refused_as_a_mask(opened, content):
     with pytest.raises(MaskError, match="scan"):

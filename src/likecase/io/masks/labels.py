@@ -8,6 +8,7 @@ from likecase.io.values import in_flat_area
 
 FAINT, STRONG = 0.15, 0.85
 """Shares of the highest value; what lies between is neither background nor foreground."""
+RIPPLE = 0.05
 DIMMEST_INK = 64
 """Below this, the highest value is a label's number and not a brightness."""
 FEW_LABELS = 16
@@ -68,7 +69,10 @@ def _is_one_drawing(levels: Integers, top: int) -> bool:
     between = (levels > FAINT * top) & (levels < STRONG * top)
     if count := np.count_nonzero(between):
         flat = np.count_nonzero(between & in_flat_area(levels))
-        return bool(flat < FLAT_SHARE * count and count < 3 * np.sum(levels >= STRONG * top))
+        ink, paper = levels[levels >= STRONG * top], levels[levels <= FAINT * top]
+        # A bright scan has both too, but in shades, where a drawing has one level of each.
+        even = np.median(ink) > (1 - RIPPLE) * top and np.median(paper) < RIPPLE * top
+        return bool(flat < FLAT_SHARE * count and count < 2 * ink.size and even)
     others = levels[(levels > 0) & (levels < top)]
     # White is alone, or has the ripple of a JPEG just below it.
     return top in (255, 65535) and (others.size == 0 or bool(others.max() >= STRONG * top))
