@@ -6,9 +6,9 @@ import numpy as np
 
 from likecase import geometry
 from likecase.arrays import Affine, Pixels
+from likecase.hounsfield import looks_like_hounsfield
 from likecase.io.entry import Entry, Frame, opaque_key
 from likecase.io.limits import check_size
-from likecase.hounsfield import looks_like_hounsfield
 from likecase.io.values import looks_like_labels, rescale
 from likecase.records import Fields, Header
 
