@@ -51,6 +51,13 @@ class Shapes:
         return self.signature[..., :: RAYS // FEATURES]
 
     @property
+    def roundness(self) -> Floats:
+        """4 pi area / perimeter squared: 1 for a circle, and less for all else."""
+        # The boundary is sampled at even speed, so Parseval's theorem gives its length.
+        squares = np.tile(_HARMONICS**2, 2).astype(np.float32)
+        return np.asarray(1 / (np.pi * (self.vectors[..., 3 + RAYS :] ** 2 @ squares)))
+
+    @property
     def boundary(self) -> Points:
         """The outline, centred on zero, at unit size. Shape: (..., BOUNDARY_POINTS)."""
         real, imaginary = np.split(self.vectors[..., 3 + RAYS :], 2, axis=-1)

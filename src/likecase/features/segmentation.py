@@ -1,0 +1,97 @@
+"""Automatic regions: the closed contours that run along a picture's edges (Pilevar 2011)."""
+
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+
+from likecase.arrays import Booleans, Bytes, Floats, Integers
+from likecase.features.display import fitted, resized
+
+SIDE = 400
+"""Pictures are scaled to fit a square of this side, in which all lengths below are pixels."""
+MOST_REGIONS = 16
+
+_BACKGROUND = 30
+_MARGIN = 0.03
+_BLUR = 4.5
+_EDGE_THRESHOLDS = 5, 10
+_EDGE_WIDTH = 5
+_LEVELS = range(10, 255, 10)
+_LEAST_AREA = 400
+_LEAST_ROUNDNESS = 0.15
+_LEAST_ON_EDGE = 0.7
+_CLAIM_WIDTH = 7
+_MOST_CLAIMED = 0.8
+
+
+def segment(picture: Bytes) -> list[Booleans]:
+    """Return the insides of a display picture's closed contours, largest first, in its own grid.
+
+    Regions may nest, as a nodule does in a lung. A picture without edges has none.
+    """
+    grey = picture if picture.ndim == 2 else cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
+    rows, columns = _content(np.asarray(grey, np.uint8))
+    content = np.asarray(grey[rows, columns], np.uint8)
+    # The padding that would make this square holds no edges, so it is never filled in.
+    normalised = resized(content, *fitted(content.shape[0], content.shape[1], SIDE))
+    scale = np.divide(content.shape, normalised.shape)[::-1]
+    masks = []
+    for contour in _closed_contours(normalised):
+        corners = np.rint((contour + 0.5) * scale - 0.5).astype(np.int32)
+        mask = np.zeros(grey.shape, np.uint8)
+        cv2.fillPoly(mask, [corners], (1,), offset=(columns.start, rows.start))
+        masks.append(mask.view(bool))
+    return masks
+
+
+def _content(grey: Bytes) -> tuple[slice, slice]:
+    """Leave out the dark surround, so that a moved or scaled body is segmented alike."""
+    lit = cv2.blur(grey, (5, 5)) > _BACKGROUND
+    left, top, width, height = cv2.boundingRect(lit.view(np.uint8))
+    if width == 0:
+        height, width = grey.shape
+    margin = round(_MARGIN * max(width, height))
+    return (
+        slice(max(top - margin, 0), top + height + margin),
+        slice(max(left - margin, 0), left + width + margin),
+    )
+
+
+def _closed_contours(normalised: Bytes) -> list[Integers]:
+    """Return contours, (points, 2) as (column, row), one for each edge that closes."""
+    smooth = np.asarray(cv2.GaussianBlur(normalised, (0, 0), _BLUR), np.uint8)
+    across, down = cv2.spatialGradient(smooth)
+    slope = np.asarray(cv2.magnitude(across.astype("f"), down.astype("f")), np.float32)
+    edges = cv2.Canny(across, down, *_EDGE_THRESHOLDS, L2gradient=True)
+    near_edge = cv2.dilate(edges, np.ones((_EDGE_WIDTH, _EDGE_WIDTH), np.uint8)) > 0
+
+    # Several grey levels follow one edge. The steepest claims it, and the others are dropped.
+    claimed = np.zeros_like(smooth)
+    kept = []
+    for _, contour in sorted(_candidates(smooth, near_edge, slope), key=lambda pair: -pair[0]):
+        if np.count_nonzero(claimed[contour[:, 1], contour[:, 0]]) < _MOST_CLAIMED * len(contour):
+            cv2.polylines(claimed, [contour[::4].copy()], True, (1,), _CLAIM_WIDTH)
+            kept.append(contour)
+    return sorted(kept, key=cv2.contourArea, reverse=True)[:MOST_REGIONS]
+
+
+def _candidates(
+    smooth: Bytes, near_edge: Booleans, slope: Floats
+) -> Iterator[tuple[float, Integers]]:
+    """Yield lines of equal grey that mostly lie on edges, each after its merit.
+
+    An edge map has gaps, through which any fill would leak. Lines of equal grey always close.
+    """
+    for level in _LEVELS:
+        brighter = (smooth > level).view(np.uint8)
+        for found in cv2.findContours(brighter, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]:
+            if (area := cv2.contourArea(found)) < _LEAST_AREA:
+                continue
+            contour = np.asarray(found[:, 0], np.int32)
+            along = contour[:, 1], contour[:, 0]
+            roundness = 4 * np.pi * area / cv2.arcLength(contour, True) ** 2
+            on_edge = np.count_nonzero(near_edge[along]) / len(contour)
+            if roundness >= _LEAST_ROUNDNESS and on_edge >= _LEAST_ON_EDGE:
+                # A geometric mean is low if any stretch is weak.
+                yield roundness * np.exp(np.log1p(slope[along]).mean()), contour
