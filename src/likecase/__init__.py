@@ -3,12 +3,19 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from likecase.errors import ArchiveError, EncoderError, LikecaseError, QueryError, ReadError
+from likecase.errors import (
+    ArchiveError,
+    EncoderError,
+    LikecaseError,
+    MaskError,
+    QueryError,
+    ReadError,
+)
 
 if TYPE_CHECKING:
     from likecase.archive import Archive
     from likecase.io.reader import read
-    from likecase.records import Hit, Image, Query, Report
+    from likecase.records import Hit, Image, Query, Region, Report
 
 __all__ = [
     "Archive",
@@ -17,9 +24,11 @@ __all__ = [
     "Hit",
     "Image",
     "LikecaseError",
+    "MaskError",
     "Query",
     "QueryError",
     "ReadError",
+    "Region",
     "Report",
     "read",
 ]

@@ -5,7 +5,7 @@ from itertools import permutations
 
 import numpy as np
 
-from likecase.arrays import Affine, Pixels
+from likecase.arrays import Affine, Booleans, Pixels
 
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 PLANES = ("sagittal", "coronal", "axial")
@@ -47,6 +47,12 @@ def position_of(affine: Affine) -> float:
     normal = np.cross(affine[:3, 0], affine[:3, 1])
     normal *= np.sign(normal[patient_axes(affine)[2]]) / np.linalg.norm(normal)
     return float(normal @ affine[:3, 3])
+
+
+def bounding_box(mask: Booleans) -> tuple[int, int, int, int]:
+    """Return the half-open (x0, y0, x1, y1) around a mask that is not empty."""
+    rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
+    return int(columns[0]), int(rows[0]), int(columns[-1]) + 1, int(rows[-1]) + 1
 
 
 @dataclass(frozen=True)

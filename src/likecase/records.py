@@ -1,16 +1,24 @@
 """The values that go into likecase and come out of it."""
 
-from dataclasses import dataclass, field
+import os
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from likecase.arrays import Affine, Booleans, Pixels
+import numpy as np
+
+from likecase.arrays import Affine, Booleans, Floats, Pixels
 
 Value = str | int | float
 Fields = dict[str, Value]
 Box = tuple[int, int, int, int]
 """(x0, y0, x1, y1) in pixels, half-open."""
 
+Location = Path | str
+"""An absolute path, or a URL as text."""
+
+Origin = Literal["imported", "drawn", "automatic"]
 Role = Literal["scan", "blank", "localiser", "screen", "mask"]
 
 
@@ -98,10 +106,111 @@ class Case:
     mask_label: str | None = None
 
 
+@dataclass(frozen=True, eq=False)
+class Extract:
+    """What is kept of an image's pixels, other than by the encoder."""
+
+    header: Header
+    shape: tuple[int, int]
+    digest: bytes
+    """Of the upright pixel values, so equal for the same picture in any format."""
+    stored_digest: bytes | None
+    """Of the values in their stored order, where that is not upright."""
+    mean: float
+    thumbnail: bytes = field(repr=False)
+
+
+class Encoding(NamedTuple):
+    """What the encoder makes of an image."""
+
+    vector: Floats
+    codes: bytes | None = None
+    """The patch tokens, packed; None from an encoder that has none."""
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """An outline in a stored image."""
+
+    id: int
+    image: int
+    origin: Origin
+    label: str | None
+    box: Box
+    lesion: int
+    """Shared by the regions that are one structure, on neighbouring slices."""
+    crop: Booleans = field(repr=False)
+    """The mask inside `box`."""
+    image_shape: tuple[int, int] = field(repr=False)
+
+    @property
+    def mask(self) -> Booleans:
+        """The mask in the image's own pixels."""
+        mask = np.zeros(self.image_shape, bool)
+        x0, y0, x1, y1 = self.box
+        mask[y0:y1, x0:x1] = self.crop
+        return mask
+
+
+@dataclass(frozen=True, eq=False)
+class Hit:
+    """A stored image, as the answer to a query."""
+
+    id: int
+    path: Location
+    frame: int
+    fields: Fields
+    distance: float = 0.0
+    exact: bool = False
+    """Whether it has the same pixels as the query."""
+    box: Box | None = None
+    """Around the matching region or place, in this image's pixels."""
+    series: int = 0
+    region: Region | None = None
+    size_mm: float | None = None
+    """The longest extent of the region's lesion, over all its slices."""
+    heat: Floats | None = field(default=None, repr=False)
+    """How well each place matches, from 0 to 1, on a coarse grid over the whole image."""
+    details: dict[str, Any] = field(default_factory=dict, repr=False)
+    """What is particular to the method, as plain JSON values."""
+    shape: tuple[int, int] | None = field(default=None, repr=False)
+    affine: Affine | None = field(default=None, repr=False)
+    spacing: tuple[float, float] | None = field(default=None, repr=False)
+    thumbnail: bytes | None = field(default=None, repr=False)
+    """An upright JPEG."""
+
+    @property
+    def missing(self) -> bool:
+        """Whether the original file is gone."""
+        return isinstance(self.path, Path) and not os.path.exists(self.path)
+
+    def _repr_jpeg_(self) -> bytes | None:
+        return self.thumbnail
+
+
+Example = str | os.PathLike[str] | int | np.integer[Any] | Pixels | Image | Hit | Region
+"""A file, an image id, pixels, a vector, or something that likecase returned."""
+
+
+@dataclass(frozen=True, eq=False)
+class Query:
+    """What to search with."""
+
+    image: Example | None = None
+    """May be left out when `like` is given."""
+    _: KW_ONLY
+    frame: int | None = None
+    mask: str | os.PathLike[str] | Pixels | None = None
+    box: Box | None = None
+    patient: str | None = None
+    like: "Sequence[Example | Query]" = ()
+    unlike: "Sequence[Example | Query]" = ()
+
+
 class Problem(NamedTuple):
     """A file that `add` left out, and why."""
 
-    path: Path
+    path: Location
     reason: str
 
 
@@ -111,6 +220,8 @@ class Report:
 
     added: int = 0
     """Images that are new to the archive."""
+    regions: int = 0
+    """Outlines that were imported from masks."""
     unchanged: int = 0
     """Files that were indexed before, and so not read again."""
     skipped: list[Problem] = field(default_factory=list)

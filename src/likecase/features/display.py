@@ -5,6 +5,7 @@ import numpy as np
 
 from likecase.arrays import Booleans, Bytes, Floats, Pixels
 from likecase.geometry import Turn
+from likecase.hounsfield import looks_like_hounsfield
 from likecase.records import Header, Image
 
 LONGEST_SIDE = 512
@@ -58,7 +59,7 @@ def _grey_levels(pixels: Pixels, header: Header) -> Bytes:
     if header.padding is not None:
         padded = (pixels >= header.padding[0]) & (pixels <= header.padding[1])
         unmeasured = padded if unmeasured is None else unmeasured | padded
-    if header.hounsfield:
+    if looks_like_hounsfield(pixels) if header.hounsfield is None else header.hounsfield:
         levels = _curve(pixels, *HOUNSFIELD)
     elif header.suv_factor:
         levels = _curve(pixels, np.divide(SUV[0], header.suv_factor), SUV[1])

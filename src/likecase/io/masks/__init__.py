@@ -13,7 +13,7 @@ from likecase.io.masks.labels import label_map
 from likecase.io.masks.maps import PixelMask, VolumeMask
 from likecase.io.parts import open_entry
 from likecase.io.walk import absolute
-from likecase.records import Outline, Placement
+from likecase.records import Outline, Placement, Value
 
 VOLUME_FORMATS = {"nifti", "nrrd", "metaimage"}
 
@@ -28,6 +28,10 @@ class MaskFile(Protocol):
     @property
     def space(self) -> str | None:
         """The `Header.space` in which the file says it lies."""
+
+    @property
+    def patient(self) -> Value | None:
+        """The patient id in the file's header."""
 
     def outlines(self, target: Placement) -> list[Outline]:
         """Return the structures on one image, in its pixel grid; none where it has none.
@@ -57,6 +61,15 @@ def open_mask_array(array: ArrayLike) -> MaskFile:
         )
     pages = values.reshape(-1, *values.shape[-2:])
     return PixelMask("mask", label_map(pages, name="mask"), any_frame=values.ndim == 2)
+
+
+def check_spans(masks: MaskFile, target: Placement) -> None:
+    """Raise MaskError if a single picture is to be laid over every frame of a file."""
+    if isinstance(masks, PixelMask) and masks.any_frame and target.frames > 1:
+        raise MaskError(
+            f"{masks.name} is one picture, but its image has {target.frames} frames; "
+            "say which frame it belongs to"
+        )
 
 
 def _open(entry: Entry, format_name: str) -> MaskFile:

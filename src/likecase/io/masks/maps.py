@@ -24,6 +24,7 @@ class PixelMask:
     """Whether it is one picture, which fits whichever frame it is laid on."""
     references: frozenset[str] = frozenset()
     space: None = None
+    patient: None = None
 
     def outlines(self, target: Placement) -> list[Outline]:
         check_shape(self.name, self.labels.shape, target)
@@ -41,6 +42,7 @@ class VolumeMask:
 
     references: frozenset[str] = frozenset()
     space = None
+    patient = None
 
     def __init__(self, name: str, labels: Integers, affine: Affine, *, layers: int) -> None:
         self._name = name

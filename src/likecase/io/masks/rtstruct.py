@@ -10,7 +10,7 @@ from likecase.arrays import Floats
 from likecase.errors import MaskError
 from likecase.geometry import LPS_TO_RAS, voxel_sizes
 from likecase.io.dicom.dataset import text, uid_key
-from likecase.io.dicom.fields import scrub
+from likecase.io.dicom.fields import object_fields, scrub
 from likecase.io.masks.polygons import fill
 from likecase.io.masks.sources import (
     SAME_PLANE,
@@ -69,6 +69,7 @@ class StructureSet:
         keys = [uid_key(roi, "ReferencedFrameOfReferenceUID") for roi in rois]
         keys += [uid_key(space, "FrameOfReferenceUID") for space in spaces]
         self.space = next(filter(None, keys), None)
+        self.patient = object_fields(dataset).get("patient")
 
     def outlines(self, target: Placement) -> list[Outline]:
         if target.affine is None:

@@ -9,7 +9,7 @@ from likecase.arrays import Affine, Booleans, Integers
 from likecase.errors import MaskError
 from likecase.geometry import position_of, voxel_sizes
 from likecase.io.dicom.dataset import FrameTags, check_image, frame_count, number, text, uid_key
-from likecase.io.dicom.fields import scrub
+from likecase.io.dicom.fields import object_fields, scrub
 from likecase.io.dicom.header import frame_affine
 from likecase.io.dicom.pixels import stored_frames
 from likecase.io.entry import Entry
@@ -42,6 +42,7 @@ class Segmentation:
             *(sources.frames for sources in self._sources)
         )
         self.space = uid_key(dataset, "FrameOfReferenceUID")
+        self.patient = object_fields(dataset).get("patient")
 
     def outlines(self, target: Placement) -> list[Outline]:
         if self._inverses is None or target.affine is None:

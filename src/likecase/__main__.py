@@ -1,0 +1,3 @@
+from likecase.cli import main
+
+main()

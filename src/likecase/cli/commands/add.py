@@ -1,0 +1,72 @@
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from likecase.cli.console import counted, print_json, print_problems, progress_bar
+from likecase.cli.options import DEFAULT_ARCHIVE, ArchiveOption, JsonOption
+
+if TYPE_CHECKING:
+    from likecase.ingest.add import Progress
+
+
+def command(
+    sources: Annotated[
+        list[str], typer.Argument(help="Files, folders, zips, case tables or DICOMweb URLs.")
+    ],
+    archive: ArchiveOption = DEFAULT_ARCHIVE,
+    encoder: Annotated[str | None, typer.Option(help="The encoder of a new archive.")] = None,
+    modality: Annotated[str | None, typer.Option(help="From a PACS, only this modality.")] = None,
+    since: Annotated[str | None, typer.Option(help="From a PACS, studies from this date.")] = None,
+    until: Annotated[str | None, typer.Option(help="From a PACS, studies up to this date.")] = None,
+    ray: Annotated[
+        str | None, typer.Option(help="Encode on the Ray cluster at this address.")
+    ] = None,
+    verbose: Annotated[bool, typer.Option("--verbose", help="List every file left out.")] = False,
+    json: JsonOption = False,
+) -> None:
+    """Index scans. Run again, it reads only what is new. Exits with 1 if any file failed."""
+    from likecase.archive import Archive
+
+    started = time.monotonic()
+    dates = (since, until) if since or until else None
+    with Archive(archive, encoder=encoder) as opened, shown_progress() as show:
+        report = opened.add(*sources, modality=modality, dates=dates, ray=ray, on_progress=show)
+        total = len(opened)
+    if json:
+        problems = {"skipped": report.skipped, "failed": report.failed}
+        named = {kind: [each._asdict() for each in problems[kind]] for kind in problems}
+        print_json(asdict(report) | named)
+    else:
+        print_problems("skipped", report.skipped, all_of_them=verbose)
+        print_problems("FAILED", report.failed, all_of_them=verbose)
+        regions = f" and {counted(report.regions, 'region')}" if report.regions else ""
+        print(
+            f"added {counted(report.added, 'image')}{regions} in {time.monotonic() - started:.1f} s; "
+            f"files: {report.unchanged:,} unchanged, {len(report.skipped):,} skipped, "
+            f"{len(report.failed):,} failed; the archive holds {counted(total, 'image')}"
+        )
+    if report.failed:
+        raise typer.Exit(1)
+
+
+@contextmanager
+def shown_progress() -> Iterator[Callable[["Progress"], None]]:
+    with progress_bar() as bar:
+        task = bar.add_task("listing", total=None)
+        started = time.monotonic()
+
+        def show(progress: "Progress") -> None:
+            nonlocal started
+            if progress.listing:
+                started = time.monotonic()
+                bar.update(task, description=f"listed {counted(progress.files, 'file')}")
+            else:
+                rate = progress.images / max(time.monotonic() - started, 1e-3)
+                text = f"{counted(progress.images, 'image')}, {rate:.0f} a second"
+                bar.update(task, total=progress.total, completed=progress.done, description=text)
+
+        yield show

@@ -1,0 +1,143 @@
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from likecase.cli.console import complain, print_json, print_table
+from likecase.cli.options import (
+    DEFAULT_ARCHIVE,
+    ArchiveOption,
+    JsonOption,
+    WhereOption,
+    open_archive,
+    parse_numbers,
+    parse_where,
+)
+from likecase.errors import QueryError
+
+if TYPE_CHECKING:
+    from likecase.records import Hit
+
+SHOWN = ("label", "class", "modality", "body_part", "patient", "date", "role")
+Text = str | None
+
+
+def command(
+    query: Annotated[str, typer.Argument(help="A file, a folder of one series, or an image's id.")],
+    archive: ArchiveOption = DEFAULT_ARCHIVE,
+    frame: Annotated[int | None, typer.Option(help="The slice to search with, from 0.")] = None,
+    mask: Annotated[Path | None, typer.Option(help="Search for what this mask outlines.")] = None,
+    box: Annotated[Text, typer.Option(help="Search for what is in x0,y0,x1,y1.")] = None,
+    patient: Annotated[Text, typer.Option(help="The query's patient id.")] = None,
+    like: Annotated[list[str] | None, typer.Option(help="A good hit's id or file.")] = None,
+    unlike: Annotated[list[str] | None, typer.Option(help="A bad hit's id or file.")] = None,
+    k: Annotated[
+        int | None, typer.Option("-k", "--k", help="How many hits.  [default: 10]")
+    ] = None,
+    threshold: Annotated[float | None, typer.Option(help="The largest distance.")] = None,
+    where: WhereOption = None,
+    other_patients: Annotated[
+        bool, typer.Option("--other-patients", help="Leave out the query's patient.")
+    ] = False,
+    same_patient: Annotated[
+        bool, typer.Option("--same-patient", help="Only that patient's other studies.")
+    ] = False,
+    per: Annotated[str, typer.Option(help="One hit for each image, series or patient.")] = "series",
+    method: Annotated[Text, typer.Option(help="image, region, locate, mean or shape.")] = None,
+    series: Annotated[bool, typer.Option("--series", help="Search with its whole series.")] = False,
+    learned: Annotated[Text, typer.Option(help="Use the metric learned for this field.")] = None,
+    suggest: Annotated[Text, typer.Option(help="Also suggest a value for this field.")] = None,
+    clusters: Annotated[int | None, typer.Option(help="For mean: how many clusters.")] = None,
+    single_cluster: Annotated[
+        bool, typer.Option("--single-cluster", help="For mean: the nearest cluster alone.")
+    ] = False,
+    weights: Annotated[Text, typer.Option(help="For shape: eight weights, with commas.")] = None,
+    narrow: Annotated[Text, typer.Option(help="For shape: a class, or 'suggested'.")] = None,
+    json: JsonOption = False,
+    csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
+    html: Annotated[Path | None, typer.Option(help="Write a contact sheet to this file.")] = None,
+) -> None:
+    """Find what looks like an image, a lesion or a series."""
+    from likecase.records import Query
+    from likecase.render.plain import hit_json, write_hits_csv
+
+    if json and csv:
+        raise QueryError("choose --json or --csv")
+    corners: Any = box and parse_numbers(box, name="--box")
+    asked = Query(
+        _example(query),
+        frame=frame,
+        mask=mask,
+        box=corners,
+        patient=patient,
+        like=[_example(each) for each in like or ()],
+        unlike=[_example(each) for each in unlike or ()],
+    )
+    options: Any = {
+        "k": k,
+        "threshold": threshold,
+        "where": parse_where(where),
+        "other_patients": other_patients,
+        "same_patient": same_patient,
+        "per": per,
+        "method": method,
+        "learned": learned,
+        "clusters": clusters,
+        "single_cluster": single_cluster,
+        "weights": weights and parse_numbers(weights, name="--weights"),
+        "narrow": narrow == "suggested" or narrow or False,
+    }
+    with open_archive(archive) as opened:
+        hits = (opened.search_series if series else opened.search)(asked, **options)
+        suggestion = opened.suggest(asked, suggest, where=options["where"]) if suggest else None
+        if learned and opened.learned(learned).stale:
+            complain(f"note: {learned} has changed since it was learned; run likecase learn again")
+        if html:
+            from likecase.io.private import write_private
+            from likecase.render.sheet import contact_sheet
+
+            title = f"likecase: {hits.method} search"
+            write_private(html, contact_sheet(hits, title=title, query=opened.preview(asked)))
+    if json:
+        more = {"suggestion": suggestion.as_json()} if suggestion else {}
+        print_json({"method": hits.method, "hits": [hit_json(hit) for hit in hits], **more})
+    elif csv:
+        write_hits_csv(hits, sys.stdout)
+    else:
+        print_hits(hits, also=[*(options["where"] or ()), *filter(None, (learned, suggest))])
+        if suggestion:
+            print(suggestion)
+
+
+def print_hits(hits: Sequence["Hit"], *, also: Sequence[str] = ()) -> None:
+    if not hits:
+        print("no hits")
+        return
+    columns: dict[str, list[object]] = {
+        "distance": [f"{hit.distance:.4f}" for hit in hits],
+        "id": [hit.id for hit in hits],
+        "path": [hit.path for hit in hits],
+        "frame": [hit.frame for hit in hits],
+        "box": [",".join(map(str, hit.box or ())) for hit in hits],
+        "mm": [hit.size_mm or "" for hit in hits],
+    }
+    columns = {
+        name: [hit.fields.get(name, "") for hit in hits] for name in (*also, *SHOWN)
+    } | columns
+    order = dict.fromkeys(["distance", "id", *also, *SHOWN, "box", "mm", "frame", "path"])
+    shown = {name: columns[name] for name in order if any(cell != "" for cell in columns[name])}
+    shown[""] = [_remarks(hit) for hit in hits]
+    print_table(list(shown), zip(*shown.values(), strict=True))
+
+
+def _remarks(hit: "Hit") -> str:
+    remarks = ["exact" * hit.exact, "original is gone" * hit.missing, hit.details.get("summary")]
+    return "; ".join(filter(None, remarks))
+
+
+def _example(text: str) -> str | int:
+    """DICOM files are often called 1, 2, 3, so a file of that name comes before an id."""
+    return int(text) if text.isdecimal() and not os.path.lexists(text) else text

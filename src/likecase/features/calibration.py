@@ -1,0 +1,57 @@
+"""Fit a backbone's projection on seeded, made-up pictures, so that it favours no data set."""
+
+import cv2
+import numpy as np
+
+from likecase.arrays import Bytes, Floats
+from likecase.features.backbones import Backbone
+from likecase.features.codes import PER_BYTE
+from likecase.features.display import show
+from likecase.features.projection import TOKEN_DIMENSIONS, Projection, log_spread
+from likecase.records import Image
+
+
+def calibrate(backbone: Backbone, *, pictures: int = 200) -> Projection:
+    random = np.random.default_rng(0)
+    seen = [backbone.tokens([dead_leaves(random)])[0].values for _ in range(pictures)]
+    tokens = np.concatenate(seen)
+    centre, deviation = tokens.mean(axis=0), tokens.std(axis=0) + 1e-6
+    standard = (tokens - centre) / deviation
+    variances, directions = np.linalg.eigh(standard.T @ standard / len(standard))
+    count = min(TOKEN_DIMENSIONS, len(variances) // PER_BYTE * PER_BYTE)
+    variances, directions = variances[::-1][:count], directions[:, ::-1][:, :count]
+    # Half-way to white: full whitening lets the weakest directions, mostly noise, count as much.
+    axes = directions / np.maximum(variances, 1e-6) ** 0.25 / deviation[:, None]
+    axes /= (standard @ (axes * deviation[:, None])).std()
+    spread = np.mean([log_spread((each - centre) @ axes) for each in seen], axis=0)
+    return Projection(centre, axes, spread)
+
+
+def dead_leaves(random: np.random.Generator) -> Bytes:
+    """Return overlapping blobs of all sizes, warped, blurred and noisy, often on a dark ground."""
+    side = int(random.choice([48, 96, 168, 256]))
+
+    def noise(grain: float) -> Floats:
+        white = random.standard_normal((side, side), np.float32)
+        smooth = cv2.GaussianBlur(white, (0, 0), grain)
+        return np.asarray(smooth / smooth.std())
+
+    leaves = np.full((side, side), random.random(), np.float32)
+    for _ in range(int(10 ** random.uniform(0.8, 2.6))):
+        radius = side / 2 * random.uniform(0.15, 1) ** 3
+        radii = int(radius) + 1, int(radius * random.uniform(0.2, 1)) + 1
+        centre = random.integers(side, size=2).tolist()
+        rim = cv2.FILLED if random.random() < 0.8 else int(random.integers(1, 4))
+        cv2.ellipse(leaves, centre, radii, random.uniform(0, 180), 0, 360, (random.random(),), rim)
+    y, x = np.indices((side, side), np.float32)
+    reach = random.uniform(0, side / 30)
+    warp = x + reach * noise(side / 16), y + reach * noise(side / 16)
+    warped = cv2.remap(leaves, *warp, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+    pixels = np.asarray(cv2.GaussianBlur(warped, (0, 0), random.uniform(0.4, 2)), np.float32)
+    for grain in (side / 6, side / 30, 1.5, 0.6):
+        pixels += noise(grain) * 0.2 * random.random() ** 3
+    if random.random() < 0.6:
+        across, down = random.uniform(0.35, 0.5, 2) * side
+        inside = np.hypot((x - side / 2) / across, (y - side / 2) / down) < 1
+        pixels = (pixels - pixels.min()) * inside
+    return show(Image(pixels))

@@ -1,0 +1,70 @@
+"""All that is taken from an image's pixels before the encoder sees them."""
+
+import hashlib
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from likecase.arrays import Bytes, Pixels
+from likecase.features.display import fitted, resized, show, without_false_colour
+from likecase.features.grid import DARK
+from likecase.geometry import Turn
+from likecase.records import Extract, Image
+
+THUMBNAIL_SIDE = 160
+THUMBNAIL_BYTES = 4500
+QUALITIES = (75, 55, 35, 15)
+
+
+def extract(image: Image) -> tuple[Extract, Bytes]:
+    """Return what the catalog keeps of an image, and the picture for the encoder."""
+    picture = show(image)
+    header = image.header
+    small = resized(picture, *fitted(picture.shape[0], picture.shape[1], THUMBNAIL_SIDE))
+    if header.role == "scan" and _is_blank(small):
+        header = replace(header, role="blank")
+    pixels = without_false_colour(image.pixels)
+    turn = Turn.upright(header.affine)
+    kept = Extract(
+        header=header,
+        shape=(pixels.shape[0], pixels.shape[1]),
+        digest=digest_of(image),
+        stored_digest=None if turn == Turn() else _digest(pixels),
+        mean=mean_value(pixels),
+        thumbnail=_jpeg(small),
+    )
+    return kept, picture
+
+
+def digest_of(image: Image) -> bytes:
+    return _digest(Turn.upright(image.affine).apply(without_false_colour(image.pixels)))
+
+
+def mean_value(pixels: Pixels) -> float:
+    """El Houby's equations 1 and 4, over the modality values that are numbers."""
+    values = pixels[np.isfinite(pixels)] if pixels.dtype.kind == "f" else pixels
+    return float(values.mean(dtype=np.float64)) if values.size else 0.0
+
+
+def _is_blank(picture: Bytes) -> bool:
+    return bool(np.count_nonzero(picture > DARK) < 0.002 * picture.size or np.ptp(picture) < 8)
+
+
+def _digest(pixels: Pixels) -> bytes:
+    """Hash the values, whatever type holds them. Adding zero turns -0.0 into 0.0."""
+    with np.errstate(all="ignore"):
+        values = np.add(pixels, 0, dtype=np.float32, order="C", casting="unsafe")
+    digest = hashlib.sha256(repr(values.shape).encode())
+    digest.update(values.data)
+    return digest.digest()[:16]
+
+
+def _jpeg(picture: Bytes) -> bytes:
+    channels = picture if picture.ndim == 2 else picture[..., ::-1]
+    for quality in QUALITIES:
+        options = [cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_OPTIMIZE, 1]
+        encoded = cv2.imencode(".jpg", channels, options)[1]
+        if len(encoded) <= THUMBNAIL_BYTES:
+            break
+    return encoded.tobytes()

@@ -1,0 +1,24 @@
+"""Remove images, and erase every trace of them."""
+
+from likecase.arrays import Integers
+from likecase.store import images, sources
+from likecase.store.catalog import Catalog
+from likecase.store.database import AMONG, listed
+
+BATCH = 20_000
+
+
+def remove(catalog: Catalog, ids: Integers, *, also_sources: list[int]) -> int:
+    """`also_sources` are forgotten even if they gave no image."""
+    db = catalog.db
+    with db.write():
+        touched = db.column(f"SELECT DISTINCT source FROM images WHERE id {AMONG}", listed(ids))
+        for start in range(0, len(ids), BATCH):
+            images.delete(db, ids[start : start + BATCH].tolist())
+        sources.forget(db, touched + also_sources)
+        if len(ids):
+            # A learned metric holds examples and class names. It is fitted again when next used.
+            db.execute("UPDATE metrics SET model = NULL")
+    if touched or also_sources:
+        db.erase()
+    return len(ids)

@@ -1,0 +1,86 @@
+"""Hits and regions as plain values, for JSON and CSV."""
+
+import csv
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TextIO
+
+import numpy as np
+
+from likecase.io.cells import guard_cell
+from likecase.records import Fields, Hit, Region
+
+IDENTIFYING = {"patient", "issuer", "patient_group", "date"}
+"""Fields that an export leaves out unless it is asked for them."""
+
+
+def hit_json(hit: Hit) -> dict[str, Any]:
+    return {
+        "id": hit.id,
+        "path": str(hit.path),
+        "frame": hit.frame,
+        "fields": hit.fields,
+        "distance": hit.distance,
+        "exact": hit.exact,
+        "box": hit.box and list(hit.box),
+        "series": hit.series,
+        "missing": hit.missing,
+        "region": hit.region and region_json(hit.region),
+        "size_mm": hit.size_mm,
+        "heat": None if hit.heat is None else hit.heat.astype(float).round(2).tolist(),
+        "details": hit.details,
+    }
+
+
+def region_json(region: Region) -> dict[str, Any]:
+    named = ("id", "image", "origin", "label", "lesion")
+    plain = {name: getattr(region, name) for name in named}
+    return plain | {"box": list(region.box), "outlines": outlines(region)}
+
+
+def outlines(region: Region) -> list[list[list[float]]]:
+    """Return closed rings of (x, y), holes too, that run through the centres of edge pixels."""
+    import cv2
+
+    rings, _ = cv2.findContours(
+        region.crop.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE
+    )
+    return [(ring[:, 0] + region.box[:2] + 0.5).tolist() for ring in rings]
+
+
+def shown_fields(hit: Hit, *, identify: bool) -> Fields:
+    """Without `identify`, leave out ids and dates, and any other field that repeats the id."""
+    if identify:
+        return hit.fields
+    patient = str(hit.fields.get("patient", ""))
+    return {
+        name: value
+        for name, value in hit.fields.items()
+        if name not in IDENTIFYING
+        and not any(word in name for word in ("patient", "path", "file", "mrn", "accession"))
+        and not (
+            patient and (str(value) == patient or (len(patient) > 3 and patient in str(value)))
+        )
+    }
+
+
+def write_hits_csv(hits: Sequence[Hit], stream: TextIO, *, identify: bool = True) -> None:
+    rows = []
+    for rank, hit in enumerate(hits, 1):
+        own: dict[str, Any] = {"rank": rank, "id": hit.id, "distance": hit.distance}
+        own |= {"exact": str(hit.exact).lower(), "path": str(hit.path), "frame": hit.frame}
+        own |= {"box": hit.box and " ".join(map(str, hit.box)), "size_mm": hit.size_mm}
+        fields = shown_fields(hit, identify=identify)
+        renamed = {f"field_{name}" if name in own else name: fields[name] for name in fields}
+        if not identify:
+            del own["path"]
+        rows.append({name: value for name, value in own.items() if value is not None} | renamed)
+    write_csv(
+        rows, stream, columns=list(dict.fromkeys(["rank", *(n for row in rows for n in row)]))
+    )
+
+
+def write_csv(rows: Iterable[Mapping[str, Any]], stream: TextIO, *, columns: Sequence[str]) -> None:
+    """Write a table in which no text can be taken for a formula."""
+    writer = csv.writer(stream, lineterminator="\n")
+    writer.writerow(map(guard_cell, columns))
+    writer.writerows([guard_cell(row.get(name, "")) for name in columns] for row in rows)

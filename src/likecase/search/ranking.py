@@ -1,0 +1,133 @@
+"""What a method provides, and how its ranking becomes hits."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from likecase.arrays import Floats, Integers
+from likecase.records import Hit
+from likecase.search.options import Options
+from likecase.search.probe import Probe
+from likecase.store import images
+from likecase.store.catalog import Catalog
+from likecase.store.database import AMONG, Database, listed
+from likecase.store.filters import Selection
+from likecase.store.images import StoredImage
+
+DEMOTION = 2.0
+"""Added for blank slices, localisers and dose screens: more than any cosine distance."""
+PICTURED = 500
+"""How many hits carry their thumbnail."""
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    catalog: Catalog
+    probe: Probe
+    options: Options
+    selection: Selection
+    like: Sequence[Probe] = ()
+    unlike: Sequence[Probe] = ()
+
+
+class Ranking(NamedTuple):
+    """The best candidates, ascending. An image may come once for each of its regions."""
+
+    images: Integers
+    distances: Floats
+    regions: Integers | None = None
+    """0 for a candidate that is no stored region."""
+
+
+class Candidate(NamedTuple):
+    distance: float
+    image: int
+    region: int
+
+
+class Ranker(Protocol):
+    name: str
+    demotes: bool
+    """Whether distances are on the cosine scale, where images that are no scans go last."""
+
+    def rank(self, count: int) -> Ranking:
+        """Return the best `count` that the selection allows; fewer only if there are no more."""
+
+    def explain(self, found: Sequence[tuple[StoredImage, Candidate]]) -> list[dict[str, Any]]:
+        """Return further attributes for each hit."""
+
+
+def best_hits(search: Search, ranker: Ranker) -> list[Hit]:
+    db = search.catalog.db
+    exact = {copy.id for copy in search.probe.copies}
+    chosen = best_candidates(search, ranker)
+    stored = images.fetch(db, [candidate.image for candidate in chosen])
+    found = list(zip(stored, chosen, strict=True))
+    pictures = images.thumbnails(db, [image.id for image in stored[:PICTURED]])
+    return [
+        image.as_hit(
+            distance=candidate.distance,
+            exact=image.id in exact,
+            thumbnail=pictures.get(image.id),
+            **more,
+        )
+        for (image, candidate), more in zip(found, ranker.explain(found), strict=True)
+    ]
+
+
+def best_candidates(search: Search, ranker: Ranker) -> list[Candidate]:
+    """Ask for ever more candidates until enough groups are certain."""
+    options = search.options
+    limit = np.inf if options.threshold is None else options.threshold
+    count = 256 if options.most == np.inf else 2 * int(options.most) + 4
+    while True:
+        ranking = ranker.rank(count)
+        exhausted = len(ranking.images) < count or ranking.distances[-1] > limit
+        # A demoted candidate has to wait until nothing unseen could come before it.
+        certain = limit if exhausted else ranking.distances[-1]
+        chosen: list[Candidate] = []
+        for candidate in _first_of_each_group(search, ranking, demote=ranker.demotes):
+            if candidate.distance > certain:
+                break
+            chosen.append(candidate)
+            if len(chosen) == options.most:
+                return chosen
+        if exhausted:
+            return chosen
+        count *= 6
+
+
+def _first_of_each_group(search: Search, ranking: Ranking, *, demote: bool) -> Iterator[Candidate]:
+    db, per = search.catalog.db, search.options.per
+    exact = {copy.id for copy in search.probe.copies}
+    own = search.probe.subject.id if isinstance(search.probe.subject, StoredImage) else None
+    sql = f"SELECT id, role, series, patient, issuer FROM images WHERE id {AMONG}"
+    facts = {image: rest for image, *rest in db.execute(sql, listed(ranking.images))}
+    regions = [0] * len(ranking.images) if ranking.regions is None else ranking.regions.tolist()
+    lesions = _lesions(db, regions) if per == "image" and any(regions) else {}
+    welcome = {"scan", search.probe.role}
+    candidates = [
+        Candidate(d + DEMOTION * (demote and facts[i][0] not in welcome and i not in exact), i, r)
+        for d, i, r in zip(
+            ranking.distances.tolist(), ranking.images.tolist(), regions, strict=True
+        )
+    ]
+    candidates.sort(key=lambda each: (each.distance, each.image not in exact, each.image != own))
+    met: set[Hashable] = set()
+    for candidate in candidates:
+        _, series, patient, issuer = facts[candidate.image]
+        groups: set[Hashable]
+        if per == "image":
+            groups = {candidate.image, lesions.get(candidate.region, candidate.image)}
+        else:  # Series of unknown patients are never taken for one person's.
+            groups = {(patient, issuer) if per == "patient" and patient else series}
+        if met.isdisjoint(groups):
+            met |= groups
+            yield candidate
+
+
+def _lesions(db: Database, regions: list[int]) -> dict[int, Hashable]:
+    sql = f"SELECT id, coalesce(lesion, id) FROM regions WHERE id {AMONG}"
+    return {region: ("lesion", lesion) for region, lesion in db.execute(sql, listed(regions))}
