@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from likecase.search.duplicates import Leakage
     from likecase.search.learning import Learned
     from likecase.search.suggest import Suggestion
+    from likecase.store.browse import Browser
     from likecase.store.collections import Collections
 
 Source = str | os.PathLike[str]
@@ -172,6 +173,13 @@ class Archive:
         with self._db.read():
             return list(find_images(self._db, targets, where).tolist())
 
+    @property
+    def browser(self) -> Browser:
+        """Pages of patients and series, and counts for each field, under a filter."""
+        from likecase.store.browse import Browser
+
+        return Browser(self._db)
+
     def get(self, image: int) -> Hit:
         """Return a stored image's path, fields and thumbnail."""
         with self._db.read():
@@ -227,6 +235,12 @@ class Archive:
 
     def region(self, region: int) -> Region:
         return regions.fetch(self._db, [region])[0]
+
+    def outline_at(self, query: Query | Example, x: int, y: int) -> Region:
+        """Return an outline of the structure at a pixel, without storing it."""
+        from likecase.search.picking import outline_at
+
+        return outline_at(self.catalog, self._encoder, query, x, y)
 
     def add_region(
         self,

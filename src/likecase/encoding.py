@@ -1,5 +1,8 @@
 """Choose an archive's encoder, and load it."""
 
+from collections.abc import Callable
+from functools import partial
+
 from likecase.errors import ArchiveError
 from likecase.features.encoder import DEFAULT, Encoder, load_encoder
 from likecase.store.catalog import Catalog
@@ -18,4 +21,8 @@ class EncoderChoice:
         return self._catalog.encoder_name or self._wanted or DEFAULT
 
     def load(self) -> Encoder:
-        return load_encoder(self.name)
+        return self.loader()()
+
+    def loader(self) -> Callable[[], Encoder]:
+        """Return a function that loads the encoder, and can be pickled for another machine."""
+        return partial(load_encoder, self.name)

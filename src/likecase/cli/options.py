@@ -23,7 +23,7 @@ WhereOption = Annotated[
         "--where",
         "-w",
         metavar="FILTER",
-        help="modality=MR, modality=CT,MR, age=40..60, date>=2024-01 or description~t1. Repeatable.",
+        help="modality=MR, modality=CT,MR, age=40..60, date>=2024 or description~t1. Repeatable.",
     ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]

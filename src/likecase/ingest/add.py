@@ -2,7 +2,7 @@
 
 import os
 import pickle
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from tempfile import TemporaryFile
@@ -68,10 +68,18 @@ def add_sources(
         waiting.seek(0)
         if count:
             jobs = (pickle.load(waiting) for _ in range(count))
-            with closing(run_locally(jobs, count, encoder.load)) as answers:
+            with closing(_run(jobs, count, encoder, request)) as answers:
                 _write(answers, writer, progress, on_progress)
     writer.close()
     return report
+
+
+def _run(jobs: Iterator[Job], count: int, encoder: EncoderChoice, request: Request) -> Answers:
+    if request.ray is None:
+        return run_locally(jobs, count, encoder.load)
+    from likecase.ingest.cluster import run_on_ray
+
+    return run_on_ray(jobs, count, encoder.loader(), address=request.ray)
 
 
 def _write(

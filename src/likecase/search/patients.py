@@ -39,10 +39,10 @@ def select(db: Database, probes: Sequence[Probe], options: Options) -> Selection
         for patient, issuer in patients:
             sql = "SELECT series FROM images WHERE patient = ?1 AND coalesce(issuer = ?2, 1)"
             series.update(db.column(sql, patient, issuer))
-    studies = {each.study for each in [*own, *copies, *headers] if each.study}
+    studies = {image.study for image in own + copies} | {header.study for header in headers}
     without = db.ids(
-        f"SELECT id FROM images WHERE series {AMONG} UNION SELECT id FROM images WHERE study {AMONG}",
-        *(listed(series), listed(studies)),
+        f"SELECT id FROM images WHERE series {AMONG} OR study {AMONG}",
+        *(listed(series), listed(filter(None, studies))),
     )
     if options.same_patient:
         theirs = _images_of(db, patients[0])

@@ -44,6 +44,6 @@ def find_sources(db: Database, targets: Targets) -> list[int]:
 
 
 def _listed(targets: Targets) -> list[Target]:
-    if isinstance(targets, Iterable) and not isinstance(targets, str | bytes):
+    if isinstance(targets, Iterable) and not isinstance(targets, str):
         return list(targets)
     return [] if targets is None else [targets]

@@ -93,16 +93,16 @@ class StoredImage:
         return Placement(name, self.shape, self.frame, frames, self.affine, self.uid, self.space)
 
     def as_hit(self, **found: Any) -> Hit:
-        place = {"shape": self.shape, "affine": self.affine, "spacing": self.spacing}
-        return Hit(self.id, self.path, self.frame, self.fields, series=self.series, **place | found)
+        found |= {"shape": self.shape, "affine": self.affine, "spacing": self.spacing}
+        return Hit(self.id, self.path, self.frame, self.fields, series=self.series, **found)
 
     @cached_property
     def _geometry(self) -> dict[str, Any]:
         return dict(json.loads(self.geometry_json)) if self.geometry_json else {}
 
-    def _pair(self, name: str) -> Any:
+    def _pair(self, name: str) -> tuple[Any, Any] | None:
         pair = self._geometry.get(name)
-        return pair and tuple(pair)
+        return (pair[0], pair[1]) if pair else None
 
 
 def name_of(path: Location, frame: int, frames: int) -> str:

@@ -44,8 +44,9 @@ def command(
         print_problems("skipped", report.skipped, all_of_them=verbose)
         print_problems("FAILED", report.failed, all_of_them=verbose)
         regions = f" and {counted(report.regions, 'region')}" if report.regions else ""
+        seconds = time.monotonic() - started
         print(
-            f"added {counted(report.added, 'image')}{regions} in {time.monotonic() - started:.1f} s; "
+            f"added {counted(report.added, 'image')}{regions} in {seconds:.1f} s; "
             f"files: {report.unchanged:,} unchanged, {len(report.skipped):,} skipped, "
             f"{len(report.failed):,} failed; the archive holds {counted(total, 'image')}"
         )

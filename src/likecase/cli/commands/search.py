@@ -116,7 +116,7 @@ def print_hits(hits: Sequence["Hit"], *, also: Sequence[str] = ()) -> None:
     if not hits:
         print("no hits")
         return
-    columns: dict[str, list[object]] = {
+    columns: dict[str, list[Any]] = {
         "distance": [f"{hit.distance:.4f}" for hit in hits],
         "id": [hit.id for hit in hits],
         "path": [hit.path for hit in hits],

@@ -1,0 +1,1 @@
+"""Measurements of speed and quality, each beside a peer in the same run."""
