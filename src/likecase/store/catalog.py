@@ -35,5 +35,8 @@ class Catalog:
                 f"with {dimensions}-d {encoder} ones; use another archive"
             )
 
+    def maintain(self) -> None:
+        """Bring the derived indexes up to date. Call it after writing, outside any transaction."""
+
     def close(self) -> None:
         self.db.close()

@@ -40,6 +40,21 @@ class VectorSet:
         allowed = among.allows(ids)
         return closest(ids[allowed], np.maximum(1 - matrix @ vector, 0)[allowed], count)
 
+    def nearest_many(self, vectors: Floats, count: int, among: Selection) -> Neighbours:
+        """Return `nearest` for each row, as arrays of (rows, count) padded with -1 and inf."""
+        found = Neighbours(
+            np.full((len(vectors), count), -1), np.full((len(vectors), count), np.inf, np.float32)
+        )
+        ids, matrix = self._current()
+        allowed = among.allows(ids)
+        ids, matrix = ids[allowed], matrix[allowed]
+        for start in range(0, len(vectors) if len(ids) else 0, 256):
+            block = np.maximum(1 - vectors[start : start + 256] @ matrix.T, 0)
+            for row, distances in enumerate(block, start):
+                best = closest(ids, distances, count)
+                found.ids[row, : len(best.ids)], found.distances[row, : len(best.ids)] = best
+        return found
+
     def fetch(self, ids: Sequence[int] | Integers) -> Floats:
         """Return vectors in the order of their ids. Shape: (len(ids), dimensions)."""
         sql = f"SELECT id, vector FROM {self._kind}_vectors WHERE id {AMONG}"
