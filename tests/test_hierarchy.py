@@ -2,7 +2,7 @@ import pytest
 
 from likecase.errors import QueryError, ReadError
 from likecase.evaluation.simulation import CLASSES
-from likecase.hierarchy import Hierarchy, shared_levels
+from likecase.hierarchy import Hierarchy
 
 
 def test_codes_number_each_level_in_order_of_first_mention():
@@ -13,6 +13,11 @@ def test_codes_number_each_level_in_order_of_first_mention():
     assert hierarchy.code(" Chest / Lung") == "020100"
     assert hierarchy.cf_code("head/eye", 9) == "01020009"
     assert hierarchy.cf_code("foot", 300) == hierarchy.cf_code(None, 99) == "00000099"
+    assert [hierarchy.name(code) for code in ("0101", "020101", "03")] == [
+        "head/brain",
+        "chest/lung/nodule",
+        None,
+    ]
     with pytest.raises(QueryError, match="no class 'foot'"):
         hierarchy.code("foot")
 
@@ -46,9 +51,3 @@ def test_a_bad_file_is_refused_by_name(tmp_path, content, message):
     (tmp_path / "classes.txt").write_bytes(content)
     with pytest.raises(ReadError, match=rf"classes\.txt.*{message}"):
         Hierarchy.load(tmp_path / "classes.txt")
-
-
-def test_shared_levels_count_from_the_top():
-    assert shared_levels("head/brain/normal", "Head/brain/tumor") == 2
-    assert shared_levels("head/brain/normal", "chest/lung/normal") == 0
-    assert shared_levels("head", "head/brain") == 1

@@ -1,6 +1,7 @@
 """Classes in three levels (body part, structure, finding), and their codes (Pilevar 2011)."""
 
 from collections.abc import Iterable, Iterator
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
@@ -20,7 +21,7 @@ class Hierarchy:
         self._codes: dict[tuple[str, ...], str] = {(): ""}
         children: dict[tuple[str, ...], int] = {}
         for name in classes:
-            path = _levels(name)
+            path = levels(name)
             if len(path) > LEVELS or not all(path):
                 raise QueryError(
                     f"a class is 1 to {LEVELS} names joined by '/', such as head/brain/tumor, "
@@ -58,6 +59,7 @@ class Hierarchy:
         return hierarchy
 
     @classmethod
+    @cache
     def starter(cls) -> "Hierarchy":
         return cls.parse(files("likecase").joinpath("hierarchy.txt").read_text(encoding="utf-8"))
 
@@ -66,13 +68,18 @@ class Hierarchy:
         return ("/".join(path) for path in sorted(self._codes, key=self._codes.__getitem__) if path)
 
     def __contains__(self, name: str) -> bool:
-        return _levels(name) in self._codes
+        return levels(name) in self._codes
 
     def code(self, name: str) -> str:
         """Return the six-character class code (Figure 4)."""
         if name not in self:
             raise QueryError(f"the hierarchy has no class {name!r}")
-        return self._codes[_levels(name)].ljust(2 * LEVELS, "0")
+        return self._codes[levels(name)].ljust(2 * LEVELS, "0")
+
+    def name(self, code: str) -> str | None:
+        """Return the class that has a code, or its first two or four characters."""
+        wanted = code.ljust(2 * LEVELS, "0")
+        return next((name for name in self if self.code(name) == wanted), None)
 
     def cf_code(self, name: str | None, components: int) -> str:
         """Return the class code, then the number of components (Figures 5 and 7)."""
@@ -80,11 +87,6 @@ class Hierarchy:
         return f"{code}{min(components, _MOST):02d}"
 
 
-def shared_levels(first: str, second: str) -> int:
-    """Return how many levels two classes share from the top: their codes' common prefix."""
-    pairs = list(zip(_levels(first), _levels(second), strict=False))
-    return next((depth for depth, (a, b) in enumerate(pairs) if a != b), len(pairs))
-
-
-def _levels(name: str) -> tuple[str, ...]:
+def levels(name: str) -> tuple[str, ...]:
+    """Return a class's path from the top, in the spelling under which names count as equal."""
     return tuple(level.strip().casefold() for level in name.split("/"))

@@ -35,14 +35,17 @@ def segment(picture: Bytes) -> list[Booleans]:
     content = np.asarray(grey[rows, columns], np.uint8)
     # The padding that would make this square holds no edges, so it is never filled in.
     normalised = resized(content, *fitted(content.shape[0], content.shape[1], SIDE))
-    scale = np.divide(content.shape, normalised.shape)[::-1]
     masks = []
     for contour in _closed_contours(normalised):
-        corners = np.rint((contour + 0.5) * scale - 0.5).astype(np.int32)
-        mask = np.zeros(grey.shape, np.uint8)
-        cv2.fillPoly(mask, [corners], (1,), offset=(columns.start, rows.start))
-        masks.append(mask.view(bool))
-    return masks
+        mask = np.zeros(grey.shape, bool)
+        inside = cv2.fillPoly(np.zeros_like(normalised), [contour], (1,)) > 0
+        mask[rows, columns] = resized_mask(inside, content.shape[0], content.shape[1])
+        masks.append(mask)
+    return [mask for mask in masks if mask.any()]
+
+
+def resized_mask(mask: Booleans, rows: int, columns: int) -> Booleans:
+    return np.asarray(cv2.resize(mask.view(np.uint8) * np.uint8(255), (columns, rows)) > 127)
 
 
 def _content(grey: Bytes) -> tuple[slice, slice]:

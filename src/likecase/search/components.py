@@ -9,6 +9,7 @@ components of both, so it runs from 0 to 1.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import SupportsFloat
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -97,14 +98,14 @@ class Matcher:
                 f"but are {list(weights)}"
             )
         self.query, self.stored = Components(query, np.array([len(query)])), stored
-        self._partial, self._weights = partial, weights
+        self.partial, self.weights = partial, weights
         self._image_share = _PARTIAL_SHARE if partial else _WHOLE_SHARE
 
     def estimate(self) -> Floats:
         """Return a quick distance to every image, for which components may share a partner."""
         mine, theirs = self.query, self.stored
-        layout = 0 if self._partial else 1  # Only whole images share a largest component.
-        weights = np.array([*self._weights, layout, layout, layout], np.float32)
+        layout = 0 if self.partial else 1  # Only whole images share a largest component.
+        weights = np.array([*self.weights, layout, layout, layout], np.float32)
         squares = (-2 * weights * mine.points) @ theirs.points.T
         squares += (mine.points**2 @ weights)[:, None]
         squares += theirs.points**2 @ weights
@@ -122,7 +123,7 @@ class Matcher:
         rows = theirs.starts[images, None] + np.minimum(slots, counts[:, None] - 1)
         # From here on, arrays are (images, query's components, image's components).
         shape = feature_distance(
-            mine.features[:, None], theirs.features[rows][:, None], self._weights
+            mine.features[:, None], theirs.features[rows][:, None], self.weights
         )
         shape = np.where(real, shape, np.inf)
         shares = (1 - share) * mine.importance[:, None] + share * theirs.importance[rows][:, None]
@@ -137,7 +138,7 @@ class Matcher:
             left, right = linear_sum_assignment(gain, maximize=True)
             gained = gain[left, right]
             pairs = left[gained > 0], right[gained > 0]
-            distance = max(1 - float(gained.sum()), 0)
+            distance = _remainder(gained.sum())
             assignments.append(Assignment(image, distance, *pairs, layout[pairs], parts[pairs]))
         return assignments
 
@@ -149,7 +150,7 @@ class Matcher:
             Shapes(self.stored.shapes.vectors[rows]).boundary,
         )
         gained = assignment.shares @ (1 - _cost(pairs**2 + assignment.layout))
-        return max(1 - float(gained), 0), pairs
+        return _remainder(gained), pairs
 
     def _layouts(self, images: Integers, rows: Integers, shape: Floats) -> Floats:
         """Return squared costs for place and size under a few ways of overlaying the images.
@@ -176,3 +177,8 @@ class Matcher:
 
 def _cost(squares: Floats) -> Floats:
     return np.asarray(np.sqrt(np.clip(squares, 0, 1)))
+
+
+def _remainder(gained: SupportsFloat) -> float:
+    """Drop single precision's noise, so that the same shapes are at exactly 0."""
+    return abs(round(1 - float(gained), 5))
