@@ -13,9 +13,12 @@ from likecase.records import Image
 
 def calibrate(backbone: Backbone, *, pictures: int = 200) -> Projection:
     random = np.random.default_rng(0)
-    seen = [backbone.tokens([dead_leaves(random)])[0].values for _ in range(pictures)]
+    encoded = (backbone.tokens([dead_leaves(random)])[0] for _ in range(pictures))
+    seen = [each.values for each in encoded if each.values is not None]
     tokens = np.concatenate(seen)
     centre, deviation = tokens.mean(axis=0), tokens.std(axis=0) + 1e-6
+    # A channel that these pictures leave silent, as after a ReLU, may still answer to a scan.
+    deviation = np.maximum(deviation, 0.1 * deviation.mean())
     standard = (tokens - centre) / deviation
     variances, directions = np.linalg.eigh(standard.T @ standard / len(standard))
     count = min(TOKEN_DIMENSIONS, len(variances) // PER_BYTE * PER_BYTE)

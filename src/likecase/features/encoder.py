@@ -9,12 +9,21 @@ import numpy as np
 
 from likecase.arrays import Bytes, Floats, unit
 from likecase.errors import EncoderError, QueryError
-from likecase.features.backbones import Backbone
+from likecase.features.backbones import Backbone, Tokens
 from likecase.features.projection import Projection
 from likecase.records import Encoding
 
-DEFAULT = "dinov2-small-1"
-"""Names weights, preprocessing and projection together. If any changes, so must the name."""
+
+@dataclass(frozen=True)
+class Preset:
+    name: str
+    """Names weights, preprocessing and projection together. If any changes, so must the name."""
+    taps: tuple[int, ...]
+    patches: int
+
+
+PRESETS = {"default": Preset("dinov2-small-1", taps=(4, 6), patches=144)}
+DEFAULT = PRESETS["default"].name
 EXTERNAL = "external"
 """Stands for whatever made the vectors given to `add_vectors`."""
 
@@ -22,25 +31,43 @@ EXTERNAL = "external"
 @dataclass(frozen=True, eq=False)
 class Encoder:
     backbone: Backbone
-    projection: Projection
+    projection: Projection | None
+    """None for a backbone without patch tokens."""
 
     def encode(self, pictures: Sequence[Bytes]) -> list[Encoding]:
-        return [self.projection.encode(*tokens) for tokens in self.backbone.tokens(pictures)]
+        return [self._encoding(tokens) for tokens in self.backbone.tokens(pictures)]
+
+    def _encoding(self, tokens: Tokens) -> Encoding:
+        """A model's own embedding is what its makers trained and tested, so it is kept as it is."""
+        pooled = None
+        if self.projection is not None and tokens.values is not None:
+            pooled = self.projection.encode(tokens.grid, tokens.values)
+        if tokens.embedding is not None:
+            vector = unit(tokens.embedding).astype(np.float16)
+            return Encoding(vector, pooled.codes if pooled else None)
+        assert pooled is not None
+        return pooled
+
+
+def preset_named(name: str) -> Preset | None:
+    """Take the short name that users give, or the full one that catalogs record."""
+    return next((preset for key, preset in PRESETS.items() if name in (key, preset.name)), None)
 
 
 @cache
 def load_encoder(name: str) -> Encoder:
+    """Return a preset."""
     if name == EXTERNAL:
         raise EncoderError(
             "this archive holds vectors that were made elsewhere, and cannot encode images; "
             "search it with a vector or an image id"
         )
-    if name != DEFAULT:
+    if (preset := preset_named(name)) is None:
         raise EncoderError(f"this archive was made with the encoder {name}, which is not known")
     from likecase.features.backbones.dinov2 import Dinov2
 
-    packed = files("likecase.features").joinpath(f"{name}.npz").read_bytes()
-    return Encoder(Dinov2(taps=(4, 6), patches=144), Projection.unpack(packed))
+    packed = files("likecase.features").joinpath(f"{preset.name}.npz").read_bytes()
+    return Encoder(Dinov2(taps=preset.taps, patches=preset.patches), Projection.unpack(packed))
 
 
 def as_unit(matrix: Floats, *, first: int = 0) -> Floats:

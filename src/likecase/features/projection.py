@@ -15,6 +15,7 @@ MEAN_DIMENSIONS, SPREAD_DIMENSIONS, LAYOUT_DIMENSIONS = 192, 72, 24
 WAVES = np.array([(1, 0), (0, 1), (2, 0), (0, 2), (1, 1)])
 """The lowest cosine waves over the grid, as half periods down and across."""
 MINOR_WEIGHT = 0.7
+VECTOR_DIMENSIONS = MEAN_DIMENSIONS + SPREAD_DIMENSIONS + len(WAVES) * LAYOUT_DIMENSIONS
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +33,11 @@ class Projection:
             return cls(**{name: arrays[name].astype(np.float32) for name in arrays})
 
     def pack(self) -> bytes:
+        """In half precision, unless a backbone's tokens are too large or small for it."""
+        peaks = [np.abs(array).max() for array in (self.centre, self.axes)]
+        kind = np.float16 if min(peaks) > 1e-3 and max(peaks) < 1e3 else np.float32
         buffer = BytesIO()
-        np.savez(buffer, **{name: array.astype(np.float16) for name, array in vars(self).items()})
+        np.savez(buffer, **{name: array.astype(kind) for name, array in vars(self).items()})
         return buffer.getvalue()
 
     def encode(self, grid: Grid, backbone_tokens: Floats) -> Encoding:

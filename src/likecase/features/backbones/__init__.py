@@ -6,11 +6,16 @@ from typing import NamedTuple, Protocol
 from likecase.arrays import Bytes, Floats
 from likecase.features.grid import Grid
 
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
+
 
 class Tokens(NamedTuple):
     grid: Grid
-    values: Floats
-    """One for each kept patch. Shape: (patches, width)."""
+    values: Floats | None
+    """One for each kept patch, where the network has them. Shape: (patches, width)."""
+    embedding: Floats | None = None
+    """The network's own vector for the whole picture, where it has one."""
 
 
 class Backbone(Protocol):

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -14,25 +14,31 @@ import numpy as np
 from platformdirs import user_cache_path
 
 from likecase.arrays import Bytes, Floats
-from likecase.features.backbones import Tokens
-from likecase.features.backbones.runtime import open_session
+from likecase.features.backbones import IMAGENET_DEVIATION, IMAGENET_MEAN, Tokens, runtime
+from likecase.features.backbones.gpu import Accelerated, Outputs, RunBatch
+from likecase.features.backbones.weights import read_weights
 from likecase.features.display import resized
 from likecase.features.grid import lay_grid
 
 PATCH = 14
-MEAN = np.array([0.485, 0.456, 0.406])
-DEVIATION = np.array([0.229, 0.224, 0.225])
+MEAN, DEVIATION = np.array(IMAGENET_MEAN), np.array(IMAGENET_DEVIATION)
 LEVELS = 63
 """Seven bits, so that sums of two products cannot saturate on x86 without VNNI."""
 GRAPH_VERSION = 1
+INT8_TOLERANCE = 0.2
+"""How far int8 tokens may lie from exact ones, as `gpu.relative_error`."""
+
+Feed = dict[str, Floats]
+"""The graph's inputs for one picture."""
 
 
 class Dinov2:
     def __init__(self, *, taps: Sequence[int], patches: int, quantised: bool = True) -> None:
         """`taps` are the blocks whose tokens are joined, and `patches` the size of the grid."""
-        self._patches = patches
+        self._taps, self._patches = taps, patches
         parts = _cached(taps, levels=LEVELS if quantised else None)
-        self._session = open_session(parts["graph"].tobytes())
+        self._session = runtime.open_session(parts["graph"].tobytes())
+        self._network = Accelerated(self._run, self._start_gpu, tolerance=INT8_TOLERANCE)
         self._colour_kernel: Floats = parts["kernel"].reshape(3 * PATCH**2, -1)
         self._grey_kernel: Floats = parts["kernel"].sum(axis=1)
         self._positions: Floats = parts["offsets"]
@@ -48,17 +54,38 @@ class Dinov2:
             rows, PATCH, columns, PATCH, -1
         )
         kept = tiles.swapaxes(1, 2)[grid.kept]
-        inputs = {
+        feed: Feed = {
             "patches": kept.reshape(1, len(kept), -1).astype(np.float32),
             "kernel": self._grey_kernel if picture.ndim == 2 else self._colour_kernel,
             "offsets": self._offsets(rows, columns)[grid.kept][np.newaxis],
         }
-        return Tokens(grid, self._session.run(None, inputs)[0][0])
+        return Tokens(grid, self._network(feed)[0])
+
+    def _run(self, feed: Feed) -> Outputs:
+        return [self._session.run(None, feed)[0][0]]
+
+    def _start_gpu(self) -> RunBatch[Feed] | None:
+        if not runtime.has_gpu():
+            return None
+        from likecase.features.backbones.dinov2_graph import build_batch_graph
+
+        graph = build_batch_graph(read_weights(), taps=self._taps)
+        return partial(_run_batch, runtime.open_gpu_session(graph))
 
     def _resampled_positions(self, rows: int, columns: int) -> Floats:
         planes = np.array_split(self._positions, 3, axis=2)  # OpenCV takes 128 channels at most.
         size = columns, rows
         return np.dstack([cv2.resize(each, size, interpolation=cv2.INTER_CUBIC) for each in planes])
+
+
+def _run_batch(session: Any, feeds: Sequence[Feed]) -> list[Outputs]:
+    tokens = [feed["patches"][0] @ feed["kernel"] + feed["offsets"][0] for feed in feeds]
+    counts = np.array([len(each) for each in tokens])
+    present = np.arange(1 + counts.max()) <= counts[:, np.newaxis]
+    embedded = np.zeros((len(tokens), counts.max(), tokens[0].shape[1]), np.float32)
+    embedded[present[:, 1:]] = np.concatenate(tokens)
+    [padded] = session.run(None, {"embedded": embedded, "present": present.astype(np.int32)})
+    return [[each[:count]] for each, count in zip(padded, counts, strict=True)]
 
 
 def _cached(taps: Sequence[int], *, levels: int | None) -> dict[str, Any]:
@@ -77,12 +104,9 @@ def _cached(taps: Sequence[int], *, levels: int | None) -> dict[str, Any]:
 
 def _convert(taps: Sequence[int], *, levels: int | None) -> dict[str, Any]:
     """Return the graph, and a patch embedding that takes grey levels as they are."""
-    from safetensors.numpy import load
-
     from likecase.features.backbones.dinov2_graph import build_graph
-    from likecase.features.backbones.weights import read_weights
 
-    weights = load(read_weights())
+    weights = read_weights()
     kernel = weights["embeddings.patch_embeddings.projection.weight"]
     kernel = kernel.transpose(2, 3, 1, 0).reshape(PATCH**2, 3, -1) / DEVIATION[:, None]
     bias = weights["embeddings.patch_embeddings.projection.bias"] - MEAN @ kernel.sum(axis=0)

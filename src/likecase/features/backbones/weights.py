@@ -4,6 +4,7 @@ import hashlib
 import os
 from pathlib import Path
 
+from likecase.arrays import Floats
 from likecase.errors import EncoderError
 
 REPOSITORY = "facebook/dinov2-small"
@@ -12,8 +13,10 @@ FILE_NAME = "model.safetensors"
 SHA256 = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
 
 
-def read_weights() -> bytes:
-    """Return the verified file, from the folder in LIKECASE_WEIGHTS or from the hub's cache."""
+def read_weights() -> dict[str, Floats]:
+    """Return the verified weights, from the folder in LIKECASE_WEIGHTS or from the hub's cache."""
+    from safetensors.numpy import load
+
     folder = os.environ.get("LIKECASE_WEIGHTS")
     path = Path(folder, FILE_NAME) if folder else _download()
     try:
@@ -22,7 +25,7 @@ def read_weights() -> bytes:
         raise EncoderError(f"cannot read the weights at {path}: {error.strerror}") from error
     if hashlib.sha256(content).hexdigest() != SHA256:
         raise EncoderError(f"{path} is damaged, or is not {REPOSITORY} at revision {REVISION}")
-    return content
+    return load(content)
 
 
 def _download() -> Path:
