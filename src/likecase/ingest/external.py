@@ -58,6 +58,7 @@ def add_vectors(catalog: Catalog, vectors: ArrayLike, columns: Columns) -> Repor
             new = list(new_images(start, as_unit(matrix[start : start + BATCH])))
             _replace_older(catalog, [image for image in new if image.source <= known])
             images.insert(db, new)
+    catalog.maintain()
     return Report(added=len(matrix))
 
 

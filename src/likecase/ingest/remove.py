@@ -20,5 +20,7 @@ def remove(catalog: Catalog, ids: Integers, *, also_sources: list[int]) -> int:
             # A learned metric holds examples and class names. It is fitted again when next used.
             db.execute("UPDATE metrics SET model = NULL")
     if touched or also_sources:
+        for vectors in catalog.vector_sets:
+            vectors.erase()
         db.erase()
     return len(ids)

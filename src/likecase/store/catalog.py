@@ -12,6 +12,7 @@ class Catalog:
         self.db = Database(folder, create=create)
         self.image_vectors = VectorSet(self.db, "image")
         self.region_vectors = VectorSet(self.db, "region")
+        self.vector_sets = self.image_vectors, self.region_vectors
 
     def __len__(self) -> int:
         return int(self.db.setting("images") or 0)
@@ -37,6 +38,10 @@ class Catalog:
 
     def maintain(self) -> None:
         """Bring the derived indexes up to date. Call it after writing, outside any transaction."""
+        for vectors in self.vector_sets:
+            vectors.maintain()
 
     def close(self) -> None:
         self.db.close()
+        for vectors in self.vector_sets:
+            vectors.forget()

@@ -5,7 +5,7 @@ import os
 import sqlite3
 import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 from weakref import WeakSet
@@ -21,6 +21,13 @@ BUSY_SECONDS = 120
 CACHED_RESULTS = 64
 REWRITTEN_BYTES = 2**29
 """Up to this size, erasing rewrites the whole catalog."""
+PRAGMAS = (
+    "foreign_keys = ON",
+    "secure_delete = ON",
+    "synchronous = FULL",
+    "cache_size = -16000",  # KiB: the inner pages of the trees of a million images.
+    "journal_size_limit = 67108864",
+)
 AMONG = "IN (SELECT value FROM json_each(?))"
 """SQL for a list of any length, given as `listed(values)`."""
 
@@ -58,6 +65,11 @@ class Database:
             connection.close()
         self._cache.clear()
 
+    @property
+    def writing(self) -> bool:
+        """Whether this thread is inside `write`, and so may see what will be rolled back."""
+        return self._connection().writing
+
     def execute(self, sql: str, *values: object) -> sqlite3.Cursor:
         return self._connection().execute(sql, values)
 
@@ -82,6 +94,16 @@ class Database:
         """See one state of the catalog throughout, whatever others commit meanwhile."""
         with self._transaction("BEGIN"):
             yield
+
+    @contextmanager
+    def latest(self) -> Iterator[None]:
+        """Like `read`, but see what is committed now, even from inside another transaction."""
+        own, self._local.connection = self._connection(), None
+        try:
+            with closing(self._connection()), self.read():
+                yield
+        finally:
+            self._local.connection = own
 
     @contextmanager
     def write(self) -> Iterator[None]:
@@ -119,7 +141,7 @@ class Database:
 
     def cached(self, key: Hashable, compute: Callable[[], T], *, until: str = "writes") -> T:
         """Return `compute()`, remembered until a counter moves, here or in another process."""
-        if self._connection().writing:
+        if self.writing:
             return compute()
         with self.read():
             version = self.setting(until) or 0
@@ -183,7 +205,7 @@ class Database:
                 factory=_Connection,
             )
             self._connections.add(connection)
-            for pragma in ("foreign_keys = ON", "secure_delete = ON", "synchronous = FULL"):
+            for pragma in PRAGMAS:
                 connection.execute(f"PRAGMA {pragma}")
         return connection
 

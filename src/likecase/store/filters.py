@@ -5,7 +5,6 @@ import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import reduce
 
 import numpy as np
 
@@ -14,7 +13,10 @@ from likecase.errors import QueryError
 from likecase.records import Value
 from likecase.store.database import AMONG, Database, listed
 from likecase.store.fields import IDENTITY, field_value
+from likecase.store.postings import Condition, Postings, contains, intersect
 from likecase.store.terms import fold, known_field
+
+__all__ = ["Selection", "Where", "contains", "intersect", "passing"]
 
 Where = Mapping[str, object]
 """For each field: a value, a list of values, a (low, high) tuple, or min, max or words by name."""
@@ -36,42 +38,29 @@ class Selection:
         return allowed if self.only is None else allowed & contains(self.only, ids)
 
 
-def contains(ascending: Integers, ids: Integers) -> Booleans:
-    if not len(ascending):
-        return np.zeros(len(ids), bool)
-    return np.asarray(ascending.take(np.searchsorted(ascending, ids), mode="clip") == ids)
-
-
-def intersect(first: Integers, second: Integers) -> Integers:
-    shorter, longer = sorted((first, second), key=len)
-    return shorter[contains(longer, shorter)]
-
-
 def passing(db: Database, where: Where) -> Integers:
     """Return the ids that meet every condition of a filter that has at least one, ascending."""
     if not isinstance(where, Mapping):
         raise QueryError(f"where must map fields to values, but is {type(where).__name__}")
-    terms = tuple(listed(_terms(db, known_field(db, name), where[name])) for name in where)
-    sql = f"SELECT image FROM postings WHERE term {AMONG}"
-    return db.cached(terms, lambda: reduce(intersect, (db.ids(sql, each) for each in terms)))
+    with db.read():
+        conditions = [_condition(db, known_field(db, name), where[name]) for name in where]
+        return db.cached("postings", lambda: Postings(db), until="closed").meeting(conditions)
 
 
-def _terms(db: Database, name: str, condition: object) -> list[int]:
+def _condition(db: Database, name: str, condition: object) -> Condition:
+    select = "SELECT id FROM terms WHERE name = ? AND"
     if isinstance(condition, tuple) and len(condition) == 2 and _are_bounds(db, name, condition):
         condition = {"min": condition[0], "max": condition[1]}
     if isinstance(condition, Mapping):
         test, values = _tests(db, name, condition)
-        return db.column(f"SELECT id FROM terms WHERE name = ? AND {test}", name, *values)
+        return Condition(name, f"{select} {test}", (name, *values))
     several = isinstance(condition, Collection) and not isinstance(condition, str)
     wanted = [_value(name, each) for each in (condition if several else [condition])]  # type: ignore[attr-defined]
-    select = "SELECT id FROM terms WHERE name = ? AND"
     numbers = [] if name in IDENTITY else [n for n in map(_number, wanted) if n is not None]
     # Two ids that differ in case alone may be two people.
     column, spelled = ("value", str) if name in IDENTITY else ("folded", fold)
-    return db.column(
-        f"{select} {column} {AMONG} UNION {select} value {AMONG}",
-        *(name, listed(map(spelled, wanted)), name, json.dumps(numbers)),
-    )
+    sql = f"{select} {column} {AMONG} UNION ALL {select} value {AMONG}"
+    return Condition(name, sql, (name, listed(map(spelled, wanted)), name, json.dumps(numbers)))
 
 
 def _tests(db: Database, name: str, condition: Mapping[str, object]) -> tuple[str, list[Value]]:

@@ -1,5 +1,6 @@
 """The inverted index from each value of each field to its images."""
 
+import zlib
 from collections import defaultdict
 from collections.abc import Iterable
 from unicodedata import normalize
@@ -25,8 +26,16 @@ def post(db: Database, images: Iterable[tuple[int, Fields]]) -> None:
         db.execute_many("INSERT INTO postings VALUES (?, ?)", ((term, image) for image in ids))
 
 
+def withdrawals(name: str) -> str:
+    """Return the counter that moves when a field loses postings. It does not spell the field."""
+    return f"withdrawals {zlib.crc32(ascii(name).encode()) % 256}"
+
+
 def withdraw(db: Database, images: Iterable[tuple[int, Fields]]) -> None:
-    for (name, value), ids in _inverted(images).items():
+    inverted = _inverted(images)
+    for name in {name for name, _ in inverted}:
+        db.count(withdrawals(name))
+    for (name, value), ids in inverted.items():
         term = db.value(
             "UPDATE terms SET images = images - ? WHERE name = ? AND value = ? RETURNING id",
             *(len(ids), name, value),

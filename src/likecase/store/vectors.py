@@ -2,15 +2,21 @@
 
 import threading
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from likecase.arrays import Floats, Integers
-from likecase.store.database import AMONG, Database, listed
+from likecase.store.database import Database
 from likecase.store.filters import Selection
+from likecase.store.index import upkeep
+from likecase.store.index.scan import Scanner
+from likecase.store.index.snapshot import DamagedError, Stamp, read_snapshot, stamp_of
+from likecase.store.index.table import Kind, VectorTable, Version
 
-Kind = Literal["image", "region"]
+COMPARED_AT_ONCE = 2**22
 
 
 class Neighbours(NamedTuple):
@@ -18,77 +24,163 @@ class Neighbours(NamedTuple):
     distances: Floats
 
 
+@dataclass(frozen=True, eq=False)
+class _View:
+    """One state of the catalog: a snapshot less what was removed, and a tail of the rest."""
+
+    version: Version
+    stamp: Stamp | None
+    scanner: Scanner | None
+    removed: Integers
+    ids: Integers
+    matrix: Floats
+
+
 class VectorSet:
-    """The unit vectors of all images, or of all outlined regions."""
+    """The unit vectors of all images, or of all outlined regions.
+
+    Every distance is computed from the catalog's own vectors, whether or not there is an index.
+    """
 
     def __init__(self, db: Database, kind: Kind) -> None:
         self._db = db
-        self._kind = kind
+        self._table = VectorTable(db, kind)
+        self._path = upkeep.path_of(self._table)
         self._lock = threading.Lock()
-        self._removals: int | None = None
-        self._ids: Integers = np.zeros(0, np.int64)
-        self._matrix: Floats = np.zeros((0, 0), np.float32)
+        self._view: _View | None = None
 
     def nearest(self, vector: Floats, count: int, among: Selection) -> Neighbours:
         """Return the `count` nearest that are allowed, ascending; fewer only if there are no more.
 
         Call it inside `Database.read`.
         """
-        ids, matrix = self._current()
-        if not len(ids):
-            return Neighbours(ids, np.zeros(0, np.float32))
-        allowed = among.allows(ids)
-        return closest(ids[allowed], np.maximum(1 - matrix @ vector, 0)[allowed], count)
+        vector = np.ascontiguousarray(vector, np.float32)
+        try:
+            return self._nearest(self._current(), vector, count, among)
+        except (DamagedError, LookupError):  # Decay that left the file's time as it was.
+            with suppress(OSError):
+                upkeep.update(self._table, thorough=True)
+            return self._nearest(self._current(), vector, count, among)
 
     def nearest_many(self, vectors: Floats, count: int, among: Selection) -> Neighbours:
         """Return `nearest` for each row, as arrays of (rows, count) padded with -1 and inf."""
-        found = Neighbours(
-            np.full((len(vectors), count), -1), np.full((len(vectors), count), np.inf, np.float32)
-        )
-        ids, matrix = self._current()
-        allowed = among.allows(ids)
-        ids, matrix = ids[allowed], matrix[allowed]
-        for start in range(0, len(vectors) if len(ids) else 0, 256):
-            block = np.maximum(1 - vectors[start : start + 256] @ matrix.T, 0)
-            for row, distances in enumerate(block, start):
-                best = closest(ids, distances, count)
-                found.ids[row, : len(best.ids)], found.distances[row, : len(best.ids)] = best
+        shape = len(vectors), count
+        found = Neighbours(np.full(shape, -1), np.full(shape, np.inf, np.float32))
+        view = self._current()
+        if view.scanner is not None:
+            for row, vector in enumerate(vectors):
+                ids, distances = self.nearest(vector, count, among)
+                found.ids[row, : len(ids)], found.distances[row, : len(ids)] = ids, distances
+        elif (allowed := among.allows(view.ids)).any():
+            ids, matrix = view.ids[allowed], view.matrix[allowed]
+            width, height = min(count, len(ids)), 1 + COMPARED_AT_ONCE // len(ids)
+            for rows in (slice(start, start + height) for start in range(0, len(vectors), height)):
+                distances = np.maximum(1 - vectors[rows] @ matrix.T, 0)
+                best = np.sort(distances.argpartition(width - 1)[:, :width])
+                distances = np.take_along_axis(distances, best, 1)
+                order = distances.argsort(kind="stable")
+                found.ids[rows, :width] = ids[np.take_along_axis(best, order, 1)]
+                found.distances[rows, :width] = np.take_along_axis(distances, order, 1)
         return found
 
     def fetch(self, ids: Sequence[int] | Integers) -> Floats:
         """Return vectors in the order of their ids. Shape: (len(ids), dimensions)."""
-        sql = f"SELECT id, vector FROM {self._kind}_vectors WHERE id {AMONG}"
-        blobs = dict(self._db.execute(sql, listed(ids)))
-        return self._decoded([blobs[each] for each in ids])
+        return self._table.fetch(ids)
 
-    def _decoded(self, blobs: Sequence[bytes]) -> Floats:
-        dtype = (self._kind == "image" and self._db.setting("vector_type")) or "<f2"
-        values = np.frombuffer(b"".join(blobs), dtype).reshape(len(blobs), -1 if blobs else 0)
-        return values.astype(np.float32)
+    def maintain(self) -> None:
+        """Bring the index up to date, if there is room. Searches are right without it."""
+        with suppress(OSError):
+            upkeep.update(self._table)
 
-    def _current(self) -> tuple[Integers, Floats]:
-        """Bring the copy in memory to the state that this thread's transaction sees."""
-        db, table = self._db, f"{self._kind}_vectors"
-        removals = db.setting(f"{self._kind}_removals")
-        last = db.value(f"SELECT max(id) FROM {table}") or 0
+    def erase(self) -> None:
+        """Leave nothing of removed vectors in the index, even if that means having none."""
+        self.forget()
+        try:
+            upkeep.update(self._table)
+        except BaseException as error:
+            self._path.unlink(missing_ok=True)
+            if not isinstance(error, OSError):
+                raise
+
+    def check(self) -> str:
+        """Verify the index, repair it if need be, and say how it was."""
+        return upkeep.update(self._table, thorough=True)
+
+    def forget(self) -> None:
+        """Let go of what is held in memory."""
+        self._view = None
+
+    def _nearest(self, view: _View, vector: Floats, count: int, among: Selection) -> Neighbours:
+        parts = [Neighbours(view.ids[:0], np.zeros(0, np.float32))]
+        if len(view.ids) and len(rows := np.flatnonzero(among.allows(view.ids))):
+            if 3 * len(rows) < len(view.ids):
+                parts.append(Neighbours(view.ids[rows], _distances(view.matrix[rows], vector)))
+            else:
+                parts.append(Neighbours(view.ids[rows], _distances(view.matrix, vector)[rows]))
+        if view.scanner is not None:
+            if len(view.removed):
+                among = replace(among, without=np.union1d(among.without, view.removed))
+            proposed = self._table.blocks(view.scanner.candidates(vector, count, among))
+            parts += [Neighbours(ids, _distances(matrix, vector)) for ids, matrix in proposed]
+        ids, distances = map(np.concatenate, zip(*parts, strict=True))
+        return closest(ids, distances, count)
+
+    def _current(self) -> _View:
+        """Return the state that this thread's transaction sees."""
+        version, view = self._table.version(), self._view
+        if view and view.version == version and view.stamp == stamp_of(self._path):
+            return view
         with self._lock:
-            if removals != self._removals:
-                self._removals, self._ids, self._matrix = removals, self._ids[:0], self._matrix[:0]
-            held = int(self._ids[-1]) if len(self._ids) else 0
-            if last > held:
-                rows = db.execute(f"SELECT id, vector FROM {table} WHERE id > ?", held).fetchall()
-                ids, blobs = zip(*rows, strict=True)
-                new = self._decoded(blobs)
-                self._matrix = np.concatenate([self._matrix, new]) if held else new
-                self._ids = np.append(self._ids, ids)
-            end = np.searchsorted(self._ids, last, side="right")
-            return self._ids[:end], self._matrix[:end]
+            view = self._view
+            if view is None or view.stamp != stamp_of(self._path):
+                view = self._opened(version, None)
+            elif version.extends(view.version):
+                view = self._extended(view, version)
+            elif view.scanner is None and view.version.extends(version):
+                end = view.ids.searchsorted(version.last, "right")
+                return replace(view, ids=view.ids[:end], matrix=view.matrix[:end])
+            else:
+                view = self._opened(version, view.scanner)
+            if not self._db.writing:  # Ids that are rolled back are given out again.
+                self._view = view
+            return view
+
+    def _extended(self, view: _View, version: Version) -> _View:
+        new = self._table.ids(after=view.version.last)
+        overtaken = view.scanner and view.version.last < view.scanner.snapshot.version.last
+        if overtaken or len(view.ids) < upkeep.INDEXED_FROM <= len(view.ids) + len(new):
+            return self._opened(version, view.scanner)
+        if not len(new):
+            return replace(view, version=version)
+        matrix = np.concatenate([view.matrix, self.fetch(new)]) if len(view.ids) else self.fetch(new)
+        return replace(view, version=version, ids=np.append(view.ids, new), matrix=matrix)
+
+    def _opened(self, version: Version, scanner: Scanner | None, *, mend: bool = True) -> _View:
+        stamp = stamp_of(self._path)
+        try:
+            snapshot = scanner.snapshot if scanner else read_snapshot(self._path)
+            added, removed = upkeep.changes_since(snapshot, self._table)
+            damaged = False
+        except DamagedError:
+            snapshot, damaged = None, True
+            added, removed = upkeep.changes_since(None, self._table)
+        if mend and (damaged or len(added) + len(removed) >= upkeep.INDEXED_FROM):
+            self.maintain()
+            return self._opened(version, None, mend=False)
+        scanner = snapshot and (scanner or Scanner(snapshot))
+        stamp = snapshot.stamp if snapshot else stamp
+        return _View(version, stamp, scanner, removed, added, self.fetch(added))
 
 
 def closest(ids: Integers, distances: Floats, count: int) -> Neighbours:
     """Return the `count` smallest distances with their ids, ascending, ties by id."""
-    if count < len(ids):
-        kept = np.argpartition(distances, count)[:count]
+    if 0 < count < len(ids):
+        kept = np.flatnonzero(~(distances > np.partition(distances, count - 1)[count - 1]))
         ids, distances = ids[kept], distances[kept]
-    order = np.lexsort((ids, distances))
+    order = np.lexsort((ids, distances))[:count]
     return Neighbours(ids[order], distances[order])
+
+
+def _distances(matrix: Floats, vector: Floats) -> Floats:
+    """Unlike `@`, this uses one thread, and rounds a row alike wherever in a matrix it lies."""
+    return np.asarray(np.maximum(1 - np.vecdot(matrix, vector), 0))

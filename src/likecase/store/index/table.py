@@ -1,0 +1,62 @@
+"""One of the catalog's tables of vectors, as the current transaction sees it."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from likecase.arrays import Floats, Integers
+from likecase.store.database import AMONG, Database, listed
+
+Kind = Literal["image", "region"]
+BLOCK = 8192
+"""How many vectors are handled at a time, where there may be millions."""
+
+
+class Version(NamedTuple):
+    """Ids are never reused and vectors never change, so these two tell states apart."""
+
+    last: int
+    """The highest id that was ever given out."""
+    removals: int
+
+    def extends(self, earlier: "Version") -> bool:
+        """Whether this state differs from another by additions alone."""
+        return self.removals == earlier.removals and self.last >= earlier.last
+
+
+class VectorTable:
+    def __init__(self, db: Database, kind: Kind) -> None:
+        self.db = db
+        self.kind = kind
+
+    def version(self) -> Version:
+        last, removals = self.db.execute(
+            "SELECT (SELECT seq FROM sqlite_sequence WHERE name = ?),"
+            " (SELECT value FROM settings WHERE name = ?)",
+            *(f"{self.kind}s", f"{self.kind}_removals"),
+        ).fetchone()
+        return Version(last or 0, removals or 0)
+
+    def ids(self, *, after: int = 0) -> Integers:
+        # Every image has a vector, and an index of the images is far shorter than their vectors.
+        table = "images" if self.kind == "image" else "region_vectors"
+        if after:
+            return self.db.ids(f"SELECT id FROM {table} WHERE id > ?", after)
+        return self.db.ids(f"SELECT id FROM {table}")
+
+    def fetch(self, ids: Sequence[int] | Integers) -> Floats:
+        """Return float32 vectors in the order of their ids. Raises KeyError if one is missing."""
+        wanted = ids.tolist() if isinstance(ids, np.ndarray) else [int(each) for each in ids]
+        if not wanted:
+            return np.zeros((0, 0), np.float32)
+        sql = f"SELECT id, vector FROM {self.kind}_vectors WHERE id {AMONG}"
+        blobs = dict(self.db.execute(sql, listed(wanted)))
+        stored = (self.kind == "image" and self.db.setting("vector_type")) or "<f2"
+        values = np.frombuffer(bytearray().join([blobs[each] for each in wanted]), stored)
+        return values.reshape(len(wanted), -1).astype(np.float32, copy=False)
+
+    def blocks(self, ids: Integers) -> Iterator[tuple[Integers, Floats]]:
+        for start in range(0, len(ids), BLOCK):
+            block = ids[start : start + BLOCK]
+            yield block, self.fetch(block)
