@@ -1,0 +1,99 @@
+"""Sets of images that are copies of one another, and where in their series they lie."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Hashable
+from itertools import pairwise
+
+import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
+
+from likecase.arrays import Integers
+from likecase.store.catalog import Catalog
+from likecase.store.database import AMONG, listed
+from likecase.store.stacks import Stack, read_stacks
+
+Slot = tuple[float, int]
+"""A position and an instance number. Two files of a series share one only if they are copies."""
+
+
+class Copies:
+    """Starts with the exact copies among some images, blank ones apart. Near ones are joined on."""
+
+    def __init__(self, catalog: Catalog, ids: Integers) -> None:
+        self.original: dict[int, int] = {}
+        """For each image, the first that has its pixels."""
+        self.series: dict[int, int] = {}
+        self.neighbours: dict[int, set[int]] = defaultdict(set)
+        """For each original, those of the slices before and after it."""
+        self.comparable: set[int] = set()
+        """The originals that show anatomy. Screens and masks are alike without being copies."""
+        series = catalog.db.ids(f"SELECT DISTINCT series FROM images WHERE id {AMONG}", listed(ids))
+        stacks = read_stacks(catalog.db, series)
+        self._find_exact(catalog, stacks, set(ids.tolist()))
+        self._sets = DisjointSet(self.original.values())
+        self._slots: dict[int, dict[int, Slot]] = defaultdict(dict)
+        for stack in stacks:
+            self._place(stack)
+
+    def together(self, first: int, second: int) -> bool:
+        return bool(self._sets.connected(first, second))
+
+    def may_join(self, first: int, second: int) -> bool:
+        """Two slices of one series are never copies, nor so is anything that copies them."""
+        ours, theirs = self._slots[self._sets[first]], self._slots[self._sets[second]]
+        return all(ours[series] == theirs[series] for series in ours.keys() & theirs.keys())
+
+    def join(self, first: int, second: int) -> None:
+        if not self.together(first, second) and self.may_join(first, second):
+            slots = self._slots.pop(self._sets[first]) | self._slots.pop(self._sets[second])
+            self._sets.merge(first, second)
+            self._slots[self._sets[first]] = slots
+
+    def groups(self) -> list[list[int]]:
+        """Return the sets of two or more, each in the order of adding."""
+        members = defaultdict(list)
+        for image in sorted(self.original):
+            members[self._sets[self.original[image]]].append(image)
+        return [group for group in members.values() if len(group) > 1]
+
+    def _find_exact(self, catalog: Catalog, stacks: list[Stack], wanted: set[int]) -> None:
+        holders: dict[Hashable, list[int]] = defaultdict(list)
+        without_pixels = []
+        for stack in stacks:
+            for image, role, digest, stored in zip(
+                stack.ids.tolist(), stack.roles, stack.digests, stack.stored_digests, strict=True
+            ):
+                if image not in wanted or role == "blank":
+                    continue
+                self.series[image] = stack.series
+                if digest is None:
+                    without_pixels.append(image)
+                elif role in ("scan", "localiser"):
+                    self.comparable.add(image)
+                for mark in filter(None, (digest, stored)):
+                    holders[mark].append(image)
+        for start in range(0, len(without_pixels), 4096):
+            batch = without_pixels[start : start + 4096]
+            for image, vector in zip(batch, catalog.image_vectors.fetch(batch), strict=True):
+                holders[hashlib.sha256(vector.tobytes()).digest()].append(image)
+        same = DisjointSet(self.series)
+        for first, *others in holders.values():
+            for other in others:
+                same.merge(first, other)
+        firsts: dict[int, int] = {}
+        self.original = {i: firsts.setdefault(same[i], i) for i in sorted(self.series)}
+        self.comparable = {self.original[image] for image in self.comparable}
+
+    def _place(self, stack: Stack) -> None:
+        positions = np.nan_to_num(stack.positions).round(2).tolist()
+        slots = zip(positions, stack.instances, strict=True)
+        originals = []
+        for image, slot in zip(stack.ids.tolist(), slots, strict=True):
+            if (original := self.original.get(image)) is not None:
+                self._slots[original].setdefault(stack.series, slot)
+                originals.append(original)
+        for before, after in pairwise(originals):
+            if not self.may_join(before, after) and {before, after} <= self.comparable:
+                self.neighbours[before].add(after)
+                self.neighbours[after].add(before)
