@@ -1,0 +1,63 @@
+"""Outline the structure under a click."""
+
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+
+from likecase.arrays import Booleans, Bytes, Floats
+from likecase.features.display import fitted, resized
+
+SIDE = 256
+"""Pictures are scaled to fit a square of this side, in which all lengths below are pixels."""
+
+_BLUR = 1.2
+_TOLERANCES = np.geomspace(4, 140, 16)
+_NECK = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
+"""Bridges to other structures that are thinner than this are cut."""
+_LEAST_AREA = 16
+_ROUNDNESS_WEIGHT = 1.0
+_AREA_WEIGHT = -0.1
+
+
+def structure_at(picture: Bytes, x: float, y: float) -> Booleans | None:
+    """Return the inside of the clearest closed edge around a point, or None if there is none.
+
+    `x` and `y` are fractions of a display picture's width and height. The mask covers the whole
+    picture, on a grid that is SIDE long.
+    """
+    grey = picture if picture.ndim == 2 else cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
+    rows, columns = fitted(grey.shape[0], grey.shape[1], SIDE)
+    small = resized(np.asarray(grey, np.uint8), rows, columns).astype(np.float32)
+    smooth = np.asarray(cv2.GaussianBlur(small, (0, 0), _BLUR), np.float32)
+    slope = np.hypot(cv2.Sobel(smooth, -1, 1, 0), cv2.Sobel(smooth, -1, 0, 1))
+    seed = min(int(x * columns), columns - 1), min(int(y * rows), rows - 1)
+    best = max(_contours(smooth, seed), key=lambda each: _merit(each, slope), default=None)
+    if best is None:
+        return None
+    mask = np.zeros(smooth.shape, np.uint8)
+    cv2.fillPoly(mask, [best], (1,))
+    return mask.view(bool)
+
+
+def _contours(smooth: Floats, seed: tuple[int, int]) -> Iterator[cv2.typing.MatLike]:
+    """Yield the outlines, around the seed, of what is as bright as it, as dark, or both."""
+    difference = smooth - smooth[seed[::-1]]
+    for departure in (-difference, difference, np.abs(difference)):
+        for tolerance in _TOLERANCES:
+            alike = cv2.morphologyEx((departure < tolerance).view(np.uint8), cv2.MORPH_OPEN, _NECK)
+            if not alike[seed[::-1]]:
+                continue
+            cv2.floodFill(alike, None, seed, (2,))  # type: ignore[call-overload]
+            piece = (alike == 2).view(np.uint8)
+            [contour], _ = cv2.findContours(piece, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+            if _LEAST_AREA <= cv2.contourArea(contour) < 0.8 * smooth.size:
+                yield contour
+
+
+def _merit(contour: cv2.typing.MatLike, slope: Floats) -> float:
+    """The logarithm of the edge's geometric mean slope, which is low if any stretch is weak."""
+    area = cv2.contourArea(contour)
+    roundness = 4 * np.pi * area / cv2.arcLength(contour, True) ** 2
+    steepness = np.log1p(slope[contour[:, 0, 1], contour[:, 0, 0]]).mean()
+    return float(steepness + _ROUNDNESS_WEIGHT * np.log(roundness) + _AREA_WEIGHT * np.log(area))

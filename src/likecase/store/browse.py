@@ -1,0 +1,158 @@
+"""Pages of patients, series and images, and counts for each field, under a filter."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Literal
+
+import numpy as np
+
+from likecase.arrays import Integers
+from likecase.records import Hit, Value
+from likecase.store import images, terms
+from likecase.store.database import AMONG, Database, listed
+from likecase.store.filters import Where, intersect, passing
+
+Unit = Literal["patient", "series", "image"]
+BATCH = 1024
+COVER_SAMPLE = 15
+"""A series is shown by the middle one of this many slices, which spares reading them all."""
+
+
+@dataclass(frozen=True)
+class Group:
+    """A patient, a series or an image, as far as it passes the filter."""
+
+    cover: Hit
+    images: int
+    series: int
+
+
+@dataclass(frozen=True)
+class Page:
+    groups: list[Group]
+    after: int | None
+    """Give this to get the next page. None on the last."""
+    images: int
+    """How many pass the filter, on all pages."""
+
+
+@dataclass(frozen=True)
+class Facet:
+    field: str
+    distinct: int
+    counts: list[tuple[Value, int]]
+    """The commonest values, with how many images have each."""
+
+
+class Browser:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def page(
+        self, per: Unit = "series", *, where: Where | None = None, after: int = 0, limit: int = 100
+    ) -> Page:
+        """Return groups in the order they were added, so that adding never shifts a page.
+
+        A series of an unknown patient stands for a patient of its own.
+        """
+        db = self._db
+        with db.read():
+            allowed = passing(db, where) if where else None
+            found = list(islice(self._groups(per, allowed, after), limit + 1))
+            shown = found[:limit]
+            covers = images.fetch(db, [self._cover(members) for members in shown])
+            groups = [
+                Group(cover.as_hit(), len(members), self._series_among(members, per))
+                for cover, members in zip(covers, shown, strict=True)
+            ]
+            total = (db.setting("images") or 0) if allowed is None else len(allowed)
+        return Page(groups, int(shown[-1][0]) if len(found) > limit else None, total)
+
+    def facets(self, *, where: Where | None = None, limit: int = 12) -> list[Facet]:
+        """Count each field's values under the conditions on all the other fields.
+
+        So a count says what choosing that value, as well or instead, would show.
+        """
+        db = self._db
+        with db.read():
+            conditions = {terms.known_field(db, name): each for name, each in (where or {}).items()}
+            facets = []
+            for name in terms.field_names(db):
+                others = {other: each for other, each in conditions.items() if other != name}
+                facets.append(self._facet(name, passing(db, others) if others else None, limit))
+        return [facet for facet in facets if facet.counts]
+
+    def _groups(self, per: Unit, allowed: Integers | None, after: int) -> Iterator[Integers]:
+        """Yield the ids of each group whose first id is past `after`, in the order of those."""
+        met: set[int] = set()
+        for image in self._ids(allowed, after):
+            if image not in met:
+                members = self._members(image, per)
+                members = members if allowed is None else intersect(members, allowed)
+                met.update(members.tolist())
+                if members[0] == image:
+                    yield members
+
+    def _ids(self, allowed: Integers | None, after: int) -> Iterator[int]:
+        while True:
+            if allowed is None:
+                sql = "SELECT id FROM images WHERE id > ? ORDER BY id LIMIT ?"
+                batch = self._db.ids(sql, after, BATCH)
+            else:
+                batch = allowed[np.searchsorted(allowed, after, side="right") :][:BATCH]
+            if not len(batch):
+                return
+            yield from batch.tolist()
+            after = int(batch[-1])
+
+    def _members(self, image: int, per: Unit) -> Integers:
+        if per == "image":
+            return np.array([image])
+        db = self._db
+        sql = "SELECT series, patient, issuer FROM images WHERE id = ?"
+        series, patient, issuer = db.execute(sql, image).fetchone()
+        if per == "series":
+            return db.ids("SELECT id FROM images WHERE series = ?", series)
+        if patient is None:
+            return db.ids("SELECT id FROM images WHERE series = ? AND patient IS NULL", series)
+        return db.ids("SELECT id FROM images WHERE patient = ? AND issuer IS ?", patient, issuer)
+
+    def _cover(self, members: Integers) -> int:
+        if len(members) == 1:
+            return int(members[0])
+        sample = listed(members[:: -(-len(members) // COVER_SAMPLE)])
+        sql = f"SELECT id, series FROM images WHERE id {AMONG} ORDER BY series, position, id"
+        rows = self._db.execute(sql, sample).fetchall()
+        slices = [image for image, series in rows if series == rows[len(rows) // 2][1]]
+        return int(slices[len(slices) // 2])
+
+    def _series_among(self, members: Integers, per: Unit) -> int:
+        sql = f"SELECT count(DISTINCT series) FROM images WHERE id {AMONG}"
+        return int(self._db.value(sql, listed(members))) if per == "patient" else 1
+
+    def _facet(self, name: str, among: Integers | None, limit: int) -> Facet:
+        db = self._db
+        # One entry for all fields, or they would push everything else out of the cache.
+        held: dict[str, Integers] = db.cached("facet columns", dict)
+        if among is None:
+            distinct = db.value("SELECT count(*) FROM terms WHERE name = ?", name)
+            return Facet(name, distinct, list(terms.value_counts(db, name, limit=limit).items()))
+        if name not in held:
+            held[name] = self._column(name)
+        counts = np.bincount(held[name][among], minlength=1)
+        present = 1 + np.flatnonzero(counts[1:])
+        commonest = present[np.argsort(-counts[present], kind="stable")[:limit]].tolist()
+        values = dict(
+            db.execute(f"SELECT id, value FROM terms WHERE id {AMONG}", listed(commonest))
+        )
+        return Facet(name, len(present), [(values[term], int(counts[term])) for term in commonest])
+
+    def _column(self, name: str) -> Integers:
+        """Return the term that each image id has for a field, or 0."""
+        pairs = self._db.ids(
+            "SELECT image << 31 | term FROM terms JOIN postings ON term = id WHERE name = ?", name
+        )
+        column = np.zeros(1 + self._db.value("SELECT max(id) FROM images"), np.int32)
+        column[pairs >> 31] = pairs & (2**31 - 1)
+        return column

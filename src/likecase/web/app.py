@@ -1,0 +1,80 @@
+"""Put the routes, the page and the guard together."""
+
+import mimetypes
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from pathlib import Path
+
+import anyio
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.requests import ClientDisconnect
+
+from likecase.archive import Archive
+from likecase.errors import ArchiveError, EncoderError, LikecaseError, ReadError
+from likecase.web.guard import Guard
+from likecase.web.replies import Json, Refusal
+from likecase.web.routes import audit, browse, collections, images, regions, search, upkeep
+from likecase.web.settings import Settings
+from likecase.web.station import Station
+
+STATIC = Path(__file__).with_name("static")
+STATUSES = {ReadError: 409, ArchiveError: 503, EncoderError: 503}
+"""Any other error of likecase's own is the request's fault."""
+
+
+def create_app(archive: Archive, settings: Settings) -> Guard:
+    station = Station(archive, settings)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        if settings.sources:
+            station.indexer.start()
+        try:
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(station.uploads.expire_regularly)
+                yield
+                tasks.cancel_scope.cancel()
+        finally:
+            station.indexer.stop()
+
+    app = FastAPI(
+        title="likecase",
+        version=version("likecase"),
+        lifespan=lifespan,
+        default_response_class=Json,
+        generate_unique_id_function=lambda route: route.name,
+        responses={"4XX": {"model": Refusal, "description": "Refused, with the cause"}},
+        docs_url=None,  # FastAPI's own pages load scripts from the internet.
+        redoc_url=None,
+    )
+    app.state.station = station
+    for module in (browse, images, search, regions, collections, audit, upkeep):
+        app.include_router(module.router, prefix="/api")
+    mimetypes.add_type("text/javascript", ".js")  # Windows' registry may say otherwise.
+    app.mount("/static", StaticFiles(directory=STATIC))
+    app.add_route("/", lambda _: FileResponse(STATIC / "index.html"), include_in_schema=False)
+    app.exception_handler(LikecaseError)(_explain)
+    app.exception_handler(RequestValidationError)(_explain_invalid)
+    app.exception_handler(ClientDisconnect)(lambda *_: Response(status_code=400))
+    app.openapi_schema = app.openapi() | {"security": [{"token": []}]}
+    schemes = {"token": {"type": "http", "scheme": "bearer"}}
+    app.openapi_schema["components"]["securitySchemes"] = schemes
+    return Guard(app, settings)
+
+
+async def _explain(_: Request, error: LikecaseError) -> Response:
+    status = next((status for kind, status in STATUSES.items() if isinstance(error, kind)), 400)
+    return Json({"detail": str(error)}, status)
+
+
+async def _explain_invalid(_: Request, invalid: RequestValidationError) -> Response:
+    """One line like any other refusal, and without the input, which may be large."""
+    faults = (
+        f"{'.'.join(map(str, error['loc'][1:])) or 'the request'}: {error['msg']}"
+        for error in invalid.errors()[:3]
+    )
+    return Json({"detail": "; ".join(faults)}, 422)

@@ -1,0 +1,130 @@
+"""What a request may say. Nothing here can name a path or a URL."""
+
+from typing import Annotated, Any, Self
+
+import numpy as np
+from fastapi import Query as InUrl
+from pydantic import BaseModel, ConfigDict, Field, StrictInt, model_validator
+
+from likecase.errors import QueryError
+from likecase.io.masks.polygons import fill
+from likecase.records import Hit, Image, Query
+from likecase.search.filter_text import parse_filters
+from likecase.search.options import Method, Per
+from likecase.web import limits
+from likecase.web.station import Station
+
+Id = Annotated[int, Field(ge=0, lt=2**53)]
+Name = Annotated[str, Field(min_length=1, max_length=200)]
+Text = Annotated[str, Field(max_length=10_000)]
+Coordinate = Annotated[float, Field(ge=-1e6, le=1e6)]
+Ring = Annotated[list[tuple[Coordinate, Coordinate]], Field(min_length=1)]
+FILTERS = "Filters that must all hold: modality=MR, modality=CT,MR, age=40..60, description~t1."
+Filters = Annotated[list[Text], Field(max_length=limits.MAX_FILTERS, description=FILTERS)]
+UrlFilters = Annotated[
+    list[Text], InUrl(default_factory=list, max_length=limits.MAX_FILTERS, description=FILTERS)
+]
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+class Shape(Body):
+    """In the image's own pixels, with (0, 0) at the outer corner of the first one."""
+
+    box: tuple[Coordinate, Coordinate, Coordinate, Coordinate] | None = None
+    """x0, y0, x1, y1."""
+    outlines: list[Ring] | None = None
+    """Closed rings of (x, y). A ring inside another is a hole."""
+
+    @model_validator(mode="after")
+    def _within_limits(self) -> Self:
+        if sum(map(len, self.outlines or ())) > limits.MAX_OUTLINE_POINTS:
+            raise ValueError(f"outlines are past the limit of {limits.MAX_OUTLINE_POINTS:,} points")
+        return self
+
+    def drawn_on(self, image: Hit | Image) -> dict[str, Any]:
+        """Return the `box` and `mask` that the archive takes."""
+        shape = image.shape if isinstance(image, Hit) else image.pixels.shape
+        if self.outlines is None:
+            return {"box": self.box}
+        if shape is None:
+            raise QueryError("this image was added as a vector, and has no pixels to outline")
+        rings = [np.transpose(ring) - 0.5 for ring in self.outlines]
+        return {"box": self.box, "mask": fill(rings, (shape[0], shape[1]))}
+
+
+class Subject(Shape):
+    """One of `image`, `region`, `upload` and `vector`, and optionally a part of it."""
+
+    image: Id | None = None
+    region: Id | None = None
+    upload: Name | None = None
+    vector: Annotated[list[float], Field(min_length=1)] | None = None
+    frame: Id | None = None
+    """Of an upload. Without it, a volume is a series search."""
+    mask: Name | None = None
+    """An upload that holds a mask on the same pixel grid: one frame, or one for each."""
+    patient: Name | None = None
+
+    def as_query(self, station: Station, **feedback: list[Query]) -> Query:
+        if sum(x is not None for x in (self.image, self.region, self.upload, self.vector)) != 1:
+            raise QueryError("give exactly one of image, region, upload and vector")
+        archive, uploads = station.archive, station.uploads
+        example: Any = self.vector or self.image
+        if self.region is not None:
+            example = archive.region(self.region)
+        elif self.upload:
+            example = uploads.images(self.upload)
+        part: dict[str, Any] = {"box": self.box}
+        if self.outlines is not None:
+            part = self.drawn_on(self._picture(station))
+        elif self.mask:
+            pages = [image.pixels for image in uploads.images(self.mask)]
+            if len({page.shape for page in pages}) > 1 or pages[0].ndim > 2:
+                raise QueryError("a mask's frames must be grey, and all of one size")
+            part["mask"] = np.stack(pages) if len(pages) > 1 else pages[0]
+        return Query(example, frame=self.frame, patient=self.patient, **part, **feedback)
+
+    def _picture(self, station: Station) -> Hit | Image:
+        if self.upload:
+            return station.uploads.image(self.upload, self.frame or 0)
+        if self.image is None:
+            raise QueryError("outlines need an image or an upload")
+        return station.archive.get(self.image)
+
+
+Examples = Annotated[list[Subject], Field(max_length=limits.MAX_FEEDBACK)]
+
+
+class Search(Subject):
+    """A query, and the options of `Archive.search`."""
+
+    series: bool = False
+    """Search with the image's whole series."""
+    like: Examples = Field([])
+    unlike: Examples = Field([])
+    k: Annotated[StrictInt, Field(ge=1, le=limits.MAX_K)] | None = None
+    """10 by default; with a `threshold`, the limit."""
+    threshold: Annotated[float, Field(ge=0)] | None = None
+    where: Filters = Field([])
+    other_patients: bool = False
+    same_patient: bool = False
+    per: Per = "series"
+    method: Method | None = None
+    learned: Name | None = None
+    clusters: Annotated[int, Field(ge=1, le=limits.MAX_K)] | None = None
+    single_cluster: bool = False
+    weights: list[float] | None = None
+    narrow: bool | Name = False
+
+    def asked(self, station: Station) -> Query:
+        like = [example.as_query(station) for example in self.like]
+        unlike = [example.as_query(station) for example in self.unlike]
+        return self.as_query(station, like=like, unlike=unlike)
+
+    def options(self) -> Any:
+        named = Search.model_fields.keys() - {*Subject.model_fields, "series", "like", "unlike"}
+        most = self.k or (None if self.threshold is None else limits.MAX_K)
+        return self.model_dump(include=named) | {"k": most, "where": parse_filters(self.where)}

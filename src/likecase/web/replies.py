@@ -1,0 +1,92 @@
+"""What the routes answer, for the schema and for checking."""
+
+import json
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+from starlette.responses import JSONResponse
+
+from likecase.arrays import Affine
+from likecase.geometry import Turn
+from likecase.records import Box, Fields, Hit, Origin
+from likecase.render.plain import hit_json
+
+OBLIQUE = 0.25
+"""The least cosine with a patient axis that earns a letter."""
+
+
+class Json(JSONResponse):
+    def render(self, content: Any) -> bytes:
+        """Escapes all but ASCII, since a file's name need not be valid text."""
+        return json.dumps(content, separators=(",", ":")).encode()
+
+
+class Reply(BaseModel):
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+
+class Refusal(Reply):
+    detail: str
+
+
+class Outlined(Reply):
+    id: int
+    image: int
+    origin: Origin
+    label: str | None
+    lesion: int
+    box: Box
+    outlines: list[list[tuple[float, float]]]
+
+
+class View(Reply):
+    """How to show the stored pixels as radiologists read them. Thumbnails are so already."""
+
+    shape: tuple[int, int]
+    """Rows and columns."""
+    spacing: tuple[float, float] | None
+    """Millimetres between rows and between columns."""
+    turn: Turn
+    letters: Annotated[list[str], Field(max_length=4)]
+    """The patient's directions at the top, right, bottom and left, once turned; or none."""
+
+
+class Case(Reply):
+    """An image, with the attributes of a `Hit`."""
+
+    id: int
+    path: str
+    frame: int
+    series: int
+    fields: Fields
+    distance: float
+    exact: bool
+    missing: bool
+    box: Box | None
+    region: Outlined | None
+    size_mm: float | None
+    heat: list[list[float]] | None
+    details: dict[str, Any]
+    view: View | None
+    """None for a vector that was made elsewhere."""
+
+
+def case_json(hit: Hit) -> dict[str, Any]:
+    if hit.shape is None:
+        return hit_json(hit) | {"view": None}
+    turn = Turn.upright(hit.affine)
+    letters = [] if hit.affine is None else _letters(hit.affine @ turn.matrix(hit.shape))
+    view = {"shape": hit.shape, "spacing": hit.spacing, "turn": turn, "letters": letters}
+    return hit_json(hit) | {"view": view}
+
+
+def _letters(upright: Affine) -> list[str]:
+    """As in Patient Orientation (PS3.3 C.7.6.1.1.1): the main direction first."""
+    right, down = (upright[:3, :2] / np.linalg.norm(upright[:3, :2], axis=0)).T.tolist()
+
+    def named(cosines: list[float], sign: int) -> str:
+        pairs = sorted(zip(cosines, ("LR", "PA", "FH"), strict=True), key=lambda p: -abs(p[0]))
+        return "".join(ends[sign * cosine > 0] for cosine, ends in pairs if abs(cosine) > OBLIQUE)
+
+    return [named(down, -1), named(right, 1), named(down, 1), named(right, -1)]

@@ -1,0 +1,79 @@
+"""What the archive holds."""
+
+from dataclasses import asdict
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query
+
+from likecase.search.filter_text import parse_filters
+from likecase.store.browse import Facet, Unit
+from likecase.web.bodies import Id, UrlFilters
+from likecase.web.limits import MAX_K, MAX_PAGE
+from likecase.web.replies import Case, Reply, case_json
+from likecase.web.station import Here
+
+router = APIRouter(tags=["browsing"])
+Limit = Annotated[int, Query(ge=1, le=MAX_PAGE)]
+
+
+class Overview(Reply):
+    name: str
+    encoder: str | None
+    bytes: int
+    images: int
+    series: int
+    patients: int
+    regions: dict[str, int]
+    """By origin."""
+    fields: dict[str, int]
+    """With how many values each has."""
+    learned: list[str]
+    classes: list[str]
+    """The hierarchy that labels are chosen from."""
+    read_only: bool
+    max_k: int
+    max_upload_mib: int
+
+
+class Grouped(Reply):
+    cover: Case
+    images: int
+    series: int
+
+
+class Paged(Reply):
+    groups: list[Grouped]
+    after: int | None
+    """Give this to get the next page. Null on the last."""
+    images: int
+    """How many pass the filter, on all pages."""
+
+
+@router.get("/archive", response_model=Overview)
+def overview(station: Here) -> Any:
+    """The archive in numbers, and how the server was started."""
+    info = station.archive.info()
+    return asdict(info) | {
+        "name": info.path.name,
+        "fields": {name: summary.values for name, summary in info.fields.items()},
+        "classes": list(station.archive.hierarchy),
+        "read_only": station.settings.read_only,
+        "max_k": MAX_K,
+        "max_upload_mib": station.settings.max_upload_mib,
+    }
+
+
+@router.get("/images", response_model=Paged)
+def browse(
+    station: Here, where: UrlFilters, per: Unit = "image", after: Id = 0, limit: Limit = 100
+) -> Any:
+    """A page of images, or of series or patients, each shown by one image."""
+    page = station.archive.browser.page(per, where=parse_filters(where), after=after, limit=limit)
+    groups = [vars(group) | {"cover": case_json(group.cover)} for group in page.groups]
+    return vars(page) | {"groups": groups}
+
+
+@router.get("/facets")
+def facets(station: Here, where: UrlFilters, limit: Limit = 12) -> list[Facet]:
+    """Each field's commonest values, counted under the filters on the other fields."""
+    return station.archive.browser.facets(where=parse_filters(where), limit=limit)

@@ -1,0 +1,92 @@
+"""One image, stored or uploaded: its fields, its thumbnail and its pixels."""
+
+from typing import Any
+
+from fastapi import APIRouter, HTTPException, Request, Response
+from pydantic import Field
+
+from likecase.render.plain import region_json
+from likecase.web.bodies import Id, Name
+from likecase.web.pixels import pixels_response
+from likecase.web.replies import Case, Outlined, Reply, case_json
+from likecase.web.station import Here, found
+
+router = APIRouter(tags=["images"])
+BINARY: dict[str, Any] = {
+    "application/octet-stream": {"schema": {"type": "string", "format": "binary"}}
+}
+JPEG: dict[str, Any] = {
+    "response_class": Response,
+    "responses": {200: {"content": {"image/jpeg": {}}}},
+}
+PIXELS: dict[str, Any] = {"response_class": Response, "responses": {200: {"content": BINARY}}}
+
+
+class Opened(Case):
+    regions: list[Outlined] = Field([])
+
+
+class Uploaded(Reply):
+    upload: str
+    frames: int
+
+
+@router.get("/images/{image}", response_model=Opened)
+def get_image(station: Here, image: Id) -> Any:
+    """An image's fields, geometry and regions."""
+    case = case_json(found(station.archive.get, image))
+    return case | {"regions": [region_json(each) for each in station.archive.regions(image)]}
+
+
+@router.get("/images/{image}/series")
+def get_series(station: Here, image: Id) -> list[int]:
+    """The ids of an image's series, in anatomical order."""
+    return [each.id for each in found(station.archive.series, image)]
+
+
+@router.get("/images/{image}/thumbnail", **JPEG)
+def get_thumbnail(station: Here, image: Id) -> Response:
+    """Upright, with square pixels. It is there even when the original is not."""
+    if (jpeg := found(station.archive.get, image).thumbnail) is None:
+        raise HTTPException(404, f"image {image} was added as a vector, and has no picture")
+    return Response(jpeg, media_type="image/jpeg")
+
+
+@router.get("/images/{image}/pixels", **PIXELS)
+def get_pixels(station: Here, image: Id) -> Response:
+    """Modality values from the original, as the JSON of the Pixel-Layout header describes them.
+
+    409 if the original is gone or has changed, or its PACS does not answer.
+    """
+    return pixels_response(station.slices.read(found(station.archive.get, image)))
+
+
+@router.post(
+    "/uploads",
+    status_code=201,
+    openapi_extra={"requestBody": {"required": True, "content": BINARY}},
+)
+async def upload(station: Here, request: Request) -> Uploaded:
+    """Send an image, a volume or a zipped series to search with. It never enters the archive."""
+    return get_upload(station, await station.uploads.receive(request.stream()))
+
+
+@router.get("/uploads/{upload}")
+def get_upload(station: Here, upload: Name) -> Uploaded:
+    return Uploaded(upload=upload, frames=len(station.uploads.images(upload)))
+
+
+@router.delete("/uploads/{upload}", status_code=204)
+def forget_upload(station: Here, upload: Name) -> None:
+    station.uploads.forget(upload)
+
+
+@router.get("/uploads/{upload}/{frame}", response_model=Opened)
+def get_frame(station: Here, upload: Name, frame: Id) -> Any:
+    """A frame's fields and geometry. Its id is 0."""
+    return case_json(station.archive.preview(station.uploads.image(upload, frame)))
+
+
+@router.get("/uploads/{upload}/{frame}/pixels", **PIXELS)
+def get_frame_pixels(station: Here, upload: Name, frame: Id) -> Response:
+    return pixels_response(station.uploads.image(upload, frame))

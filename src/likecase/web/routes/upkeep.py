@@ -1,0 +1,114 @@
+"""Changes to the archive as a whole: indexing, learning, exporting, checking and removing."""
+
+import shutil
+from dataclasses import asdict
+from datetime import date
+from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import Any
+
+from fastapi import APIRouter, Response
+from fastapi.responses import StreamingResponse
+from pydantic import Field
+
+from likecase.search.filter_text import parse_filters
+from likecase.web.bodies import Body, Filters, Name, UrlFilters
+from likecase.web.downloads import attachment
+from likecase.web.indexing import Indexed
+from likecase.web.replies import Reply
+from likecase.web.routes.regions import Chosen, Counted
+from likecase.web.station import WRITES, Here
+
+router = APIRouter(tags=["upkeep"])
+
+
+class Narrowed(Body):
+    """What a PACS is asked for."""
+
+    modality: Name | None = None
+    since: date | None = None
+    until: date | None = None
+
+
+class Lesson(Body):
+    field: Name
+    where: Filters = Field([])
+
+
+class Metric(Reply):
+    field: str
+    stale: bool
+    """Whether its labels have changed since it was fitted."""
+    summary: str
+    report: dict[str, Any]
+
+
+@router.get("/indexing")
+async def indexing(station: Here) -> Indexed:
+    return station.indexer.state
+
+
+@router.post("/indexing", status_code=202, dependencies=WRITES)
+def index_again(station: Here, body: Narrowed) -> Indexed:
+    """Add what is new in the folders or the PACS that the server was started with."""
+    first, last = (day and day.isoformat() for day in (body.since, body.until))
+    station.indexer.start(body.modality, (first, last) if first or last else None)
+    return station.indexer.state
+
+
+@router.get("/metrics")
+def metrics(station: Here) -> list[Metric]:
+    """The metrics that a search can name as `learned`."""
+    return [_metric(station.archive.learned(field)) for field in station.archive.info().learned]
+
+
+@router.post("/metrics", dependencies=WRITES)
+def learn(station: Here, body: Lesson) -> Metric:
+    """Fit and save a metric from a field's labels."""
+    return _metric(station.archive.learn(body.field, where=parse_filters(body.where)))
+
+
+@router.post("/remove", dependencies=WRITES)
+def remove(station: Here, body: Chosen) -> Counted:
+    """Erase images from the archive, and count them. Originals are not touched."""
+    count = station.archive.remove(body.images, where=body.filter())
+    station.restorable.clear()
+    return Counted(count=count)
+
+
+@router.post("/check", dependencies=WRITES)
+def check(station: Here) -> dict[str, Any]:
+    """Verify the archive, and repair what is derived."""
+    return asdict(station.archive.check())
+
+
+@router.get(
+    "/export",
+    dependencies=WRITES,
+    response_class=Response,
+    responses={200: {"content": {"application/zip": {}}}},
+)
+def export(station: Here, where: UrlFilters, parquet: bool = False) -> Response:
+    """A zip of fields, vectors and masks that `add` reads back. It has paths and patient ids."""
+    from zipfile import ZipFile
+
+    packed = TemporaryFile(dir=station.archive.path)  # noqa: SIM115 - the response closes it.
+    with TemporaryDirectory() as scratch, ZipFile(packed, "w") as zipped:
+        folder = Path(scratch, "likecase-export")
+        station.archive.export(folder, where=parse_filters(where), parquet=parquet)
+        for file in sorted(folder.rglob("*")):
+            zipped.write(file, file.relative_to(scratch))
+
+    def chunks() -> Any:
+        with packed:
+            packed.seek(0)
+            while chunk := packed.read(shutil.COPY_BUFSIZE):
+                yield chunk
+
+    headers = attachment("likecase-export.zip")
+    return StreamingResponse(chunks(), media_type="application/zip", headers=headers)
+
+
+def _metric(learned: Any) -> Metric:
+    summary, report = str(learned), learned.as_json()
+    return Metric(field=learned.field, stale=learned.stale, summary=summary, report=report)

@@ -1,0 +1,69 @@
+"""Listen, and serve until interrupted."""
+
+import os
+import socket
+import ssl
+import warnings
+
+import uvicorn
+
+from likecase.archive import Archive
+from likecase.errors import LikecaseError
+from likecase.web.app import create_app
+from likecase.web.settings import Settings
+
+DEFAULT_PORT = 8642
+
+
+class Server:
+    """Accepts connections as soon as it is made, and answers them once it runs."""
+
+    def __init__(self, archive: Archive, settings: Settings, port: int | None = None) -> None:
+        """Without a `port`, it takes the usual one, or any if that is in use."""
+        self._app = create_app(archive, settings)
+        config = uvicorn.Config(
+            self._app,
+            ssl_certfile=settings.certificate,
+            ssl_keyfile=settings.key,
+            access_log=False,  # URLs hold the token, and patient ids in filters.
+            log_level="warning",
+            server_header=False,
+            proxy_headers=False,
+            ws="none",
+            timeout_graceful_shutdown=1,
+        )
+        try:
+            config.load()
+        except (ssl.SSLError, FileNotFoundError) as error:
+            raise LikecaseError(f"cannot use {settings.certificate} and its key: {error}") from None
+        self._uvicorn = uvicorn.Server(config)
+        self._socket = _listening(settings.host, [DEFAULT_PORT, 0] if port is None else [port])
+        self.address = settings.address(self._socket.getsockname()[1])
+        self.link = f"{self.address}/?token={settings.token}"
+
+    def single_use_link(self) -> str:
+        return f"{self.address}/?token={self._app.ticket()}"
+
+    def run(self) -> None:
+        # Parsers quote header values in warnings. The readers silence them, but that is not
+        # thread-safe unless the state that they go back to is silent too.
+        with warnings.catch_warnings(action="ignore"), self._socket:
+            self._uvicorn.run([self._socket])
+
+    def stop(self) -> None:
+        self._uvicorn.should_exit = True
+
+
+def _listening(host: str, ports: list[int]) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, ports[0]), family=family)
+    except OSError as error:
+        if ports[1:]:
+            return _listening(host, ports[1:])
+        reason = os.strerror(error.errno).lower() if (error.errno or 0) > 0 else "no such host"
+        raise LikecaseError(f"cannot listen on {host}, port {ports[0]}: {reason}") from None
+    # Connections inherit this. asyncio sets it only on sockets that it made, and without it
+    # every reply's body waits 40 ms for its headers to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
