@@ -6,7 +6,7 @@ Those layers are imported where they are used, so that no command waits for anot
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, Unpack
 
@@ -194,9 +194,14 @@ class Archive:
 
     def original(self, image: int) -> Image:
         """Read a stored image's real pixels. Raises ReadError if they are gone or have changed."""
-        from likecase.originals import read_original
+        [original] = self.originals([image])
+        return original
 
-        return read_original(images.fetch(self._db, [image])[0])
+    def originals(self, ids: Sequence[int]) -> Iterator[Image]:
+        """Like `original` for each, but a file is opened once for a run of its frames."""
+        from likecase.originals import read_originals
+
+        return read_originals(images.fetch(self._db, ids))
 
     # Labels and regions
 
@@ -275,6 +280,14 @@ class Archive:
         from likecase.ingest.editing import discard
 
         discard(self._db, region)
+
+    def remember_region(self, region: int) -> Callable[[], Region]:
+        """Return a function that stores a region again as it is now, to undo deleting it."""
+        from likecase.ingest.editing import store
+
+        old = self.region(region)
+        new = regions.as_new(self._db, old)
+        return lambda: self.region(store(self._db, old.image, new))
 
     def segment(
         self,

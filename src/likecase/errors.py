@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from likecase.locations import is_url
+
 
 class LikecaseError(Exception):
     """Base of every error that names its cause and needs no traceback."""
@@ -12,7 +14,7 @@ class ReadError(LikecaseError):
 
     def __init__(self, path: str | Path, reason: str) -> None:
         super().__init__(path, reason)
-        self.path = Path(path)
+        self.path: Path | str = path if is_url(path) else Path(path)
         self.reason = reason
 
     def __str__(self) -> str:

@@ -57,7 +57,7 @@ class Image:
 
     pixels: Pixels = field(repr=False)
     """Modality values, neither windowed nor inverted: (rows, columns), or (rows, columns, 3)."""
-    path: Path | None = None
+    path: Location | None = None
     frame: int = 0
     header: Header = field(default_factory=Header, repr=False)
 
@@ -99,7 +99,7 @@ class Outline:
 class Case:
     """One row of a case table."""
 
-    path: Path
+    path: Location
     fields: Fields = field(default_factory=dict)
     frame: int | None = None
     mask: Path | None = None

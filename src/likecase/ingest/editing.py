@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from likecase.arrays import Booleans
-from likecase.ingest.outlines import store_regions
+from likecase.ingest.outlines import dismiss, store_regions
 from likecase.store import images, regions
 from likecase.store.database import Database
 from likecase.store.fields import field_value
@@ -12,7 +12,7 @@ from likecase.store.regions import NewRegion
 
 
 def draw(db: Database, image: int, mask: Booleans, label: str | None) -> int:
-    return _store(db, image, NewRegion(mask, "drawn", _text(label)))
+    return store(db, image, NewRegion(mask, "drawn", _text(label)))
 
 
 def redraw(db: Database, region: int, mask: Booleans) -> int:
@@ -21,7 +21,7 @@ def redraw(db: Database, region: int, mask: Booleans) -> int:
         [old] = regions.fetch(db, [region])
         new = replace(regions.as_new(db, old), mask=mask, origin="drawn")
         discard(db, region)
-        return _store(db, old.image, new)
+        return store(db, old.image, new)
 
 
 def relabel(db: Database, region: int, label: str | None) -> None:
@@ -35,10 +35,11 @@ def discard(db: Database, region: int) -> None:
         [old] = regions.fetch(db, [region])
         if old.origin == "automatic":
             db.execute("INSERT OR IGNORE INTO corrected VALUES (?)", old.image)
+        dismiss(db, old)
         regions.delete(db, "id = ?", region)
 
 
-def _store(db: Database, image: int, new: NewRegion) -> int:
+def store(db: Database, image: int, new: NewRegion) -> int:
     with db.write():
         [region] = store_regions(db, images.fetch(db, [image])[0], [new])
         link_lesions(db)

@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from importlib import import_module
+from typing import Any, cast
 
 from likecase.encoding import EncoderChoice
 from likecase.errors import QueryError
 from likecase.records import Example, Hit, Query
 from likecase.search import patients
+from likecase.search.feedback import FeedbackRanker
+from likecase.search.learned import LearnedRanker
 from likecase.search.options import Options
 from likecase.search.probe import Probe
 from likecase.search.queries import resolve
@@ -83,8 +86,12 @@ def prepare(probes: Sequence[Probe], query: Query, options: Options) -> Search:
 
 def ranker_for(search: Search) -> Ranker:
     method = search.options.method or ("image" if search.probe.mask is None else "region")
-    ranker: Ranker = import_module(f"likecase.search.{METHODS[method]}").ranker(search)
-    return ranker
+    ranker: Any = import_module(f"likecase.search.{METHODS[method]}").ranker(search)
+    if search.like or search.unlike:
+        ranker = FeedbackRanker(search, ranker)
+    if search.options.learned:
+        ranker = LearnedRanker(search, ranker, search.options.learned)
+    return cast("Ranker", ranker)
 
 
 def one_slice(probes: Sequence[Probe]) -> Probe:

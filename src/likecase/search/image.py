@@ -5,7 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from likecase.arrays import Floats
+from likecase.search.probe import Probe
 from likecase.search.ranking import Candidate, Ranking, Search
+from likecase.store.filters import Selection
 from likecase.store.images import StoredImage
 from likecase.store.vectors import closest
 
@@ -17,17 +20,24 @@ class ImageRanker:
     def __init__(self, search: Search) -> None:
         self._search = search
 
-    def rank(self, count: int) -> Ranking:
+    def rank(self, count: int, among: Selection | None = None) -> Ranking:
         search = self._search
-        found = search.catalog.image_vectors.nearest(search.probe.vector, count, search.selection)
+        among = among or search.selection
+        found = search.catalog.image_vectors.nearest(search.probe.vector, count, among)
         # The same pixels are at distance 0, though a header may have had them shown otherwise.
         exact = np.array([copy.id for copy in search.probe.copies], np.int64)
-        if not len(exact := exact[search.selection.allows(exact)]):
+        if not len(exact := exact[among.allows(exact)]):
             return Ranking(*found)
         others = ~np.isin(found.ids, exact)
         ids = np.r_[exact, found.ids[others]]
         distances = np.r_[np.zeros(len(exact)), found.distances[others]]
         return Ranking(*closest(ids, distances, max(count, len(exact))))
+
+    def vectors(self, found: Ranking) -> Floats:
+        return self._search.catalog.image_vectors.fetch(found.images)
+
+    def vector_of(self, example: Probe) -> Floats:
+        return example.vector
 
     def explain(self, found: Sequence[tuple[StoredImage, Candidate]]) -> list[dict[str, Any]]:
         return [{} for _ in found]

@@ -16,15 +16,17 @@ Patient = tuple[str, str | None]
 """An id, and its issuer if that is known."""
 
 
-def select(db: Database, probes: Sequence[Probe], options: Options) -> Selection:
-    """The first probes are the query; all are taken as one patient's."""
+def select(
+    db: Database, probes: Sequence[Probe], options: Options, *, strict: bool = True
+) -> Selection:
+    """The probes are the query's slices. Unless `strict`, an unknown patient is a new one."""
     only = passing(db, options.where) if options.where else None
     if not (options.other_patients or options.same_patient):
         return Selection(only)
     own = [image for probe in probes for image in _own(db, probe)]
     copies = [copy for probe in probes if probe.role != "blank" for copy in probe.copies]
     patients = _patients(probes[0], own, copies)
-    if not patients:
+    if strict and not patients:
         raise QueryError(
             "the query's patient is not known from its header or the archive; give "
             "Query(..., patient=ID) or --patient, or add a patient column in a case table"
@@ -48,10 +50,6 @@ def select(db: Database, probes: Sequence[Probe], options: Options) -> Selection
         theirs = _images_of(db, patients[0])
         only = theirs if only is None else intersect(only, theirs)
     return Selection(only, without)
-
-
-def is_known(db: Database, probe: Probe) -> bool:
-    return bool(_patients(probe, _own(db, probe), [] if probe.role == "blank" else probe.copies))
 
 
 def _own(db: Database, probe: Probe) -> list[StoredImage]:

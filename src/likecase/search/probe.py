@@ -1,5 +1,6 @@
 """One query image, described as stored images are, and only as far as a method asks."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +12,7 @@ from likecase.encoding import EncoderChoice
 from likecase.errors import QueryError
 from likecase.features.codes import Patches
 from likecase.geometry import Turn
-from likecase.records import Encoding, Extract, Image, Placement, Region, Role
+from likecase.records import Encoding, Extract, Image, Placement, Role
 from likecase.store import images
 from likecase.store.catalog import Catalog
 from likecase.store.images import StoredImage
@@ -27,8 +28,8 @@ class Probe:
     """How many its file has."""
     mask: Booleans | None = None
     """The region asked about, in the image's own pixels."""
-    region: Region | None = None
-    """The stored region that `mask` came from."""
+    parts: Sequence[Booleans] = ()
+    """The structures that `mask` joins, where it came from a label map."""
     patient: str | None = None
     """As the caller gave it."""
 
@@ -122,7 +123,7 @@ class Probe:
     def with_mask(self, mask: Booleans | None) -> "Probe":
         """Return the same image with another region, keeping what has been worked out."""
         other = replace(self)
-        vars(other).update(vars(self), mask=mask, region=None)
+        vars(other).update(vars(self), mask=mask, parts=())
         vars(other).pop("region_vector", None)
         return other
 

@@ -12,12 +12,13 @@ from likecase.arrays import Booleans, Pixels
 from likecase.encoding import EncoderChoice
 from likecase.errors import MaskError, QueryError, UnavailableError
 from likecase.features.encoder import as_unit
+from likecase.locations import is_url
 from likecase.records import Box, Example, Hit, Image, Placement, Query, Region
 from likecase.search.probe import Probe
 from likecase.store import images, sources
 from likecase.store.catalog import Catalog
 from likecase.store.fields import field_value
-from likecase.store.sources import is_url, stamp_of
+from likecase.store.sources import stamp_of
 
 
 def resolve(
@@ -31,16 +32,14 @@ def resolve(
     if isinstance(given, Hit | Region) and query.mask is None and query.box is None:
         region = given.region if isinstance(given, Hit) else given
         query = replace(query, mask=region.mask) if region else replace(query, box=given.box)
-    else:
-        region = None
     subjects, frames = _subjects(catalog, query)
     if whole_series and len(subjects) == 1 and isinstance(subjects[0], images.StoredImage):
         subjects = list(images.in_series(catalog.db, subjects[0].series))
         if isinstance(given, Hit | Region):
-            query, region = replace(query, mask=None, box=None), None
+            query = replace(query, mask=None, box=None)
     patient = field_value("patient", query.patient)
     probes = [
-        Probe(catalog, encoder, subject, frames, region=region, patient=patient and str(patient))  # type: ignore[arg-type]
+        Probe(catalog, encoder, subject, frames, patient=patient and str(patient))  # type: ignore[arg-type]
         for subject in subjects
     ]
     if query.mask is not None and query.box is not None:
@@ -51,15 +50,15 @@ def resolve(
         probes[0].mask = box_mask(query.box, probes[0].placement)
     elif query.mask is not None:
         placements = [probe.placement for probe in probes]
-        for probe, mask in zip(probes, lay_mask(query.mask, placements), strict=True):
-            probe.mask = mask
+        for probe, parts in zip(probes, lay_mask(query.mask, placements), strict=True):
+            probe.mask, probe.parts = np.logical_or.reduce(parts) if parts else None, parts
     return probes
 
 
 def lay_mask(
     given: str | os.PathLike[str] | Pixels, targets: Sequence[Placement]
-) -> list[Booleans | None]:
-    """Return all that a mask marks on each image: None where nothing, but not on all of them."""
+) -> list[list[Booleans]]:
+    """Return the structures that a mask marks on each image. There must be one somewhere."""
     from likecase.io.masks import check_spans, open_mask_array, open_masks
     from likecase.io.walk import absolute
 
@@ -73,7 +72,7 @@ def lay_mask(
     if not any(laid):
         name = f"mask {os.path.basename(given)}" if is_file else "the mask"  # type: ignore[arg-type]
         raise MaskError(f"{name} is empty" + (f" on {targets[0].name}" if len(laid) == 1 else ""))
-    return [np.logical_or.reduce(each) if each else None for each in laid]
+    return laid
 
 
 def box_mask(box: Box, target: Placement) -> Booleans:

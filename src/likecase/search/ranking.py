@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from likecase.arrays import Floats, Integers
+from likecase.arrays import Booleans, Floats, Integers
 from likecase.records import Hit
 from likecase.search.options import Options
 from likecase.search.probe import Probe
@@ -40,6 +40,21 @@ class Ranking(NamedTuple):
     regions: Integers | None = None
     """0 for a candidate that is no stored region."""
 
+    @property
+    def region_ids(self) -> Integers:
+        return np.zeros_like(self.images) if self.regions is None else self.regions
+
+    def take(self, chosen: Integers | Booleans) -> "Ranking":
+        return Ranking(self.images[chosen], self.distances[chosen], self.region_ids[chosen])
+
+
+def merged(rankings: Sequence[Ranking], count: int | None = None) -> Ranking:
+    """Return the best `count` of all candidates, in order."""
+    none = Ranking(np.zeros(0, np.int64), np.zeros(0))
+    columns = [(each.images, each.distances, each.region_ids) for each in (none, *rankings)]
+    joined = Ranking(*map(np.concatenate, zip(*columns, strict=True)))
+    return joined.take(np.argsort(joined.distances, kind="stable")[:count])
+
 
 class Candidate(NamedTuple):
     distance: float
@@ -57,6 +72,18 @@ class Ranker(Protocol):
 
     def explain(self, found: Sequence[tuple[StoredImage, Candidate]]) -> list[dict[str, Any]]:
         """Return further attributes for each hit."""
+
+
+class VectorRanker(Ranker, Protocol):
+    """One that compares unit vectors, and so can take feedback or a learned metric."""
+
+    def rank(self, count: int, among: Selection | None = None) -> Ranking:
+        """`among` takes the place of the search's selection."""
+
+    def vectors(self, found: Ranking) -> Floats:
+        """Return the vectors of candidates that `rank` has given."""
+
+    def vector_of(self, example: Probe) -> Floats: ...
 
 
 def best_hits(search: Search, ranker: Ranker) -> list[Hit]:
@@ -105,7 +132,7 @@ def _first_of_each_group(search: Search, ranking: Ranking, *, demote: bool) -> I
     own = search.probe.subject.id if isinstance(search.probe.subject, StoredImage) else None
     sql = f"SELECT id, role, series, patient, issuer FROM images WHERE id {AMONG}"
     facts = {image: rest for image, *rest in db.execute(sql, listed(ranking.images))}
-    regions = [0] * len(ranking.images) if ranking.regions is None else ranking.regions.tolist()
+    regions = ranking.region_ids.tolist()
     lesions = _lesions(db, regions) if per == "image" and any(regions) else {}
     welcome = {"scan", search.probe.role}
     candidates = [

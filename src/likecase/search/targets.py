@@ -8,6 +8,7 @@ import numpy as np
 from likecase.arrays import Integers
 from likecase.errors import QueryError
 from likecase.io.walk import absolute
+from likecase.locations import is_url
 from likecase.records import Hit
 from likecase.search.queries import image_id
 from likecase.store import images, sources
@@ -38,7 +39,7 @@ def find_sources(db: Database, targets: Targets) -> list[int]:
         if not isinstance(target, str | os.PathLike) or not os.fspath(target):
             raise QueryError(f"expected a path, an image id or a hit, but got {target!r}")
         # Vectors from elsewhere keep their paths as given.
-        spellings = {target} if sources.is_url(target) else {os.fspath(target), absolute(target)}
+        spellings = {target} if is_url(target) else {os.fspath(target), absolute(target)}
         found += [source for each in spellings for source in sources.under(db, each)]  # type: ignore[arg-type]
     return found
 

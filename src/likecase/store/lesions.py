@@ -32,16 +32,14 @@ def link_lesions(db: Database) -> None:
             db.execute_many("UPDATE regions SET lesion = ?2 WHERE id = ?1", lesions.items())
 
 
-def lesion_size(db: Database, region: Region, image: images.StoredImage) -> float | None:
-    """Return the longest extent in mm, to within 1%, or None if pixels have no known size."""
-    if image.spacing is None:
-        return None
-    parts = regions.select(db, "lesion = ?", region.lesion) or [region]
+def lesion_size(db: Database, lesion: int) -> float:
+    """Return the longest extent in mm, to within 1%. Its images must have a pixel spacing."""
+    parts = regions.select(db, "lesion = ?1 OR id = ?1", lesion)
     corners = []
     for part, where in zip(parts, images.fetch(db, [part.image for part in parts]), strict=True):
         affine = where.affine
         if affine is None:
-            affine = np.diag([image.spacing[1], image.spacing[0], 1, 1])
+            affine = np.diag([*reversed(where.spacing or (1, 1)), 1, 1])
         rows = np.flatnonzero(part.crop.any(axis=1))
         first = part.crop[rows].argmax(axis=1)
         last = part.crop.shape[1] - part.crop[rows, ::-1].argmax(axis=1)

@@ -69,6 +69,17 @@ def fetch(db: Database, ids: Sequence[int] | Integers) -> list[Region]:
         raise QueryError(f"there is no region {error.args[0]} in this archive") from None
 
 
+def owners(db: Database) -> tuple[Integers, Integers]:
+    """Return the ids of the regions that have a vector, ascending, and the image of each."""
+
+    def read() -> tuple[Integers, Integers]:
+        pairs = db.ids("SELECT id << 32 | image FROM region_vectors JOIN regions USING (id)")
+        return pairs >> 32, pairs & 0xFFFFFFFF
+
+    newest = db.value("SELECT max(id) FROM region_vectors")
+    return db.cached(("owners", newest), read, until="region_removals")
+
+
 def as_new(db: Database, region: Region) -> NewRegion:
     """Return what it takes to store a region again, on another image or with another mask."""
     sql = "SELECT key, file, edited FROM regions WHERE id = ?"

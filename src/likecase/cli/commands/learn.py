@@ -1,0 +1,28 @@
+from typing import Annotated
+
+import typer
+
+from likecase.cli.console import plain, print_json
+from likecase.cli.options import (
+    DEFAULT_ARCHIVE,
+    ArchiveOption,
+    JsonOption,
+    WhereOption,
+    open_archive,
+    parse_where,
+)
+
+
+def command(
+    field: Annotated[str, typer.Argument(help="The field whose values are the classes.")],
+    archive: ArchiveOption = DEFAULT_ARCHIVE,
+    where: WhereOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Fit a metric to a field's labels, for search --learned, and report what it gains."""
+    with open_archive(archive) as opened:
+        learned = opened.learn(field, where=parse_where(where))
+    if json:
+        print_json(learned.as_json())
+    else:
+        print(*map(plain, str(learned).split("\n")), sep="\n")
