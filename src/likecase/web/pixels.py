@@ -15,7 +15,7 @@ from likecase.errors import ReadError
 from likecase.features.display import PERCENTILES, without_false_colour
 from likecase.hounsfield import looks_like_hounsfield
 from likecase.records import Hit, Image
-from likecase.store.sources import stamp_of
+from likecase.locations import stamp_of
 from likecase.web.limits import MAX_VIEWED_PIXELS
 
 HELD_BYTES = 2**29

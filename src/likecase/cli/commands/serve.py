@@ -43,7 +43,7 @@ def command(
 
     from likecase.archive import Archive
     from likecase.io.walk import absolute
-    from likecase.store.sources import is_url
+    from likecase.locations import is_url
     from likecase.web.server import Server
     from likecase.web.settings import Settings
 

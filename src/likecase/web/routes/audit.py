@@ -1,9 +1,11 @@
 """Copies, and leakage between the parts of a data set."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from fastapi import APIRouter
 
+from likecase.records import Hit
 from likecase.search.filter_text import parse_filters
 from likecase.web.bodies import Name, UrlFilters
 from likecase.web.limits import MAX_PAGE
@@ -19,15 +21,44 @@ class Copies(Reply):
     """The first 500."""
 
 
+class Crossing(Reply):
+    name: str
+    """A patient's id, or the path of a series' first image."""
+    issuer: str | None
+    sides: dict[str, int]
+
+
+class Leaks(Reply):
+    found: bool
+    field: str
+    label: str | None
+    sides: dict[str, int]
+    """How many images have each value of the field."""
+    patients: list[Crossing]
+    series: list[Crossing]
+    """Of unknown patients."""
+    images: Copies
+    """Copies that lie on several sides."""
+    conflicts: Copies
+    """Copies whose labels disagree."""
+    unassigned: int
+    anonymous: int
+
+
 @router.get("/duplicates", response_model=Copies)
 def duplicates(station: Here, where: UrlFilters, near: bool = True, series: bool = False) -> Any:
     """Groups of copies: of images, or of whole series. Without `near`, exact ones only."""
-    groups = station.archive.duplicates(where=parse_filters(where), near=near, series=series)
-    shown = [[case_json(case) for case in group] for group in groups[:MAX_PAGE]]
-    return {"total": len(groups), "groups": shown}
+    return _copies(station.archive.duplicates(where=parse_filters(where), near=near, series=series))
 
 
-@router.get("/leakage")
+@router.get("/leakage", response_model=Leaks)
 def leakage(station: Here, across: Name, where: UrlFilters, label: Name | None = None) -> Any:
     """The patients and images that the values of a field, such as `split`, share."""
-    return station.archive.leakage(across, where=parse_filters(where), label=label).as_json()
+    leaks = station.archive.leakage(across, where=parse_filters(where), label=label)
+    copies = {"images": _copies(leaks.images), "conflicts": _copies(leaks.conflicts)}
+    return vars(leaks) | copies | {"found": leaks.found}
+
+
+def _copies(groups: Sequence[Sequence[Hit]]) -> dict[str, Any]:
+    shown = [[case_json(case) for case in group] for group in groups[:MAX_PAGE]]
+    return {"total": len(groups), "groups": shown}

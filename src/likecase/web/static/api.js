@@ -1,0 +1,72 @@
+// The only module that talks to the server.
+
+/** @typedef {Record<string, string | number | boolean | string[] | null | undefined>} Values */
+
+/**
+ * Returns parameters with some values replaced. Empty ones are left out.
+ * @param {Values} values
+ * @param {URLSearchParams} [base]
+ */
+export function params(values, base) {
+  const result = new URLSearchParams(base);
+  for (const [name, value] of Object.entries(values)) {
+    result.delete(name);
+    for (const each of [value ?? []].flat()) if (each !== "") result.append(name, String(each));
+  }
+  return result;
+}
+
+/**
+ * Rejects with a message that can be shown as it is.
+ * @param {string} method
+ * @param {string} path
+ * @param {object} [body]
+ */
+export async function request(method, path, body) {
+  const isJson = body && !(body instanceof Blob);
+  const response = await fetch(`/api/${path}`, {
+    method,
+    headers: isJson ? { "content-type": "application/json" } : {},
+    body: isJson ? JSON.stringify(body) : /** @type {Blob | undefined} */ (body),
+  }).catch(() => {
+    throw new Error("The server does not answer. Start likecase serve, and open its new link.");
+  });
+  if (response.ok) return response;
+  const refusal = await response.json().catch(() => ({}));
+  throw new Error(refusal.detail ?? `The server failed (${response.status}); its terminal says why.`);
+}
+
+/**
+ * @param {string} method
+ * @param {string} path
+ * @param {object} [body]
+ * @returns {Promise<any>}
+ */
+export async function send(method, path, body) {
+  const response = await request(method, path, body);
+  return response.status === 204 ? null : response.json();
+}
+
+/**
+ * @param {string} path
+ * @param {Values} [values]
+ */
+export const get = (path, values) => send("GET", values ? `${path}?${params(values)}` : path);
+
+/**
+ * @param {string} path
+ * @param {object} body
+ */
+export const post = (path, body) => send("POST", path, body);
+
+/** @param {number} image */
+export const thumbnailOf = (image) => `/api/images/${image}/thumbnail`;
+
+/** Returns a function that starts a turn, and returns a test of whether it is still the latest. */
+export function turns() {
+  let latest = 0;
+  return () => {
+    const mine = ++latest;
+    return () => mine === latest;
+  };
+}

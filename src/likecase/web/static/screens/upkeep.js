@@ -1,0 +1,103 @@
+// The archive as a whole: what it holds, indexing, learned metrics, regions and export.
+
+/** @import { Indexed, Metric, Screen } from "../types.js" */
+/** @import { Child } from "../ui/dom.js" */
+import { get, params, post } from "../api.js";
+import { archive, labelField, refresh } from "../archive.js";
+import { button, input, labelled, select } from "../ui/controls.js";
+import { counted, fill, h } from "../ui/dom.js";
+import { download } from "../ui/files.js";
+import { watchIndexing } from "../ui/header.js";
+import { ask, failure, toast } from "../ui/notices.js";
+
+/** @returns {Screen} */
+export function upkeepScreen() {
+  const element = h("div", { class: "screen upkeep" });
+
+  async function show() {
+    try {
+      const [indexed, metrics] = await Promise.all([get("indexing"), get("metrics")]);
+      fill(element, h("div", {}, contents(), sources(indexed), learning(metrics), !archive.read_only && exporting()));
+    } catch (error) {
+      fill(element, failure(error));
+    }
+  }
+
+  return { element, show };
+}
+
+/** @type {(title: string, ...children: Child[]) => HTMLElement} */
+const panel = (title, ...children) => h("section", { "aria-label": title }, h("h2", {}, title), ...children);
+
+function contents() {
+  const regions = Object.values(archive.regions).reduce((sum, count) => sum + count, 0);
+  const counts = { Patients: archive.patients, Series: archive.series, Images: archive.images, Regions: regions };
+  const figures = Object.entries(counts).map(([name, count]) => h("div", {}, h("dt", {}, name), h("dd", {}, count.toLocaleString("en"))));
+  const size = `${Math.ceil(archive.bytes / 1e6).toLocaleString("en")} MB`;
+  return panel(archive.name, h("dl", { class: "figures" }, figures), h("p", { class: "quiet" }, [size, archive.encoder].filter(Boolean).join(" · ")));
+}
+
+/** @param {Indexed} indexed */
+function sources({ sources, running, images, skipped, failed, problems, error }) {
+  if (!sources.length) {
+    const advice = "The page can read only what the server was started with. To add a folder or a PACS, run likecase serve FOLDER, or likecase add.";
+    return panel("Sources", h("p", { class: "quiet" }, advice));
+  }
+  const outcome = `Added ${counted(images, "image")}; ${counted(skipped, "file")} skipped, ${failed} failed.`;
+  const fromPacs = sources.some((source) => /^https?:/.test(source));
+  return panel(
+    "Sources",
+    sources.map((source) => h("p", { class: "path" }, source)),
+    h("p", { class: error ? "problem" : "quiet" }, running ? "Indexing. What is in can be searched already." : (error ?? outcome)),
+    problems.length > 0 && h("details", {}, h("summary", {}, "Files that were left out"), problems.map((line) => h("p", { class: "path quiet" }, line))),
+    button("Look for new images", fromPacs ? askPacs : () => index({}), { disabled: running }),
+  );
+}
+
+function askPacs() {
+  const content = [
+    labelled("Modality", input("Modality", { placeholder: "Any, or such as CT" })),
+    ...["Since", "Until"].map((name) => labelled(name, input(name, { type: "date" }))),
+  ];
+  ask("Ask the PACS", content, "Add what is new", ({ Modality, Since, Until }) =>
+    index({ modality: Modality || null, since: Since || null, until: Until || null }),
+  );
+}
+
+/** @param {object} narrowed */
+async function index(narrowed) {
+  await post("indexing", narrowed);
+  await refresh();
+  watchIndexing().then(refresh);
+}
+
+/** @param {Metric[]} metrics */
+function learning(metrics) {
+  let field = labelField || Object.keys(archive.fields)[0];
+  const learn = async () => {
+    await post("metrics", { field });
+    toast(`Learned ${field}. Choose it under Learned in a search.`);
+    await refresh();
+  };
+  const stale = h("span", { class: "badge" }, "labels have changed: learn again");
+  return panel(
+    "Learned metrics",
+    h("p", { class: "quiet" }, "A metric that is fitted to a field's labels ranks the cases that share the query's label first."),
+    metrics.map((metric) => h("div", { class: "metric" }, h("h3", {}, metric.field, metric.stale && stale.cloneNode(true)), h("p", {}, metric.summary))),
+    field && !archive.read_only &&
+      h("div", { class: "row" }, select("Field", Object.keys(archive.fields), field, (name) => (field = name)), button("Learn", learn)),
+  );
+}
+
+function exporting() {
+  const content = [select("Table", ["CSV", "Parquet"], "CSV"), labelled("Filter", input("Filter", { placeholder: "All images, or such as modality=MR" }))];
+  const offer = () =>
+    ask("Export with paths and patient ids", content, "Export", ({ Table, Filter }) =>
+      download(`export?${params({ parquet: Table === "Parquet", where: Filter })}`, "likecase-export.zip"),
+    );
+  return panel(
+    "Export",
+    h("p", { class: "quiet" }, "Fields, vectors and masks as a zip, with a case table that likecase add reads back. It has paths and patient ids."),
+    button("Export the archive", offer, { icon: "download" }),
+  );
+}

@@ -1,0 +1,83 @@
+// The shape method's components: which matched, which are missing and which are extra.
+
+/** @import { Component, Details, Point, View } from "../types.js" */
+import { h, svg } from "../ui/dom.js";
+import { extentOf, uprightOf } from "../viewer/geometry.js";
+import { ringPath } from "../viewer/marks.js";
+
+/** @typedef {{kind: string, query?: Component, hit?: Component, distance?: number}} Row */
+
+/**
+ * @param {Details} details
+ * @returns {Row[]}
+ */
+const rowsOf = ({ matched = [], missing = [], extra = [] }) => [
+  ...matched.map((pair) => ({ kind: "matched", ...pair })),
+  ...missing.map((query) => ({ kind: "missing", query })),
+  ...extra.map((hit) => ({ kind: "extra", hit })),
+];
+
+/** @param {Details} details */
+export function componentTable(details) {
+  const rows = rowsOf(details).map(({ kind, query, hit, distance }, index) =>
+    h(
+      "li",
+      { class: kind },
+      h("b", {}, index + 1),
+      svg("svg", { viewBox: "-2 -2 4 4", class: "outline" }, lines(query, hit, ({ signature }) => ringPath(polar(signature)))),
+      svg("svg", { viewBox: "0 -2.2 1 2.2", preserveAspectRatio: "none", class: "signature" }, lines(query, hit, graph)),
+      h("p", {}, h("span", {}, kind), h("span", { class: "quiet" }, [distance?.toFixed(3), hit?.label].filter(Boolean).join(" "))),
+    ),
+  );
+  const legend = h("p", { class: "quiet" }, "Outline and radial signature: query dashed, hit solid.");
+  const heading = h("h3", {}, `Components · CF-code ${details.cf_code}`);
+  return rows.length > 0 && h("section", {}, heading, legend, h("ol", { class: "components" }, rows));
+}
+
+/**
+ * Draws each component where it lies, as its signature describes it, with its number.
+ * @param {Details} details
+ * @param {"query" | "hit"} side
+ * @param {View} view
+ */
+export function componentMarks(details, side, view) {
+  const [width, height] = extentOf(view);
+  const unit = Math.max(width, height);
+  const marks = rowsOf(details).map((row, index) => {
+    const component = row[side];
+    if (!component) return null;
+    const { centroid, size, signature } = component;
+    const meanSquare = signature.reduce((sum, radius) => sum + radius ** 2, 0) / signature.length;
+    const scale = (unit * size) / Math.sqrt(Math.PI * meanSquare);
+    /** @type {Point[]} */
+    const ring = polar(signature).map(([x, y]) => [
+      width / 2 + unit * centroid[0] + scale * x,
+      height / 2 - unit * centroid[1] + scale * y,
+    ]);
+    const [x, y] = ring[signature.length / 8];
+    const number = svg("text", { x, y, "font-size": unit / 32, "stroke-width": unit / 200 }, index + 1);
+    return svg("g", { class: row.kind }, svg("path", { class: "mark", d: ringPath(ring) }), number);
+  });
+  return svg("g", { transform: String(uprightOf(view).inverse()) }, marks);
+}
+
+/** @type {(query: Component | undefined, hit: Component | undefined, path: (each: Component) => string) => (SVGElement | undefined)[]} */
+const lines = (query, hit, path) => [
+  query && svg("path", { class: "mark dashed", d: path(query) }),
+  hit && svg("path", { class: "mark", d: path(hit) }),
+];
+
+/** @param {Component} component */
+const graph = ({ signature }) => `M${signature.map((radius, ray) => [ray / (signature.length - 1), -radius]).join("L")}`;
+
+/**
+ * Rays start to the right and turn anticlockwise.
+ * @param {number[]} signature
+ * @returns {Point[]}
+ */
+function polar(signature) {
+  return signature.map((radius, ray) => {
+    const angle = (2 * Math.PI * ray) / signature.length;
+    return [radius * Math.cos(angle), -radius * Math.sin(angle)];
+  });
+}

@@ -1,0 +1,85 @@
+// The hits as cards, and marking them like or unlike.
+
+/** @import { Case } from "../types.js" */
+import { change, current } from "../address.js";
+import { thumbnailOf } from "../api.js";
+import { archive } from "../archive.js";
+import { card, describe } from "../ui/card.js";
+import { button, iconButton } from "../ui/controls.js";
+import { h } from "../ui/dom.js";
+import { icon } from "../ui/icons.js";
+import { offerToSave } from "../ui/save.js";
+import { refinable } from "./options.js";
+import { exampleOf, searchLink, subjectOf } from "./query.js";
+
+const VERDICTS = /** @type {const} */ (["like", "unlike"]);
+
+/**
+ * @param {Case} hit
+ * @param {number} rank From 1.
+ * @param {URLSearchParams} params
+ */
+export function hitCard(hit, rank, params) {
+  const href = searchLink(params.has("series") ? { image: hit.id, series: 1 } : subjectOf(hit));
+  const footer = [
+    button("Compare", () => change({ hit: hit.id }), { class: "bare compare", "aria-label": `Compare with hit ${rank}` }),
+    ...verdictButtons(hit, `hit ${rank}`, params),
+    !archive.read_only && iconButton("save", `Save hit ${rank}`, () => offerToSave(hit.id)),
+  ];
+  const text = [
+    h("span", { class: "distance", title: "Distance" }, hit.distance.toFixed(3)),
+    h("span", { class: "name", title: hit.details.summary }, hit.details.summary ?? describe(hit)),
+  ];
+  return card(hit, { href, corner: rank, footer, text });
+}
+
+/**
+ * @param {Case} hit
+ * @param {string} name
+ * @param {URLSearchParams} params
+ */
+export function verdictButtons(hit, name, params) {
+  return (refinable(params) ? VERDICTS : []).map((verdict) =>
+    iconButton(verdict, `${verdict === "like" ? "More" : "Less"} like ${name}`, () => judge(hit, verdict), {
+      class: `bare ${verdict}`,
+      "aria-pressed": params.getAll(verdict).some((example) => parseInt(example) === hit.id),
+    }),
+  );
+}
+
+/**
+ * Marks a hit, or takes the mark back.
+ * @param {Case} hit
+ * @param {"like" | "unlike"} verdict
+ */
+export function judge(hit, verdict) {
+  const { params } = current();
+  const others = without(params, hit.id);
+  const marked = others[verdict].length < params.getAll(verdict).length;
+  change({ ...others, [verdict]: marked ? others[verdict] : [...others[verdict], exampleOf(hit)] });
+}
+
+/**
+ * The marked hits, which may no longer be among those shown.
+ * @param {URLSearchParams} params
+ */
+export function verdictChips(params) {
+  return VERDICTS.flatMap((verdict) =>
+    params.getAll(verdict).map((example) => {
+      const id = parseInt(example);
+      const label = `Take back ${verdict} of image ${id}`;
+      const attributes = { class: `verdict ${verdict}`, title: label, "aria-label": label };
+      const onclick = () => change(without(params, id));
+      return h("button", { ...attributes, onclick }, h("img", { src: thumbnailOf(id), alt: "" }), icon(verdict));
+    }),
+  );
+}
+
+/**
+ * @param {URLSearchParams} params
+ * @param {number} id
+ */
+function without(params, id) {
+  const [like, unlike] = VERDICTS.map((verdict) => params.getAll(verdict).filter((example) => parseInt(example) !== id));
+  return { like, unlike };
+}

@@ -1,0 +1,102 @@
+// A search as a URL, and as a request.
+
+/** @import { Values } from "../api.js" */
+/** @import { Box, Case, Point, Shape } from "../types.js" */
+import { current, link } from "../address.js";
+
+export const FIRST_HITS = 24;
+/** The options that outlast a change of query. */
+const LASTING = ["where", "patients", "per", "method", "learned", "threshold", "narrow", "single_cluster"];
+
+/**
+ * Returns a link that searches with something else, under the options of the search at hand.
+ * @param {Values} subject
+ */
+export function searchLink(subject) {
+  const { screen, params } = current();
+  const lasting = new URLSearchParams([...params].filter(([name]) => screen === "search" && LASTING.includes(name)));
+  const hasPart = subject.box || subject.outline || subject.region;
+  if (!hasPart && /region|locate/.test(lasting.get("method") ?? "")) lasting.delete("method");
+  if (subject.series) for (const name of ["method", "learned", "threshold", "per"]) lasting.delete(name);
+  return link("search", subject, lasting);
+}
+
+/**
+ * A hit with what matched in it.
+ * @param {Case} hit
+ */
+export const subjectOf = ({ id, region, box }) => ({ image: id, region: region?.id, box: region ? null : box?.join() });
+
+/**
+ * The same, as one value of `like` or `unlike`.
+ * @param {Case} hit
+ */
+export const exampleOf = ({ id, region, box }) => [id, region?.id ?? box ?? []].flat().join();
+
+/** @param {Shape} shape */
+export const shapeValues = ({ box, outlines }) =>
+  outlines ? { outline: outlines.map((ring) => ring.join()) } : { box: box?.join() };
+
+/**
+ * Returns the part of the query that was drawn, if one was.
+ * @param {URLSearchParams} params
+ * @returns {Shape | null}
+ */
+export function drawnShape(params) {
+  const box = params.get("box");
+  if (box) return { box: /** @type {Box} */ (numbers(box)) };
+  const rings = params.getAll("outline").map(numbers);
+  const outlines = rings.map((ring) => ring.flatMap((x, i) => (i % 2 ? [] : [/** @type {Point} */ ([x, ring[i + 1]])])));
+  return rings.length ? { outlines } : null;
+}
+
+/**
+ * Returns the query alone, as the API takes it.
+ * @param {URLSearchParams} params
+ */
+export function subjectBody(params) {
+  if (params.has("region")) return { region: number(params, "region") };
+  const source = params.has("upload")
+    ? { upload: params.get("upload"), frame: params.has("series") ? null : number(params, "frame") }
+    : { image: number(params, "image") };
+  return { ...source, ...drawnShape(params) };
+}
+
+/**
+ * @param {URLSearchParams} params
+ * @param {string} patients "all", "other" or "same".
+ */
+export function searchBody(params, patients) {
+  const method = params.get("method");
+  return {
+    ...subjectBody(params),
+    series: params.has("series"),
+    like: params.getAll("like").map(exampleBody),
+    unlike: params.getAll("unlike").map(exampleBody),
+    k: number(params, "k") ?? FIRST_HITS,
+    threshold: number(params, "threshold"),
+    where: params.getAll("where"),
+    other_patients: patients === "other",
+    same_patient: patients === "same",
+    per: params.get("per") ?? "series",
+    method,
+    learned: params.get("learned"),
+    narrow: method === "shape" && params.has("narrow"),
+    single_cluster: method === "mean" && params.has("single_cluster"),
+  };
+}
+
+/**
+ * @param {URLSearchParams} params
+ * @param {string} name
+ */
+export const number = (params, name) => (params.has(name) ? Number(params.get(name)) : null);
+
+/** @param {string} example */
+function exampleBody(example) {
+  const [image, ...part] = numbers(example);
+  return part.length === 1 ? { region: part[0] } : { image, box: part.length ? part : null };
+}
+
+/** @param {string} text */
+const numbers = (text) => text.split(",").map(Number);

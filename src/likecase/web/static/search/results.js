@@ -1,0 +1,86 @@
+// The right-hand side: options, the suggested label, and the hits.
+
+/** @import { Case } from "../types.js" */
+import { change } from "../address.js";
+import { post, turns } from "../api.js";
+import { archive, labelField } from "../archive.js";
+import { button } from "../ui/controls.js";
+import { counted, fill, h } from "../ui/dom.js";
+import { offerExport } from "../ui/files.js";
+import { filterBar } from "../ui/filters.js";
+import { failure, loading, notice } from "../ui/notices.js";
+import { hitCard, verdictChips } from "./hits.js";
+import { searchOptions } from "./options.js";
+import { FIRST_HITS, searchBody } from "./query.js";
+import { SuggestionBar } from "./suggestion.js";
+
+export class Results {
+  /** @type {Case[]} */ hits = [];
+  suggestion = new SuggestionBar();
+  list = h("div", { class: "cards hits" });
+  /** Other searches with the same image. */
+  offers = h("div", { class: "offers" });
+  #options = h("div", { class: "options" });
+  #summary = h("div", { class: "summary" });
+  element = h("section", { class: "results", "aria-label": "Hits" }, this.#options, this.suggestion.element, this.#summary, this.list);
+  #asked = "";
+  #turn = turns();
+
+  /**
+   * Searches, unless that has been done. Resolves when the hits are in.
+   * @param {URLSearchParams} params
+   * @param {Case} query
+   */
+  async show(params, query) {
+    // A stored image's own patient would fill the first rows, and teach nothing.
+    const patients = params.get("patients") ?? (query.id && query.fields.patient && archive.patients > 1 ? "other" : "all");
+    const body = searchBody(params, patients);
+    const asked = JSON.stringify([body, labelField, archive.learned]);
+    if (asked === this.#asked) return;
+    this.#asked = asked;
+    const isLatest = this.#turn();
+    fill(this.#options, searchOptions(params, patients));
+    const controls = [this.offers, ...verdictChips(params), filterBar()];
+    fill(this.#summary, h("h2", {}, "Searching…"), controls);
+    if (!this.hits.length) fill(this.list, loading("Searching…"));
+    this.list.ariaBusy = "true";
+    /** @type {{method: string, hits: Case[]} | Error} */
+    const found = await post("search", body).catch((error) => error);
+    if (!isLatest()) return;
+    this.list.ariaBusy = null;
+    this.suggestion.show(params);
+    if (found instanceof Error) {
+      this.hits = [];
+      this.#asked = "";
+      fill(this.#summary, controls);
+      return fill(this.list, failure(found, widenButton()));
+    }
+    const { hits, method } = found;
+    if (hits[0]?.id !== this.hits[0]?.id) this.list.scrollTo(0, 0);
+    this.hits = hits;
+    const exporting = () => offerExport("Export these hits", "search/export", body);
+    fill(
+      this.#summary,
+      h("h2", {}, counted(hits.length, "hit"), h("span", { class: "quiet" }, ` by ${method}`)),
+      controls,
+      hits.length > 0 && button("Export", exporting, { icon: "download" }),
+    );
+    const more = () => change({ k: Math.min(body.k + 2 * FIRST_HITS, archive.max_k) });
+    fill(
+      this.list,
+      hits.map((hit, index) => hitCard(hit, index + 1, params)),
+      hits.length === body.k && body.k < archive.max_k && button("Show more", more, { class: "more" }),
+      !hits.length && notice("No hits", "Nothing passes the filters, the threshold and the choice of patients.", widenButton()),
+    );
+  }
+
+  /** Has the next `show` search again. */
+  forget() {
+    this.#asked = "";
+  }
+}
+
+function widenButton() {
+  const plain = { where: null, threshold: null, method: null, learned: null, like: null, unlike: null, k: null };
+  return button("Search everything", () => change({ ...plain, patients: "all" }));
+}

@@ -1,0 +1,98 @@
+// An image as a card. Its picture is a link, which searches with it.
+
+/** @import { Case, Value } from "../types.js" */
+/** @import { Child } from "./dom.js" */
+import { thumbnailOf } from "../api.js";
+import { colourOf, labelField } from "../archive.js";
+import { searchLink } from "../search/query.js";
+import { extentOf, uprightOf } from "../viewer/geometry.js";
+import { matchMarks } from "../viewer/marks.js";
+import { h, svg } from "./dom.js";
+
+const TELLING = ["modality", "body_part", "view", "description", "age", "sex", "date"];
+
+/**
+ * @param {Case} item
+ * @param {{corner?: Child, title?: string, text?: Child, footer?: Child, href?: string}} [parts]
+ */
+export function card(item, { corner, title = nameOf(item), text = describe(item), footer, href } = {}) {
+  const label = labelOf(item);
+  const badges = [item.exact && "exact", item.missing && "original is gone", item.size_mm && `${Math.round(item.size_mm)} mm`];
+  return h(
+    "article",
+    { class: "card", "data-id": item.id, "--label": label === undefined ? null : colourOf(label) },
+    h(
+      "a",
+      { class: "picture", href: href ?? searchLink({ image: item.id }), "aria-label": `Search with image ${item.id}`, title: "Search with this" },
+      picture(item),
+      corner && h("span", { class: "corner" }, corner),
+      h("span", { class: "badges" }, badges.map((badge) => badge && h("span", {}, badge))),
+    ),
+    h(
+      "div",
+      { class: "caption", title: Object.entries(item.fields).map((field) => field.join(": ")).join("\n") },
+      h("p", {}, label !== undefined && tag(label), h("span", { class: "name" }, title)),
+      h("p", { class: "quiet" }, text),
+    ),
+    footer && h("footer", {}, footer),
+  );
+}
+
+/**
+ * The thumbnail, with what matched drawn over it.
+ * @param {Case} item
+ */
+export function picture(item) {
+  if (!item.view) return h("span", { class: "quiet" }, "No picture");
+  const [width, height] = extentOf(item.view);
+  return svg(
+    "svg",
+    { viewBox: `0 0 ${width} ${height}`, "aria-hidden": true },
+    svg("image", { href: thumbnailOf(item.id), width, height, preserveAspectRatio: "none" }),
+    svg("g", { transform: String(uprightOf(item.view)) }, matchMarks(item)),
+  );
+}
+
+/**
+ * @param {Case} item
+ * @returns {Value | undefined}
+ */
+export const labelOf = (item) => item.fields[labelField];
+
+/**
+ * A label in its colour. Of a class such as head/brain/glioma, the end says most.
+ * @param {Value} label
+ */
+export function tag(label) {
+  const text = labelField === "class" ? String(label).split("/").slice(-2).join(" ") : label;
+  return h("span", { class: "tag", title: label, "--label": colourOf(label) }, text);
+}
+
+/** @param {Case} item */
+export const nameOf = (item) => String(item.fields.patient ?? fileOf(item));
+
+/** @param {Case} item */
+export const fileOf = (item) => item.path.split(/[\\/]/).at(-1) ?? "";
+
+/** @param {Case} item */
+export function describe(item) {
+  const values = TELLING.filter((name) => name !== labelField).map((name) => item.fields[name]);
+  const told = values.filter((value) => value !== undefined).join(" · ");
+  return told || String(item.fields.patient ? fileOf(item) : (item.fields.plane ?? ""));
+}
+
+/**
+ * Moves the focus among the pictures of a grid, to the nearest in an arrow key's direction.
+ * @param {KeyboardEvent} event
+ */
+export function moveFocus({ key, target }) {
+  const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -1, ArrowDown: 1 }[key];
+  const own = target instanceof Element && target.closest(".card");
+  if (!step || !own || !own.parentElement) return false;
+  const cards = [...own.parentElement.children];
+  const columns = getComputedStyle(own.parentElement).gridTemplateColumns.split(" ").length;
+  const next = cards[cards.indexOf(own) + step * (/Up|Down/.test(key) ? columns : 1)];
+  next?.querySelector("a")?.focus({ preventScroll: true });
+  next?.scrollIntoView({ block: "nearest" });
+  return true;
+}

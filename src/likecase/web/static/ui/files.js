@@ -1,0 +1,75 @@
+// Files on their way in, to search with, and on their way out.
+
+import { link } from "../address.js";
+import { params, post, request } from "../api.js";
+import { archive } from "../archive.js";
+import { checkbox, select } from "./controls.js";
+import { h } from "./dom.js";
+import { ask, toast } from "./notices.js";
+
+export function acceptDrops() {
+  const { classList } = document.body;
+  addEventListener("dragover", (event) => {
+    if (!event.dataTransfer?.types.includes("Files")) return;
+    event.preventDefault();
+    classList.add("dropping");
+  });
+  addEventListener("dragleave", (event) => event.relatedTarget || classList.remove("dropping"));
+  addEventListener("drop", (event) => {
+    if (!event.dataTransfer?.files.length) return;
+    event.preventDefault();
+    classList.remove("dropping");
+    searchWith(event.dataTransfer.files);
+  });
+}
+
+export function chooseFile() {
+  const chooser = h("input", { type: "file" });
+  chooser.addEventListener("change", () => chooser.files && searchWith(chooser.files));
+  chooser.click();
+}
+
+/** @param {FileList} files */
+async function searchWith(files) {
+  const [file] = files;
+  if (files.length > 1) throw new Error("Drop one file at a time. Zip a series first.");
+  if (file.size > archive.max_upload_mib * 2 ** 20) {
+    throw new Error(`${file.name} is past the limit of ${archive.max_upload_mib} MiB for an upload.`);
+  }
+  await file.slice(0, 1).arrayBuffer().catch(() => {
+    throw new Error(`${file.name} is not a file. Zip a folder first.`);
+  });
+  document.body.classList.add("reading");
+  const sent = await post("uploads", file).finally(() => document.body.classList.remove("reading"));
+  toast(`Searching with ${file.name}. It is not added to the archive.`);
+  location.assign(link("search", { upload: sent.upload, series: sent.frames > 1 ? 1 : null }));
+}
+
+/**
+ * @param {string} title
+ * @param {string} path
+ * @param {object} [body]
+ */
+export function offerExport(title, path, body) {
+  const content = [
+    select("Format", [["html", "Contact sheet (HTML)"], ["csv", "Table (CSV)"]], "html"),
+    checkbox("Include paths, patient ids and dates", false),
+    h("p", { class: "quiet" }, "Notes, other fields and text in the pictures may still name a person."),
+  ];
+  ask(title, content, "Export", ({ Format: format, ...ticked }) => {
+    const options = params({ format, identify: Object.keys(ticked).length > 0 });
+    return download(`${path}?${options}`, `likecase.${format}`, body);
+  });
+}
+
+/**
+ * @param {string} path
+ * @param {string} name
+ * @param {object} [body]
+ */
+export async function download(path, name, body) {
+  const response = await request(body ? "POST" : "GET", path, body);
+  const href = URL.createObjectURL(await response.blob());
+  h("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
