@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
-from pathlib import Path
 
 from likecase.errors import QueryError, ReadError
 from likecase.features.extract import digest_of
@@ -16,13 +15,13 @@ from likecase.store.images import StoredImage
 def read_originals(images: Sequence[StoredImage]) -> Iterator[Image]:
     """Yield each image as `likecase.read` gives it, opening a file once for a run of its frames.
 
-    Raises ReadError if an original is gone, or no longer has the pixels that were indexed.
+    Raises ReadError if an original is gone or out of reach, or has changed.
     """
     for (path, member), run in groupby(images, key=lambda image: (image.path, image.member)):
         wanted = list(run)
         if wanted[0].digest is None:
             raise QueryError(f"image {wanted[0].id} was added as a vector, and has no pixels")
-        with open_entry(Path(path), member) as entry:
+        with open_entry(path, member) as entry:
             frames = open_frames(entry, recognise(entry))
             for stored in wanted:
                 frame = frames[min(stored.page, len(frames) - 1)]

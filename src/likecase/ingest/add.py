@@ -1,23 +1,31 @@
 """Add sources to an archive: list, read what is new, encode, commit."""
 
+import errno
 import os
 import pickle
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
-from dataclasses import dataclass, replace
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
 from tempfile import TemporaryFile
+from typing import IO
 
 from likecase.encoding import EncoderChoice
+from likecase.errors import ArchiveError, NotAnImageError, QueryError, ReadError
+from likecase.ingest.changes import is_current, remaining
 from likecase.ingest.jobs import Finished, Job, Seen
 from likecase.ingest.listing import list_jobs
+from likecase.ingest.outages import Outages
 from likecase.ingest.pipeline import Answers, run_locally
-from likecase.ingest.reading import MASK
 from likecase.ingest.writer import Writer
-from likecase.records import Problem, Report
-from likecase.store import images, sources
+from likecase.io.remote import is_pacs, server_for
+from likecase.io.remote.listed import Narrowing
+from likecase.io.walk import located
+from likecase.records import Location, Problem, Report
+from likecase.store import sources
 from likecase.store.catalog import Catalog
-from likecase.store.database import Database
-from likecase.store.sources import SourceState, stamp_of
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @dataclass
@@ -45,21 +53,22 @@ def add_sources(
     request: Request,
     on_progress: Callable[[Progress], None],
 ) -> Report:
-    report, progress = Report(), Progress()
+    locations, narrowing = _understood(request)
+    report, progress, outages = Report(), Progress(), Outages()
     writer = Writer(catalog, encoder.name, report)
-    # Jobs wait on disk, so that memory does not grow with the number of files.
-    with TemporaryFile(dir=catalog.db.folder) as waiting:
+    with _waiting_room(catalog.db.folder) as waiting:
         count = 0
-        for job in list_jobs(request.sources):
-            if isinstance(job, Problem):
-                report.failed.append(job)
+        for job in list_jobs(locations, narrowing):
+            if isinstance(job, ReadError):
+                problems = report.skipped if isinstance(job, NotAnImageError) else report.failed
+                problems.append(Problem(job.path, job.reason))
                 continue
             state = sources.state_of(catalog.db, job.location)
-            if state and _is_current(job, state):
+            if state and is_current(job, state):
                 writer.keep(job, state)
                 writer.commit()
             else:
-                pickle.dump(_resumed(catalog.db, job, state), waiting)
+                pickle.dump(remaining(catalog.db, job, state), waiting)
                 count += 1
                 progress.total += job.size
             progress.files += 1
@@ -67,11 +76,50 @@ def add_sources(
         progress.listing = False
         waiting.seek(0)
         if count:
-            jobs = (pickle.load(waiting) for _ in range(count))
+            jobs = outages.worth_trying(pickle.load(waiting) for _ in range(count))
             with closing(_run(jobs, count, encoder, request)) as answers:
-                _write(answers, writer, progress, on_progress)
+                for answer in _counted(answers, progress):
+                    if answer is not None:
+                        outages.note(*answer)
+                        writer.take(*answer)
+                    writer.commit()
+                    on_progress(progress)
     writer.close()
+    report.failed += outages.problems()
+    catalog.maintain()
     return report
+
+
+def _understood(request: Request) -> tuple[list[Location], Narrowing]:
+    """Refuse a request that makes no sense before any of it is carried out."""
+    for source in request.sources:
+        # An empty path, as from an unset shell variable, would mean the working folder.
+        if not isinstance(source, str | os.PathLike) or not os.fspath(source):
+            given = "an empty one" if source == "" else type(source).__name__
+            raise QueryError(f"each source must be a path or a URL, not {given}")
+    locations = [located(source) for source in request.sources]
+    urls = [location for location in locations if isinstance(location, str)]
+    for url in urls:
+        server_for(url)
+    narrowing = Narrowing.of(request.modality, request.dates)
+    if narrowing != Narrowing() and not (urls == locations and all(map(is_pacs, urls))):
+        raise QueryError(
+            "modality and dates narrow what a PACS is asked for, so every source must be a "
+            "DICOMweb URL; add files whole, and filter when you search"
+        )
+    return locations, narrowing
+
+
+@contextmanager
+def _waiting_room(folder: Path) -> Iterator[IO[bytes]]:
+    """Jobs wait on disk, so that memory does not grow with the number of files."""
+    try:
+        with TemporaryFile(dir=folder) as waiting:
+            yield waiting
+    except OSError as error:
+        if error.errno not in NO_ROOM:
+            raise
+        raise ArchiveError(f"{folder}: the disk is full") from error
 
 
 def _run(jobs: Iterator[Job], count: int, encoder: EncoderChoice, request: Request) -> Answers:
@@ -82,41 +130,14 @@ def _run(jobs: Iterator[Job], count: int, encoder: EncoderChoice, request: Reque
     return run_on_ray(jobs, count, encoder.loader(), address=request.ray)
 
 
-def _write(
-    answers: Answers, writer: Writer, progress: Progress, on_progress: Callable[[Progress], None]
-) -> None:
+def _counted(answers: Answers, progress: Progress) -> Answers:
     credited: dict[Job, float] = {}
     for answer in answers:
-        if answer is not None:
-            job, message = answer
-            writer.take(job, message)
-            if isinstance(message, Seen):
-                credited[job] = credited.get(job, 0) + job.size / message.frames
-                progress.done += job.size / message.frames
+        match answer:
+            case job, Seen(frames=frames):
+                credited[job] = credited.get(job, 0) + job.size / frames
+                progress.done += job.size / frames
                 progress.images += 1
-            elif isinstance(message, Finished):
+            case job, Finished():
                 progress.done += job.size - credited.pop(job, 0)
-        writer.commit()
-        on_progress(progress)
-
-
-def _is_current(job: Job, state: SourceState) -> bool:
-    if not state.complete or state.stamp != job.stamp:
-        return False
-    if job.named and any(reason == MASK and not member for _, member, reason in state.left_out):
-        return False
-    if state.frames is not None and not (job.frames and job.frames.issubset(state.frames)):
-        return False
-    return all(stamp_of(file)[0] == stamp for file, stamp in state.companions.items())
-
-
-def _resumed(db: Database, job: Job, state: SourceState | None) -> Job:
-    """Widen a job to all that the archive holds of its file, less what an earlier run did."""
-    if job.frames is not None:
-        job = replace(job, frames=job.frames | {i.frame for i in images.at(db, job.location)})
-    if state is None:
-        return job
-    frames = None if state.frames is None else frozenset(state.frames)
-    interrupted = (state.stamp, frames) == (job.stamp, job.frames)
-    done = frozenset(state.members if interrupted else ())
-    return replace(job, named=job.named or state.images, done=done)
+        yield answer

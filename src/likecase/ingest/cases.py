@@ -1,79 +1,118 @@
-"""Apply a case table's rows to the images that they name."""
+"""Apply case tables' rows to the images that they name."""
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Callable, Mapping, Sequence
 
 from likecase.errors import MaskError, ReadError
-from likecase.ingest.jobs import Row
-from likecase.ingest.outlines import import_outlines
+from likecase.ingest.jobs import Job, Row
+from likecase.ingest.listing import no_such_frame
+from likecase.ingest.outlines import import_regions, regions_in
 from likecase.io.entry import opaque_key
 from likecase.io.masks import MaskFile, check_spans
-from likecase.records import Fields, Problem, Report
+from likecase.io.remote import stamp_anywhere
+from likecase.records import Fields, Location, Problem, Report
 from likecase.store import fields, images
-from likecase.store.database import Database
-from likecase.store.sources import stamp_of
+from likecase.store.database import AMONG, Database, listed
+from likecase.store.images import StoredImage
+from likecase.store.sources import Applied
+
+OpenMask = Callable[[Location], MaskFile]
 
 
 class Rows:
-    """The rows that name one file."""
+    """The rows that name one file. A table takes back what it said before, and nothing else."""
 
-    def __init__(self, rows: Sequence[Row]) -> None:
-        self._rows = rows
+    def __init__(self, job: Job, earlier: Mapping[str, Applied]) -> None:
+        self._location = job.location
+        self._earlier = earlier
         self._by_frame: dict[int | None, list[Row]] = defaultdict(list)
-        for row in rows:
+        by_table = defaultdict(list)
+        for row in job.rows:
             self._by_frame[row.case.frame].append(row)
+            by_table[row.table].append(row)
+        self._now = {table: _said(rows) for table, rows in by_table.items()}
+        self._problems: dict[Location, str] = {}
+        self._frames: set[int] = set()
+        self._count = 0
+        others = {mask for t in earlier.keys() - self._now.keys() for mask in earlier[t]["masks"]}
+        self._former_masks = {
+            table: {os.fsencode(mask) for mask in earlier[table]["masks"] if mask not in others}
+            for table in earlier.keys() & self._now.keys()
+        }
 
-    def of(self, frame: int) -> list[Row]:
-        return self._by_frame.get(None, []) + self._by_frame.get(frame, [])
+    @property
+    def have_changed(self) -> bool:
+        return any(self._earlier.get(table) != said for table, said in self._now.items())
 
-    def fields(self, frame: int, earlier: Fields) -> Fields:
-        """Return an image's table layer. What other tables said under other names stays."""
-        rows = self.of(frame)
-        kept = {name: earlier[name] for name in earlier if all(name not in r.columns for r in rows)}
+    def fields(self, frame: int, held: Fields) -> Fields:
+        """Return an image's table layer, given the one that it has."""
+        rows = self._of(frame)
+        tables = self._earlier.keys() & {row.table for row in rows}
+        former = {name for table in tables for name in self._earlier[table]["fields"]}
+        kept = {name: value for name, value in held.items() if name not in former}
         return kept | {name: value for row in rows for name, value in row.case.fields.items()}
 
-    def fingerprint(self) -> str:
-        """Return a key that changes with the rows, or with the masks that they name."""
-        masks = (row.case.mask and stamp_of(row.case.mask) for row in self._rows)
-        return opaque_key(*(row.case for row in self._rows), *masks)
-
-    def apply(
-        self,
-        db: Database,
-        stored: Sequence[images.StoredImage],
-        open_mask: Callable[[Path], MaskFile],
-        report: Report,
-    ) -> bool:
-        """Set fields and import masks. Return whether all went well."""
-        before = fields.layers_of(db, [image.id for image in stored])
+    def apply(self, db: Database, ids: Sequence[int], open_mask: OpenMask, report: Report) -> None:
+        """Set fields and import masks on some of the file's images."""
+        stored = images.select(db, f"id {AMONG} ORDER BY frame", listed(ids))
+        before = fields.layers_of(db, ids)
         changed: dict[int, fields.Layers] = {}
         for image in stored:
-            earlier = before[image.id].get("table", {})
-            if (table := self.fields(image.frame, earlier)) != earlier:
+            held = before[image.id].get("table", {})
+            if (table := self.fields(image.frame, held)) != held:
                 changed[image.id] = before[image.id] | {"table": table}
+            report.regions += self._import_masks(db, image, open_mask)
+            self._frames.add(image.frame)
+            self._count = image.placement.frames
         if changed:
             fields.replace_layers(db, changed)
 
-        problems: dict[Path, str] = {}
-        for image in stored:
-            for mask, case in {row.case.mask: row.case for row in self.of(image.frame)}.items():
-                if mask is None or mask in problems:
-                    continue
-                try:
-                    if case.frame is None:
-                        check_spans(open_mask(mask), image.placement)
-                    outlines = open_mask(mask).outlines(image.placement)
-                except (ReadError, MaskError) as error:
-                    problems[mask] = error.reason if isinstance(error, ReadError) else str(error)
-                else:
-                    file, label = os.fsencode(mask), case.mask_label
-                    report.regions += import_outlines(db, image, outlines, file, label)
-        frames = {image.frame for image in stored}
-        for frame in self._by_frame.keys() - frames - {None} if stored else ():
-            count = stored[0].placement.frames
-            reason = f"has frames 0 to {count - 1}, but the table asks for frame {frame}"
-            problems[Path(stored[0].path)] = reason
-        report.failed += [Problem(*problem) for problem in problems.items()]
-        return not problems
+    def outcome(self) -> tuple[list[Problem], dict[str, Applied]]:
+        """Return what went wrong, and what to remember. After a problem, they are applied again."""
+        absent = [f for f in self._by_frame if f is not None and f not in self._frames]
+        if absent and self._frames:
+            self._problems[self._location] = no_such_frame(absent[0], self._count)
+        if not self._problems:
+            return [], self._now
+        unsettled = {
+            table: Applied(
+                fingerprint="",
+                fields=said["fields"],
+                masks=sorted({*said["masks"], *self._earlier.get(table, said)["masks"]}),
+            )
+            for table, said in self._now.items()
+        }
+        return [Problem(*problem) for problem in self._problems.items()], unsettled
+
+    def _of(self, frame: int) -> list[Row]:
+        return self._by_frame.get(None, []) + self._by_frame.get(frame, [])
+
+    def _import_masks(self, db: Database, image: StoredImage, open_mask: OpenMask) -> int:
+        rows = self._of(image.frame)
+        cases = {row.case.mask: row.case for row in rows if row.case.mask}
+        wanted, files = [], set()
+        for mask, case in cases.items():
+            if mask in self._problems:
+                continue
+            file = os.fsencode(mask)
+            try:
+                if case.frame is None:
+                    check_spans(open_mask(mask), image.placement)
+                wanted += regions_in(open_mask(mask), image, file, case.mask_label)
+                files.add(file)
+            except (ReadError, MaskError) as error:
+                self._problems[mask] = error.reason if isinstance(error, ReadError) else str(error)
+        if len(files) == len(cases):  # A mask is not taken back for one that cannot be read.
+            files.update(*(self._former_masks.get(t, ()) for t in {row.table for row in rows}))
+        return import_regions(db, image, wanted, files) if files else 0
+
+
+def _said(rows: Sequence[Row]) -> Applied:
+    cases = [row.case for row in rows]
+    masks = list(dict.fromkeys(case.mask for case in cases if case.mask))
+    return Applied(
+        fingerprint=opaque_key(*cases, *map(stamp_anywhere, masks)),
+        fields=sorted({name for case in cases for name in case.fields}),
+        masks=sorted(map(str, masks)),
+    )

@@ -12,6 +12,8 @@ from dataclasses import replace
 from threading import Lock
 
 from likecase.ingest.jobs import Finished, Job, LeftOut, Message
+from likecase.io.remote.retrying import retry_seconds
+from likecase.locations import is_url
 
 PATIENCE = 120.0
 """Seconds that a reader may stay silent, and one more for each megabyte of its file."""
@@ -31,6 +33,7 @@ class Decoder:
 
     def read(self, job: Job) -> Iterator[Message]:
         process = self._started()
+        patience = PATIENCE + job.size / 1e6 + (retry_seconds() if is_url(job.location) else 0)
         assert process.stdin is not None
         assert process.stdout is not None
         try:
@@ -38,7 +41,7 @@ class Decoder:
             process.stdin.flush()
             message = None
             while not isinstance(message, Finished):
-                self._deadline = time.monotonic() + PATIENCE + job.size / 1e6
+                self._deadline = time.monotonic() + patience
                 message = pickle.load(process.stdout)
                 self._deadline = math.inf
                 yield message

@@ -1,20 +1,21 @@
 """What a reader is asked to do, and what it answers."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Literal, NamedTuple
 
 from likecase.arrays import Bytes
 from likecase.records import Case, Encoding, Extract, Location
 
-Kind = Literal["skipped", "failed", "unavailable", "outlines"]
-"""Why a file gave no image. What was unavailable is tried again by the next `add`."""
+Kind = Literal["skipped", "failed", "unavailable", "unreachable", "outlines"]
+"""Why a file gave no image."""
+PASSING = ("unavailable", "unreachable")
+"""The kinds that the next `add` tries again. With the second, the whole server is down."""
 
 
 class Row(NamedTuple):
     case: Case
-    columns: frozenset[str]
-    """All the fields of its table, so that a cell that has been emptied clears its field."""
+    table: str
+    """An opaque key of its table."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,9 +65,3 @@ class Finished:
 
 
 Message = Seen | LeftOut | Finished
-
-
-def location_in(source: Location, member: str) -> Location:
-    if not member:
-        return source
-    return source / member.lstrip("/") if isinstance(source, Path) else f"{source}/{member}"

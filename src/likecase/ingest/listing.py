@@ -2,66 +2,126 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
-from likecase.errors import ReadError
+from likecase.errors import NotAnImageError, ReadError
 from likecase.ingest.jobs import Job, Row
-from likecase.io.reader import read_frame
+from likecase.io.entry import opaque_key
+from likecase.io.reader import frames_in
+from likecase.io.remote import server_for, stamp_anywhere
+from likecase.io.remote.listed import Listed, Narrowing
+from likecase.io.remote.retrying import UnreachableError
 from likecase.io.table import is_table, read_table
-from likecase.io.walk import absolute, walk
-from likecase.records import Problem
-from likecase.store.sources import stamp_of
+from likecase.io.walk import walk
+from likecase.locations import server_of, stamp_of
+from likecase.records import Case, Location
 
 
-def list_jobs(sources: Sequence[str | os.PathLike[str]]) -> Iterator[Job | Problem]:
+def list_jobs(sources: Sequence[Location], narrowing: Narrowing) -> Iterator[Job | ReadError]:
     """Yield one job for each file, however many sources lead to it."""
-    paths = [absolute(source) for source in sources]
-    rows: dict[Path, list[Row]] = defaultdict(list)
-    named: set[Path] = set()
-    for table in filter(is_table, paths):
-        yield from _gather_rows(table, rows, named)
-    others = [path for path in paths if not is_table(path)]
-    named.update(others)
-    listed: set[Path] = set()
-    folders: set[Path] = set()
-    for path in others:
-        for file in walk(path, seen=folders) if os.path.isdir(path) else [path]:
-            if isinstance(file, ReadError):
-                yield Problem(file.path, file.reason)
-            elif file not in listed:
-                if file in named:  # Only these can come twice, so only these are remembered.
-                    listed.add(file)
-                yield Job(file, *stamp_of(file), file in named, rows=tuple(rows.pop(file, ())))
-    for file, own in rows.items():
-        frames = [row.case.frame for row in own if row.case.frame is not None]
-        chosen = frozenset(frames) if len(frames) == len(own) else None
-        yield Job(file, *stamp_of(file), file in named, chosen, rows=tuple(own))
-
-
-def _gather_rows(table: Path, rows: dict[Path, list[Row]], named: set[Path]) -> Iterator[Problem]:
-    try:
-        cases = read_table(table)
-    except ReadError as error:
-        yield Problem(error.path, error.reason)
-        return
-    columns = frozenset(name for case in cases for name in case.fields)
-    for case in cases:
-        if not os.path.isdir(case.path):
-            named.add(case.path)
-            rows[case.path].append(Row(case, columns))
-        elif case.frame is None:
-            for file in walk(case.path):
-                if isinstance(file, ReadError):
-                    yield Problem(file.path, file.reason)
-                else:
-                    rows[file].append(Row(case, columns))
+    tables = _Tables()
+    others = []
+    for source in dict.fromkeys(sources):
+        if is_table(source):
+            yield from tables.gather(source)
         else:
-            try:
-                image, _ = read_frame(case.path, case.frame)
-            except ReadError as error:
-                yield Problem(error.path, error.reason)
+            others.append(source)
+    named = tables.named.union(others)
+    listed: set[Location] = set()
+    folders: set[Path] = set()
+    for source in others:
+        for file in _files(source, narrowing, folders):
+            if isinstance(file, ReadError):
+                yield file
+            elif (location := file.location) not in listed:
+                if location in named:  # Only these can come twice, so only these are remembered.
+                    listed.add(location)
+                yield Job(*file, location in named, rows=tuple(tables.rows.pop(location, ())))
+    for location, rows in tables.rows.items():
+        frames = [row.case.frame for row in rows if row.case.frame is not None]
+        chosen = frozenset(frames) if len(frames) == len(rows) else None
+        yield Job(*tables.files[location], location in named, chosen, rows=tuple(rows))
+
+
+def _files(
+    source: Location, narrowing: Narrowing, folders: set[Path]
+) -> Iterator[Listed | ReadError]:
+    """Yield the file at a location, or those below it that lie in none of `folders`."""
+    found: Iterable[Listed | ReadError]
+    if isinstance(source, str):
+        found = server_for(source).listing(source, narrowing)
+    elif os.path.isdir(source):
+        files = walk(source, seen=folders)
+        found = (f if isinstance(f, ReadError) else Listed(f, *stamp_of(f)) for f in files)
+    else:
+        found = [Listed(source, *stamp_of(source))]
+    file = None
+    for file in found:
+        yield file
+    if file is None and (isinstance(source, str) or not any(walk(source))):
+        asked = "" if narrowing == Narrowing() else " of that modality and date"
+        yield NotAnImageError(source, f"holds no files{asked}")
+
+
+class _Tables:
+    """The rows of case tables, by the file that they apply to."""
+
+    def __init__(self) -> None:
+        self.rows: dict[Location, list[Row]] = defaultdict(list)
+        self.files: dict[Location, Listed] = {}
+        self.named: set[Location] = set()
+        self._down: set[str] = set()
+        self._frames_in = cache(frames_in)
+
+    def gather(self, table: Location) -> Iterator[ReadError]:
+        try:
+            cases = read_table(table)
+        except ReadError as error:
+            yield error
+            return
+        if not cases:
+            yield NotAnImageError(table, "a case table without rows")
+        key = opaque_key(table)
+        for case in cases:
+            if server_of(case.path) in self._down:
                 continue
-            assert image.path is not None
-            rows[image.path].append(Row(replace(case, frame=image.frame), columns))
+            try:
+                case = self._in_one_file(case)
+                for file in self._files_of(case):
+                    if isinstance(file, UnreachableError):
+                        self._down.add(server_of(case.path))
+                    if isinstance(file, ReadError):
+                        yield file
+                    else:
+                        self.files[file.location] = file
+                        self.rows[file.location].append(Row(case, key))
+            except ReadError as error:
+                yield error
+
+    def _in_one_file(self, case: Case) -> Case:
+        """Turn a frame of a folder into a frame of one of its files."""
+        if case.frame is None or isinstance(case.path, str) or not os.path.isdir(case.path):
+            return case
+        frames = self._frames_in(case.path)
+        if case.frame >= len(frames):
+            raise ReadError(case.path, no_such_frame(case.frame, len(frames)))
+        path, frame = frames[case.frame]
+        return replace(case, path=path, frame=frame)
+
+    def _files_of(self, case: Case) -> Iterable[Listed | ReadError]:
+        path = case.path
+        if not os.path.isdir(path):
+            file = self.files.get(path) or Listed(path, *stamp_anywhere(path))
+            if file.stamp or isinstance(path, Path):
+                self.named.add(path)
+                return [file]
+            if case.frame is not None:
+                raise ReadError(path, "no file can be seen there, so it has no frames")
+        return _files(path, Narrowing(), set())
+
+
+def no_such_frame(frame: int, count: int) -> str:
+    return f"has frames 0 to {count - 1}, but the table asks for frame {frame}"

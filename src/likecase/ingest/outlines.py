@@ -1,105 +1,110 @@
 """Describe regions and store them, whether imported, drawn or automatic."""
 
-from collections.abc import Sequence
+import hashlib
+from collections.abc import Collection, Sequence
 
-import cv2
 import numpy as np
 
 from likecase.arrays import Booleans
-from likecase.errors import MaskError
 from likecase.features.codes import Patches
+from likecase.features.outlines import describe_outline, pieces
 from likecase.features.pooling import describe_region
-from likecase.features.shapes import describe_shape
 from likecase.geometry import Turn
 from likecase.io.masks import MaskFile
-from likecase.records import Outline, Region
-from likecase.store import fields, images, regions
+from likecase.io.masks.saved import SavedRegion
+from likecase.records import Region
+from likecase.store import images, regions
 from likecase.store.database import AMONG, Database, listed
 from likecase.store.images import StoredImage
 from likecase.store.regions import NewRegion
-
-MOST_PIECES = 32
-GAP = np.ones((5, 5), np.uint8)
-"""Pieces of a structure that this joins are one region."""
 
 
 def store_regions(db: Database, image: StoredImage, new: Sequence[NewRegion]) -> list[int]:
     """Store regions whose masks are in the image's own pixels, and return their ids."""
     turn = Turn.upright(image.affine)
-    between_rows, between_columns = image.spacing or (1.0, 1.0)
-    spacing = (between_columns, between_rows) if turn.transpose else (between_rows, between_columns)
     outlined = any(region.origin != "automatic" for region in new)
     codes = images.patch_codes(db, [image.id]).get(image.id) if outlined else None
     patches = Patches.unpack(codes) if codes else None
     ids = []
     for region in new:
-        mask = turn.apply(region.mask)
-        vector = (
-            describe_region(patches, mask) if patches and region.origin != "automatic" else None
-        )
-        shape = describe_shape(mask, spacing=spacing)
+        vector = None
+        if patches and region.origin != "automatic":
+            vector = describe_region(patches, turn.apply(region.mask))
+        shape = describe_outline(region.mask, image.affine, image.spacing)
         ids.append(regions.insert(db, image.id, region, shape, vector))
     return ids
 
 
-def import_outlines(
-    db: Database, image: StoredImage, outlines: Sequence[Outline], file: bytes, label: str | None
-) -> int:
-    """Make an image's regions from a file match that file, sparing any that a person changed.
-
-    Returns how many are new.
-    """
-    wanted = [
+def regions_in(
+    masks: MaskFile, image: StoredImage, file: bytes, label: str | None
+) -> list[NewRegion]:
+    """Return a mask file's regions on one image: each lesion apart, or as it was exported."""
+    outlines = masks.outlines(image.placement)
+    if isinstance(masks, SavedRegion):
+        return [
+            NewRegion(outline.mask, masks.origin, label, masks.key, file, masks.edited)
+            for outline in outlines
+        ]
+    return [
         NewRegion(piece, "imported", label or outline.label, outline.key, file)
         for outline in outlines
-        for piece in _pieces(outline.mask)
+        for piece in pieces(outline.mask)
     ]
-    held = regions.select(db, f"image = ? AND {regions.OUTLINED}", image.id)
-    replaceable = f"image = ? AND file = ? AND NOT {regions.OWN_WORK}"
-    own = set(db.column(f"SELECT id FROM regions WHERE {replaceable}", image.id, file))
-    edited = set(db.column("SELECT id FROM regions WHERE image = ? AND edited", image.id))
 
-    def stands_for(region: Region, new: NewRegion) -> bool:
-        same_label = region.label == new.label or region.id in edited
-        return same_label and np.array_equal(region.mask, new.mask)
 
-    outdated = [r.id for r in held if r.id in own and not any(stands_for(r, n) for n in wanted)]
+def import_regions(
+    db: Database, image: StoredImage, wanted: Sequence[NewRegion], files: Collection[bytes]
+) -> int:
+    """Put `wanted` in the place of an image's regions from these files. Return how many are new.
+
+    What a person relabelled, redrew or deleted stays as they left it.
+    """
+    held = {r.id: regions.as_new(db, r) for r in regions.select(db, "image = ?", image.id)}
+    dismissed = (db.setting(_dismissals(image.id)) or "").split()
+    outdated = [
+        number
+        for number, old in held.items()
+        if old.file in files
+        and not _is_own_work(old)
+        and not any(old.file == new.file and _stands_for(old, new) for new in wanted)
+    ]
     regions.delete(db, f"id {AMONG}", listed(outdated))
-    missing = [new for new in wanted if not any(stands_for(region, new) for region in held)]
+    kept = [old for number, old in held.items() if number not in outdated]
+    missing = [
+        new
+        for new in wanted
+        if not (dismissed and _mask_key(new.mask) in dismissed)
+        and not any(_stands_for(old, new) for old in kept)
+    ]
     return len(store_regions(db, image, missing))
 
 
-def import_contours(db: Database, masks: MaskFile, file: bytes) -> int:
-    """Lay a SEG or RTSTRUCT over the stored images that it belongs to; return the new regions."""
-    referred = f"SELECT series FROM images WHERE uid {AMONG}"
-    targets = images.select(db, f"series IN ({referred})", listed(masks.references))
-    if not targets:
-        targets = images.select(db, "space = ? AND role = 'scan'", masks.space)
-    added, fitted = 0, False
-    reason = "the images that it outlines are not in the archive"
-    layers = fields.layers_of(db, [image.id for image in targets])
-    for image in targets:
-        # Anonymisers give the same UIDs to different people.
-        if masks.patient not in (None, layers[image.id]["header"].get("patient", masks.patient)):
-            continue
-        try:
-            outlines = masks.outlines(image.placement)
-        except MaskError as error:
-            reason = str(error)
-            continue
-        fitted = True
-        added += import_outlines(db, image, outlines, file, None)
-    if not fitted:
-        raise MaskError(reason)
-    return added
+def dismiss(db: Database, region: Region) -> None:
+    """Remember that a person is deleting a region, so that its file does not bring it back."""
+    if regions.as_new(db, region).file is not None:
+        name = _dismissals(region.image)
+        db.set(name, f"{db.setting(name) or ''} {_mask_key(region.mask)}")
 
 
-def _pieces(mask: Booleans) -> list[Booleans]:
-    """Split a structure into its separate lesions, the largest first."""
-    count, numbers = cv2.connectedComponents(cv2.dilate(mask.astype(np.uint8), GAP))
-    if count <= 2:
-        return [mask] * (count - 1)
-    numbers = numbers * mask
-    largest = 1 + np.argsort(-np.bincount(numbers[mask], minlength=count)[1:])[: MOST_PIECES - 1]
-    rest = mask & ~np.isin(numbers, largest)
-    return [*(numbers == number for number in largest), *([rest] if rest.any() else [])]
+def hand_on_dismissals(db: Database, old: int, new: int) -> None:
+    db.execute("UPDATE settings SET name = ? WHERE name = ?", _dismissals(new), _dismissals(old))
+
+
+def _stands_for(old: NewRegion, new: NewRegion) -> bool:
+    if _is_own_work(old) and (old.file, old.key) == (new.file, new.key):
+        return bool((old.mask & new.mask).any())
+    if (old.origin == "automatic") != (new.origin == "automatic"):
+        return False
+    return (old.edited or old.label == new.label) and np.array_equal(old.mask, new.mask)
+
+
+def _is_own_work(region: NewRegion) -> bool:
+    return region.origin == "drawn" or region.edited
+
+
+def _dismissals(image: int) -> str:
+    return f"dismissed {image}"
+
+
+def _mask_key(mask: Booleans) -> str:
+    return hashlib.sha256(np.packbits(mask).tobytes()).hexdigest()[:16]

@@ -22,8 +22,15 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def run_locally(jobs: Iterator[Job], count: int, load_encoder: Callable[[], Encoder]) -> Answers:
-    cores = usable_cores()
+def run_locally(
+    jobs: Iterator[Job],
+    count: int,
+    load_encoder: Callable[[], Encoder],
+    *,
+    cores: int | None = None,
+) -> Answers:
+    """`count` is how many jobs there are at most. Waiting for the next one stalls no answer."""
+    cores = cores or usable_cores()
     decoders = [Decoder() for _ in range(min(max(cores // 2, 2), 8, count // 8 + 1))]
     # The bound is what keeps memory flat: decoders wait when the encoder falls behind.
     answers: Queue[tuple[Job, Message, Future[None] | None]] = Queue(8 * cores + 16)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from likecase.ingest.outlines import store_regions
+from likecase.ingest.outlines import hand_on_dismissals, store_regions
 from likecase.store import fields, images, regions
 from likecase.store.database import AMONG, Database, listed
 from likecase.store.images import NewImage, StoredImage
@@ -58,6 +58,7 @@ def _move_work(db: Database, old: StoredImage, new: StoredImage) -> None:
         if _has_drawings(db, old):
             raise WorkAtStakeError(old)
         return
+    hand_on_dismissals(db, old.id, new.id)
     corrected = db.execute("UPDATE corrected SET id = ? WHERE id = ?", new.id, old.id).rowcount
     kept = regions.select(
         db, f"image = ? AND (? OR edited OR {regions.OUTLINED})", old.id, corrected

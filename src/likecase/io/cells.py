@@ -9,7 +9,6 @@ from datetime import datetime
 from likecase.records import Value
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
-GUARDED_STARTS = tuple(f"'{start}" for start in FORMULA_STARTS)
 
 # Past 15 digits a spreadsheet or a browser would round it, and it is a code, not a count.
 INTEGER = re.compile(r"0|-?[1-9][0-9]{0,14}")
@@ -26,6 +25,7 @@ DATE = re.compile(
     r"([0-9]{4}[-/][0-9]{1,2}[-/][0-9]{1,2}|\w{1,9}[-/. ]\w{1,9}(?:[-/. ]|, )[12][0-9]{3})"
     r"(?:[T ]0?0:00(?::00(?:\.0+)?)?)?"
 )
+ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 DATE_FORMATS = [
     *("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y"),
     *("%d-%b-%Y", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y"),
@@ -47,9 +47,41 @@ def guard_cell(value: Value) -> str:
     return f"'{value}" if guarded else str(value)
 
 
+def exact_cell(value: Value, *, as_text: bool = False, among_numbers: bool = False) -> str:
+    """Like `guard_cell`, and `column_values` gives the same value back: "12" stays text.
+
+    `as_text` is for a column that is never read as anything else.
+    """
+    if not isinstance(value, str):
+        return str(value)
+    misread = _is_altered(value) or (not as_text and _is_converted(value))
+    return f"'{value}" if misread or (among_numbers and NO_NUMBER.fullmatch(value)) else value
+
+
 def unguard_cell(cell: str) -> str:
-    """Undo `guard_cell`; from any other cell, take only the spaces around it."""
-    return cell[1:] if cell.startswith(GUARDED_STARTS) else cell.strip().rstrip("\0")
+    """Undo either guard; from any other cell, take only the spaces around it."""
+    return cell[1:] if _is_guarded(cell) else _trimmed(cell)
+
+
+def _is_guarded(cell: str) -> bool:
+    """An apostrophe counts only where it is needed, so that 's-Hertogenbosch keeps its own."""
+    text = cell[1:]
+    return cell.startswith("'") and bool(
+        _is_altered(text) or _is_converted(text) or NO_NUMBER.fullmatch(text)
+    )
+
+
+def _trimmed(cell: str) -> str:
+    return cell.strip().rstrip("\0")
+
+
+def _is_altered(text: str) -> bool:
+    return text.startswith(FORMULA_STARTS) or text != _trimmed(text)
+
+
+def _is_converted(text: str) -> bool:
+    is_number = ZERO_PADDED.fullmatch(text) or any(_number(text, m) is not None for m in ".,")
+    return bool(is_number or (DATE.fullmatch(text) and not ISO_DATE.fullmatch(text)))
 
 
 def column_values(cells: Iterable[str], *, decimal_comma: bool = False) -> dict[str, Value]:
@@ -59,13 +91,13 @@ def column_values(cells: Iterable[str], *, decimal_comma: bool = False) -> dict[
     Among numbers, a mark such as NaN has no value, and is left out.
     """
     texts = {cell: unguard_cell(cell) for cell in set(cells)}
-    plain = {text for cell, text in texts.items() if not cell.startswith(GUARDED_STARTS)}
+    plain = {text for cell, text in texts.items() if not _is_guarded(cell)}
     numbers = _numbers(plain, decimal_comma=decimal_comma)
     others = plain - numbers.keys()
     missing = others if numbers and all(map(NO_NUMBER.fullmatch, others)) else set()
     values = numbers | _dates(others)
     return {
-        cell: text if cell.startswith(GUARDED_STARTS) else values.get(text, text)
+        cell: text if _is_guarded(cell) else values.get(text, text)
         for cell, text in texts.items()
         if text not in missing
     }

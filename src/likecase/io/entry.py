@@ -1,25 +1,30 @@
-"""A file on disk or in a zip, gzipped or not, as the format readers see it."""
+"""A file on disk, on a server or in a zip, gzipped or not, as the format readers see it."""
 
 import gzip
 import hashlib
 import os
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import IO, cast
 from zipfile import ZipFile
 
 from likecase.arrays import Pixels
 from likecase.errors import LikecaseError, NotAnImageError, ReadError, UnavailableError
-from likecase.io import limits
-from likecase.records import Header
+from likecase.io import limits, remote
+from likecase.locations import inside, parent_of
+from likecase.records import Header, Location
 
 GZIP = b"\x1f\x8b\x08"
 CHUNK = 2**24
 SURPLUS = 2**28
 """How many bytes are read on trust, beyond those that a header accounts for."""
+QUOTED = re.compile(r"""(?<![\w"])(b?'.*'|b".*")""")
+"""How Python shows a value in an error. In a damaged header, that may be the patient's name."""
 
 
 @dataclass(frozen=True)
@@ -32,24 +37,28 @@ class Frame:
 
 @dataclass(frozen=True)
 class Entry:
-    path: Path
-    """The file on disk."""
+    path: Location
+    """The file on disk or on a server."""
     archive: ZipFile | None = None
     name: str = ""
     """The name inside `archive`."""
     prefix: str = ""
     """The names of the zips that lie between `path` and `archive`."""
-    companions: list[Path] = field(default_factory=list)
-    """Other files on disk that reading this one has used."""
+    companions: dict[str, str] = field(default_factory=dict)
+    """The other files that reading this one has used, with the stamps that they had."""
 
     @property
     def member(self) -> str:
         return self.prefix + self.name
 
     @property
-    def location(self) -> Path:
+    def location(self) -> Location:
         """The path with the member's name under it, for keys and messages."""
-        return self.path / self.member.lstrip("/")
+        return inside(self.path, self.member)
+
+    @property
+    def filename(self) -> str:
+        return Path(self.location).name
 
     def sibling(self, name: str) -> "Entry":
         """Return the data file that a detached header names."""
@@ -59,37 +68,52 @@ class Entry:
             raise ValueError(f"its data file {name} lies outside its folder")
         if self.archive is not None:
             return replace(self, name=str(PurePosixPath(self.name).parent / relative))
-        return replace(self, path=self.path.parent / relative)
+        return replace(self, path=inside(parent_of(self.path), str(relative)))
 
     def companion(self, *names: str) -> "Entry":
         """Return the first of these data files that exists, and note that it was used."""
         for name in names:
-            if (sibling := self.sibling(name)).exists():
-                if self.archive is None:
-                    self.companions.append(sibling.path)
+            sibling = self.sibling(name)
+            if self.archive is not None:
+                if sibling.name in self.archive.NameToInfo:
+                    return sibling
+            elif stamp := remote.stamp_anywhere(sibling.path)[0]:
+                sibling.check_exists()
+                self.companions[str(sibling.path)] = stamp
                 return sibling
         raise UnavailableError(self.location, f"its data file {names[0]} is missing")
 
-    def exists(self) -> bool:
-        if self.archive is None:
-            return self.path.is_file()
-        return self.name in self.archive.NameToInfo
-
     def check_exists(self) -> None:
-        if self.archive is None and not os.path.isfile(self.path):
+        if self.archive is not None:
+            return
+        if isinstance(self.path, str):
+            self._remote.seek(0)
+        elif not os.path.isfile(self.path):
             if os.path.exists(self.path):  # Opening a pipe or a device could wait for ever.
                 raise NotAnImageError(self.path, "not a regular file")
             raise UnavailableError(self.path, "no such file or folder")
+
+    @cached_property
+    def _remote(self) -> IO[bytes]:
+        """Fetched once, however often a reader opens it."""
+        return remote.server_for(str(self.path)).open_file(str(self.path))
+
+    def size_on_disk(self) -> int:
+        if isinstance(self.path, str):
+            return self._remote.seek(0, os.SEEK_END)
+        return self.path.stat().st_size
 
     @contextmanager
     def open(self, *, gunzip: bool = True) -> Iterator[IO[bytes]]:
         with ExitStack() as stack:
             stream: IO[bytes]
-            if self.archive is None:
-                stream = stack.enter_context(self.path.open("rb"))
-            else:
+            if self.archive is not None:
                 limits.check_bytes(self.archive.getinfo(self.name).file_size)
                 stream = stack.enter_context(self.archive.open(self.name))
+            elif isinstance(self.path, str):
+                (stream := self._remote).seek(0)
+            else:
+                stream = stack.enter_context(self.path.open("rb"))
             gzipped = gunzip and stream.read(len(GZIP)) == GZIP
             stream.seek(0)
             if gzipped:
@@ -127,7 +151,7 @@ class Entry:
         except Exception as error:
             if isinstance(error, OSError) and error.errno is not None:
                 raise UnavailableError(self.location, os.strerror(error.errno).lower()) from error
-            reason = " ".join(str(error).split())[:300] or type(error).__name__
+            reason = QUOTED.sub("...", " ".join(str(error).split()))[:300] or type(error).__name__
             raise ReadError(self.location, f"cannot be read: {reason}") from error
 
 

@@ -32,10 +32,10 @@ def recognise(entry: Entry) -> str:
     for name, signature in SIGNATURES:
         if re.match(signature, head, re.DOTALL):
             return name
-    if IMAGE_NAME.fullmatch(entry.location.name):
+    if IMAGE_NAME.fullmatch(entry.filename):
         content = "content is no known image format" if head else "file is empty"
         raise ReadError(entry.location, f"named like an image, but the {content}")
-    if DATA_NAME.fullmatch(entry.location.name):
+    if DATA_NAME.fullmatch(entry.filename):
         raise NotAnImageError(entry.location, "raw data, read through its header file")
     raise NotAnImageError(entry.location, "not an image")
 

@@ -34,7 +34,7 @@ def frames(entry: Entry) -> list[Frame]:
     if is_nifti and b"+" in header["magic"].item():
         offset = max(offset, header.single_vox_offset)
     else:
-        stem = re.sub(r"\.hdr(\.gz)?$", "", entry.location.name, flags=re.IGNORECASE)
+        stem = re.sub(r"\.hdr(\.gz)?$", "", entry.filename, flags=re.IGNORECASE)
         source = entry.companion(f"{stem}.img", f"{stem}.img.gz", f"{stem}.IMG")
     size = offset + prod(shape) * dtype.itemsize
     check_bytes(size)

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from io import BytesIO
-from pathlib import Path
 from zipfile import ZipFile
 
 from likecase.errors import NotAnImageError, ReadError, UnavailableError
@@ -14,7 +13,7 @@ from likecase.io.entry import Entry, Frame
 from likecase.io.formats import open_frames, recognise
 from likecase.io.limits import MAX_ZIP_DEPTH, check_zip
 from likecase.io.walk import natural_order
-from likecase.records import Header, Image
+from likecase.records import Header, Image, Location
 
 KEPT_BYTES = 2**27
 """How much of a zip stays parsed between the pass that orders it and the pass that reads it."""
@@ -27,6 +26,8 @@ class _Tally:
     members: int = 0
     expanded: int = 0
     kept: int = 0
+    size: int = 0
+    """Of the outermost zip."""
 
 
 @dataclass
@@ -52,25 +53,25 @@ class Part:
 
 
 @contextmanager
-def open_parts(path: Path) -> Iterator[tuple[list[Part], list[ReadError]]]:
-    """Yield a path's parts in the order of their frames, and why other members gave none."""
+def open_parts(entry: Entry) -> Iterator[tuple[list[Part], dict[str, ReadError]]]:
+    """Yield a file's parts in the order of their frames, and why each other member gave none."""
     with ExitStack() as stack:
-        found = list(_parts(Entry(path), stack, tally=_Tally(), depth=0))
+        found = list(_parts(entry, stack, tally=_Tally(), depth=0))
         parts = in_series_order([part for part in found if isinstance(part, Part)])
         first = 0
         for part in parts:
             part.first, first = first, first + part.count
-        yield parts, [error for error in found if isinstance(error, ReadError)]
+        yield parts, dict(each for each in found if not isinstance(each, Part))
 
 
 @contextmanager
-def open_entry(path: Path, member: str = "") -> Iterator[Entry]:
+def open_entry(path: Location, member: str = "") -> Iterator[Entry]:
     """Yield a file, or the entry in a zip that has the given `Entry.member`."""
-    entry, depth = Entry(path), 0
+    entry, depth, tally = Entry(path), 0, _Tally()
     entry.check_exists()
     with ExitStack() as stack:
         while entry.member != member:
-            inside = _members(entry, stack, tally=_Tally(), depth=depth)
+            inside = _members(entry, stack, tally=tally, depth=depth)
             leading = [each for each in inside if f"{member}/".startswith(f"{each.member}/")]
             if not leading:
                 raise UnavailableError(path, f"it has no member {member}")
@@ -98,7 +99,7 @@ def in_series_order(parts: list[Part]) -> list[Part]:
 
 def _parts(
     entry: Entry, stack: ExitStack, *, tally: _Tally, depth: int
-) -> Iterator[Part | ReadError]:
+) -> Iterator[Part | tuple[str, ReadError]]:
     try:
         entry.check_exists()
         format_name = recognise(entry)
@@ -108,7 +109,7 @@ def _parts(
             return
         frames = open_frames(entry, format_name)
     except ReadError as error:
-        yield error.with_traceback(None)
+        yield entry.member, error.with_traceback(None)
         return
     header = frames[0].header
     tally.kept += 4 * len(frames) * int(header.fields["rows"]) * int(header.fields["columns"])
@@ -120,10 +121,12 @@ def _members(entry: Entry, stack: ExitStack, *, tally: _Tally, depth: int) -> li
     with entry.guard():
         if depth >= MAX_ZIP_DEPTH:
             raise ValueError(f"zips are nested past the limit of {MAX_ZIP_DEPTH}")
-        archive = stack.enter_context(ZipFile(BytesIO(entry.read()) if depth else entry.path))
+        tally.size = tally.size or entry.size_on_disk()
+        file = BytesIO(entry.read()) if depth else stack.enter_context(entry.open(gunzip=False))
+        archive = stack.enter_context(ZipFile(file))
         tally.members += len(archive.infolist())
         tally.expanded += sum(info.file_size for info in archive.infolist())
-        check_zip(size=entry.path.stat().st_size, members=tally.members, expanded=tally.expanded)
+        check_zip(size=tally.size, members=tally.members, expanded=tally.expanded)
     names = {info.filename for info in archive.infolist() if not info.is_dir()}
     if names & {"[Content_Types].xml", "mimetype"}:
         raise NotAnImageError(entry.location, "an office document, not an image")

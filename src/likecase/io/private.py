@@ -4,8 +4,11 @@ import os
 from pathlib import Path
 
 
+def privately(name: str, flags: int) -> int:
+    """An `opener` for `open`."""
+    return os.open(name, flags, 0o600)
+
+
 def write_private(path: Path, text: str) -> None:
-    with open(
-        path, "w", encoding="utf-8", opener=lambda name, flags: os.open(name, flags, 0o600)
-    ) as file:
+    with open(path, "w", encoding="utf-8", opener=privately) as file:
         file.write(text)

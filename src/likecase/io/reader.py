@@ -2,12 +2,14 @@
 
 import os
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 from likecase.errors import NotAnImageError, ReadError
+from likecase.io.entry import Entry
 from likecase.io.parts import Part, in_series_order, open_parts
 from likecase.io.walk import absolute, walk
-from likecase.records import Image
+from likecase.records import Image, Location
 
 
 def read(path: str | os.PathLike[str]) -> list[Image]:
@@ -35,15 +37,26 @@ def read_frame(path: str | os.PathLike[str], frame: int) -> tuple[Image, int]:
     raise ReadError(source, f"has frames 0 to {count - 1}, but frame {frame} was asked for")
 
 
+def frames_in(folder: Path) -> list[tuple[Location, int]]:
+    """Return the file of each image of `read(folder)`, and its frame in that file."""
+    with ExitStack() as stack:
+        return [
+            (part.entry.path, part.first + index)
+            for part in _sound_parts(folder, stack)
+            for index in range(part.count)
+        ]
+
+
 def _sound_parts(source: Path, stack: ExitStack, *, strict: bool = True) -> list[Part]:
     parts: list[Part] = []
     errors: list[ReadError] = []
     for file in walk(source) if source.is_dir() else [source]:
         if isinstance(file, ReadError):
             raise file
-        found, failures = stack.enter_context(open_parts(file))
-        parts += found
-        errors += failures
+        found, failures = stack.enter_context(open_parts(Entry(file)))
+        # A folder's files are parsed again when they are needed, so that they are not all held.
+        parts += found if file == source else [replace(part, frames=None) for part in found]
+        errors += failures.values()
     for error in errors:
         damaged = not isinstance(error, NotAnImageError)
         if error.path == source or (damaged and (strict or not parts)):

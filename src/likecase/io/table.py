@@ -1,45 +1,57 @@
 """Case tables: which images to add, with their masks and fields."""
 
 import os
+import posixpath
 import re
 from collections import Counter
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from urllib.parse import unquote_to_bytes
 
 from likecase.io.cells import column_values, unguard_cell
 from likecase.io.entry import Entry
 from likecase.io.limits import check_table_bytes
 from likecase.io.sheets import Row, Sheet, column_name, open_sheet
-from likecase.io.walk import absolute
-from likecase.records import Case, Fields
+from likecase.io.walk import absolute, located
+from likecase.locations import is_url, server_of
+from likecase.records import Case, Fields, Location
 
 SUFFIXES = {".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 RESERVED = {"path", "mask", "frame", "mask_label"}
 ALWAYS_TEXT = {"patient", "issuer"}
 FRAME = re.compile(r"([0-9]{1,9})([.,]0+)?")
 """A column of whole numbers with gaps comes out of a data frame as 3.0."""
+UNSPELLABLE = re.compile(r"[\\\ud800-\udfff]")
+FILE_URL = re.compile(r"file://(?:/(?=[A-Za-z]:))?")
 
 
-def is_table(path: Path) -> bool:
+def is_table(path: Location) -> bool:
     """Tell whether a path that the user named is meant as a case table."""
-    return path.suffix.lower() in SUFFIXES and not os.path.isdir(path)
+    return Path(path).suffix.lower() in SUFFIXES and not os.path.isdir(path)
 
 
-def read_table(path: Path) -> list[Case]:
+def read_table(path: Location) -> list[Case]:
     """Return the rows of a case table, whether or not their files exist.
 
     Raises ReadError, naming the line and the value, where a row makes no sense.
     """
-    entry = Entry(absolute(path))
+    entry = Entry(located(path))
     entry.check_exists()
     with entry.guard():
-        check_table_bytes(entry.path.stat().st_size)
+        check_table_bytes(entry.size_on_disk())
         sheet = open_sheet(entry.read(gunzip=False), key="path")
-        return _cases(sheet, _locator(entry.path.parent))
+        return _cases(sheet, _locator(entry.path))
 
 
-def _cases(sheet: Sheet, locate: Callable[[str], Path]) -> list[Case]:
+def path_text(location: Location) -> str:
+    """Spell a location so that a table gives it back, even if its name is not valid text."""
+    if isinstance(location, Path) and (UNSPELLABLE.search(location.as_posix())):
+        return location.as_uri()
+    return str(location)
+
+
+def _cases(sheet: Sheet, locate: Callable[[str], Location]) -> list[Case]:
     for name, count in Counter(filter(None, sheet.names)).items():
         if count > 1:
             raise ValueError(f'{count} columns are named "{name}"; rename all but one')
@@ -78,7 +90,7 @@ def _named(row: Row, names: list[str]) -> dict[str, str]:
     return {} if column_name(named.get("path", "")) == "path" else named
 
 
-def _case(cells: dict[str, str], fields: Fields, locate: Callable[[str], Path]) -> Case:
+def _case(cells: dict[str, str], fields: Fields, locate: Callable[[str], Location]) -> Case:
     given = {name: unguard_cell(cells[name]) for name in RESERVED if name in cells}
     if "path" not in given:
         first = next(iter(cells.values()))
@@ -95,15 +107,23 @@ def _case(cells: dict[str, str], fields: Fields, locate: Callable[[str], Path]) 
     )
 
 
-def _locator(folder: Path) -> Callable[[str], Path]:
-    """Return `absolute` for paths relative to a folder, resolving each parent only once."""
+def _locator(table: Location) -> Callable[[str], Location]:
+    """Return `located` for paths relative to a table, resolving each parent only once."""
 
     @cache
     def resolved(parent: str) -> Path:
-        return Path(os.path.realpath(folder / os.path.expanduser(parent)))
+        return Path(os.path.realpath(Path(table).parent / os.path.expanduser(parent)))
 
-    def locate(text: str) -> Path:
-        parent, name = os.path.split(text.replace("\\", "/"))
+    def locate(text: str) -> Location:
+        if start := FILE_URL.match(text):
+            return absolute(os.fsdecode(unquote_to_bytes(text[start.end() :])))
+        if is_url(text):
+            return located(text)
+        text = text.replace("\\", "/")
+        if server := server_of(table):
+            folder = posixpath.dirname(str(table).removeprefix(server))
+            return server + posixpath.normpath(posixpath.join(folder, text))
+        parent, name = os.path.split(text)
         path = resolved(parent) / name
         return absolute(path) if os.path.isdir(path) else path
 

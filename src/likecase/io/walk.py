@@ -6,6 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from likecase.errors import ReadError, UnavailableError
+from likecase.io.remote import checked
+from likecase.locations import is_url
+from likecase.records import Location
 
 CATALOG_NAME = "likecase.sqlite"
 
@@ -20,6 +23,11 @@ def absolute(path: str | os.PathLike[str]) -> Path:
     if os.path.isdir(given):
         return Path(os.path.realpath(given))
     return Path(os.path.realpath(given.parent), given.name)
+
+
+def located(source: str | os.PathLike[str]) -> Location:
+    """Like `absolute`, for what may be a URL."""
+    return checked(source) if is_url(source) else absolute(source)
 
 
 def natural_order(name: str) -> list[str]:

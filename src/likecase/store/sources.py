@@ -2,14 +2,31 @@
 
 import json
 import os
-import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
+from typing import TypedDict
 
+from likecase.locations import is_url, stamp_of  # noqa: F401
 from likecase.records import Location
 from likecase.store.database import AMONG, Database, listed
 
-URL = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
+
+class Applied(TypedDict):
+    """What one case table said of a file."""
+
+    fingerprint: str
+    """Stands for its rows and their mask files; "" while they have yet to be applied."""
+    fields: list[str]
+    masks: list[str]
+
+
+class Laid(TypedDict):
+    """How a SEG or RTSTRUCT fared, and which later images would call for it again."""
+
+    last_image: int
+    references: list[str]
+    space: str
+    problem: str
 
 
 @dataclass
@@ -27,21 +44,12 @@ class SourceState:
     """While incomplete: the members of a zip that are in already."""
     left_out: list[tuple[str, str, str]] = field(default_factory=list)
     """(kind, member, reason) for what gave no image."""
-    cases: str = ""
-    """Stands for the table rows and mask files that were last applied to it."""
+    tables: dict[str, Applied] = field(default_factory=dict)
+    contours: dict[str, Laid] = field(default_factory=dict)
+    """By member."""
 
 
-def stamp_of(path: Path | str) -> tuple[str, int]:
-    """Return a text that changes when a file does, and its size; "" if it cannot be seen."""
-    try:
-        status = os.stat(path)
-    except (OSError, ValueError):
-        return "", 0
-    return f"{status.st_size}:{status.st_mtime_ns}", status.st_size
-
-
-def is_url(source: object) -> bool:
-    return isinstance(source, str) and URL.match(source) is not None
+PARTS = {part.name for part in fields(SourceState)}
 
 
 def location_of(stored: bytes) -> Location:
@@ -51,7 +59,9 @@ def location_of(stored: bytes) -> Location:
 
 def state_of(db: Database, location: Location) -> SourceState | None:
     state = db.value("SELECT state FROM sources WHERE path = ?", os.fsencode(location))
-    return SourceState(**json.loads(state)) if state else None
+    if not state:
+        return None
+    return SourceState(**{name: part for name, part in json.loads(state).items() if name in PARTS})
 
 
 def source_id(db: Database, location: Location) -> int:
@@ -64,6 +74,12 @@ def source_id(db: Database, location: Location) -> int:
 def save_state(db: Database, source: int, state: SourceState) -> None:
     changed = {name: value for name, value in vars(state).items() if value}
     db.execute("UPDATE sources SET state = ? WHERE id = ?", json.dumps(changed), source)
+
+
+def amend_state(db: Database, location: Location, **parts: object) -> None:
+    """Merge entries into a state, unless its source has been removed meanwhile."""
+    sql = "UPDATE sources SET state = json_patch(state, ?) WHERE path = ?"
+    db.execute(sql, json.dumps(parts), os.fsencode(location))
 
 
 def under(db: Database, location: Location) -> list[int]:
@@ -80,4 +96,5 @@ def forget(db: Database, sources: list[int]) -> None:
     """Delete those that have no image left, and have the rest read again by the next `add`."""
     in_use = "EXISTS (SELECT 1 FROM images WHERE source = sources.id)"
     db.execute(f"DELETE FROM sources WHERE id {AMONG} AND NOT {in_use}", listed(sources))
-    db.execute(f"UPDATE sources SET state = NULL WHERE id {AMONG}", listed(sources))
+    unread = "json_remove(state, '$.complete', '$.members')"
+    db.execute(f"UPDATE sources SET state = {unread} WHERE id {AMONG}", listed(sources))

@@ -84,7 +84,9 @@ def values(dataset: Dataset, keyword: str) -> list[Any]:
 
 
 def text(dataset: Dataset, keyword: str) -> str:
-    return " ".join(str(value).strip(" \0") for value in values(dataset, keyword)).strip()
+    """A value ends at a NUL: one with a damaged length runs on into others, such as the name."""
+    joined = " ".join(str(value).strip(" \0") for value in values(dataset, keyword))
+    return joined.partition("\0")[0].strip()
 
 
 def uid_key(dataset: Dataset, keyword: str) -> str | None:

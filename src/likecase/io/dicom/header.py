@@ -12,6 +12,7 @@ from likecase.io.dicom.fields import frame_fields, object_fields
 from likecase.io.dicom.pixels import transform
 from likecase.io.dicom.suv import suv_factor
 from likecase.io.entry import Entry, opaque_key
+from likecase.locations import parent_of
 from likecase.records import Fields, Header, Role
 
 PROJECTIONS = {"CR", "DX", "MG", "IO", "PX", "RG", "US", "XA", "RF", "XC", "ES", "OP", "SM"}
@@ -100,7 +101,7 @@ def _owner(entry: Entry, dataset: Dataset, fields: Fields, *, frames: int) -> li
     series_uid = text(dataset, "SeriesInstanceUID")
     owner: list[object] = [series_uid, modality, fields.get("issuer"), fields.get("patient")]
     if not series_uid or "patient" not in fields:
-        owner.append(entry.location.parent)
+        owner.append(parent_of(entry.location))
     if not series_uid:
         if frames > 1 or "ImagePositionPatient" not in dataset:
             return [entry.location]

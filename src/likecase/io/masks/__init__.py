@@ -1,6 +1,5 @@
 """Masks, label maps and contours, laid over the images that they belong to."""
 
-from pathlib import Path
 from typing import Protocol
 
 import numpy as np
@@ -11,9 +10,10 @@ from likecase.io.entry import Entry
 from likecase.io.formats import open_frames, recognise
 from likecase.io.masks.labels import label_map
 from likecase.io.masks.maps import PixelMask, VolumeMask
+from likecase.io.masks.saved import SavedRegion, read_note
 from likecase.io.parts import open_entry
-from likecase.io.walk import absolute
-from likecase.records import Outline, Placement, Value
+from likecase.io.walk import located
+from likecase.records import Location, Outline, Placement, Value
 
 VOLUME_FORMATS = {"nifti", "nrrd", "metaimage"}
 
@@ -40,12 +40,12 @@ class MaskFile(Protocol):
         """
 
 
-def open_masks(path: Path, member: str = "") -> MaskFile:
+def open_masks(path: Location, member: str = "") -> MaskFile:
     """Read a mask file, or the member of a zip that is one.
 
     Raises ReadError if it cannot be read, and MaskError if its values are not those of a mask.
     """
-    with open_entry(absolute(path), member) as entry:
+    with open_entry(located(path), member) as entry:
         format_name = recognise(entry)
         with entry.guard():
             return _open(entry, format_name)
@@ -73,7 +73,7 @@ def check_spans(masks: MaskFile, target: Placement) -> None:
 
 
 def _open(entry: Entry, format_name: str) -> MaskFile:
-    name = f"mask {entry.location.name}"
+    name = f"mask {entry.filename}"
     if format_name == "zip":
         raise MaskError(f"{name} is a zip; unpack it, and name the mask inside")
     if format_name == "dicom":
@@ -89,7 +89,9 @@ def _open(entry: Entry, format_name: str) -> MaskFile:
     if format_name == "picture":
         from likecase.io.masks.drawing import drawn_pages
 
-        pages = drawn_pages(entry)
+        pages, note = drawn_pages(entry)
+        if saved := read_note(note):
+            return SavedRegion(name, label_map(np.stack(pages), name=name), True, **saved)
     else:
         frames = open_frames(entry, format_name)
         pages = [frame.load() for frame in frames]

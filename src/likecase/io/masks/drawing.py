@@ -6,13 +6,16 @@ import PIL.Image
 from likecase.arrays import Pixels
 from likecase.io.entry import Entry
 from likecase.io.masks.labels import commonest_at_border, is_crisp
+from likecase.io.masks.saved import KEYWORD
 from likecase.io.picture import open_pages, page_pixels
 
 
-def drawn_pages(entry: Entry) -> list[Pixels]:
-    """Return each page's labels, grey levels or colours, whichever hold the drawing."""
+def drawn_pages(entry: Entry) -> tuple[list[Pixels], str]:
+    """Return each page's labels, grey levels or colours, and the note of an exported region."""
     pages = open_pages(entry)
-    return [_drawn(pages[0])] if len(pages) == 1 else [_in_colour(page) for page in pages]
+    if len(pages) > 1:
+        return [_in_colour(page) for page in pages], ""
+    return [_drawn(pages[0])], str(pages[0].info.get(KEYWORD, ""))
 
 
 def _drawn(page: PIL.Image.Image) -> Pixels:

@@ -1,0 +1,83 @@
+"""The connection to a PACS: credentials, TLS, and failures in plain words."""
+
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from http.client import responses
+from urllib.parse import urlsplit
+
+import requests
+from dicomweb_client.web import DICOMwebClient
+from requests.auth import HTTPBasicAuth
+
+from likecase.errors import UnavailableError
+from likecase.io.remote.retrying import UnreachableError
+
+TIMEOUTS = 5, 60
+"""Seconds to connect, and to wait for the next bytes."""
+PASSING = {408, 429, 502, 503, 504}
+PORTS = {"http": 80, "https": 443}
+SIGN_IN = (
+    "set LIKECASE_PACS_URL to its address, and LIKECASE_PACS_TOKEN, "
+    "or LIKECASE_PACS_USER and LIKECASE_PACS_PASSWORD"
+)
+
+
+@contextmanager
+def talking_to(base: str, *, about: str) -> Iterator[DICOMwebClient]:
+    """Yield a client. The libraries' own messages are dropped, since they quote headers."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield _client(base)
+    except Exception as error:
+        raise _explained(error, about) from None
+
+
+@lru_cache(8)
+def _client(base: str) -> DICOMwebClient:
+    session = requests.Session()
+    session.auth = _sign  # Having one also keeps requests from reading ~/.netrc.
+    session.max_redirects = 0  # They lead to a server that the user did not name.
+    client = DICOMwebClient(base, session=session, permissive_uid=True, timeout=TIMEOUTS)
+    client.host = urlsplit(base).netloc  # It is sent as Host, and would lack the port.
+    client.set_http_retry_params(retry=False)  # Its retries miss a broken connection.
+    return client
+
+
+def _sign(request: requests.PreparedRequest) -> requests.PreparedRequest:
+    """An archive or a table may name any server, so credentials say which one they are for."""
+    if _origin(str(request.url)) == _origin(os.environ.get("LIKECASE_PACS_URL", "")):
+        if token := os.environ.get("LIKECASE_PACS_TOKEN", "").strip():
+            request.headers["Authorization"] = f"Bearer {token}"
+        elif user := os.environ.get("LIKECASE_PACS_USER"):
+            password = os.environ.get("LIKECASE_PACS_PASSWORD", "")
+            HTTPBasicAuth(os.fsencode(user), os.fsencode(password))(request)
+    return request
+
+
+def _origin(url: str) -> tuple[str, str | None, int | None]:
+    parts = urlsplit(url)
+    return parts.scheme, parts.hostname, parts.port or PORTS.get(parts.scheme)
+
+
+def _explained(error: Exception, url: str) -> UnavailableError:
+    match error:
+        case requests.TooManyRedirects():
+            return UnavailableError(url, "the PACS redirects elsewhere; give its final address")
+        case requests.exceptions.SSLError() if "CERTIFICATE_VERIFY_FAILED" in str(error):
+            advice = "if your site signs its own, name its CA file in REQUESTS_CA_BUNDLE"
+            return UnavailableError(url, f"the PACS's certificate is not trusted; {advice}")
+        case requests.exceptions.SSLError():
+            return UnreachableError(url, "no TLS connection to the PACS could be made")
+        case requests.HTTPError(response=requests.Response(status_code=status)):
+            answer = f"the PACS answered {status} {responses.get(status, '')}".strip()
+            if status in (401, 403):
+                return UnavailableError(url, f"{answer}; {SIGN_IN}")
+            return (UnreachableError if status in PASSING else UnavailableError)(url, answer)
+        case requests.ConnectionError() | requests.Timeout():
+            return UnreachableError(url, "the PACS does not answer")
+        case requests.exceptions.ChunkedEncodingError():
+            return UnreachableError(url, "the PACS broke off its answer")
+    return UnavailableError(url, f"no DICOMweb answer came from there ({type(error).__name__})")

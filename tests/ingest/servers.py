@@ -1,0 +1,110 @@
+"""Servers for the tests to add from."""
+
+import json
+import socket
+import subprocess
+import time
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from threading import Thread
+
+import requests
+
+from tests.io.files import dicom_bytes
+
+ORTHANC = Path("/usr/sbin/Orthanc")
+PLUGIN = Path("/usr/share/orthanc/plugins/libOrthancDicomWeb.so")
+USER, PASSWORD = "reader", "open-sesame-42"
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+class Orthanc:
+    """Debian's Orthanc 1.10 has no setting for the address that it listens on.
+
+    So its DICOM port stays closed, and its HTTP port refuses every caller but this machine.
+    """
+
+    def __init__(self, folder, **settings):
+        port = free_port()
+        self.root = f"http://127.0.0.1:{port}"
+        self.url = f"{self.root}/dicom-web"
+        self._configuration = folder / "orthanc.json"
+        usual = {
+            "HttpPort": port,
+            "RemoteAccessAllowed": False,
+            "DicomServerEnabled": False,
+            "AuthenticationEnabled": True,
+            "RegisteredUsers": {USER: PASSWORD},
+            "StorageDirectory": str(folder / "storage"),
+            "IndexDirectory": str(folder / "storage"),
+            "SyncStorageArea": False,
+            "HttpThreadsCount": 8,
+            "Plugins": [str(PLUGIN)],
+        }
+        self._configuration.write_text(json.dumps(usual | settings))
+        self._process = None
+
+    def start(self):
+        if self._process is not None:
+            return
+        self._process = subprocess.Popen([ORTHANC, self._configuration], stderr=subprocess.DEVNULL)
+        while self._process.poll() is None:
+            with suppress(requests.ConnectionError):
+                self.call("GET", "system")
+                return
+            time.sleep(0.05)
+        raise RuntimeError("Orthanc did not start")
+
+    def kill(self):
+        process, self._process = self._process, None
+        if process is not None:
+            process.kill()
+            process.wait()
+
+    def call(self, method, route, **options):
+        answer = requests.request(method, f"{self.root}/{route}", auth=(USER, PASSWORD), **options)
+        answer.raise_for_status()
+        return answer.json()
+
+    def store(self, *objects):
+        for each in objects:
+            self.call(
+                "POST", "instances", data=each if isinstance(each, bytes) else dicom_bytes(each)
+            )
+
+    def clear(self):
+        for patient in self.call("GET", "patients"):
+            self.call("DELETE", f"patients/{patient}")
+
+
+@contextmanager
+def answering(answer, *, tls=None):
+    """Serve `answer(path) -> (status, headers, body)`; yield the URL and the requests made."""
+    asked = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append((self.path, self.headers.get("Authorization")))
+            status, headers, body = answer(self.path)
+            self.send_response(status)
+            for name, value in ({"Content-Length": len(body)} | headers).items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(body)
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        try:
+            yield f"http{'s' if tls else ''}://127.0.0.1:{server.server_port}/dicom-web", asked
+        finally:
+            server.shutdown()
