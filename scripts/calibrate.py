@@ -6,5 +6,7 @@ from likecase.features import encoder
 from likecase.features.backbones.dinov2 import Dinov2
 from likecase.features.calibration import calibrate
 
-projection = calibrate(Dinov2(taps=(4, 6), patches=144, quantised=False), pictures=600)
-Path(encoder.__file__).with_name(f"{encoder.DEFAULT}.npz").write_bytes(projection.pack())
+preset = encoder.PRESETS["default"]
+backbone = Dinov2(taps=preset.taps, patches=preset.patches, quantised=False)
+projection = calibrate(backbone, pictures=600)
+Path(encoder.__file__).with_name(f"{preset.name}.npz").write_bytes(projection.pack())

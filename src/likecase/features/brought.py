@@ -3,8 +3,8 @@
 import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -33,6 +33,9 @@ class Model:
 
     @classmethod
     def of(cls, files: ModelFiles) -> "Model":
+        if not files.is_local and not files.cached_only:
+            with suppress(EncoderError):  # A model that is wholly cached needs no connection.
+                return cls.of(replace(files, cached_only=True))
         with _explained(files.source):
             for kind in KINDS:
                 if names := tuple(kind_named(kind).recognise(files)):

@@ -4,6 +4,7 @@ import json
 import os
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from likecase.errors import EncoderError
 
 HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 ALLOW_PICKLE = "LIKECASE_ALLOW_PICKLE"
+HUB_SECONDS = 30
 
 
 @dataclass
@@ -19,6 +21,7 @@ class ModelFiles:
     """An absolute path, or a name on the hub."""
     revision: str | None = None
     """The hub's commit. The first file that is found pins it."""
+    cached_only: bool = False
 
     @classmethod
     def named(cls, given: str) -> "ModelFiles | None":
@@ -39,20 +42,17 @@ class ModelFiles:
             return path if path.is_file() else None
         os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
         from huggingface_hub import hf_hub_download, try_to_load_from_cache
-        from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
 
+        found = try_to_load_from_cache(self.source, name, revision=self.revision)
         try:
-            cached = try_to_load_from_cache(self.source, name, revision=self.revision)
-            found = cached or hf_hub_download(self.source, name, revision=self.revision)
+            if not isinstance(found, str) and not self.cached_only and name in self._on_the_hub:
+                found = hf_hub_download(self.source, name, revision=self.revision)
         except Exception as error:  # Its HTTP library's errors have no common base with its own.
-            offline = isinstance(error, LocalEntryNotFoundError)
-            if isinstance(error, EntryNotFoundError) and not offline:
-                return None
             raise EncoderError(
-                f"{self.source} is not a file or folder, and its {name} cannot be downloaded "
-                f"from Hugging Face ({type(error).__name__})"
+                f"{self.source} is not a file or folder, and cannot be downloaded from Hugging "
+                f"Face ({type(error).__name__})"
             ) from error
-        if not isinstance(found, str):  # The cache remembers what the hub lacks, too.
+        if not isinstance(found, str):
             return None
         self.revision = Path(found).parent.name
         return Path(found)
@@ -75,3 +75,10 @@ class ModelFiles:
             f"{self.source} has no {safetensors}. Weights in a {pickle} are a pickle, which can "
             f"run code; if it has those and you trust its publisher, set {ALLOW_PICKLE}=1"
         )
+
+    @cached_property
+    def _on_the_hub(self) -> set[str]:
+        from huggingface_hub import model_info
+
+        listing = model_info(self.source, revision=self.revision, timeout=HUB_SECONDS)
+        return {file.rfilename for file in listing.siblings or ()}

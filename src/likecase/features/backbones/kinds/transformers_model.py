@@ -24,10 +24,12 @@ def recognise(files: ModelFiles) -> list[str]:
 
 
 def load(paths: Mapping[str, Path]) -> SquareBackbone:
-    from transformers import AutoModel
+    from transformers import AutoModel, logging
 
     from likecase.features.backbones.pytorch import network_of
 
+    logging.set_verbosity_error()  # It lists a classifier's unused head at every search.
+    logging.disable_progress_bar()
     model, loading = AutoModel.from_pretrained(
         paths[CONFIG].parent,
         local_files_only=True,
