@@ -3,7 +3,7 @@
 from likecase.arrays import Integers
 from likecase.store import images, sources
 from likecase.store.catalog import Catalog
-from likecase.store.database import AMONG, listed
+from likecase.store.database import AMONG, UNERASED, listed
 
 BATCH = 20_000
 
@@ -14,11 +14,13 @@ def remove(catalog: Catalog, ids: Integers, *, also_sources: list[int]) -> int:
     with db.write():
         touched = db.column(f"SELECT DISTINCT source FROM images WHERE id {AMONG}", listed(ids))
         for start in range(0, len(ids), BATCH):
-            images.delete(db, ids[start : start + BATCH].tolist())
+            batch = ids[start : start + BATCH].tolist()
+            images.delete(db, batch)
+            dismissals = listed(f"dismissed {image}" for image in batch)
+            db.execute(f"DELETE FROM settings WHERE name {AMONG}", dismissals)
         sources.forget(db, touched + also_sources)
-        if len(ids):
-            # A learned metric holds examples and class names. It is fitted again when next used.
-            db.execute("UPDATE metrics SET model = NULL")
+        if touched or also_sources:
+            db.count(UNERASED)
     if touched or also_sources:
         for vectors in catalog.vector_sets:
             vectors.erase()

@@ -5,7 +5,7 @@ import os
 import sqlite3
 import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 from weakref import WeakSet
@@ -21,6 +21,8 @@ BUSY_SECONDS = 120
 CACHED_RESULTS = 64
 REWRITTEN_BYTES = 2**29
 """Up to this size, erasing rewrites the whole catalog."""
+UNERASED = "unerased"
+"""Counts the removals since the catalog was last rewritten."""
 PRAGMAS = (
     "foreign_keys = ON",
     "secure_delete = ON",
@@ -54,10 +56,14 @@ class Database:
         self._connections: WeakSet[_Connection] | None = WeakSet()
         self._cache: dict[Hashable, tuple[int, Any]] = {}
         self._cache_lock = threading.Lock()
-        with self._explained():
-            if not self.path.exists():
-                self._create(allowed=create)
-            self._migrate()
+        try:
+            with self._explained():
+                if not self.path.exists():
+                    self._create(allowed=create)
+                self._migrate()
+        except BaseException:
+            self.close()
+            raise
 
     def close(self) -> None:
         connections, self._connections = self._connections, None
@@ -122,6 +128,7 @@ class Database:
                     connection.execute("RELEASE part")
             return
         with self._transaction("BEGIN IMMEDIATE"):
+            self._refuse_newer(self.value("PRAGMA user_version"))  # It may have been upgraded.
             connection.writing = True
             try:
                 yield
@@ -159,15 +166,27 @@ class Database:
                 del self._cache[next(iter(self._cache))]
         return result
 
-    def erase(self) -> None:
-        """Clear what deleted rows leave behind in the log and between the cells of a page."""
-        with self._explained():
-            if self.path.stat().st_size < REWRITTEN_BYTES:
-                # Without room for a copy, secure_delete has still zeroed the rows themselves.
-                with suppress(sqlite3.OperationalError):
-                    self.execute("VACUUM")
-            self.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    def erase(self, *, however_large: bool = False) -> None:
+        """Clear what deleted rows leave behind in the log and between the cells of a page.
+
+        secure_delete has zeroed the rows, but not copies from when pages were split or merged.
+        Only rewriting the catalog clears those, so UNERASED stays set until that is done.
+        """
         self._cache.clear()
+        with self._explained():
+            pending, rewritten = self.setting(UNERASED), False
+            if however_large or self.path.stat().st_size < REWRITTEN_BYTES:
+                # Without room for a copy, `remove` still has to work.
+                with nullcontext() if however_large else suppress(sqlite3.OperationalError):
+                    self.execute("VACUUM")
+                    rewritten = True
+            if self.value("PRAGMA wal_checkpoint(TRUNCATE)"):
+                raise ArchiveError(
+                    f"the images are removed, but another program is still reading {self.folder} "
+                    "as it was; run `likecase check` later to erase them"
+                )
+            if rewritten:
+                self.execute("DELETE FROM settings WHERE name = ? AND value = ?", UNERASED, pending)
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[None]:
@@ -228,11 +247,7 @@ class Database:
             has_tables = self.value("SELECT count(*) FROM sqlite_schema")
         if has_tables and application != schema.APPLICATION_ID:
             raise ArchiveError(f"{self.path} is not a likecase catalog")
-        if version > latest:
-            raise ArchiveError(
-                f"{self.folder} has format {version}, but this likecase reads up to {latest}; "
-                "upgrade likecase"
-            )
+        self._refuse_newer(version)
         if version == latest:
             return
         # Changing the journal ignores the busy timeout, so let one process at a time try.
@@ -240,8 +255,18 @@ class Database:
 
         with FileLock(f"{self.path}.lock", mode=0o600):
             self.execute("PRAGMA journal_mode = WAL")
+            # A step may have to rebuild a table, and dropping the old one must not cascade.
+            self.execute("PRAGMA foreign_keys = OFF")
             for step in range(self.value("PRAGMA user_version"), latest):
                 self._connection().executescript(
                     f"BEGIN IMMEDIATE; {schema.MIGRATIONS[step]}; PRAGMA user_version = {step + 1};"
                     f"PRAGMA application_id = {schema.APPLICATION_ID}; COMMIT"
                 )
+            self.execute("PRAGMA foreign_keys = ON")
+
+    def _refuse_newer(self, version: int) -> None:
+        if version > (latest := len(schema.MIGRATIONS)):
+            raise ArchiveError(
+                f"{self.folder} has format {version}, but this likecase reads up to {latest}; "
+                "upgrade likecase"
+            )

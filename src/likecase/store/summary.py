@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from likecase.locations import stamp_of
 from likecase.records import Value
 from likecase.store import terms
 from likecase.store.catalog import Catalog
@@ -42,7 +43,7 @@ def summarise(catalog: Catalog) -> Info:
             path=db.folder,
             format=db.value("PRAGMA user_version"),
             encoder=catalog.encoder_name,
-            bytes=sum(file.stat().st_size for file in db.folder.rglob("*") if file.is_file()),
+            bytes=sum(stamp_of(file)[1] for file in db.folder.iterdir()),
             images=len(catalog),
             series=db.value("SELECT count(*) FROM series"),
             patients=db.value(f"SELECT count(*) FROM ({patients})"),

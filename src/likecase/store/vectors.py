@@ -50,23 +50,23 @@ class VectorSet:
         self._view: _View | None = None
 
     def nearest(self, vector: Floats, count: int, among: Selection) -> Neighbours:
-        """Return the `count` nearest that are allowed, ascending; fewer only if there are no more.
-
-        Call it inside `Database.read`.
-        """
+        """Return the `count` nearest that are allowed, ascending; fewer only if no more are."""
         vector = np.ascontiguousarray(vector, np.float32)
-        try:
-            return self._nearest(self._current(), vector, count, among)
-        except (DamagedError, LookupError):  # Decay that left the file's time as it was.
-            with suppress(OSError):
-                upkeep.update(self._table, thorough=True)
-            return self._nearest(self._current(), vector, count, among)
+        with self._db.read():
+            view = self._current()
+            try:
+                return self._nearest(view, vector, count, among)
+            except (DamagedError, LookupError):  # Decay that left the file's time as it was.
+                if stamp_of(self._path) == view.stamp:
+                    self._path.unlink(missing_ok=True)
+                return self._nearest(self._current(), vector, count, among)
 
     def nearest_many(self, vectors: Floats, count: int, among: Selection) -> Neighbours:
         """Return `nearest` for each row, as arrays of (rows, count) padded with -1 and inf."""
         shape = len(vectors), count
         found = Neighbours(np.full(shape, -1), np.full(shape, np.inf, np.float32))
-        view = self._current()
+        with self._db.read():
+            view = self._current()
         if view.scanner is not None:
             for row, vector in enumerate(vectors):
                 ids, distances = self.nearest(vector, count, among)
@@ -103,7 +103,7 @@ class VectorSet:
                 raise
 
     def check(self) -> str:
-        """Verify the index, repair it if need be, and say how it was."""
+        """Verify the index, repair it if need be, and say what was done, if anything."""
         return upkeep.update(self._table, thorough=True)
 
     def forget(self) -> None:
@@ -152,7 +152,9 @@ class VectorSet:
             return self._opened(version, view.scanner)
         if not len(new):
             return replace(view, version=version)
-        matrix = np.concatenate([view.matrix, self.fetch(new)]) if len(view.ids) else self.fetch(new)
+        matrix = (
+            np.concatenate([view.matrix, self.fetch(new)]) if len(view.ids) else self.fetch(new)
+        )
         return replace(view, version=version, ids=np.append(view.ids, new), matrix=matrix)
 
     def _opened(self, version: Version, scanner: Scanner | None, *, mend: bool = True) -> _View:
@@ -167,7 +169,7 @@ class VectorSet:
         if mend and (damaged or len(added) + len(removed) >= upkeep.INDEXED_FROM):
             self.maintain()
             return self._opened(version, None, mend=False)
-        scanner = snapshot and (scanner or Scanner(snapshot))
+        scanner = (scanner or Scanner(snapshot)) if snapshot else None
         stamp = snapshot.stamp if snapshot else stamp
         return _View(version, stamp, scanner, removed, added, self.fetch(added))
 

@@ -87,7 +87,7 @@ def _write(
         "steps": [steps],
         "ivf": [ivf.serialised()],
     }
-    write_snapshot(path, version, training, arrays)  # type: ignore[arg-type]
+    write_snapshot(path, version, training, arrays)
 
 
 def _quantised(residuals: Floats) -> tuple[Floats, Floats]:

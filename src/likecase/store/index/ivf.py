@@ -72,7 +72,7 @@ class Ivf:
             size = int(after[shrunk])
             # Codes lie in blocks, and those past the end of a list stay in its last block.
             for place in range(size, size + -size % packer.nvec):
-                packer.pack_1(faiss.swig_ptr(blank), place, self._lists.get_codes(shrunk))
+                packer.pack_1_c(faiss.swig_ptr(blank), place, self._lists.get_codes(shrunk))
             if not size:  # Its centroid is a likeness of the removed alone.
                 noise = np.random.default_rng(shrunk).standard_normal(self._index.d)
                 self.centroids[shrunk] = unit(noise)
@@ -87,7 +87,8 @@ class Ivf:
         options = faiss.SearchParametersIVF()
         options.nprobe = len(lists)
         if allowed is not None:
-            options.sel = selector = faiss.IDSelectorBitmap(allowed)  # noqa: F841 (keeps it alive)
+            selector = faiss.IDSelectorBitmap(len(allowed), faiss.swig_ptr(allowed))
+            options.sel = selector
         lists = lists[distances[lists].argsort()].astype(np.int64)
         squared = np.square(distances[lists], dtype=np.float32)
         estimates, ids = np.empty(count, np.float32), np.empty(count, np.int64)

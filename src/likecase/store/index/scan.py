@@ -20,11 +20,11 @@ if TYPE_CHECKING:
     from likecase.store.index.ivf import Ivf
 
 FEW = 2000
-"""A filter that passes no more than this has all its vectors scored."""
+"""So few rows are quickly scored, and a filter that passes no more has them all scored."""
 WORTH_SIEVING = 4
 """RaBitQ saves time once it would rule out all but one in this many."""
-UNAIDED = 3, 100_000
-"""Loading FAISS takes longer than this many searches of this many rows, so those do without."""
+UNAIDED_ROWS = 50_000
+"""Loading FAISS takes as long as a hundred searches, so it waits until this much was spent."""
 CACHED_FILTERS = 32
 BLOCK = 512
 """Rows that fit a core's own cache as float32."""
@@ -39,6 +39,7 @@ class _Subset:
         starts = snapshot.starts
         self._starts = starts if self._rows is None else self._rows.searchsorted(starts)
         self.sizes = np.diff(self._starts)
+        self.filled = self.sizes > 0
 
     def rows_in(self, lists: Integers) -> Integers:
         sizes = self.sizes[lists]
@@ -73,14 +74,10 @@ class Scanner:
     def candidates(self, vector: Floats, count: int, among: Selection) -> Integers:
         """Return allowed ids among which are the `count` nearest: at least so many, or all."""
         snapshot = self.snapshot
+        similarities = np.vecdot(snapshot.centroids, vector)
         if among.only is not None and len(among.only) <= FEW:
-            rows = snapshot.rows_of(among.only[~contains(among.without, among.only)])
-            if len(rows) <= count:
-                return snapshot.ids[rows]
-            rows.sort()
-            similarities = np.vecdot(snapshot.centroids, vector)
+            rows = np.sort(snapshot.rows_of(among.only[~contains(among.without, among.only)]))
         else:
-            similarities = np.vecdot(snapshot.centroids, vector)
             rows = self._probed(vector, centroid_distances(similarities), count, among)
         if len(rows) > count:
             rows = self._best(rows, vector, similarities, count)
@@ -88,16 +85,17 @@ class Scanner:
 
     def _probed(self, vector: Floats, distances: Floats, count: int, among: Selection) -> Integers:
         snapshot, training, subset = self.snapshot, self.snapshot.training, self._subset(among.only)
-        allowed, barred = subset.sizes, np.sort(snapshot.rows_of(among.without))
+        allowed, barred = subset.sizes, among.without
         if len(barred):
+            barred = np.sort(snapshot.rows_of(barred))
             barred_sizes = np.bincount(snapshot.lists_of(barred), minlength=len(allowed))
             allowed = np.maximum(allowed - barred_sizes, 0)
         reference = reference_distance(distances, allowed, count)
         furthest = reach(reference, training.references, training.margins)
-        lists = np.flatnonzero((distances <= furthest) & (subset.sizes > 0))
+        lists = ((distances <= furthest) & subset.filled).nonzero()[0]
         if training.depth is not None:
             depth, held = training.depth + 3 * count, int(subset.sizes[lists].sum())
-            if held > max(FEW, WORTH_SIEVING * depth) and (ivf := self._loaded(held)):
+            if held > WORTH_SIEVING * depth and (ivf := self._loaded(held)):
                 found = ivf.search(vector, lists, distances, depth, subset.bits(among.without))
                 if len(found) >= count:
                     return np.sort(snapshot.rows[found])
@@ -111,7 +109,8 @@ class Scanner:
             block = snapshot.residuals.take(rows[start : start + BLOCK], axis=0)
             np.matmul(block.astype(np.float32), vector, out=scores[start : start + BLOCK])
         steps = snapshot.steps[rows]
-        scores = scores * steps + similarities[snapshot.lists_of(rows)]
+        scores *= steps
+        scores += similarities[snapshot.lists_of(rows)]
         most = min(len(rows), 2 * count + 8)
         best = scores.argpartition(-most)[-most:]
         best = best[scores[best].argsort()[::-1]]
@@ -128,8 +127,8 @@ class Scanner:
 
     def _loaded(self, rows: int) -> "Ivf | None":
         with self._lock:
-            self._unaided += 1
-            if self._ivf is None and (self._unaided > UNAIDED[0] or rows > UNAIDED[1]):
+            self._unaided += max(0, rows - FEW)
+            if self._ivf is None and self._unaided > UNAIDED_ROWS:
                 from likecase.store.index.ivf import Ivf
 
                 self._ivf = Ivf.of(self.snapshot)

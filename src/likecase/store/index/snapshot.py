@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from likecase.arrays import Bytes, Floats, Integers
+from likecase.errors import ArchiveError
 from likecase.store.index.table import Version
 
 MAGIC = b"LKCSIDX1"
@@ -27,7 +28,7 @@ ALIGNMENT = 64
 Stamp = tuple[int, int, int]
 
 
-class DamagedError(Exception):
+class DamagedError(ArchiveError):
     """A snapshot is unreadable, or was not made from this catalog."""
 
 
@@ -173,5 +174,6 @@ def _mapped(path: Path) -> Snapshot | None:
     except (OSError, ValueError, struct.error) as error:
         raise DamagedError("it cannot be read") from error
     checksums = {name: section["checksum"] for name, section in sections.items()}
-    facts = Version(*version), Training(*training), sealed, checksums
-    return Snapshot(path, stamp, *facts, **arrays)
+    return Snapshot(
+        path, stamp, Version(*version), Training(*training), sealed, checksums, **arrays
+    )

@@ -29,6 +29,7 @@ class VectorTable:
     def __init__(self, db: Database, kind: Kind) -> None:
         self.db = db
         self.kind = kind
+        self._type = "<f2" if kind == "region" else None
 
     def version(self) -> Version:
         last, removals = self.db.execute(
@@ -52,7 +53,9 @@ class VectorTable:
             return np.zeros((0, 0), np.float32)
         sql = f"SELECT id, vector FROM {self.kind}_vectors WHERE id {AMONG}"
         blobs = dict(self.db.execute(sql, listed(wanted)))
-        stored = (self.kind == "image" and self.db.setting("vector_type")) or "<f2"
+        stored = self._type or self.db.setting("vector_type")
+        if not self.db.writing:  # Once committed, it never changes.
+            self._type = stored
         values = np.frombuffer(bytearray().join([blobs[each] for each in wanted]), stored)
         return values.reshape(len(wanted), -1).astype(np.float32, copy=False)
 

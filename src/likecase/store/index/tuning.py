@@ -110,5 +110,5 @@ def _ranks(ivf: Ivf, trial: Trial, furthest: float, list_of: Integers) -> Intege
     bits = np.packbits(allowed, bitorder="little")
     found = ivf.search(trial.vector, lists, trial.distances, DEEPEST, bits)
     ranks = np.flatnonzero(np.isin(found, trial.neighbours))
-    kept = np.count_nonzero(trial.distances[list_of[trial.neighbours]] <= furthest)
+    kept = int(np.sum(trial.distances[list_of[trial.neighbours]] <= furthest))
     return np.pad(ranks, (0, kept - len(ranks)), constant_values=DEEPEST)

@@ -26,7 +26,9 @@ def path_of(table: VectorTable) -> Path:
     return table.db.folder / f"{table.kind}s.index"
 
 
-def changes_since(snapshot: Snapshot | None, table: VectorTable, *, thorough: bool = False) -> Changes:
+def changes_since(
+    snapshot: Snapshot | None, table: VectorTable, *, thorough: bool = False
+) -> Changes:
     """Raises DamagedError if the snapshot holds other vectors under the catalog's ids."""
     nothing = np.zeros(0, np.int64)
     if snapshot is None:
@@ -47,13 +49,13 @@ def changes_since(snapshot: Snapshot | None, table: VectorTable, *, thorough: bo
 
 
 def update(table: VectorTable, *, thorough: bool = False) -> str:
-    """Index what is committed by now, if enough has changed. Return what was done, in words.
+    """Index what is committed by now, if enough has changed. Return what was done, or "".
 
     Any removal is enough. With `thorough`, every byte and every id is checked first.
     """
     path = path_of(table)
     if not path.exists() and not draft_of(path).exists() and table.version().last < INDEXED_FROM:
-        return "not needed"
+        return ""
     from filelock import FileLock
 
     with FileLock(path.with_suffix(".lock"), mode=0o600), table.db.latest():
@@ -62,7 +64,7 @@ def update(table: VectorTable, *, thorough: bool = False) -> str:
             return _update(table, read_snapshot(path), thorough)
         except DamagedError as error:
             path.unlink()
-            return f"{_update(table, None, thorough)}, since {error}"
+            return f"{_update(table, None, thorough) or 'dropped'}, since {error}"
 
 
 def _update(table: VectorTable, old: Snapshot | None, thorough: bool) -> str:
@@ -72,13 +74,13 @@ def _update(table: VectorTable, old: Snapshot | None, thorough: bool) -> str:
     size = len(added) - len(removed) + (len(old.ids) if old else 0)
     if size < (INDEXED_FROM // 2 if old else INDEXED_FROM):
         path_of(table).unlink(missing_ok=True)
-        return "not needed"
+        return ""
     # A longer tail would cost each search more than the index does.
     short = len(added) < min(INDEXED_FROM, max(INDEXED_FROM // 10, size // 250))
     if old and short and table.version().extends(old.version):
         if len(removed) or (added <= old.version.last).any():
             raise DamagedError("it was made from another catalog")
-        return "sound"
+        return ""
     from likecase.store.index.building import build, fold
 
     if old is not None and fold(table, old, added, removed):
