@@ -73,6 +73,12 @@ def test_hits_say_what_matched_what_is_missing_and_what_is_extra(scenes):
         assert pair["hit"]["features"] == pair["hit"]["signature"][::4]
 
 
+def test_nested_labels_are_components_of_their_own(scenes):
+    nested = outlined([(DISC, 90, 90, 60), (SQUARE, 90, 90, 20)])
+    [hit] = scenes.search(nested, method="shape", k=1)
+    assert len(hit.details["matched"]) + len(hit.details["missing"]) == 2
+
+
 def test_one_outline_finds_its_like_among_others(scenes):
     [hit] = scenes.search(
         outlined([(PENTAGON, 50, 60, 25)]), method="shape", k=1, where={"class": "head/brain/tumor"}
@@ -106,6 +112,7 @@ def test_the_best_ten_are_ranked_again_and_distance_follows_the_order(segmented)
     assert all(hit.distance == hit.details["fourier_distance"] for hit in best)
     assert all(hit.distance == 1 + hit.details["matching_distance"] for hit in rest)
     assert max(hit.details["matching_distance"] for hit in best) <= rest[0].distance - 1
+    assert all(pair["query"] == pair["hit"] for pair in hits[0].details["matched"])
     for options in ({"k": 3}, {"threshold": hits[2].distance}):
         found = segmented.search(5, method="shape", **options)
         assert [hit.id for hit in found] == [hit.id for hit in hits[:3]]

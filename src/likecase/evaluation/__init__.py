@@ -1,1 +1,7 @@
-"""Metrics, protocols, simulated scans and reports."""
+"""Measure how well a method retrieves, and simulate scans to measure it on."""
+
+from likecase.evaluation.protocol import Protocol
+from likecase.evaluation.result import Evaluation
+from likecase.evaluation.run import evaluate
+
+__all__ = ["Evaluation", "Protocol", "evaluate"]

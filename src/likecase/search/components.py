@@ -71,6 +71,8 @@ class Assignment:
     distance: float
     in_query: Integers
     in_image: Integers
+    by_features: Floats
+    """Each pair's weighted Euclidean distance."""
     layout: Floats
     """Each pair's squared cost for place and size."""
     shares: Floats
@@ -132,14 +134,16 @@ class Matcher:
         best = gains.max(axis=-1).sum(axis=-1).argmax(axis=0), np.arange(len(images))
 
         assignments = []
-        for image, gain, layout, parts in zip(
-            images.tolist(), gains[best], layouts[best], shares, strict=True
+        for image, gain, *tables in zip(
+            images.tolist(), gains[best], shape, layouts[best], shares, strict=True
         ):
             left, right = linear_sum_assignment(gain, maximize=True)
             gained = gain[left, right]
             pairs = left[gained > 0], right[gained > 0]
             distance = _remainder(gained.sum())
-            assignments.append(Assignment(image, distance, *pairs, layout[pairs], parts[pairs]))
+            assignments.append(
+                Assignment(image, distance, *pairs, *(table[pairs] for table in tables))
+            )
         return assignments
 
     def refine(self, assignment: Assignment) -> tuple[float, Floats]:

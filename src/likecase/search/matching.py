@@ -15,6 +15,7 @@ from likecase.search.ranking import Candidate, Ranking, Search, best_candidates
 from likecase.store.database import Database
 from likecase.store.filters import Selection
 from likecase.store.images import StoredImage
+from likecase.store.labels import ranks_within
 from likecase.store.shapes import is_segmented, read_shapes
 from likecase.store.vectors import closest
 
@@ -57,8 +58,10 @@ class Matches:
     def __init__(self, search: Search) -> None:
         db, probe, weights = search.catalog.db, search.probe, search.options.weights
         self.index = db.cached("shapes", lambda: ShapeIndex.read(db))
+        own = self.own_rows = _own_rows(probe, self.index)
+        """Where the query's components are in the index, if they are stored ones."""
         self.matcher = Matcher(
-            _query_shapes(probe, self.index),
+            self.index.components.shapes.vectors[own] if own else _described(probe),
             self.index.components,
             partial=probe.mask is not None,
             weights=EQUAL_WEIGHTS if weights is None else weights,
@@ -89,7 +92,7 @@ class MatchRanker:
         index = matches.index
         order = matches.order[selection.allows(index.images)[matches.order]]
         if search.options.per != "image":
-            order = order[_occurrence(index.series[order]) < PER_SERIES]
+            order = order[ranks_within(index.series[order]) < PER_SERIES]
         self._queue = index.images[order]
 
     def rank(self, count: int) -> Ranking:
@@ -108,26 +111,19 @@ class MatchRanker:
         ]
 
 
-def _query_shapes(probe: Probe, index: ShapeIndex) -> Floats:
-    twin = probe.twin
+def _own_rows(probe: Probe, index: ShapeIndex) -> slice | None:
+    """A segmented image is asked with its stored regions, which carry a person's corrections."""
+    twin = probe.twin if probe.mask is None else None
+    if twin and is_segmented(probe.catalog.db, twin.id) and twin.id in index.images:
+        return index.rows_of(twin.id)
+    return None
+
+
+def _described(probe: Probe) -> Floats:
     if probe.mask is not None:
-        masks = [piece for part in [probe.mask] for piece in pieces(part)]
-    elif twin and is_segmented(probe.catalog.db, twin.id) and twin.id in index.images:
-        # These carry any corrections that a person has made.
-        return index.components.shapes.vectors[index.rows_of(twin.id)]
-    else:
-        masks = find_outlines(probe.image)
-    if not masks:
+        masks = [piece for part in probe.parts or [probe.mask] for piece in pieces(part)]
+    elif not (masks := find_outlines(probe.image)):
         raise MaskError(f"no closed contour was found in {probe.placement.name}; give a mask")
     subject = probe.subject
     spacing = subject.spacing if isinstance(subject, StoredImage) else probe.image.header.spacing
     return np.array([describe_outline(mask, probe.placement.affine, spacing) for mask in masks])
-
-
-def _occurrence(values: Integers) -> Integers:
-    """Return how often each value has come before."""
-    order = np.argsort(values, kind="stable")
-    ordered = values[order]
-    before = np.empty_like(order)
-    before[order] = np.arange(len(values)) - np.searchsorted(ordered, ordered)
-    return before

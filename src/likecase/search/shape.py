@@ -9,7 +9,7 @@ import numpy as np
 from likecase.arrays import Floats
 from likecase.features.shapes import Shapes
 from likecase.hierarchy import CLASS_FIELD
-from likecase.search.components import feature_distance
+from likecase.search.components import Assignment
 from likecase.search.matching import Matches, MatchRanker
 from likecase.search.narrowing import narrowed
 from likecase.search.ranking import Candidate, Ranking, Search
@@ -20,6 +20,7 @@ from likecase.store.images import StoredImage
 from likecase.store.vectors import closest
 
 RERANKED = 10
+Plain = dict[str, Any]
 
 
 class ShapeRanker:
@@ -43,59 +44,57 @@ class ShapeRanker:
         images = np.r_[np.array(self._best, np.int64), images[others]]
         return Ranking(*closest(images, np.r_[refined, 1 + distances[others]], count))
 
-    def explain(self, found: Sequence[tuple[StoredImage, Candidate]]) -> list[dict[str, Any]]:
-        matcher, index = self._matches.matcher, self._matches.index
-        ids = [image.id for image, _ in found]
-        sql = f"SELECT id, label FROM regions WHERE image {AMONG}"
-        labels, hierarchy = dict(self._db.execute(sql, listed(ids))), hierarchy_of(self._db)
-        asked = _components(matcher.query.shapes.vectors)
-        explained: list[dict[str, Any]] = []
-        for (image, _), made in zip(found, self._matches.assignments(ids), strict=True):
-            rows = index.rows_of(image.id)
-            vectors = index.components.shapes.vectors[rows]
-            held = [
-                {"region": region, "label": labels[region]} | component
-                for region, component in zip(
-                    index.regions[rows].tolist(), _components(vectors), strict=True
-                )
-            ]
-            refined, by_boundary = self._refined(made)
-            features = (
-                matcher.query.features[made.in_query],
-                Shapes(vectors[made.in_image]).features,
-            )
-            by_features = feature_distance(*features, matcher.weights)
-            pairs = made.in_query, made.in_image, by_features.tolist(), by_boundary.tolist()
-            matched = [
-                {"query": asked[i], "hit": held[j], "distance": near, "fourier_distance": fourier}
-                for i, j, near, fourier in zip(*pairs, strict=True)
-            ]
-            missing = [each for i, each in enumerate(asked) if i not in made.in_query]
-            extra = [each for j, each in enumerate(held) if j not in made.in_image]
-            summary = f"{len(matched)} matched, {len(missing)} missing, {len(extra)} extra"
-            details = {
-                "matching_distance": made.distance,
-                "fourier_distance": refined,
-                "matched": matched,
-                "missing": missing,
-                "extra": extra,
-                "cf_code": hierarchy.cf_code(str(image.fields.get(CLASS_FIELD, "")), len(held)),
-                "narrowed_to": self._class,
-                "summary": f"{summary}; features {made.distance:.4f}, Fourier {refined:.4f}",
-            }
-            explained.append({"details": details})
-            if matcher.partial and matched:
+    def explain(self, found: Sequence[tuple[StoredImage, Candidate]]) -> list[Plain]:
+        matcher, own = self._matches.matcher, self._matches.own_rows
+        hierarchy = hierarchy_of(self._db)
+        asked = self._stored(own) if own else _components(matcher.query.shapes.vectors)
+        assignments = self._matches.assignments([image.id for image, _ in found])
+        explained: list[Plain] = []
+        for (image, _), made in zip(found, assignments, strict=True):
+            held = self._stored(self._matches.index.rows_of(image.id))
+            code = hierarchy.cf_code(str(image.fields.get(CLASS_FIELD, "")), len(held))
+            classes = {"cf_code": code, "narrowed_to": self._class}
+            explained.append({"details": self._comparison(made, asked, held) | classes})
+            if matcher.partial and len(made.shares):
                 chief = held[made.in_image[made.shares.argmax()]]["region"]
                 [region] = regions.fetch(self._db, [chief])
                 explained[-1] |= {"region": region, "box": region.box}
         return explained
+
+    def _comparison(self, made: Assignment, asked: list[Plain], held: list[Plain]) -> Plain:
+        """Say which components matched, which are missing and which are extra (Figure 8)."""
+        refined, by_boundary = self._refined(made)
+        pairs = made.in_query, made.in_image, made.by_features.tolist(), by_boundary.tolist()
+        matched = [
+            {"query": asked[i], "hit": held[j], "distance": near, "fourier_distance": fourier}
+            for i, j, near, fourier in zip(*pairs, strict=True)
+        ]
+        missing = [each for i, each in enumerate(asked) if i not in made.in_query]
+        extra = [each for j, each in enumerate(held) if j not in made.in_image]
+        return {
+            "matching_distance": made.distance,
+            "fourier_distance": refined,
+            "matched": matched,
+            "missing": missing,
+            "extra": extra,
+            "summary": f"{len(matched)} matched, {len(missing)} missing, {len(extra)} extra; "
+            f"features {made.distance:.4f}, Fourier {refined:.4f}",
+        }
+
+    def _stored(self, rows: slice) -> list[Plain]:
+        index = self._matches.index
+        ids = index.regions[rows].tolist()
+        sql = f"SELECT id, label FROM regions WHERE id {AMONG}"
+        labels = dict(self._db.execute(sql, listed(ids)))
+        described = zip(ids, _components(index.components.shapes.vectors[rows]), strict=True)
+        return [{"region": region, "label": labels[region]} | each for region, each in described]
 
 
 def ranker(search: Search) -> ShapeRanker:
     return ShapeRanker(search)
 
 
-def _components(vectors: Floats) -> list[dict[str, Any]]:
+def _components(vectors: Floats) -> list[Plain]:
     shapes = Shapes(vectors.astype(float).round(4))
     named = {
         "centroid": np.c_[shapes.centroid.real, shapes.centroid.imag],

@@ -1,0 +1,52 @@
+"""Scores of one ranking, and their means over queries. `hits` says which ranks are relevant."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from likecase.arrays import Booleans, Floats, Integers
+
+RESAMPLES = 1000
+RECALLS = np.linspace(0, 1, 21)
+
+
+class Estimate(NamedTuple):
+    """A mean, and its 95% interval."""
+
+    mean: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        return f"{self.mean:.1%} ({self.low:.1%} to {self.high:.1%})"
+
+
+def precision_by_rank(hits: Booleans, ranks: int) -> Floats:
+    """Return precision at 1 to `ranks`. A rank that was not filled is a miss."""
+    padded = np.pad(hits[:ranks], (0, max(ranks - len(hits), 0)))
+    return np.asarray(padded.cumsum() / np.arange(1, ranks + 1))
+
+
+def average_precision(hits: Booleans, relevant: int) -> float:
+    """Return the mean precision at each of the `relevant` items; one never found scores 0."""
+    return float(precision_by_rank(hits, len(hits))[hits].sum() / relevant)
+
+
+def precision_by_recall(hits: Booleans, relevant: int) -> Floats:
+    """Return the best precision at or beyond each of RECALLS."""
+    at_hits = np.append(precision_by_rank(hits, len(hits))[hits], 0)
+    best = np.maximum.accumulate(at_hits[::-1])[::-1]
+    needed = np.ceil(RECALLS * relevant - 1e-9).astype(int)
+    return np.asarray(best.take(needed - 1, mode="clip"))
+
+
+def bootstrap(values: Floats, weights: Floats, patients: Integers) -> Estimate:
+    """Return a weighted mean over queries, with an interval from resampling whole patients.
+
+    One patient's slices succeed or fail together, so resampling slices would claim too much.
+    """
+    _, patient = np.unique(patients, return_inverse=True)
+    sums, totals = np.bincount(patient, values * weights), np.bincount(patient, weights)
+    drawn = np.random.default_rng(0).integers(len(sums), size=(RESAMPLES, len(sums)))
+    low, high = np.percentile(sums[drawn].sum(axis=1) / totals[drawn].sum(axis=1), (2.5, 97.5))
+    return Estimate(float(sums.sum() / totals.sum()), float(low), float(high))

@@ -1,0 +1,148 @@
+"""Search an archive with its own labelled images, and judge the answers."""
+
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from typing import Unpack
+
+import numpy as np
+
+from likecase.archive import Archive
+from likecase.arrays import Booleans, Integers
+from likecase.encoding import EncoderChoice
+from likecase.errors import MaskError, QueryError
+from likecase.evaluation import metrics
+from likecase.evaluation.protocol import Cohort, Protocol
+from likecase.evaluation.result import CURVE_RANKS, Evaluation, Trial
+from likecase.records import Query
+from likecase.search import engine
+from likecase.search.learning import using_metric
+from likecase.search.options import DEFAULT_K, Options, SearchOptions
+from likecase.search.queries import resolve
+from likecase.search.ranking import Search, best_candidates, best_hits
+from likecase.store import regions
+from likecase.store.catalog import Catalog
+from likecase.store.database import Database
+from likecase.store.filters import Selection
+
+
+def evaluate(
+    archive: Archive,
+    protocol: Protocol | str,
+    *,
+    on_progress: Callable[[int, int], None] = lambda done, total: None,
+    **search: Unpack[SearchOptions],
+) -> Evaluation:
+    """Measure a search, whose options are `Archive.search`'s, against a field or a Protocol.
+
+    No query is answered by its own patient, and a learned metric is fitted again without them.
+    """
+    protocol = Protocol(protocol) if isinstance(protocol, str) else protocol
+    options = Options(**search)
+    if options.same_patient or isinstance(options.narrow, str):
+        raise QueryError("an evaluation takes neither same_patient nor a given class to narrow by")
+    options = replace(options, k=options.k or DEFAULT_K, other_patients=True)
+    catalog, db = archive.catalog, archive.catalog.db
+    with db.read():
+        cohort = Cohort(db, protocol, options)
+        outlines = _largest_outlines(db) if _asks_with_outlines(db, protocol, options) else None
+        asked = _sample(cohort, outlines, protocol.queries)
+        judge = _Judge(catalog, cohort, replace(options, where=None), protocol.depth)
+        trials: list[Trial | None] = []
+        for queries, answerers, teachers in cohort.rounds(learning=bool(options.learned)):
+            if not (queries & asked).any():
+                continue
+            only = cohort.ids[answerers]
+            with _metric(catalog, options.learned, cohort.ids[teachers]):
+                for row in np.flatnonzero(queries & asked).tolist():
+                    outline = outlines and outlines[cohort.images[row].id]
+                    trials.append(judge.ask(row, outline or None, only))
+                    on_progress(len(trials), int(asked.sum()))
+    if not (judged := [trial for trial in trials if trial]):
+        raise QueryError(f"no query shares its {protocol.field} with a patient who may answer it")
+    method = options.method or ("region" if outlines else "image")
+    return Evaluation(protocol, options, method, len(cohort.ids), judged, len(trials) - len(judged))
+
+
+class _Judge:
+    def __init__(self, catalog: Catalog, cohort: Cohort, options: Options, depth: int) -> None:
+        self._catalog, self._cohort, self._options, self._depth = catalog, cohort, options, depth
+        self._encoder = EncoderChoice(catalog, None)
+
+    def ask(self, row: int, outline: int | None, only: Integers) -> Trial | None:
+        """Return None if nothing that may answer the query is relevant to it."""
+        cohort, k = self._cohort, int(self._options.most)
+        started = time.perf_counter()
+        search = self._prepare(row, outline, only)
+        try:
+            ranker = engine.ranker_for(search)
+            shown = [(hit.id, hit.distance) for hit in best_hits(search, ranker)]
+            seconds = time.perf_counter() - started
+            deep = replace(search, options=replace(self._options, k=self._depth))
+            ranked = [candidate.image for candidate in best_candidates(deep, ranker)]
+        except MaskError:  # The method found nothing to go by, which counts against it.
+            shown, ranked, seconds = [], [], time.perf_counter() - started
+
+        allowed, alike = search.selection.allows(cohort.ids), cohort.labels == cohort.labels[row]
+        if not (relevant := len(np.unique(cohort.units[allowed & alike]))):
+            return None
+        hits = alike[np.searchsorted(cohort.ids, ranked)]
+        found = int(alike[np.searchsorted(cohort.ids, [image for image, _ in shown])].sum())
+        reachable = min(relevant, self._depth)
+        return Trial(
+            image=cohort.images[row].id,
+            outline=outline,
+            label=str(cohort.values[cohort.labels[row]]),
+            patient=int(cohort.patients[row]),
+            fold=0 if cohort.folds is None else int(cohort.folds[row]),
+            shown=shown,
+            seconds=seconds,
+            precision=found / k,
+            recall=found / relevant,
+            average_precision=metrics.average_precision(hits, reachable),
+            chance=relevant / len(np.unique(cohort.units[allowed])),
+            by_rank=metrics.precision_by_rank(hits, CURVE_RANKS),
+            by_recall=metrics.precision_by_recall(hits, reachable),
+        )
+
+    def _prepare(self, row: int, outline: int | None, only: Integers) -> Search:
+        cohort, image = self._cohort, self._cohort.images[row]
+        example = regions.fetch(self._catalog.db, [outline])[0] if outline else image.id
+        query = Query(example, patient=image.patient or f"unknown {image.series}")
+        search = engine.prepare(resolve(self._catalog, self._encoder, query), query, self._options)
+        own = cohort.ids[cohort.patients == cohort.patients[row]]
+        return replace(search, selection=Selection(only, np.union1d(search.selection.without, own)))
+
+
+def _asks_with_outlines(db: Database, protocol: Protocol, options: Options) -> bool:
+    if protocol.outlines is not None:
+        return protocol.outlines
+    if options.method == "shape":
+        return not db.value(f"SELECT 1 FROM regions WHERE NOT {regions.OUTLINED} LIMIT 1")
+    return options.method in ("region", "locate")
+
+
+def _largest_outlines(db: Database) -> dict[int, int]:
+    sql = f"SELECT image, id, max(area) FROM regions WHERE {regions.OUTLINED} GROUP BY image"
+    return {image: region for image, region, _ in db.execute(sql)}
+
+
+def _sample(cohort: Cohort, outlines: dict[int, int] | None, most: int) -> Booleans:
+    able = [
+        image.role == "scan" and (outlines is None or image.id in outlines)
+        for image in cohort.images
+    ]
+    if not any(able):
+        raise QueryError(
+            "no labelled image is a scan"
+            if outlines is None
+            else "no labelled image has an outline to search with; add masks, or for the shape "
+            "method run `likecase segment`"
+        )
+    chosen = np.random.default_rng(0).permutation(np.flatnonzero(able))[:most]
+    return np.isin(np.arange(len(able)), chosen)
+
+
+def _metric(catalog: Catalog, field: str | None, ids: Integers) -> AbstractContextManager[object]:
+    return using_metric(catalog, field, ids) if field else nullcontext()
