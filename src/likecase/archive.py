@@ -317,6 +317,12 @@ class Archive:
 
         return check(self.catalog, moved=moved)
 
+    def backup(self, folder: Source) -> Path:
+        """Copy the archive to a new folder, safely even while it is being written."""
+        from likecase.store.backup import back_up
+
+        return back_up(self._db, absolute(folder))
+
     def _mask(self, image: int, mask: Source | Pixels | None, box: Box | None) -> Pixels:
         from likecase.search.queries import resolve
 

@@ -102,7 +102,7 @@ class Case:
     path: Location
     fields: Fields = field(default_factory=dict)
     frame: int | None = None
-    mask: Path | None = None
+    mask: Location | None = None
     mask_label: str | None = None
 
 

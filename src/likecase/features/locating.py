@@ -11,13 +11,13 @@ from likecase.features.codes import Patches, decode
 from likecase.features.grid import Grid
 from likecase.features.pooling import coverage, describe_region, joined
 
-BACKGROUND_WEIGHT = 1.2
+BACKGROUND_WEIGHT = 1.5
 SMOOTHING = 0.7
-EVIDENCE_WEIGHT = 2.0
-USUAL_EVIDENCE = 0.45
+EVIDENCE_WEIGHT = 0.8
+USUAL_EVIDENCE = 0.65
 """At this, a located place is as far as the same place outlined would be."""
 EDGE = 0.55
-"""The share of its peak at which a blob's box is drawn."""
+"""The share of its peak at which a blob's box is drawn, for a region of a patch or more."""
 NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
@@ -40,6 +40,9 @@ class Locator:
         self.vector = describe_region(patches, mask)
         cover = coverage(patches.grid, mask)[patches.grid.kept]
         self._radius = float(np.sqrt(cover.sum() / np.pi))
+        left, top, right, bottom = patches.grid.window
+        covered = mask.mean() * patches.grid.kept.size / ((right - left) * (bottom - top))
+        self.edge = float(np.interp(np.sqrt(covered), (0.3, 1), (0.9, EDGE)))
         inside = self.vector.reshape(3, -1)[:1]
         self._examples = unit(np.vstack([inside, patches.tokens[cover < 0.05]]))
 
@@ -99,7 +102,7 @@ def over_image(values: Floats, grid: Grid, shape: tuple[int, int]) -> Floats:
     return np.asarray(np.clip(spread, 0, 1) * np.outer(abs(y - 0.5) <= 0.5, abs(x - 0.5) <= 0.5))
 
 
-def blob_mask(blob: Floats) -> Booleans:
+def blob_mask(blob: Floats, edge: float) -> Booleans:
     """Return the connected area around the peak of a blob from `over_image`."""
-    _, pieces = cv2.connectedComponents((blob >= EDGE * blob.max()).view(np.uint8))
+    _, pieces = cv2.connectedComponents((blob >= edge * blob.max()).view(np.uint8))
     return np.asarray(pieces == pieces.flat[blob.argmax()])

@@ -1,6 +1,7 @@
 """The `locate` method: find a region's like in images that nobody outlined."""
 
 from collections.abc import Sequence
+from math import ceil, floor
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from likecase.arrays import Floats
 from likecase.features.codes import Patches
 from likecase.features.display import fitted
+from likecase.features.grid import Grid
 from likecase.features.locating import Locator, blob_mask, over_image
 from likecase.geometry import Turn, bounding_box
 from likecase.search.probe import Probe
@@ -33,6 +35,7 @@ class LocateRanker:
         self._locator = Locator(search.probe.patches, search.probe.upright_mask)
         self._distances: dict[int, float] = {}
         self._vectors: dict[int, Floats] = {}
+        self._copies = {copy.id for copy in search.probe.copies}
 
     def rank(self, count: int, among: Selection | None = None) -> Ranking:
         probe = self._search.probe
@@ -57,7 +60,10 @@ class LocateRanker:
             stored = [image for image, _ in found[start : start + BATCH]]
             patches = self._patches([image.id for image in stored])
             places = self._locator.locate(patches)
-            explained += map(_drawn, stored, patches, places.heats, places.blobs)
+            for image, own, heat, blob in zip(
+                stored, patches, places.heats, places.blobs, strict=True
+            ):
+                explained.append(self._drawn(image, own.grid, heat, blob))
         return explained
 
     def _look_into(self, ids: list[int]) -> None:
@@ -66,19 +72,30 @@ class LocateRanker:
             places = self._locator.locate(self._patches(batch))
             self._distances.update(zip(batch, places.distances.tolist(), strict=True))
             self._vectors.update(zip(batch, places.vectors.astype(np.float16), strict=True))
+        for copy in self._copies.intersection(ids):  # In the same pixels, it is the same place.
+            self._distances[copy], self._vectors[copy] = 0.0, self._locator.vector
 
     def _patches(self, ids: list[int]) -> list[Patches]:
         codes = images.patch_codes(self._search.catalog.db, ids)
         return [Patches.unpack(codes[image]) for image in ids]
 
-
-def _drawn(image: StoredImage, patches: Patches, heat: Floats, blob: Floats) -> dict[str, Any]:
-    """Return a box and a heat map in the image's stored orientation."""
-    turn = Turn.upright(image.affine)
-    rows, columns = image.placement.shape
-    upright = (columns, rows) if turn.transpose else (rows, columns)
-    inside = turn.undo(blob_mask(over_image(blob, patches.grid, fitted(*upright, BOX_SIDE))))
-    corners = np.multiply(bounding_box(inside), (columns, rows) * 2) / (inside.shape[::-1] * 2)
-    box = (*np.floor(corners[:2]).astype(int).tolist(), *np.ceil(corners[2:]).astype(int).tolist())
-    spread = over_image(heat, patches.grid, fitted(*upright, HEAT_SIDE))
-    return {"box": box, "heat": turn.undo(spread).astype(np.float32)}
+    def _drawn(self, image: StoredImage, grid: Grid, heat: Floats, blob: Floats) -> dict[str, Any]:
+        """Return a box and a heat map in the image's stored orientation."""
+        probe, turn = self._search.probe, Turn.upright(image.affine)
+        rows, columns = image.placement.shape
+        upright = (columns, rows) if turn.transpose else (rows, columns)
+        if image.id in self._copies and probe.upright_mask.shape == upright:
+            inside = probe.upright_mask
+        else:
+            inside = blob_mask(
+                over_image(blob, grid, fitted(*upright, BOX_SIDE)), self._locator.edge
+            )
+        inside = turn.undo(inside)
+        x0, y0, x1, y1 = np.multiply(bounding_box(inside), (columns, rows) * 2) / (
+            inside.shape[::-1] * 2
+        )
+        spread = turn.undo(over_image(heat, grid, fitted(*upright, HEAT_SIDE)))
+        return {
+            "box": (floor(x0), floor(y0), ceil(x1), ceil(y1)),
+            "heat": spread.astype(np.float32),
+        }

@@ -12,13 +12,12 @@ from likecase.arrays import Booleans, Pixels
 from likecase.encoding import EncoderChoice
 from likecase.errors import MaskError, QueryError, UnavailableError
 from likecase.features.encoder import as_unit
-from likecase.locations import is_url
+from likecase.locations import is_url, stamp_of
 from likecase.records import Box, Example, Hit, Image, Placement, Query, Region
 from likecase.search.probe import Probe
 from likecase.store import images, sources
 from likecase.store.catalog import Catalog
 from likecase.store.fields import field_value
-from likecase.store.sources import stamp_of
 
 
 def resolve(

@@ -108,7 +108,7 @@ def best_candidates(search: Search, ranker: Ranker) -> list[Candidate]:
     """Ask for ever more candidates until enough groups are certain."""
     options = search.options
     limit = np.inf if options.threshold is None else options.threshold
-    count = 256 if options.most == np.inf else 2 * int(options.most) + 4
+    count = 256 if options.most == np.inf else int(options.most) + 2
     while True:
         ranking = ranker.rank(count)
         exhausted = len(ranking.images) < count or ranking.distances[-1] > limit

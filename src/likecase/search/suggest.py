@@ -25,7 +25,7 @@ VOTERS = 9
 SOFTNESS = 0.2
 """A voter that is this share farther than the nearest has 1/e of its weight."""
 TRIALS, TRIAL_POOL = 600, 4000
-FARTHEST = 0.4
+FARTHEST = {"image": 0.4, "region": 0.6}
 """With the default encoder: beyond this, images of different parts of the body are as near."""
 
 
@@ -125,4 +125,6 @@ def _record(catalog: Catalog, kind: Kind, labels: Labels) -> Record:
             trials.append((shares.max(), right, distances[voters[0]]))
     shares, right, nearest = np.reshape(trials, (-1, 3)).T
     usual = 1.25 * float(np.quantile(nearest, 0.99)) if len(trials) >= 20 else np.inf
-    return Record(shares, right, min(usual, FARTHEST) if catalog.encoder_name == DEFAULT else usual)
+    return Record(
+        shares, right, min(usual, FARTHEST[kind]) if catalog.encoder_name == DEFAULT else usual
+    )

@@ -43,7 +43,7 @@ class NewImage:
     """None for a vector that was made elsewhere."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class StoredImage:
     id: int
     stored_path: bytes
@@ -93,7 +93,8 @@ class StoredImage:
         return Placement(name, self.shape, self.frame, frames, self.affine, self.uid, self.space)
 
     def as_hit(self, **found: Any) -> Hit:
-        found |= {"shape": self.shape, "affine": self.affine, "spacing": self.spacing}
+        if self.geometry_json:
+            found |= {"shape": self.shape, "affine": self.affine, "spacing": self.spacing}
         return Hit(self.id, self.path, self.frame, self.fields, series=self.series, **found)
 
     @cached_property

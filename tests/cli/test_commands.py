@@ -1,0 +1,103 @@
+import csv
+import io
+import json
+import re
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import PIL.Image
+import pytest
+
+from likecase.render.sheet import card_of
+
+HEAVY = {"numpy", "cv2", "pydicom", "onnxruntime", "faiss", "scipy", "fastapi", "torch"}
+
+
+def imported_by(*arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "likecase", *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    return {line.split("|")[-1].strip() for line in done.stderr.splitlines()} & HEAVY
+
+
+def test_help_imports_no_heavy_library():
+    assert imported_by("--help") == set()
+
+
+def test_a_search_by_stored_image_needs_no_encoder(archive):
+    assert imported_by("search", 1, "-a", archive.path) == {"numpy"}
+
+
+def test_search_prints_the_same_hits_in_every_form(cli, archive, tmp_path):
+    expected = archive.search(4, k=3, where={"age": (30, 90)}, other_patients=True)
+    ids = [hit.id for hit in expected]
+    asked = "search", archive.get(4).path, "-a", archive.path, "-k", 3
+    asked += "--where", "age=30..90", "--other-patients"
+    printed = json.loads(cli(*asked, "--json").out)
+    assert printed["method"] == "image"
+    assert [hit["id"] for hit in printed["hits"]] == ids
+    assert {"path", "frame", "fields", "distance", "exact", "box"} <= printed["hits"][0].keys()
+    assert [int(row["id"]) for row in csv.DictReader(io.StringIO(cli(*asked, "--csv").out))] == ids
+    table = cli(*asked, "--html", tmp_path / "sheet.html").out
+    assert [int(line.split()[1]) for line in table.splitlines()[1:]] == ids
+    page = (tmp_path / "sheet.html").read_text()
+    assert page.count("data:image/jpeg") == 4
+    assert not re.search(r"<script|https?:", page)
+    assert (tmp_path / "sheet.html").stat().st_mode & 0o077 == 0
+
+
+def test_a_sheet_draws_outlines_boxes_and_heat(cli, archive, tmp_path):
+    sheet = tmp_path / "sheet.html"
+    cli("search", 4, "--box", "40,40,70,70", "-k", 24, "-a", archive.path, "--html", sheet)
+    assert all(part in sheet.read_text() for part in ("<path d=", "<rect x=", "data:image/png"))
+
+
+def test_overlays_turn_with_the_thumbnail(archive):
+
+    # Columns run to the back, and rows to the patient's right: transposed, then mirrored.
+    affine = np.array([[0, 1, 0, 0], [-1, 0, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1.0]])
+    card = card_of(replace(archive.get(1), shape=(30, 20), affine=affine))
+    matrix = np.array(card["turn"].split(), float).reshape(3, 2)
+    assert card["grid"] == (30, 20)
+    assert ([[0, 0, 1], [20, 30, 1]] @ matrix).tolist() == [[30, 0], [0, 20]]
+
+
+def test_users_text_stays_text(cli, archive, tmp_path):
+    label = "=1+1<script>\x1b[2J'; DROP TABLE images"
+    assert cli("label", "--id", 1, "--set", f"label={label}", "-a", archive.path).status == 0
+    asked = "search", 1, "-a", archive.path, "--where", f"label={label}"
+    assert "\x1b" not in cli(*asked, "--html", tmp_path / "sheet.html").out
+    assert "<script>" not in (tmp_path / "sheet.html").read_text()
+    assert next(csv.DictReader(io.StringIO(cli(*asked, "--csv").out)))["label"] == f"'{label}"
+    assert json.loads(cli(*asked, "--json").out)["hits"][0]["fields"]["label"] == label
+
+
+def test_a_label_hides_a_tag_until_it_is_taken_back(cli, archive):
+    cli("label", "--id", 1, "--set", "modality=XX", "--set", "patient=007", "-a", archive.path)
+    assert archive.ids(where={"modality": "XX", "patient": "007"}) == [1]
+    cli("label", "--id", 1, "--set", "modality=", "-a", archive.path)
+    assert archive.get(1).fields["modality"] in ("CT", "MR")
+
+
+def test_info_learn_and_remove(cli, archive, cases):
+    assert "72 images, 24 series, 24 known patients" in cli("info", "-a", archive.path).out
+    assert "body: 4 classes on 72 images" in cli("learn", "body", "-a", archive.path).out
+    assert cli("remove", cases.parent / "SIM-5-0001", "-a", archive.path).status == 0
+    assert cli("remove", cases.parent / "SIM-5-000", "-a", archive.path).status == 1
+    assert cli("remove", "-a", archive.path).status == 2
+    assert json.loads(cli("info", "--json", "-a", archive.path).out)["images"] == 69
+    assert "has changed" in cli("search", 40, "--learned", "body", "-a", archive.path).err
+
+
+@pytest.mark.parametrize("command", [["info"], ["search", "1"], ["remove", "x"], ["learn", "x"]])
+def test_only_adding_creates_an_archive(cli, tmp_path, command):
+    done = cli(*command, "--archive", tmp_path / "typo")
+    assert (done.status, done.err.startswith("error: there is no archive")) == (2, True)
+    assert not (tmp_path / "typo").exists()
+
+
+def test_a_file_named_like_an_id_is_a_file(cli, archive, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    PIL.Image.radial_gradient("L").save("1", "PNG")
+    assert not json.loads(cli("search", 1, "--json", "-a", archive.path).out)["hits"][0]["exact"]
