@@ -1,5 +1,6 @@
 """Names for the kinds of array that pass between layers."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -21,3 +22,9 @@ def unit(vectors: Floats) -> Floats:
     """Scale each vector along the last axis to length 1. Zero stays zero."""
     lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
     return np.asarray(vectors / np.maximum(lengths, 1e-12))
+
+
+def bands(pixels: Pixels) -> Iterator[slice]:
+    """Cut the first axis into runs of about a million values, to keep temporaries small."""
+    step = max(2**20 * len(pixels) // max(pixels.size, 1), 1)
+    return (slice(start, start + step) for start in range(0, len(pixels), step))

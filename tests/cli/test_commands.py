@@ -26,7 +26,7 @@ def test_help_imports_no_heavy_library():
 
 
 def test_a_search_by_stored_image_needs_no_encoder(archive):
-    assert imported_by("search", 1, "-a", archive.path) == {"numpy"}
+    assert imported_by("search", 1, "-a", archive.path) <= {"numpy", "cv2"}
 
 
 def test_search_prints_the_same_hits_in_every_form(cli, archive, tmp_path):

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from likecase.arrays import Booleans, Bytes, Floats, Pixels
+from likecase.arrays import Booleans, Bytes, Floats, Pixels, bands
 from likecase.geometry import Turn
 from likecase.hounsfield import looks_like_hounsfield
 from likecase.records import Header, Image
@@ -91,7 +91,12 @@ def _curve(pixels: Pixels, values: Floats | tuple[float, ...], levels: tuple[int
     if not low < high:
         return np.zeros(pixels.shape, np.uint8)
     table = np.interp(np.linspace(low, high, STEPS), values, levels).round().astype(np.uint8)
+    shown = np.empty(pixels.shape, np.uint8)
+    precision = np.float64 if pixels.itemsize > 4 else np.float32
     with np.errstate(all="ignore"):
-        steps = np.subtract(pixels, low, dtype=np.float64 if pixels.itemsize > 4 else np.float32)
-        steps *= (STEPS - 1) / (high - low)
-        return table.take(np.clip(steps, 0, STEPS - 1, out=steps).astype(np.intp), mode="clip")
+        for band in bands(pixels):
+            steps = np.subtract(pixels[band], low, dtype=precision)
+            steps *= (STEPS - 1) / (high - low)
+            indexes = np.clip(steps, 0, STEPS - 1, out=steps).astype(np.intp)
+            table.take(indexes, mode="clip", out=shown[band])
+    return shown

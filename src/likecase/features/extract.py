@@ -6,7 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from likecase.arrays import Bytes, Pixels
+from likecase.arrays import Bytes, Pixels, bands
 from likecase.features.display import fitted, resized, show, without_false_colour
 from likecase.features.grid import DARK
 from likecase.geometry import Turn
@@ -53,10 +53,10 @@ def _is_blank(picture: Bytes) -> bool:
 
 def _digest(pixels: Pixels) -> bytes:
     """Hash the values, whatever type holds them. Adding zero turns -0.0 into 0.0."""
+    digest = hashlib.sha256(repr(pixels.shape).encode())
     with np.errstate(all="ignore"):
-        values = np.add(pixels, 0, dtype=np.float32, order="C", casting="unsafe")
-    digest = hashlib.sha256(repr(values.shape).encode())
-    digest.update(values.data)
+        for band in bands(pixels):
+            digest.update(np.add(pixels[band], 0, dtype="<f4", order="C", casting="unsafe").data)
     return digest.digest()[:16]
 
 

@@ -5,6 +5,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Integral
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,6 +19,9 @@ from likecase.search.probe import Probe
 from likecase.store import images, sources
 from likecase.store.catalog import Catalog
 from likecase.store.fields import field_value
+
+if TYPE_CHECKING:
+    from likecase.io.masks import MaskFile
 
 
 def resolve(
@@ -55,21 +59,23 @@ def resolve(
 
 
 def lay_mask(
-    given: str | os.PathLike[str] | Pixels, targets: Sequence[Placement]
+    given: "str | os.PathLike[str] | Pixels | MaskFile", targets: Sequence[Placement]
 ) -> list[list[Booleans]]:
     """Return the structures that a mask marks on each image. There must be one somewhere."""
-    from likecase.io.masks import check_spans, open_mask_array, open_masks
+    from likecase.io.masks import MaskFile, check_spans, open_mask_array, open_masks
     from likecase.io.walk import absolute
 
-    is_file = isinstance(given, str | os.PathLike)
-    masks = open_masks(absolute(given)) if is_file else open_mask_array(given)  # type: ignore[arg-type]
+    name, masks = "the mask", given
+    if isinstance(masks, str | os.PathLike):
+        name, masks = f"mask {os.path.basename(masks)}", open_masks(absolute(masks))
+    elif not isinstance(masks, MaskFile):
+        masks = open_mask_array(masks)
     if len(targets) > 1:
         # The slices of a folder or a stored series are counted as one volume's.
         targets = [replace(t, frame=i, frames=len(targets)) for i, t in enumerate(targets)]
         check_spans(masks, targets[0])
     laid = [[outline.mask for outline in masks.outlines(target)] for target in targets]
     if not any(laid):
-        name = f"mask {os.path.basename(given)}" if is_file else "the mask"  # type: ignore[arg-type]
         raise MaskError(f"{name} is empty" + (f" on {targets[0].name}" if len(laid) == 1 else ""))
     return laid
 

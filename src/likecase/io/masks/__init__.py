@@ -1,6 +1,6 @@
 """Masks, label maps and contours, laid over the images that they belong to."""
 
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,6 +18,7 @@ from likecase.records import Location, Outline, Placement, Value
 VOLUME_FORMATS = {"nifti", "nrrd", "metaimage"}
 
 
+@runtime_checkable
 class MaskFile(Protocol):
     """A mask that is held in memory, to be laid over any number of images."""
 
