@@ -3,7 +3,8 @@
 import cv2
 import numpy as np
 
-from likecase.arrays import Floats
+from likecase.arrays import Floats, unit
+from likecase.features.extract import THUMBNAIL_SIDE
 from likecase.features.registration import Picture, register, warped
 
 SCALE = 1.2
@@ -16,29 +17,37 @@ TEXTURED = 5.0
 AGREEING = 0.7
 """The share of the textured tiles that decides. The rest may be written over."""
 LEAST_OVERLAP = 0.5
+TOLERANCE = 0.018
+"""The share of the detail that a copy may lose. MR slices 0.7 mm apart differ by thrice that."""
+FOR_ANOTHER_WINDOW = 0.025
+"""At most this is added, since windowing and then shrinking is not shrinking and then windowing."""
+FOR_SMALL_IMAGES = 0.01
+"""Added where a thumbnail is the whole image, so that nothing has averaged its artefacts away."""
 
 
 def mismatch(first: Picture, second: Picture) -> float:
-    """Return the share of the fine detail that two pictures do not have in common.
+    """Return the fine detail that two thumbnails do not share, over the most that copies lose.
 
-    It is about 0 for copies, and a little below where they are cleaner than was allowed for.
-    It is infinite if one cannot be laid over the other.
+    So it is under 1 for copies, and may be a little under 0. It is infinite if one cannot be laid
+    over the other.
     """
-    laid = _overlap(*sorted((first, second), key=lambda picture: picture.levels.size))
+    coarser, finer = sorted((first, second), key=lambda picture: picture.levels.size)
+    laid = _overlap(coarser, finer)
     if laid is None:
         return np.inf
     one, other = laid
     detail = _detail(one), _detail(other)
     energies = [_tiled(each * each) + 1e-3 for each in detail]
     # A window loses what it clips, so only one of the two may be a function of the other.
-    unexplained = np.minimum(
-        _residual(detail[0], _detail(_toned(other, like=one))),
-        _residual(detail[1], _detail(_toned(one, like=other))),
-    )
+    toned = _detail(_toned(one, like=other)), _detail(_toned(other, like=one))
+    unexplained = np.minimum(_residual(detail[0], toned[1]), _residual(detail[1], toned[0]))
     shares = unexplained - NOISE / energies[0] - NOISE / energies[1]
     texture = np.minimum(*energies)
     shares = np.sort(shares[texture >= min(TEXTURED, np.sort(texture)[-len(texture) // 4])])
-    return float(shares[int(AGREEING * len(shares))])
+    bent = max(map(_unlike, detail, toned))
+    small = max(coarser.levels.shape) < THUMBNAIL_SIDE
+    tolerance = TOLERANCE + min(bent / 5, FOR_ANOTHER_WINDOW) + small * FOR_SMALL_IMAGES
+    return float(shares[int(AGREEING * len(shares))] / tolerance)
 
 
 def _overlap(coarser: Picture, finer: Picture) -> tuple[Floats, Floats] | None:
@@ -53,7 +62,8 @@ def _overlap(coarser: Picture, finer: Picture) -> tuple[Floats, Floats] | None:
     flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
     inside = cv2.warpAffine(np.ones(moving.shape, np.uint8), affine, shape[::-1], None, flags)
     rows, columns = (np.flatnonzero(inside.mean(axis) > 0.5) for axis in (1, 0))
-    if len(rows) * len(columns) < LEAST_OVERLAP * inside.size:
+    narrowest = min(len(rows), len(columns))
+    if narrowest < TILES or len(rows) * len(columns) < LEAST_OVERLAP * inside.size:
         return None
     both = np.s_[rows[0] + 1 : rows[-1], columns[0] + 1 : columns[-1]]
     return coarser.levels[both].astype(np.float32), warped(moving, affine, shape)[both]
@@ -82,6 +92,10 @@ def _residual(target: Floats, source: Floats) -> Floats:
     ts, tb, sb = _tiled(target * source), _tiled(target * blur), _tiled(source * blur)
     explained = (ts**2 * bb - 2 * ts * tb * sb + tb**2 * ss) / (ss * bb - sb**2)
     return np.asarray(1 - explained / tt)
+
+
+def _unlike(first: Floats, second: Floats) -> float:
+    return 1 - float(unit(first.ravel()) @ unit(second.ravel())) ** 2
 
 
 def _tiled(values: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """Sets of images that are copies of one another, and where in their series they lie."""
 
 import hashlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable
 from itertools import pairwise
 
@@ -15,6 +15,8 @@ from likecase.store.stacks import Stack, read_stacks
 
 Slot = tuple[float, int]
 """A position and an instance number. Two files of a series share one only if they are copies."""
+Series = tuple[int, int]
+"""An id, and which copy: a DICOM folder that was copied with its UIDs joins the same series."""
 
 
 class Copies:
@@ -23,7 +25,7 @@ class Copies:
     def __init__(self, catalog: Catalog, ids: Integers) -> None:
         self.original: dict[int, int] = {}
         """For each image, the first that has its pixels."""
-        self.series: dict[int, int] = {}
+        self.series: dict[int, Series] = {}
         self.neighbours: dict[int, set[int]] = defaultdict(set)
         """For each original, those of the slices before and after it."""
         self.comparable: set[int] = set()
@@ -66,7 +68,7 @@ class Copies:
             ):
                 if image not in wanted or role == "blank":
                     continue
-                self.series[image] = stack.series
+                self.series[image] = stack.series, 0
                 if digest is None:
                     without_pixels.append(image)
                 elif role in ("scan", "localiser"):
@@ -89,10 +91,14 @@ class Copies:
         positions = np.nan_to_num(stack.positions).round(2).tolist()
         slots = zip(positions, stack.instances, strict=True)
         originals = []
+        met: Counter[Slot] = Counter()
+        placed = not np.isnan(stack.positions).any()
         for image, slot in zip(stack.ids.tolist(), slots, strict=True):
             if (original := self.original.get(image)) is not None:
                 self._slots[original].setdefault(stack.series, slot)
                 originals.append(original)
+                self.series[image] = stack.series, met[slot]
+                met[slot] += placed
         for before, after in pairwise(originals):
             if not self.may_join(before, after) and {before, after} <= self.comparable:
                 self.neighbours[before].add(after)

@@ -9,7 +9,7 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from likecase.arrays import Integers
 from likecase.records import Hit
-from likecase.search.duplicates.copies import Copies
+from likecase.search.duplicates.copies import Copies, Series
 from likecase.search.duplicates.near import join_near_copies
 from likecase.search.ranking import PICTURED
 from likecase.store import images
@@ -55,13 +55,13 @@ def image_groups(copies: Copies) -> list[Group]:
 def series_groups(copies: Copies) -> list[Group]:
     """Show each series by the middle one of the slices that it shares."""
     lengths = Counter(copies.series.values())
-    shared: dict[tuple[int, int], list[tuple[int, int]]] = defaultdict(list)
+    shared: dict[tuple[Series, Series], list[tuple[int, int]]] = defaultdict(list)
     for group in copies.groups():
         slices = {copies.series[i]: i for i in group if lengths[copies.series[i]] > 1}
         for first, second in combinations(sorted(slices), 2):
             shared[first, second].append((slices[first], slices[second]))
     sets = DisjointSet()
-    closest: dict[int, tuple[int, int, bool]] = {}
+    closest: dict[Series, tuple[int, int, bool]] = {}
     for both, pairs in shared.items():
         if len(pairs) <= SHARED * min(lengths[series] for series in both):
             continue

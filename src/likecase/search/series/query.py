@@ -30,6 +30,8 @@ class SeriesQuery:
     """Where each probe came in what the user gave."""
     marks: list[set[Hashable]]
     """For each probe, the digests and ids by which an exact copy of it is known."""
+    areas: Integers
+    """For each probe, how many pixels the mask marks."""
     sample: Sample
 
 
@@ -43,6 +45,7 @@ def prepare(given: Sequence[Probe]) -> SeriesQuery:
 
     chosen = np.zeros(len(probes), bool)
     chosen[evenly(ordered if blank.all() else ordered[~blank[ordered]], SAMPLED)] = True
+    chosen[areas.argmax()] |= areas.any()
     chosen[evenly(ordered[areas[ordered] > 0], SAMPLED_IN_MASK)] = True
     slices = ordered[chosen[ordered]]
     weights = np.full(len(slices), 1 / len(slices))
@@ -50,7 +53,7 @@ def prepare(given: Sequence[Probe]) -> SeriesQuery:
         weights += MASK_WEIGHT * (areas[slices] / areas[slices].sum() - weights)
     vectors = _vectors([probes[index] for index in slices])
     marks = [_marks(probe) for probe in probes]
-    return SeriesQuery(probes, indices, marks, Sample(layout, slices, vectors, weights))
+    return SeriesQuery(probes, indices, marks, areas, Sample(layout, slices, vectors, weights))
 
 
 def evenly(items: Integers, most: int) -> Integers:

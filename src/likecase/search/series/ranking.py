@@ -10,6 +10,7 @@ from likecase.records import Hit
 from likecase.search.options import Options
 from likecase.search.probe import Probe
 from likecase.search.ranking import PICTURED
+from likecase.search.series.focus import Focus
 from likecase.search.series.match import Match
 from likecase.search.series.query import SeriesQuery, prepare
 from likecase.search.series.shortlist import shortlist
@@ -34,10 +35,11 @@ def search_series(
     if options.per == "image":
         raise QueryError("a series search gives one hit a series or a patient, not an image")
     query = prepare(probes)
+    focus = Focus(catalog, query, selection) if query.areas.any() else None
     limit = np.inf if options.threshold is None else options.threshold
     best: dict[Hashable, Match] = {}
     effort = beyond = 0
-    for aligned, match in enumerate(_matches(catalog, query, selection), 1):
+    for aligned, match in enumerate(_matches(catalog, query, selection, focus), 1):
         effort += len(match.stack.ids) + OVERHEAD
         beyond = beyond + 1 if match.distance > limit else 0
         if match.distance <= limit:
@@ -47,7 +49,7 @@ def search_series(
         if enough and effort >= EFFORT:
             break
     chosen = sorted(best.values(), key=_rank)[: int(min(options.most, len(best)))]
-    stored = images.fetch(catalog.db, [int(match.stack.ids[match.best]) for match in chosen])
+    stored = images.fetch(catalog.db, [match.best_image() for match in chosen])
     pictures = images.thumbnails(catalog.db, [image.id for image in stored[:PICTURED]])
     return [
         image.as_hit(
@@ -55,16 +57,19 @@ def search_series(
             exact=match.exact,
             details=match.details(),
             thumbnail=pictures.get(image.id),
+            **(focus.explain(image, match.place) if focus and match.place else {}),
         )
         for image, match in zip(stored, chosen, strict=True)
     ]
 
 
-def _matches(catalog: Catalog, query: SeriesQuery, selection: Selection) -> Iterator[Match]:
-    candidates = shortlist(catalog, query, selection)
+def _matches(
+    catalog: Catalog, query: SeriesQuery, selection: Selection, focus: Focus | None
+) -> Iterator[Match]:
+    candidates = shortlist(catalog, query, selection, focus.leads.tolist() if focus else ())
     while batch := list(islice(candidates, BATCH)):
         for stack in read_stacks(catalog.db, batch):
-            yield Match(query, stack, catalog.image_vectors.fetch(stack.ids), selection)
+            yield Match(query, stack, catalog.image_vectors.fetch(stack.ids), selection, focus)
 
 
 def _patient(catalog: Catalog, match: Match) -> Hashable:

@@ -1,31 +1,36 @@
 """Name the series that are worth aligning, by where a query's slices find neighbours."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from likecase.search.series.query import SeriesQuery, evenly
+from likecase.store import images
 from likecase.store.catalog import Catalog
 from likecase.store.database import AMONG, listed
 from likecase.store.filters import Selection
 
-VOTERS = 12
+VOTERS = 8
 FIRST_COUNT = 32
 LARGEST_COUNT = 4096
 
 
-def shortlist(catalog: Catalog, query: SeriesQuery, selection: Selection) -> Iterator[int]:
+def shortlist(
+    catalog: Catalog, query: SeriesQuery, selection: Selection, leads: Sequence[int]
+) -> Iterator[int]:
     """Yield every series that has an allowed image, the likeliest first.
 
+    `leads` are allowed images whose series must come first.
     One long series can fill all the neighbours, so each round leaves out those already named.
     """
     db, sample = catalog.db, query.sample
     heavy = np.flatnonzero(sample.weights >= sample.weights.max() / 8)
     voters = evenly(heavy, VOTERS)
     # A header may have had the same pixels shown otherwise, and so described otherwise.
-    copies = {c.id: c.series for c in query.probes[sample.slices[voters[len(voters) // 2]]].copies}
-    allowed = selection.allows(np.array(list(copies), int))
-    certain = [series for series, kept in zip(copies.values(), allowed, strict=True) if kept]
+    middle = query.probes[sample.slices[voters[len(voters) // 2]]]
+    copies = np.array([copy.id for copy in middle.copies], int)
+    first = images.fetch(db, [*copies[selection.allows(copies)].tolist(), *leads])
+    certain = [image.series for image in first]
     count = FIRST_COUNT
     while True:
         ids, distances = catalog.image_vectors.nearest_many(

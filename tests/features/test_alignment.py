@@ -1,0 +1,90 @@
+from itertools import combinations_with_replacement
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from likecase.arrays import unit
+from likecase.features.alignment import Alignment, Layout, Sample, cheapest_path
+
+
+def anatomy(slices=120, seed=0):
+    """Vectors that drift from slice to slice, as a scan's do."""
+    random = np.random.default_rng(seed)
+    drift = random.standard_normal((slices, 64)).cumsum(axis=0)
+    return unit(drift + 10 * random.standard_normal(64)).astype(np.float32)
+
+
+def layout(count, positions=None):
+    return Layout.of(np.full(count, np.nan) if positions is None else np.array(positions, float))
+
+
+def align(query, stored, *, ours=None, theirs=None, every=1):
+    placed = layout(len(query), ours)
+    slices = placed.places.argsort(kind="stable")[::every]
+    sample = Sample(placed, slices, query[slices], np.full(len(slices), 1 / len(slices)))
+    return Alignment(sample, layout(len(stored), theirs), stored)
+
+
+@given(st.integers(0, 60), st.integers(1, 12), st.integers(1, 5), st.booleans())
+def test_any_part_at_any_spacing_in_either_order_is_found(first, count, step, backwards):
+    wanted = np.arange(first, first + count * step, step)[:: -1 if backwards else 1]
+    found = align(anatomy()[wanted], anatomy())
+    assert found.counterparts().tolist() == wanted.tolist()
+    assert found.distance == pytest.approx(0, abs=1e-3)
+
+
+def test_slices_beyond_the_stored_series_have_no_counterpart_and_cost_a_little():
+    found = align(anatomy(), anatomy()[40:70], every=4)
+    assert found.counterparts().tolist() == [-1] * 40 + list(range(30)) + [-1] * 50
+    assert 0 < found.distance < 0.02 < align(anatomy(), anatomy(seed=1)).distance
+
+
+def test_thin_slices_share_the_nearest_thick_one():
+    found = align(anatomy()[:118], anatomy()[::3], every=2).counterparts()
+    assert np.abs(found - np.arange(118) / 3).max() <= 1
+    assert (np.diff(found) >= 0).all()
+
+
+def test_positions_bridge_a_gap_in_the_stored_series():
+    kept = np.r_[0:30, 60:120]
+    found = align(anatomy()[kept], anatomy(), ours=2.0 * kept, theirs=2.0 * np.arange(120))
+    assert found.counterparts().tolist() == kept.tolist()
+    assert found.distance == pytest.approx(0, abs=1e-3)
+
+
+def test_a_gap_with_no_positions_bends_the_path():
+    kept = np.r_[0:30, 36:70]
+    assert align(anatomy()[kept], anatomy()).counterparts().tolist() == kept.tolist()
+
+
+def test_shuffled_slices_are_farther_than_another_tint_of_the_same_anatomy():
+    random = np.random.default_rng(1)
+    tinted = unit(anatomy() + 0.04 * random.standard_normal(64)).astype(np.float32)
+    shuffled = random.permutation(anatomy())
+    assert align(anatomy(), tinted).distance < align(anatomy(), shuffled).distance
+
+
+def test_one_slice_is_at_its_cosine_distance():
+    query, stored = anatomy(1, seed=2), anatomy()
+    assert align(query, stored).distance == pytest.approx(1 - (stored @ query[0]).max(), abs=1e-5)
+
+
+def test_a_volume_finds_its_own_time_point():
+    times = np.concatenate([unit(anatomy(20) + 0.02 * time) for time in range(3)])
+    found = align(times[20:40], times, theirs=np.tile(np.arange(20), 3))
+    assert found.counterparts().tolist() == list(range(20, 40))
+
+
+def test_a_cine_lies_in_the_order_of_its_frames():
+    assert layout(3, [7, 7, 7]).places.tolist() == [0, 1, 2]
+
+
+@given(st.integers(0, 999))
+def test_no_ordered_path_is_cheaper(seed):
+    costs = np.random.default_rng(seed).random((4, 5))
+    cheapest = min(
+        combinations_with_replacement(range(5), 4), key=lambda p: costs[range(4), p].sum()
+    )
+    assert tuple(cheapest_path(costs)) == cheapest
