@@ -1,9 +1,12 @@
 """Outline the structure under a click."""
 
 from collections.abc import Iterator
+from functools import partial
+from math import dist, sqrt
 
 import cv2
 import numpy as np
+from cv2.typing import MatLike
 
 from likecase.arrays import Booleans, Bytes, Floats
 from likecase.features.display import fitted, resized
@@ -16,8 +19,10 @@ _TOLERANCES = np.geomspace(4, 140, 16)
 _NECK = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
 """Bridges to other structures that are thinner than this are cut."""
 _LEAST_AREA = 16
-_ROUNDNESS_WEIGHT = 1.0
-_AREA_WEIGHT = -0.1
+_AREA_WEIGHT = 0.2
+_OFFSET_WEIGHT = 2.0
+_NOISE = 8.0
+"""In grey levels: an inside counts as no more even than this."""
 
 
 def structure_at(picture: Bytes, x: float, y: float) -> Booleans | None:
@@ -32,15 +37,12 @@ def structure_at(picture: Bytes, x: float, y: float) -> Booleans | None:
     smooth = np.asarray(cv2.GaussianBlur(small, (0, 0), _BLUR), np.float32)
     slope = np.hypot(cv2.Sobel(smooth, -1, 1, 0), cv2.Sobel(smooth, -1, 0, 1))
     seed = min(int(x * columns), columns - 1), min(int(y * rows), rows - 1)
-    best = max(_contours(smooth, seed), key=lambda each: _merit(each, slope), default=None)
-    if best is None:
-        return None
-    mask = np.zeros(smooth.shape, np.uint8)
-    cv2.fillPoly(mask, [best], (1,))
-    return mask.view(bool)
+    merit = partial(_merit, smooth=smooth, slope=slope, seed=seed)
+    best = max(_contours(smooth, seed), key=merit, default=None)
+    return None if best is None else _filled(best, smooth.shape)
 
 
-def _contours(smooth: Floats, seed: tuple[int, int]) -> Iterator[cv2.typing.MatLike]:
+def _contours(smooth: Floats, seed: tuple[int, int]) -> Iterator[MatLike]:
     """Yield the outlines, around the seed, of what is as bright as it, as dark, or both."""
     difference = smooth - smooth[seed[::-1]]
     for departure in (-difference, difference, np.abs(difference)):
@@ -48,16 +50,27 @@ def _contours(smooth: Floats, seed: tuple[int, int]) -> Iterator[cv2.typing.MatL
             alike = cv2.morphologyEx((departure < tolerance).view(np.uint8), cv2.MORPH_OPEN, _NECK)
             if not alike[seed[::-1]]:
                 continue
-            cv2.floodFill(alike, None, seed, (2,))  # type: ignore[call-overload]
+            cv2.floodFill(alike, None, seed, (2,))
             piece = (alike == 2).view(np.uint8)
             [contour], _ = cv2.findContours(piece, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
             if _LEAST_AREA <= cv2.contourArea(contour) < 0.8 * smooth.size:
                 yield contour
 
 
-def _merit(contour: cv2.typing.MatLike, slope: Floats) -> float:
-    """The logarithm of the edge's geometric mean slope, which is low if any stretch is weak."""
-    area = cv2.contourArea(contour)
-    roundness = 4 * np.pi * area / cv2.arcLength(contour, True) ** 2
-    steepness = np.log1p(slope[contour[:, 0, 1], contour[:, 0, 0]]).mean()
-    return float(steepness + _ROUNDNESS_WEIGHT * np.log(roundness) + _AREA_WEIGHT * np.log(area))
+def _merit(contour: MatLike, *, smooth: Floats, slope: Floats, seed: tuple[int, int]) -> float:
+    """Favour a steep edge around an even inside, with the click near its middle.
+
+    The edge's slope is a geometric mean, which is low if any stretch is weak. Without the rest,
+    the body's outline would always win.
+    """
+    columns, rows = np.asarray(contour[:, 0], np.intp).T
+    steepness = np.log1p(slope[rows, columns]).mean()
+    unevenness = np.log(smooth[_filled(contour, smooth.shape)].std() + _NOISE)
+    moments = cv2.moments(contour)
+    area = moments["m00"]
+    offset = dist((moments["m10"] / area, moments["m01"] / area), seed) / sqrt(area)
+    return float(steepness - unevenness - _OFFSET_WEIGHT * offset - _AREA_WEIGHT * np.log(area))
+
+
+def _filled(contour: MatLike, shape: tuple[int, ...]) -> Booleans:
+    return np.asarray(cv2.fillPoly(np.zeros(shape, np.uint8), [contour], (1,))).view(bool)

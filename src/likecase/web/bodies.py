@@ -65,10 +65,10 @@ class Subject(Shape):
     frame: Id | None = None
     """Of an upload. Without it, a volume is a series search."""
     mask: Name | None = None
-    """An upload that holds a mask on the same pixel grid: one frame, or one for each."""
+    """What /api/masks answered."""
     patient: Name | None = None
 
-    def as_query(self, station: Station, **feedback: list[Query]) -> Query:
+    def as_query(self, station: Station, **feedback: Any) -> Query:
         if sum(x is not None for x in (self.image, self.region, self.upload, self.vector)) != 1:
             raise QueryError("give exactly one of image, region, upload and vector")
         archive, uploads = station.archive, station.uploads
@@ -77,14 +77,11 @@ class Subject(Shape):
             example = archive.region(self.region)
         elif self.upload:
             example = uploads.images(self.upload)
-        part: dict[str, Any] = {"box": self.box}
+        if self.mask and self.outlines is not None:
+            raise QueryError("give a mask or outlines, not both")
+        part: dict[str, Any] = {"box": self.box, "mask": self.mask and uploads.mask(self.mask)}
         if self.outlines is not None:
             part = self.drawn_on(self._picture(station))
-        elif self.mask:
-            pages = [image.pixels for image in uploads.images(self.mask)]
-            if len({page.shape for page in pages}) > 1 or pages[0].ndim > 2:
-                raise QueryError("a mask's frames must be grey, and all of one size")
-            part["mask"] = np.stack(pages) if len(pages) > 1 else pages[0]
         return Query(example, frame=self.frame, patient=self.patient, **part, **feedback)
 
     def _picture(self, station: Station) -> Hit | Image:

@@ -4,22 +4,25 @@ import os
 import pickle
 import sys
 from dataclasses import replace
+from pathlib import Path
 
-from likecase.errors import ReadError
+from likecase.errors import MaskError, ReadError
+from likecase.io.masks import MaskFile, open_masks
 from likecase.io.reader import read
 from likecase.records import Image
 from likecase.web.limits import MAX_DECODED_BYTES
 
 
-def decoded(path: str) -> list[Image] | str:
-    """Return a file's images, or why it has none."""
+def decoded(path: Path) -> list[Image] | MaskFile | str:
+    """Return the images of a file, or the masks of one that is called "mask"; or why not."""
     try:
-        images = read(path)
+        if path.name == "mask":
+            return open_masks(path)
+        return [replace(image, path=None) for image in read(path)]
     except ReadError as error:
         return error.reason
-    if sum(image.pixels.nbytes for image in images) > MAX_DECODED_BYTES:
-        return f"its pixels are past the limit of {MAX_DECODED_BYTES // 2**30} GiB for an upload"
-    return [replace(image, path=None) for image in images]
+    except MaskError as error:
+        return str(error)
 
 
 def main() -> None:
@@ -29,7 +32,9 @@ def main() -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (3 * MAX_DECODED_BYTES,) * 2)
     with os.fdopen(os.dup(1), "wb") as answer:
         os.dup2(2, 1)  # Keeps what a codec prints out of the answer.
-        pickle.dump(decoded(sys.argv[1]), answer, pickle.HIGHEST_PROTOCOL)
+        content = pickle.dumps(decoded(Path(sys.argv[1])), pickle.HIGHEST_PROTOCOL)
+        refusal = f"its pixels are past the limit of {MAX_DECODED_BYTES // 2**30} GiB for an upload"
+        answer.write(content if len(content) <= MAX_DECODED_BYTES else pickle.dumps(refusal))
 
 
 if __name__ == "__main__":

@@ -101,7 +101,7 @@ class Guard:
 
     def _limited(self, request: Request, receive: Receive) -> Receive:
         """Refuse a body by its declared length, or else as it passes the limit."""
-        is_upload = request.scope["path"] == "/api/uploads"
+        is_upload = request.scope["path"] in ("/api/uploads", "/api/masks")
         limit = self._settings.max_upload_mib * 2**20 if is_upload else MAX_JSON_BYTES
         declared, received = int(request.headers.get("content-length", 0)), 0
 

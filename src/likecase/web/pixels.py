@@ -1,21 +1,24 @@
 """Real pixel values for the viewer."""
 
 import json
+from bisect import bisect_left
 from contextlib import suppress
-from math import ceil, sqrt
+from dataclasses import replace
+from math import ceil, prod, sqrt
 from pathlib import Path
-from threading import Lock
+from threading import Condition
+from typing import Any
 
 import numpy as np
-from cachetools import TTLCache
+from cachetools import TTLCache, cached
 from starlette.responses import Response
 
 from likecase.archive import Archive
 from likecase.errors import ReadError
 from likecase.features.display import PERCENTILES, without_false_colour
 from likecase.hounsfield import looks_like_hounsfield
-from likecase.records import Hit, Image
 from likecase.locations import stamp_of
+from likecase.records import Hit, Image
 from likecase.web.limits import MAX_VIEWED_PIXELS
 
 HELD_BYTES = 2**29
@@ -30,28 +33,29 @@ class Slices:
 
     def __init__(self, archive: Archive) -> None:
         self._archive = archive
-        self._held: TTLCache[tuple[int, str], Image] = TTLCache(
-            HELD_BYTES, HELD_SECONDS, getsizeof=lambda image: image.pixels.nbytes
+        held: TTLCache[Any, dict[int, Image]] = TTLCache(
+            HELD_BYTES,
+            HELD_SECONDS,
+            getsizeof=lambda block: sum(image.pixels.nbytes for image in block.values()),
         )
-        self._lock = Lock()
+        # With a condition, requests for one block wait for the first instead of reading too.
+        self._block = cached(held, condition=Condition())(self._read_block)
 
     def read(self, case: Hit) -> Image:
-        stamp = stamp_of(case.path)[0] if isinstance(case.path, Path) else None
-        if not stamp or not case.shape:
-            return self._archive.original(case.id)
-        with self._lock:  # Held while reading: a viewer asks for several neighbours at once.
-            if (case.id, stamp) not in self._held:
-                block = self._block(case, BLOCK_PIXELS // (case.shape[0] * case.shape[1]))
-                with suppress(ReadError):  # A damaged neighbour is not this slice's fault.
-                    for image, original in zip(block, self._archive.originals(block), strict=True):
-                        self._held[image, stamp] = _own_copy(original)
-            held = self._held.get((case.id, stamp))
-        return held or self._archive.original(case.id)
+        if case.shape and isinstance(case.path, Path):
+            ids = self._archive.ids(case.path)
+            count = BLOCK_PIXELS // prod(case.shape)
+            if min(count, len(ids)) > 1:
+                start = bisect_left(ids, case.id) // count * count
+                with suppress(ReadError, KeyError):  # A neighbour's fault is not this slice's.
+                    return self._block(stamp_of(case.path), *ids[start : start + count])[case.id]
+        return self._archive.original(case.id)
 
-    def _block(self, case: Hit, count: int) -> list[int]:
-        ids = self._archive.ids(case.path)
-        start = ids.index(case.id) // max(count, 1) * count
-        return ids[start : start + count]
+    def _read_block(self, _stamp: object, *ids: int) -> dict[int, Image]:
+        """The stamp is part of the key, so that a changed file is never served from memory."""
+        # A slice may be a view, which would keep its whole volume.
+        copies = (replace(each, pixels=each.pixels.copy()) for each in self._archive.originals(ids))
+        return dict(zip(ids, copies, strict=True))
 
 
 def pixels_response(image: Image) -> Response:
@@ -81,8 +85,3 @@ def pixels_response(image: Image) -> Response:
     }
     headers = {"pixel-layout": json.dumps(layout)}
     return Response(values.tobytes(), headers=headers, media_type="application/octet-stream")
-
-
-def _own_copy(image: Image) -> Image:
-    """A slice may be a view, which would keep its whole volume in memory."""
-    return Image(image.pixels.copy(), image.path, image.frame, image.header)

@@ -9,11 +9,15 @@ from starlette.responses import JSONResponse
 
 from likecase.arrays import Affine
 from likecase.geometry import Turn
-from likecase.records import Box, Fields, Hit, Origin
+from likecase.records import Fields, Hit, Origin
 from likecase.render.plain import hit_json
 
 OBLIQUE = 0.25
 """The least cosine with a patient axis that earns a letter."""
+
+# Lists, since many tools that read a schema do not know tuples.
+Box = Annotated[list[int], Field(min_length=4, max_length=4)]
+Pair = Field(min_length=2, max_length=2)
 
 
 class Json(JSONResponse):
@@ -37,15 +41,15 @@ class Outlined(Reply):
     label: str | None
     lesion: int
     box: Box
-    outlines: list[list[tuple[float, float]]]
+    outlines: list[list[Annotated[list[float], Pair]]]
 
 
 class View(Reply):
     """How to show the stored pixels as radiologists read them. Thumbnails are so already."""
 
-    shape: tuple[int, int]
+    shape: Annotated[list[int], Pair]
     """Rows and columns."""
-    spacing: tuple[float, float] | None
+    spacing: Annotated[list[float], Pair] | None
     """Millimetres between rows and between columns."""
     turn: Turn
     letters: Annotated[list[str], Field(max_length=4)]

@@ -38,7 +38,8 @@ class Server:
             raise LikecaseError(f"cannot use {settings.certificate} and its key: {error}") from None
         self._uvicorn = uvicorn.Server(config)
         self._socket = _listening(settings.host, [DEFAULT_PORT, 0] if port is None else [port])
-        self.address = settings.address(self._socket.getsockname()[1])
+        self.port: int = self._socket.getsockname()[1]
+        self.address = settings.address(self.port)
         self.link = f"{self.address}/?token={settings.token}"
 
     def single_use_link(self) -> str:
@@ -61,7 +62,8 @@ def _listening(host: str, ports: list[int]) -> socket.socket:
     except OSError as error:
         if ports[1:]:
             return _listening(host, ports[1:])
-        reason = os.strerror(error.errno).lower() if (error.errno or 0) > 0 else "no such host"
+        number = error.errno or 0  # Negative for a name that does not resolve.
+        reason = os.strerror(number).lower() if number > 0 else "no such host"
         raise LikecaseError(f"cannot listen on {host}, port {ports[0]}: {reason}") from None
     # Connections inherit this. asyncio sets it only on sockets that it made, and without it
     # every reply's body waits 40 ms for its headers to be acknowledged.

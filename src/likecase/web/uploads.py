@@ -8,51 +8,55 @@ from collections.abc import AsyncIterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Lock
+from typing import Any, Literal, NamedTuple
 
 import anyio
 from cachetools import TTLCache
 from starlette.exceptions import HTTPException
 
+from likecase.ingest.decoder import ONE_THREAD
+from likecase.io.masks import MaskFile
 from likecase.records import Image
 from likecase.web import limits
 from likecase.web.settings import new_secret
 
+Kind = Literal["images", "mask"]
 DECODER = [sys.executable, "-P", "-m", "likecase.web.decoding"]
+
+
+class Held(NamedTuple):
+    kind: Kind
+    content: Any
+    size: int
 
 
 class Uploads:
     def __init__(self) -> None:
-        self._held: TTLCache[str, list[Image]] = TTLCache(
-            limits.MAX_DECODED_BYTES,
-            limits.UPLOAD_SECONDS,
-            getsizeof=lambda images: sum(image.pixels.nbytes for image in images),
+        self._held: TTLCache[str, Held] = TTLCache(
+            limits.MAX_DECODED_BYTES, limits.UPLOAD_SECONDS, getsizeof=lambda held: held.size
         )
         self._lock = Lock()
         self._decoders = anyio.Semaphore(2)
 
-    async def receive(self, content: AsyncIterable[bytes]) -> str:
-        """Return the id under which the file's images can be asked for."""
+    async def receive(self, kind: Kind, chunks: AsyncIterable[bytes]) -> str:
+        """Return the id under which the file's content can be asked for."""
         with TemporaryDirectory(prefix="likecase-") as folder:
             # Alone in its folder, under our own name, so that a header can point to nothing.
-            path = Path(folder, "upload")
+            path = Path(folder, kind)
             async with await anyio.open_file(path, "wb") as file:
-                async for chunk in content:
+                async for chunk in chunks:
                     await file.write(chunk)
             async with self._decoders:
-                images = await _decode(path)
-        if isinstance(images, str):
-            raise HTTPException(400, f"the file cannot be used: {images}")
+                pickled = await _decode(path)
+        content = await anyio.to_thread.run_sync(pickle.loads, pickled)
+        if isinstance(content, str):
+            raise _unusable(content)
         with self._lock:
-            self._held[upload := new_secret()] = images
+            self._held[upload := new_secret()] = Held(kind, content, len(pickled))
         return upload
 
     def images(self, upload: str) -> list[Image]:
-        with self._lock:
-            if (images := self._held.get(upload)) is None:
-                raise HTTPException(
-                    404, "uploads are not kept, and this one is gone; send it again"
-                )
-            self._held[upload] = images  # Starts its time afresh.
+        images: list[Image] = self._content("images", upload)
         return images
 
     def image(self, upload: str, frame: int) -> Image:
@@ -60,6 +64,10 @@ class Uploads:
         if frame >= len(images):
             raise HTTPException(404, f"the upload has frames 0 to {len(images) - 1}, not {frame}")
         return images[frame]
+
+    def mask(self, upload: str) -> MaskFile:
+        masks: MaskFile = self._content("mask", upload)
+        return masks
 
     def forget(self, upload: str) -> None:
         with self._lock:
@@ -72,9 +80,16 @@ class Uploads:
             with self._lock:
                 self._held.expire()
 
+    def _content(self, kind: Kind, upload: str) -> Any:
+        with self._lock:
+            if (held := self._held.get(upload)) is None or held.kind != kind:
+                raise HTTPException(404, "uploads are not kept, and this is gone; send it again")
+            self._held[upload] = held  # Starts its time afresh.
+        return held.content
 
-async def _decode(path: Path) -> list[Image] | str:
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+
+async def _decode(path: Path) -> bytes:
+    environment = os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
     try:
         with anyio.fail_after(limits.DECODING_SECONDS):
             # Libraries quote header values on standard error.
@@ -82,8 +97,11 @@ async def _decode(path: Path) -> list[Image] | str:
                 [*DECODER, path], stderr=subprocess.DEVNULL, env=environment
             )
     except TimeoutError:
-        return f"reading it took longer than the limit of {limits.DECODING_SECONDS} s"
+        raise _unusable(f"reading it passed the limit of {limits.DECODING_SECONDS} s") from None
     except subprocess.CalledProcessError:
-        return "the decoder crashed on it"
-    images: list[Image] | str = await anyio.to_thread.run_sync(pickle.loads, done.stdout)
-    return images
+        raise _unusable("the decoder crashed on it") from None
+    return done.stdout
+
+
+def _unusable(reason: str) -> HTTPException:
+    return HTTPException(400, f"the file cannot be used: {reason}")

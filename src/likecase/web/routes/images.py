@@ -20,6 +20,7 @@ JPEG: dict[str, Any] = {
     "responses": {200: {"content": {"image/jpeg": {}}}},
 }
 PIXELS: dict[str, Any] = {"response_class": Response, "responses": {200: {"content": BINARY}}}
+FILE = {"requestBody": {"required": True, "content": BINARY}}
 
 
 class Opened(Case):
@@ -29,6 +30,10 @@ class Opened(Case):
 class Uploaded(Reply):
     upload: str
     frames: int
+
+
+class UploadedMask(Reply):
+    mask: str
 
 
 @router.get("/images/{image}", response_model=Opened)
@@ -61,14 +66,16 @@ def get_pixels(station: Here, image: Id) -> Response:
     return pixels_response(station.slices.read(found(station.archive.get, image)))
 
 
-@router.post(
-    "/uploads",
-    status_code=201,
-    openapi_extra={"requestBody": {"required": True, "content": BINARY}},
-)
+@router.post("/uploads", status_code=201, openapi_extra=FILE)
 async def upload(station: Here, request: Request) -> Uploaded:
     """Send an image, a volume or a zipped series to search with. It never enters the archive."""
-    return get_upload(station, await station.uploads.receive(request.stream()))
+    return get_upload(station, await station.uploads.receive("images", request.stream()))
+
+
+@router.post("/masks", status_code=201, openapi_extra=FILE)
+async def upload_mask(station: Here, request: Request) -> UploadedMask:
+    """Send a mask, a label map, a SEG or an RTSTRUCT, for a search to lay over its query."""
+    return UploadedMask(mask=await station.uploads.receive("mask", request.stream()))
 
 
 @router.get("/uploads/{upload}")
@@ -78,6 +85,7 @@ def get_upload(station: Here, upload: Name) -> Uploaded:
 
 @router.delete("/uploads/{upload}", status_code=204)
 def forget_upload(station: Here, upload: Name) -> None:
+    """Drop an upload or a mask now, rather than when it has lain unused for half an hour."""
     station.uploads.forget(upload)
 
 

@@ -31,8 +31,8 @@ class Suggested(Reply):
     field: str
     value: Value | None
     """Null when it abstains."""
-    confidence: float | None
-    reason: str | None
+    confidence: float
+    reason: str
     votes: list[tuple[Value, float]]
     evidence: list[Case]
 
@@ -64,7 +64,13 @@ def suggest(station: Here, body: Undecided) -> Any:
     asked = body.as_query(station)
     suggestion = station.archive.suggest(asked, body.field, where=parse_filters(body.where))
     evidence = [case_json(hit) for hit in suggestion.evidence]
-    return suggestion.as_json() | {"votes": list(suggestion.votes.items()), "evidence": evidence}
+    return vars(suggestion) | {"votes": list(suggestion.votes.items()), "evidence": evidence}
+
+
+@router.post("/preview", response_model=Case)
+def preview(station: Here, body: Subject) -> Any:
+    """A query in the form of a hit, with what its mask or box marks as `region`."""
+    return case_json(station.archive.preview(body.as_query(station)))
 
 
 @router.post("/outline", response_model=Outlined)

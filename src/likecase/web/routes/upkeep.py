@@ -1,17 +1,19 @@
 """Changes to the archive as a whole: indexing, learning, exporting, checking and removing."""
 
-import shutil
-from dataclasses import asdict
+from collections.abc import Iterator
 from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
-from typing import Any
+from typing import IO, Any
+from zipfile import ZipFile
 
 from fastapi import APIRouter, Response
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
+from likecase.ingest.check import Checkup
 from likecase.search.filter_text import parse_filters
+from likecase.search.learning import Learned
 from likecase.web.bodies import Body, Filters, Name, UrlFilters
 from likecase.web.downloads import attachment
 from likecase.web.indexing import Indexed
@@ -51,7 +53,7 @@ async def indexing(station: Here) -> Indexed:
 @router.post("/indexing", status_code=202, dependencies=WRITES)
 def index_again(station: Here, body: Narrowed) -> Indexed:
     """Add what is new in the folders or the PACS that the server was started with."""
-    first, last = (day and day.isoformat() for day in (body.since, body.until))
+    first, last = (day.isoformat() if day else None for day in (body.since, body.until))
     station.indexer.start(body.modality, (first, last) if first or last else None)
     return station.indexer.state
 
@@ -77,9 +79,9 @@ def remove(station: Here, body: Chosen) -> Counted:
 
 
 @router.post("/check", dependencies=WRITES)
-def check(station: Here) -> dict[str, Any]:
+def check(station: Here) -> Checkup:
     """Verify the archive, and repair what is derived."""
-    return asdict(station.archive.check())
+    return station.archive.check()
 
 
 @router.get(
@@ -89,26 +91,28 @@ def check(station: Here) -> dict[str, Any]:
     responses={200: {"content": {"application/zip": {}}}},
 )
 def export(station: Here, where: UrlFilters, parquet: bool = False) -> Response:
-    """A zip of fields, vectors and masks that `add` reads back. It has paths and patient ids."""
-    from zipfile import ZipFile
+    """A zip of fields, vectors and masks that `add` reads back. It has paths and patient ids.
 
-    packed = TemporaryFile(dir=station.archive.path)  # noqa: SIM115 - the response closes it.
-    with TemporaryDirectory() as scratch, ZipFile(packed, "w") as zipped:
+    A read-only server refuses it, since that is for showing cases and not for handing them out.
+    """
+    with TemporaryDirectory(prefix="likecase-") as scratch:
         folder = Path(scratch, "likecase-export")
         station.archive.export(folder, where=parse_filters(where), parquet=parquet)
-        for file in sorted(folder.rglob("*")):
-            zipped.write(file, file.relative_to(scratch))
-
-    def chunks() -> Any:
-        with packed:
-            packed.seek(0)
-            while chunk := packed.read(shutil.COPY_BUFSIZE):
-                yield chunk
-
+        packed = TemporaryFile()  # noqa: SIM115 - it has no name, and ends with the response.
+        with ZipFile(packed, "w") as zipped:
+            for file in sorted(folder.rglob("*")):
+                zipped.write(file, file.relative_to(scratch))
     headers = attachment("likecase-export.zip")
-    return StreamingResponse(chunks(), media_type="application/zip", headers=headers)
+    return StreamingResponse(_chunks(packed), media_type="application/zip", headers=headers)
 
 
-def _metric(learned: Any) -> Metric:
+def _chunks(file: IO[bytes]) -> Iterator[bytes]:
+    with file:
+        file.seek(0)
+        while chunk := file.read(2**20):
+            yield chunk
+
+
+def _metric(learned: Learned) -> Metric:
     summary, report = str(learned), learned.as_json()
     return Metric(field=learned.field, stale=learned.stale, summary=summary, report=report)

@@ -2,6 +2,9 @@
 
 /** @typedef {Record<string, string | number | boolean | string[] | null | undefined>} Values */
 
+/** An error that is expected, and whose message can be shown as it is. */
+export class Refusal extends Error {}
+
 /**
  * Returns parameters with some values replaced. Empty ones are left out.
  * @param {Values} values
@@ -17,7 +20,6 @@ export function params(values, base) {
 }
 
 /**
- * Rejects with a message that can be shown as it is.
  * @param {string} method
  * @param {string} path
  * @param {object} [body]
@@ -29,11 +31,11 @@ export async function request(method, path, body) {
     headers: isJson ? { "content-type": "application/json" } : {},
     body: isJson ? JSON.stringify(body) : /** @type {Blob | undefined} */ (body),
   }).catch(() => {
-    throw new Error("The server does not answer. Start likecase serve, and open its new link.");
+    throw new Refusal("The server does not answer. Start likecase serve, and open its new link.");
   });
   if (response.ok) return response;
   const refusal = await response.json().catch(() => ({}));
-  throw new Error(refusal.detail ?? `The server failed (${response.status}); its terminal says why.`);
+  throw new Refusal(refusal.detail ?? `The server failed (${response.status}); its terminal says why.`);
 }
 
 /**

@@ -1,5 +1,6 @@
 /** @import { Screen } from "./types.js" */
 import { current } from "./address.js";
+import { Refusal } from "./api.js";
 import { changes, refresh } from "./archive.js";
 import { auditScreen } from "./screens/audit.js";
 import { browseScreen } from "./screens/browse.js";
@@ -10,9 +11,12 @@ import { h } from "./ui/dom.js";
 import { acceptDrops } from "./ui/files.js";
 import { header } from "./ui/header.js";
 import { showHelp } from "./ui/help.js";
-import { failure, toast } from "./ui/notices.js";
+import { failure, messageOf, toast } from "./ui/notices.js";
 
-addEventListener("unhandledrejection", ({ reason }) => toast(reason.message, { failed: true }));
+addEventListener("unhandledrejection", (event) => {
+  toast(messageOf(event.reason), { failed: true });
+  if (event.reason instanceof Refusal) event.preventDefault();
+});
 await refresh().then(start, (error) => document.body.append(failure(error)));
 
 function start() {

@@ -60,8 +60,8 @@
  *
  * @typedef {object} Suggestion
  * @property {Value | null} value
- * @property {number | null} confidence
- * @property {string | null} reason
+ * @property {number} confidence
+ * @property {string} reason
  * @property {[Value, number][]} votes
  * @property {Case[]} evidence
  *

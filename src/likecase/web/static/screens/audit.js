@@ -109,7 +109,7 @@ function crossings(noun, shared) {
 function groups(what, { total, groups }, field) {
   const sections = groups.map((group) => {
     const cards = group.slice(0, SHOWN_COPIES).map((item) =>
-      card(item, { corner: field && `${field} ${item.fields[field] ?? "–"}`, text: fileOf(item) + (item.frame ? `, frame ${item.frame}` : "") }),
+      card(item, { corner: field && `${field} ${item.fields[field] ?? "–"}`, text: fileOf(item) + (item.frame ? `, slice ${item.frame + 1}` : "") }),
     );
     return h("section", {}, h("h3", {}, `${group.length} copies`), h("div", { class: "cards" }, cards));
   });

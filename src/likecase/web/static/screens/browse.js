@@ -62,7 +62,7 @@ export function browseScreen() {
  */
 function groupCard({ cover, images, series }, per) {
   const { patient, issuer } = cover.fields;
-  const corner = per === "image" ? cover.frame > 0 && `frame ${cover.frame}` : images > 1 && counted(images, "image");
+  const corner = per === "image" ? cover.frame > 0 && `slice ${cover.frame + 1}` : images > 1 && counted(images, "image");
   if (per !== "patient" || patient === undefined) return card(cover, { corner });
   const own = [equals("patient", patient), ...(issuer === undefined ? [] : [equals("issuer", issuer)])];
   const others = filters().filter((filter) => !/^(patient|issuer)\b/.test(filter));

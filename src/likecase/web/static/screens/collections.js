@@ -15,9 +15,13 @@ export function collectionsScreen() {
   const list = h("nav", { class: "collections", "aria-label": "Collections" });
   const content = h("section");
   const turn = turns();
+  let shown = "";
 
   /** @param {URLSearchParams} params */
   async function show(params) {
+    // Indexing brings this about by itself, and must not cost a note that is being typed.
+    if (location.hash === shown && document.activeElement instanceof HTMLTextAreaElement) return;
+    shown = location.hash;
     const isLatest = turn();
     try {
       /** @type {Collection[]} */

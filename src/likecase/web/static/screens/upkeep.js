@@ -68,7 +68,7 @@ function askPacs() {
 async function index(narrowed) {
   await post("indexing", narrowed);
   await refresh();
-  watchIndexing().then(refresh);
+  watchIndexing();
 }
 
 /** @param {Metric[]} metrics */
@@ -79,11 +79,10 @@ function learning(metrics) {
     toast(`Learned ${field}. Choose it under Learned in a search.`);
     await refresh();
   };
-  const stale = h("span", { class: "badge" }, "labels have changed: learn again");
   return panel(
     "Learned metrics",
     h("p", { class: "quiet" }, "A metric that is fitted to a field's labels ranks the cases that share the query's label first."),
-    metrics.map((metric) => h("div", { class: "metric" }, h("h3", {}, metric.field, metric.stale && stale.cloneNode(true)), h("p", {}, metric.summary))),
+    metrics.map((metric) => h("p", { class: metric.stale ? "metric stale" : "metric" }, metric.summary)),
     field && !archive.read_only &&
       h("div", { class: "row" }, select("Field", Object.keys(archive.fields), field, (name) => (field = name)), button("Learn", learn)),
   );

@@ -3,7 +3,7 @@
 /** @import { Case } from "../types.js" */
 import { change } from "../address.js";
 import { archive, byInterest } from "../archive.js";
-import { fileOf } from "../ui/card.js";
+import { fileOf, summaryOf } from "../ui/card.js";
 import { iconButton } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
 import { offerToSave } from "../ui/save.js";
@@ -30,7 +30,7 @@ export function comparison(query, hit, title, params) {
       iconButton("close", "Close the comparison", () => change({ hit: null })),
     ),
     h("p", {}, facts.filter(Boolean).join(" · ")),
-    hit.details.summary && h("p", { class: "quiet" }, hit.details.summary),
+    h("p", { class: "quiet" }, summaryOf(hit)),
     componentTable(hit.details),
     h(
       "table",

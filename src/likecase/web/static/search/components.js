@@ -1,8 +1,8 @@
 // The shape method's components: which matched, which are missing and which are extra.
 
-/** @import { Component, Details, Point, View } from "../types.js" */
+/** @import { Component, Details, Point, Region, View } from "../types.js" */
 import { h, svg } from "../ui/dom.js";
-import { extentOf, uprightOf } from "../viewer/geometry.js";
+import { extentOf, mapped, uprightOf } from "../viewer/geometry.js";
 import { ringPath } from "../viewer/marks.js";
 
 /** @typedef {{kind: string, query?: Component, hit?: Component, distance?: number}} Row */
@@ -35,13 +35,15 @@ export function componentTable(details) {
 }
 
 /**
- * Draws each component where it lies, as its signature describes it, with its number.
+ * Draws each component with its number: as its stored region, or as its signature describes it.
  * @param {Details} details
  * @param {"query" | "hit"} side
  * @param {View} view
+ * @param {Region[]} regions
  */
-export function componentMarks(details, side, view) {
+export function componentMarks(details, side, view, regions) {
   const [width, height] = extentOf(view);
+  const upright = uprightOf(view);
   const unit = Math.max(width, height);
   const marks = rowsOf(details).map((row, index) => {
     const component = row[side];
@@ -54,11 +56,13 @@ export function componentMarks(details, side, view) {
       width / 2 + unit * centroid[0] + scale * x,
       height / 2 - unit * centroid[1] + scale * y,
     ]);
-    const [x, y] = ring[signature.length / 8];
+    const stored = regions.find(({ id }) => id === component.region)?.outlines;
+    const rings = stored?.map((each) => each.map((point) => mapped(upright, point))) ?? [ring];
+    const [x, y] = rings.flat().reduce((top, point) => (point[1] < top[1] ? point : top));
     const number = svg("text", { x, y, "font-size": unit / 32, "stroke-width": unit / 200 }, index + 1);
-    return svg("g", { class: row.kind }, svg("path", { class: "mark", d: ringPath(ring) }), number);
+    return svg("g", { class: row.kind }, svg("path", { class: "mark", d: rings.map(ringPath).join("") }), number);
   });
-  return svg("g", { transform: String(uprightOf(view).inverse()) }, marks);
+  return svg("g", { transform: String(upright.inverse()) }, marks);
 }
 
 /** @type {(query: Component | undefined, hit: Component | undefined, path: (each: Component) => string) => (SVGElement | undefined)[]} */

@@ -1,13 +1,14 @@
 // Changes to regions and labels. Each is stored at once, and can be undone.
 
 /** @import { Case, Region, Shape } from "../types.js" */
-import { post, send } from "../api.js";
+import { get, post, send } from "../api.js";
 
 export class Editor {
   /** @type {Region | null} The one that the next shape to be drawn will replace. */
   redrawing = null;
-  /** @type {{what: string, undo: () => Promise<unknown>}[]} */
+  /** @type {{image: number, what: string, reverse: () => Promise<unknown>}[]} */
   #history = [];
+  #undoing = Promise.resolve();
   /** @type {Map<number, number>} A region that is restored or redrawn gets a new id. */
   #successors = new Map();
   #changed;
@@ -22,8 +23,19 @@ export class Editor {
     return this.#history.at(-1)?.what;
   }
 
-  async undo() {
-    await this.#history.pop()?.undo();
+  /** One at a time, since each needs the ids that the one before leaves. */
+  undo() {
+    const step = async () => {
+      const change = this.#history.at(-1);
+      if (!change) return;
+      try {
+        await change.reverse();
+      } finally {
+        this.#history = this.#history.filter((other) => other !== change);
+        await this.#changed(change.image);
+      }
+    };
+    return (this.#undoing = this.#undoing.then(step, step));
   }
 
   /**
@@ -87,7 +99,12 @@ export class Editor {
     /** @param {string | number | null} value */
     const set = (value) => post("labels", { images: [id], values: { [field]: value } });
     await set(text.trim() || null);
-    await this.#done(id, `setting ${field}`, () => set(fields[field] ?? null));
+    await this.#done(id, `setting ${field}`, async () => {
+      // Taking the label back shows any value from a header or a table again, which is best left so.
+      await set(null);
+      const now = await get(`images/${id}`);
+      if (now.fields[field] !== fields[field]) await set(fields[field]);
+    });
   }
 
   /** @param {number} image */
@@ -104,7 +121,7 @@ export class Editor {
 
   /** @type {(image: number, what: string, reverse: () => Promise<unknown>) => Promise<unknown>} */
   #done(image, what, reverse) {
-    this.#history.push({ what, undo: () => reverse().finally(() => this.#changed(image)) });
+    this.#history.push({ image, what, reverse });
     return this.#changed(image);
   }
 }

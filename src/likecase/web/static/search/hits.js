@@ -4,7 +4,7 @@
 import { change, current } from "../address.js";
 import { thumbnailOf } from "../api.js";
 import { archive } from "../archive.js";
-import { card, describe } from "../ui/card.js";
+import { card, describe, summaryOf } from "../ui/card.js";
 import { button, iconButton } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
@@ -28,7 +28,7 @@ export function hitCard(hit, rank, params) {
   ];
   const text = [
     h("span", { class: "distance", title: "Distance" }, hit.distance.toFixed(3)),
-    h("span", { class: "name", title: hit.details.summary }, hit.details.summary ?? describe(hit)),
+    h("span", { class: "name", title: summaryOf(hit) }, summaryOf(hit) ?? describe(hit)),
   ];
   return card(hit, { href, corner: rank, footer, text });
 }

@@ -7,8 +7,10 @@ import { current } from "../address.js";
 import { archive, byInterest } from "../archive.js";
 import { button, datalist, iconButton, input, labelled, segmented } from "../ui/controls.js";
 import { counted, fill, h } from "../ui/dom.js";
+import { chooseMask } from "../ui/files.js";
 import { ask, toast } from "../ui/notices.js";
 import { offerToSave } from "../ui/save.js";
+import { ringPath } from "../viewer/marks.js";
 import { drawnShape, number, searchLink } from "./query.js";
 
 export class Inspector {
@@ -24,6 +26,7 @@ export class Inspector {
   constructor(stage, editor) {
     this.#stage = stage;
     this.#editor = editor;
+    stage.query.surface.addEventListener("dblclick", () => this.#chooseAtPointer());
   }
 
   show() {
@@ -40,6 +43,7 @@ export class Inspector {
         {},
         segmented(tabs, this.tab, (tab) => this.#open(tab)),
         h("span", { class: "grow" }),
+        onRegions && iconButton("upload", "Search by a mask file", chooseMask),
         editable && [
           onRegions ? button("Find regions", () => this.#segment(item), { class: "bare" }) : button("Set a label", () => this.#label(item), { class: "bare" }),
           this.#keepButton(item),
@@ -57,6 +61,20 @@ export class Inspector {
     this.tab = tab;
     this.show();
     this.#stage.query.remark();
+  }
+
+  /** Goes to the row of the innermost region under the pointer. */
+  #chooseAtPointer() {
+    const { slice, pointer } = this.#stage.query;
+    const context = h("canvas").getContext("2d");
+    if (!slice || !pointer || !context) return;
+    /** @param {Region} region */
+    const area = ({ box: [x0, y0, x1, y1] }) => (x1 - x0) * (y1 - y0);
+    const [innermost] = slice.item.regions
+      .filter(({ outlines }) => context.isPointInPath(new Path2D(outlines.map(ringPath).join("")), ...pointer, "evenodd"))
+      .sort((first, second) => area(first) - area(second));
+    this.#open("regions");
+    this.element.querySelectorAll("li")[slice.item.regions.indexOf(innermost)]?.querySelector("button")?.focus();
   }
 
   /** @param {Opened} item */

@@ -2,7 +2,6 @@
 import { change } from "../address.js";
 import { archive } from "../archive.js";
 import { checkbox, input, labelled, select } from "../ui/controls.js";
-import { drawnShape } from "./query.js";
 
 /** @type {Choice[]} */
 const METHODS = [
@@ -25,7 +24,7 @@ const GROUPS = [["series", "Series"], ["patient", "Patient"], ["image", "Image"]
 export function searchOptions(params, patients) {
   const method = params.get("method");
   const ofSeries = params.has("series");
-  const hasPart = params.has("region") || drawnShape(params);
+  const hasPart = ["region", "box", "outline", "mask"].some((name) => params.has(name));
   const methods = METHODS.filter(([name]) => hasPart || !/region|locate/.test(name));
   /** @type {(name: string) => (value: string | boolean) => void} */
   const set = (name) => (value) => change({ [name]: value || null, hit: null });

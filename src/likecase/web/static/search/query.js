@@ -59,7 +59,7 @@ export function subjectBody(params) {
   const source = params.has("upload")
     ? { upload: params.get("upload"), frame: params.has("series") ? null : number(params, "frame") }
     : { image: number(params, "image") };
-  return { ...source, ...drawnShape(params) };
+  return { ...source, ...drawnShape(params), mask: params.get("mask") };
 }
 
 /**

@@ -21,7 +21,7 @@ import { Editor } from "./editor.js";
 import { judge } from "./hits.js";
 import { Inspector } from "./inspector.js";
 import { refinable } from "./options.js";
-import { drawnShape, number, searchLink, shapeValues } from "./query.js";
+import { drawnShape, number, searchLink, shapeValues, subjectBody } from "./query.js";
 import { Results } from "./results.js";
 
 /** @returns {Screen} */
@@ -47,10 +47,10 @@ export function searchScreen() {
       return mark;
     }),
     index === query?.index && query.shape && shapeMark(query.shape, "asked"),
-    index === query?.index && compared && componentMarks(compared.details, "query", view),
+    index === query?.index && compared && componentMarks(compared.details, "query", view, item.regions),
   ];
   stage.hit.marks = ({ item }, view) =>
-    item.id === compared?.id && [...matchMarks(compared), componentMarks(compared.details, "hit", view)];
+    item.id === compared?.id && [...matchMarks(compared), componentMarks(compared.details, "hit", view, item.regions)];
   stage.query.addEventListener("slice", showSlice);
 
   /** @param {URLSearchParams} params */
@@ -82,7 +82,7 @@ export function searchScreen() {
     const path = stack.paths[index];
     // Not through the stack, whose pixels may be slow to come from a PACS.
     const item = path === query?.path ? query.item : await get(path);
-    const shape = params.has("region") ? await get(`regions/${number(params, "region")}`) : drawnShape(params);
+    const shape = await askedShape(params, index);
     if (!isLatest()) return null;
     if (path !== query?.path) stage.query.open(stack, index);
     query = { path, index, item, shape };
@@ -118,7 +118,7 @@ export function searchScreen() {
   function showSlice() {
     const { params } = current();
     const here = stage.query.slice && sliceValues(stage.query);
-    const narrowed = params.has("series") || query?.shape || stage.query.slice?.index !== query?.index;
+    const narrowed = params.has("series") || params.has("mask") || query?.shape || stage.query.slice?.index !== query?.index;
     const isVolume = (stage.query.stack?.paths.length ?? 0) > 1;
     inspector.show();
     fill(
@@ -178,6 +178,20 @@ export function searchScreen() {
 }
 
 const browseButton = () => button("Browse the archive", () => location.assign("#browse"), { class: "primary" });
+
+/**
+ * Returns what is asked about on the query's slice.
+ * @param {URLSearchParams} params
+ * @param {number} frame
+ * @returns {Promise<Shape | null>}
+ */
+async function askedShape(params, frame) {
+  if (params.has("region")) return get(`regions/${number(params, "region")}`);
+  if (!params.has("mask")) return drawnShape(params);
+  // A series' mask may be empty on this slice. Any other fault is for the search to report.
+  const body = { ...subjectBody(params), frame: params.has("upload") ? frame : null };
+  return post("preview", body).then(({ region }) => region, () => null);
+}
 
 /**
  * Names the slice that a viewer shows, for a URL or a request.

@@ -37,7 +37,7 @@ export class SuggestionBar {
     this.element.classList.toggle("abstains", value === null);
     const verdict = value === null
       ? h("p", { class: "quiet", title: reason }, `No suggestion (${reason})`)
-      : h("p", { title: reason }, tag(value), confidence !== null && h("span", {}, `${percent(confidence)} confidence`));
+      : h("p", { title: reason }, tag(value), h("span", {}, `${percent(confidence)} confidence`));
     const shares = votes.map(([label, share]) =>
       h("span", { title: `${label}: ${percent(share)}`, "--label": colourOf(label), "--share": share }),
     );

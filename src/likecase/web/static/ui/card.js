@@ -17,7 +17,7 @@ const TELLING = ["modality", "body_part", "view", "description", "age", "sex", "
  */
 export function card(item, { corner, title = nameOf(item), text = describe(item), footer, href } = {}) {
   const label = labelOf(item);
-  const badges = [item.exact && "exact", item.missing && "original is gone", item.size_mm && `${Math.round(item.size_mm)} mm`];
+  const badges = [item.exact && "exact", item.missing && item.view && "original is gone", item.size_mm && `${Math.round(item.size_mm)} mm`];
   return h(
     "article",
     { class: "card", "data-id": item.id, "--label": label === undefined ? null : colourOf(label) },
@@ -32,7 +32,7 @@ export function card(item, { corner, title = nameOf(item), text = describe(item)
       "div",
       { class: "caption", title: Object.entries(item.fields).map((field) => field.join(": ")).join("\n") },
       h("p", {}, label !== undefined && tag(label), h("span", { class: "name" }, title)),
-      h("p", { class: "quiet" }, text),
+      h("p", { class: "quiet" }, typeof text === "string" ? h("span", { class: "name" }, text) : text),
     ),
     footer && h("footer", {}, footer),
   );
@@ -73,6 +73,16 @@ export const nameOf = (item) => String(item.fields.patient ?? fileOf(item));
 
 /** @param {Case} item */
 export const fileOf = (item) => item.path.split(/[\\/]/).at(-1) ?? "";
+
+/**
+ * What the method says of a hit. Slices count from 1 here, as they do in the viewer.
+ * @param {Case} hit
+ */
+export function summaryOf({ details: { slices, summary } }) {
+  if (!slices?.length) return summary;
+  const ends = new Set([slices[0], slices[slices.length - 1]].map(([, , index]) => index + 1));
+  return `${ends.size > 1 ? "slices" : "slice"} ${[...ends].join(" to ")}`;
+}
 
 /** @param {Case} item */
 export function describe(item) {

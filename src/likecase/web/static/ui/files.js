@@ -1,7 +1,7 @@
 // Files on their way in, to search with, and on their way out.
 
-import { link } from "../address.js";
-import { params, post, request } from "../api.js";
+import { change, link } from "../address.js";
+import { params, post, Refusal, request } from "../api.js";
 import { archive } from "../archive.js";
 import { checkbox, select } from "./controls.js";
 import { h } from "./dom.js";
@@ -23,26 +23,44 @@ export function acceptDrops() {
   });
 }
 
-export function chooseFile() {
+export const chooseFile = () => choose(searchWith);
+
+export const chooseMask = () =>
+  choose(async (files) => {
+    const { mask } = await upload("masks", files);
+    change({ mask, box: null, outline: null, region: null, like: null, unlike: null, hit: null });
+  });
+
+/** @param {(files: FileList) => unknown} use */
+function choose(use) {
   const chooser = h("input", { type: "file" });
-  chooser.addEventListener("change", () => chooser.files && searchWith(chooser.files));
+  chooser.addEventListener("change", () => chooser.files && use(chooser.files));
   chooser.click();
 }
 
 /** @param {FileList} files */
 async function searchWith(files) {
+  const name = files[0].name;
+  const sent = await upload("uploads", files);
+  toast(`Searching with ${name}. It is not added to the archive.`);
+  location.assign(link("search", { upload: sent.upload, series: sent.frames > 1 ? 1 : null }));
+}
+
+/**
+ * @param {string} path
+ * @param {FileList} files
+ */
+async function upload(path, files) {
   const [file] = files;
-  if (files.length > 1) throw new Error("Drop one file at a time. Zip a series first.");
+  if (files.length > 1) throw new Refusal("Drop one file at a time. Zip a series first.");
   if (file.size > archive.max_upload_mib * 2 ** 20) {
-    throw new Error(`${file.name} is past the limit of ${archive.max_upload_mib} MiB for an upload.`);
+    throw new Refusal(`${file.name} is past the limit of ${archive.max_upload_mib} MiB for an upload.`);
   }
   await file.slice(0, 1).arrayBuffer().catch(() => {
-    throw new Error(`${file.name} is not a file. Zip a folder first.`);
+    throw new Refusal(`${file.name} is not a file. Zip a folder first.`);
   });
   document.body.classList.add("reading");
-  const sent = await post("uploads", file).finally(() => document.body.classList.remove("reading"));
-  toast(`Searching with ${file.name}. It is not added to the archive.`);
-  location.assign(link("search", { upload: sent.upload, series: sent.frames > 1 ? 1 : null }));
+  return post(path, file).finally(() => document.body.classList.remove("reading"));
 }
 
 /**

@@ -51,7 +51,7 @@ export async function watchIndexing() {
       fill(progress, progressOf(state));
       // Counting a large archive is slow, so that is done ever more seldom.
       const due = Number.isInteger(Math.log2(polls) / 2) || !archive.images;
-      if (state.running ? due && state.images : polls) await refresh();
+      if (state.running ? due && state.images : state.sources.length) await refresh();
       if (!state.running) return;
       await new Promise((resume) => setTimeout(resume, POLL_MILLISECONDS));
     }

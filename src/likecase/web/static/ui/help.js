@@ -13,6 +13,7 @@ const KEYS = {
     ["← →", "Previous, next"],
     ["L, U", "Like, unlike"],
     ["Esc", "Close, or drop the tool"],
+    ["Double click", "Choose a region"],
     ["Ctrl Z", "Undo a change to a region"],
   ],
   Viewer: [

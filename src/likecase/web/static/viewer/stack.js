@@ -10,7 +10,7 @@ import { messageOf } from "../ui/notices.js";
  */
 
 const ARRAYS = { uint8: Uint8Array, int16: Int16Array, uint16: Uint16Array, float32: Float32Array };
-const HELD_SLICES = 96;
+const HELD_SLICES = 32;
 
 export class Stack {
   /** @type {Map<number, Promise<Slice>>} */
