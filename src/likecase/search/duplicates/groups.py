@@ -14,7 +14,7 @@ from likecase.search.duplicates.near import join_near_copies
 from likecase.search.ranking import PICTURED
 from likecase.store import images
 from likecase.store.catalog import Catalog
-from likecase.store.filters import Where, passing
+from likecase.store.filters import Where, intersect, passing
 
 SHARED = 0.5
 """Two series are copies if more than this share of the shorter has a copy in the other."""
@@ -28,7 +28,13 @@ def find_duplicates(
 ) -> list[list[Hit]]:
     """Return groups of copies. The first of each was added first, and distances are from it."""
     with catalog.db.read():
-        copies = find_copies(catalog, audited(catalog, where), near=near)
+        ids = audited(catalog, where)
+        if series:
+            several = "SELECT series FROM images GROUP BY series HAVING count(*) > 1"
+            ids = intersect(
+                ids, catalog.db.ids(f"SELECT id FROM images WHERE series IN ({several})")
+            )
+        copies = find_copies(catalog, ids, near=near)
         groups = series_groups(copies) if series else image_groups(copies)
         return as_hits(catalog, groups)
 
@@ -60,26 +66,24 @@ def series_groups(copies: Copies) -> list[Group]:
         slices = {copies.series[i]: i for i in group if lengths[copies.series[i]] > 1}
         for first, second in combinations(sorted(slices), 2):
             shared[first, second].append((slices[first], slices[second]))
-    sets = DisjointSet()
-    closest: dict[Series, tuple[int, int, bool]] = {}
+    sets = DisjointSet(lengths)
+    copied: dict[Series, set[int]] = defaultdict(set)
+    exact: set[int] = set()
     for both, pairs in shared.items():
-        if len(pairs) <= SHARED * min(lengths[series] for series in both):
-            continue
-        exact = all(copies.original[first] == copies.original[second] for first, second in pairs)
-        for series, shown in zip(both, pairs[len(pairs) // 2], strict=True):
-            sets.add(series)
-            if len(pairs) > closest.get(series, (0,))[0]:
-                closest[series] = len(pairs), shown, exact and len(pairs) == lengths[series]
-        sets.merge(*both)
-    groups: list[Group] = []
-    for members in sorted(map(sorted, sets.subsets())):
-        groups.append({})
-        for series in members:
-            count, shown, exact = closest[series]
-            summary = f"{count} of its {lengths[series]} slices have a copy"
-            details = {"copied": count, "of": lengths[series], "summary": summary}
-            groups[-1][shown] = {"exact": exact, "details": details}
-    return groups
+        if len(pairs) > SHARED * min(lengths[series] for series in both):
+            sets.merge(*both)
+            for series, side in zip(both, zip(*pairs, strict=True), strict=True):
+                copied[series].update(side)
+            exact.update(*(p for p in pairs if copies.original[p[0]] == copies.original[p[1]]))
+    groups: dict[Series, Group] = defaultdict(dict)
+    for series, own in sorted(copied.items()):
+        count, length = len(own), lengths[series]
+        summary = f"{count} of its {length} slices have a copy"
+        groups[sets[series]][sorted(own)[count // 2]] = {
+            "exact": len(own & exact) == length,
+            "details": {"copied": count, "of": length, "summary": summary},
+        }
+    return list(groups.values())
 
 
 def as_hits(catalog: Catalog, groups: list[Group]) -> list[list[Hit]]:
