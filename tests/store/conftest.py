@@ -33,5 +33,5 @@ def through_faiss(monkeypatch):
     """Take the route of a collection whose lists are long."""
     from likecase.store.index import scan
 
-    for name in ("FEW", "UNAIDED_ROWS", "WORTH_SIEVING"):
+    for name in ("FEW", "UNAIDED_SEARCHES", "WORTH_SIEVING"):
         monkeypatch.setattr(scan, name, 0)

@@ -87,9 +87,7 @@ def test_a_filter_that_makes_no_sense_says_why(six, where, message):
 
 
 def test_the_command_line_filters_alike(six, cli):
-    printed = cli(
-        "search", 1, "-a", six.path, "-w", "modality=CT", "-w", "age<=70", "--json"
-    )
+    printed = cli("search", 1, "-a", six.path, "-w", "modality=CT", "-w", "age<=70", "--json")
     assert '"path": "/1"' in printed.out
     assert printed.out.count('"path"') == 1
 

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from likecase import Archive
+from likecase.arrays import unit
 from likecase.store.filters import Selection
 from likecase.store.index import building, upkeep
 from likecase.store.index.ivf import Ivf
@@ -63,6 +64,18 @@ def test_a_patient_is_left_out_whole(large, request, route):
         scores[(image - 1) // 20 * 20 :][:20] = -1
         found = [hit.id for hit in large.search(image, other_patients=True)]
         assert found == (1 + np.argsort(-scores)[:10]).tolist()
+
+
+def test_recall_holds_when_the_querys_whole_cluster_is_left_out(empty, early_index):
+    """The clusters are so small that those in its list are no guide to the next best."""
+    random, clusters = np.random.default_rng(0), np.arange(SIZE) % 200
+    vectors = unit(random.normal(size=(200, 256))[clusters] + random.normal(0, 0.5, (SIZE, 256)))
+    empty.add_vectors(vectors, {"path": [f"/{row}" for row in range(SIZE)], "patient": clusters})
+    found = []
+    for row in range(60):
+        truth = 1 + np.argsort(np.where(clusters == row, 1, -vectors @ vectors[row]))[:10]
+        found += [hit.id in truth for hit in empty.search(row + 1, other_patients=True)]
+    assert np.mean(found) >= 0.98
 
 
 def test_a_search_does_not_load_faiss_for_little(large):

@@ -37,7 +37,9 @@ T = TypeVar("T")
 
 
 def listed(values: Iterable[int] | Iterable[str] | Integers) -> str:
-    return json.dumps(values.tolist() if isinstance(values, np.ndarray) else list(values))
+    if isinstance(values, np.ndarray):
+        return str(values.tolist())  # Integers are spelt as in JSON, and this is quicker.
+    return json.dumps(list(values))
 
 
 class _Connection(sqlite3.Connection):

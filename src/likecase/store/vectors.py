@@ -111,7 +111,7 @@ class VectorSet:
         self._view = None
 
     def _nearest(self, view: _View, vector: Floats, count: int, among: Selection) -> Neighbours:
-        parts = [Neighbours(view.ids[:0], np.zeros(0, np.float32))]
+        parts = []
         if len(view.ids) and len(rows := np.flatnonzero(among.allows(view.ids))):
             if 3 * len(rows) < len(view.ids):
                 parts.append(Neighbours(view.ids[rows], _distances(view.matrix[rows], vector)))
@@ -122,7 +122,9 @@ class VectorSet:
                 among = replace(among, without=np.union1d(among.without, view.removed))
             proposed = self._table.blocks(view.scanner.candidates(vector, count, among))
             parts += [Neighbours(ids, _distances(matrix, vector)) for ids, matrix in proposed]
-        ids, distances = map(np.concatenate, zip(*parts, strict=True))
+        if not parts:
+            return Neighbours(view.ids[:0], np.zeros(0, np.float32))
+        ids, distances = map(np.concatenate, zip(*parts, strict=True)) if parts[1:] else parts[0]
         return closest(ids, distances, count)
 
     def _current(self) -> _View:
@@ -176,7 +178,7 @@ class VectorSet:
 
 def closest(ids: Integers, distances: Floats, count: int) -> Neighbours:
     """Return the `count` smallest distances with their ids, ascending, ties by id."""
-    if 0 < count < len(ids):
+    if 0 < 4 * count < len(ids):
         kept = np.flatnonzero(~(distances > np.partition(distances, count - 1)[count - 1]))
         ids, distances = ids[kept], distances[kept]
     order = np.lexsort((ids, distances))[:count]

@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 
 from likecase.arrays import Floats, Integers
 from likecase.store.index.ivf import SAMPLED_PER_LIST, Ivf
-from likecase.store.index.probing import centroid_distances
+from likecase.store.index.probing import chords
 from likecase.store.index.snapshot import Snapshot, Training, write_snapshot
 from likecase.store.index.table import BLOCK, VectorTable
-from likecase.store.index.tuning import QUERIES, STRAY_SHARE, tune
+from likecase.store.index.tuning import QUERIES, tune
 
+STRAY_SHARE = 0.01
 RESIZED = 4
 """Train again once the collection has grown or shrunk by this factor,"""
 DRIFTED = 0.05
@@ -26,7 +27,9 @@ def build(table: VectorTable, path: Path) -> None:
     ivf = Ivf.trained(table.fetch(sample))
     for block in table.blocks(ids):
         ivf.add(*block)
-    _write(table, path, ivf, tune(table, ivf, shuffled[:QUERIES]), None)
+    radius = np.quantile(_to_centroids(table, ivf.centroids, shuffled[:QUERIES]), 1 - STRAY_SHARE)
+    training = Training(len(ids), float(radius), 0, tune(table, ivf, shuffled[:QUERIES]))
+    _write(table, path, ivf, training, None)
 
 
 def fold(table: VectorTable, old: Snapshot, added: Integers, removed: Integers) -> bool:
@@ -48,10 +51,13 @@ def fold(table: VectorTable, old: Snapshot, added: Integers, removed: Integers) 
 def _strays(table: VectorTable, old: Snapshot, added: Integers) -> float:
     if not len(added):
         return 0
-    sample = table.fetch(added[:: 1 + len(added) // QUERIES])
-    distances = centroid_distances((sample @ old.centroids.T).max(axis=1))
+    distances = _to_centroids(table, old.centroids, added[:: 1 + len(added) // QUERIES])
     # The radius is itself an estimate, so allow for thrice the share that should lie outside.
     return max(0, float(np.mean(distances > old.training.radius)) - 3 * STRAY_SHARE) * len(added)
+
+
+def _to_centroids(table: VectorTable, centroids: Floats, ids: Integers) -> Floats:
+    return chords((table.fetch(ids) @ centroids.T).max(axis=1))
 
 
 def _write(

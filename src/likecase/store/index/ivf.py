@@ -22,7 +22,7 @@ class Ivf:
     def trained(cls, sample: Floats) -> Self:
         """Return empty lists that fit a sample of unit vectors."""
         dimensions, lists = sample.shape[1], max(1, len(sample) // SAMPLED_PER_LIST)
-        means = faiss.Kmeans(dimensions, lists, niter=8, spherical=True, min_points_per_centroid=1)
+        means = faiss.Kmeans(dimensions, lists, niter=10, spherical=True, min_points_per_centroid=1)
         means.train(sample)
         members = np.bincount(means.assign(sample)[1], minlength=lists)
         centroids = np.asarray(means.centroids)[members >= min(FEWEST_MEMBERS, members.max())]

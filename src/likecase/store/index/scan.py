@@ -5,130 +5,126 @@ residuals of eight bits. The second is passed over where the first leaves little
 """
 
 import threading
-from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from cachetools import LRUCache
 
-from likecase.arrays import Bytes, Floats, Integers
+from likecase.arrays import Floats, Integers
 from likecase.store.filters import Selection, contains
-from likecase.store.index.probing import centroid_distances, reach, reference_distance
+from likecase.store.index.probing import (
+    TUNED_COUNT,
+    Effort,
+    chords,
+    effort_for,
+    reference_distance,
+    utmost,
+)
 from likecase.store.index.snapshot import Snapshot
+from likecase.store.index.subset import Subset
 
 if TYPE_CHECKING:
     from likecase.store.index.ivf import Ivf
 
 FEW = 2000
 """So few rows are quickly scored, and a filter that passes no more has them all scored."""
-WORTH_SIEVING = 4
+WORTH_SIEVING = 3
 """RaBitQ saves time once it would rule out all but one in this many."""
-UNAIDED_ROWS = 50_000
-"""Loading FAISS takes as long as a hundred searches, so it waits until this much was spent."""
+UNAIDED_SEARCHES = 8
+UNAIDED_ROWS = 100_000
+"""Loading FAISS takes as long as hundreds of searches, so a process's first few do without."""
 CACHED_FILTERS = 32
-BLOCK = 512
+BLOCK = 128
 """Rows that fit a core's own cache as float32."""
 
 
-class _Subset:
-    """The rows that a filter passes, or all of them."""
-
-    def __init__(self, snapshot: Snapshot, only: Integers | None) -> None:
-        self._snapshot, self._only = snapshot, only
-        self._rows = None if only is None else np.sort(snapshot.rows_of(only))
-        starts = snapshot.starts
-        self._starts = starts if self._rows is None else self._rows.searchsorted(starts)
-        self.sizes = np.diff(self._starts)
-        self.filled = self.sizes > 0
-
-    def rows_in(self, lists: Integers) -> Integers:
-        sizes = self.sizes[lists]
-        ends = sizes.cumsum()
-        places = np.arange(sizes.sum()) + (self._starts[lists] - ends + sizes).repeat(sizes)
-        return np.asarray(places if self._rows is None else self._rows[places])
-
-    def bits(self, without: Integers) -> Bytes | None:
-        """Return one bit for each id, or None if all are allowed."""
-        if not len(without):
-            return None if self._only is None else self._bits
-        bits, ids = self._bits.copy(), without[without < len(self._snapshot.rows)]
-        np.bitwise_and.at(bits, ids >> 3, ~(1 << (ids & 7)).astype(np.uint8))
-        return bits
-
-    @cached_property
-    def _bits(self) -> Bytes:
-        allowed = np.full(len(self._snapshot.rows), self._only is None)
-        if self._only is not None:
-            allowed[self._only[self._only < len(allowed)]] = True
-        return np.packbits(allowed, bitorder="little")
+class _Query(NamedTuple):
+    vector: Floats
+    similarities: Floats
+    """To each centroid."""
+    wanted: int
 
 
 class Scanner:
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
         self._lock = threading.Lock()
-        self._subsets: LRUCache[int, _Subset] = LRUCache(CACHED_FILTERS)
+        self._subsets: LRUCache[int, Subset] = LRUCache(CACHED_FILTERS)
         self._ivf: Ivf | None = None
-        self._unaided = 0
+        self._searches = 0
 
     def candidates(self, vector: Floats, count: int, among: Selection) -> Integers:
         """Return allowed ids among which are the `count` nearest: at least so many, or all."""
         snapshot = self.snapshot
-        similarities = np.vecdot(snapshot.centroids, vector)
+        query = _Query(vector, np.vecdot(snapshot.centroids, vector), count)
         if among.only is not None and len(among.only) <= FEW:
-            rows = np.sort(snapshot.rows_of(among.only[~contains(among.without, among.only)]))
-        else:
-            rows = self._probed(vector, centroid_distances(similarities), count, among)
-        if len(rows) > count:
-            rows = self._best(rows, vector, similarities, count)
-        return snapshot.ids[rows]
+            rows = snapshot.rows_of(among.only[~contains(among.without, among.only)])
+            return self._best(query, np.sort(rows))[0]
+        subset, distances = self._subset(among.only), chords(query.similarities)
+        reference = reference_distance(distances, subset.sizes_without(among.without), count)
+        efforts = snapshot.training.efforts
+        usual = effort_for(efforts, subset.share, count, reference)
 
-    def _probed(self, vector: Floats, distances: Floats, count: int, among: Selection) -> Integers:
-        snapshot, training, subset = self.snapshot, self.snapshot.training, self._subset(among.only)
-        allowed, barred = subset.sizes, among.without
-        if len(barred):
-            barred = np.sort(snapshot.rows_of(barred))
-            barred_sizes = np.bincount(snapshot.lists_of(barred), minlength=len(allowed))
-            allowed = np.maximum(allowed - barred_sizes, 0)
-        reference = reference_distance(distances, allowed, count)
-        furthest = reach(reference, training.references, training.margins)
-        lists = ((distances <= furthest) & subset.filled).nonzero()[0]
-        if training.depth is not None:
-            depth, held = training.depth + 3 * count, int(subset.sizes[lists].sum())
+        def probed(effort: Effort, beyond: float) -> tuple[Integers, Floats]:
+            lists = ((distances <= beyond + effort.margin) & subset.filled).nonzero()[0]
+            rows = self._sieved(query, lists, distances, effort.depth, subset, among.without)
+            return self._best(query, rows)
+
+        ids, scores = probed(usual, reference)
+        if reference < np.inf:
+            tenth = float(chords(np.sort(scores)[-TUNED_COUNT:])[0])
+            # Where hardly any of the sample fared so badly, its settings do not hold.
+            if tenth > reference + usual.gap:
+                ids, _ = probed(utmost(efforts), max(reference, tenth))
+        return ids
+
+    def _sieved(
+        self,
+        query: _Query,
+        lists: Integers,
+        distances: Floats,
+        depth: int | None,
+        subset: Subset,
+        without: Integers,
+    ) -> Integers:
+        """Return the allowed rows of some lists, less those that RaBitQ rules out."""
+        if depth is not None:
+            depth, held = depth + 3 * (query.wanted - 1), int(subset.sizes[lists].sum())
             if held > WORTH_SIEVING * depth and (ivf := self._loaded(held)):
-                found = ivf.search(vector, lists, distances, depth, subset.bits(among.without))
-                if len(found) >= count:
-                    return np.sort(snapshot.rows[found])
+                found = ivf.search(query.vector, lists, distances, depth, subset.bits(without))
+                if len(found) >= query.wanted:
+                    return self.snapshot.rows[found]
         rows = subset.rows_in(lists)
-        return rows[~contains(barred, rows)] if len(barred) else rows
+        return rows[~contains(without, self.snapshot.ids[rows])] if len(without) else rows
 
-    def _best(self, rows: Integers, vector: Floats, similarities: Floats, count: int) -> Integers:
-        """Return the best `count` rows, and those that rounding may have put behind them."""
+    def _best(self, query: _Query, rows: Integers) -> tuple[Integers, Floats]:
+        """Return the best ids with their cosines, and any that rounding may have put behind."""
         snapshot, scores = self.snapshot, np.empty(len(rows), np.float32)
         for start in range(0, len(rows), BLOCK):
             block = snapshot.residuals.take(rows[start : start + BLOCK], axis=0)
-            np.matmul(block.astype(np.float32), vector, out=scores[start : start + BLOCK])
+            np.matmul(block.astype(np.float32), query.vector, out=scores[start : start + BLOCK])
         steps = snapshot.steps[rows]
         scores *= steps
-        scores += similarities[snapshot.lists_of(rows)]
-        most = min(len(rows), 2 * count + 8)
-        best = scores.argpartition(-most)[-most:]
-        best = best[scores[best].argsort()[::-1]]
+        scores += query.similarities[snapshot.lists_of(rows)]
+        if len(rows) <= (count := query.wanted):
+            return snapshot.ids[rows], scores
         # Rounding adds noise of step / sqrt(12) to each score.
-        doubtful = best[count:][scores[best[count:]] + steps[best].max() >= scores[best[count - 1]]]
-        return np.asarray(rows[best[: count + len(doubtful)]])
+        close = (scores + steps >= np.partition(scores, -count)[-count]).nonzero()[0]
+        if len(close) > (most := 2 * count + 8):
+            close = close[scores[close].argpartition(-most)[-most:]]
+        return snapshot.ids[rows[close]], scores[close]
 
-    def _subset(self, only: Integers | None) -> _Subset:
+    def _subset(self, only: Integers | None) -> Subset:
         """A subset holds on to its array, so no other can take that array's `id` meanwhile."""
         with self._lock:
             if id(only) not in self._subsets:
-                self._subsets[id(only)] = _Subset(self.snapshot, only)
+                self._subsets[id(only)] = Subset(self.snapshot, only)
             return self._subsets[id(only)]
 
     def _loaded(self, rows: int) -> "Ivf | None":
         with self._lock:
-            self._unaided += max(0, rows - FEW)
-            if self._ivf is None and self._unaided > UNAIDED_ROWS:
+            self._searches += 1
+            if self._ivf is None and (self._searches > UNAIDED_SEARCHES or rows > UNAIDED_ROWS):
                 from likecase.store.index.ivf import Ivf
 
                 self._ivf = Ivf.of(self.snapshot)

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from likecase.arrays import Bytes, Floats, Integers
 from likecase.errors import ArchiveError
+from likecase.store.index.probing import Effort
 from likecase.store.index.table import Version
 
 MAGIC = b"LKCSIDX1"
@@ -40,11 +41,7 @@ class Training(NamedTuple):
     """99% of the vectors lay this near their centroid."""
     strays: float
     """How many more than expected have come to lie outside it."""
-    references: list[float]
-    margins: list[float]
-    """For each reference distance, how much further away lists are still probed."""
-    depth: int | None
-    """How many of RaBitQ's best hold the true ten; None if no useful number does."""
+    efforts: list[list[Effort]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -174,6 +171,6 @@ def _mapped(path: Path) -> Snapshot | None:
     except (OSError, ValueError, struct.error) as error:
         raise DamagedError("it cannot be read") from error
     checksums = {name: section["checksum"] for name, section in sections.items()}
-    return Snapshot(
-        path, stamp, Version(*version), Training(*training), sealed, checksums, **arrays
-    )
+    size, radius, strays, efforts = training
+    training = Training(size, radius, strays, [[Effort(*e) for e in each] for each in efforts])
+    return Snapshot(path, stamp, Version(*version), training, sealed, checksums, **arrays)

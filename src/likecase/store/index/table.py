@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from likecase.arrays import Floats, Integers
-from likecase.store.database import AMONG, Database, listed
+from likecase.store.database import Database, listed
 
 Kind = Literal["image", "region"]
 BLOCK = 8192
@@ -48,16 +48,17 @@ class VectorTable:
 
     def fetch(self, ids: Sequence[int] | Integers) -> Floats:
         """Return float32 vectors in the order of their ids. Raises KeyError if one is missing."""
-        wanted = ids.tolist() if isinstance(ids, np.ndarray) else [int(each) for each in ids]
-        if not wanted:
+        if not len(ids):
             return np.zeros((0, 0), np.float32)
-        sql = f"SELECT id, vector FROM {self.kind}_vectors WHERE id {AMONG}"
-        blobs = dict(self.db.execute(sql, listed(wanted)))
+        sql = f"SELECT vector FROM json_each(?) CROSS JOIN {self.kind}_vectors v ON v.id = value"
+        blobs = self.db.column(sql, listed(np.asarray(ids)))
+        if len(blobs) < len(ids):
+            raise KeyError(f"{len(ids) - len(blobs)} of the {self.kind}s have no vector")
         stored = self._type or self.db.setting("vector_type")
         if not self.db.writing:  # Once committed, it never changes.
             self._type = stored
-        values = np.frombuffer(bytearray().join([blobs[each] for each in wanted]), stored)
-        return values.reshape(len(wanted), -1).astype(np.float32, copy=False)
+        values = np.frombuffer(bytearray().join(blobs), stored)
+        return values.reshape(len(ids), -1).astype(np.float32, copy=False)
 
     def blocks(self, ids: Integers) -> Iterator[tuple[Integers, Floats]]:
         for start in range(0, len(ids), BLOCK):
