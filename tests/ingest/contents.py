@@ -1,6 +1,10 @@
-"""What an archive holds, in forms that can be compared."""
+"""Small inputs, and what an archive holds in forms that can be compared."""
 
 from pathlib import Path
+
+import numpy as np
+
+from tests.io.files import COLUMNS, ROWS, noise, picture_bytes, save
 
 
 def hits(archive, targets=None):
@@ -40,3 +44,18 @@ def all_bytes(folder):
 
 def reasons(problems):
     return {Path(problem.path).name: problem.reason for problem in problems}
+
+
+def picture(path, seed=0, shape=()):
+    return save(path, picture_bytes(noise(*shape, seed=seed)))
+
+
+def mask(path, *boxes):
+    pixels = np.zeros((ROWS, COLUMNS), np.uint8)
+    for x0, y0, x1, y1 in boxes:
+        pixels[y0:y1, x0:x1] = 255
+    return save(path, picture_bytes(pixels))
+
+
+def table(path, *lines):
+    return save(path, "\n".join(lines).encode())

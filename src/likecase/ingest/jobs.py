@@ -15,7 +15,6 @@ PASSING = ("unavailable", "unreachable")
 class Row(NamedTuple):
     case: Case
     table: str
-    """An opaque key of its table."""
 
 
 @dataclass(frozen=True, eq=False)

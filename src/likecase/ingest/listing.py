@@ -9,7 +9,6 @@ from pathlib import Path
 
 from likecase.errors import NotAnImageError, ReadError
 from likecase.ingest.jobs import Job, Row
-from likecase.io.entry import opaque_key
 from likecase.io.reader import frames_in
 from likecase.io.remote import server_for, stamp_anywhere
 from likecase.io.remote.listed import Listed, Narrowing
@@ -84,7 +83,6 @@ class _Tables:
             return
         if not cases:
             yield NotAnImageError(table, "a case table without rows")
-        key = opaque_key(table)
         for case in cases:
             if server_of(case.path) in self._down:
                 continue
@@ -97,7 +95,7 @@ class _Tables:
                         yield file
                     else:
                         self.files[file.location] = file
-                        self.rows[file.location].append(Row(case, key))
+                        self.rows[file.location].append(Row(case, str(table)))
             except ReadError as error:
                 yield error
 

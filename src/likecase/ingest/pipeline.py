@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 from likecase.features.encoder import Encoder
 from likecase.ingest.decoder import Decoder
 from likecase.ingest.jobs import Job, Message, Seen
+from likecase.ingest.room import Room
 
 TICK = 0.2
 Answers = Generator[tuple[Job, Message] | None, None, None]
@@ -34,7 +35,7 @@ def run_locally(
     decoders = [Decoder() for _ in range(min(max(cores // 2, 2), 8, count // 8 + 1))]
     # The bound is what keeps memory flat: decoders wait when the encoder falls behind.
     answers: Queue[tuple[Job, Message, Future[None] | None]] = Queue(8 * cores + 16)
-    stopped, next_job = Event(), Lock()
+    stopped, next_job, room = Event(), Lock(), Room()
 
     def take() -> Job | None:
         with next_job:
@@ -42,12 +43,19 @@ def run_locally(
 
     def feed(decoder: Decoder) -> None:
         while job := take():
-            for message in decoder.read(job):
-                encoded = pool.submit(encode, message) if isinstance(message, Seen) else None
-                while not stopped.is_set():
-                    with suppress(Full):
-                        answers.put((job, message, encoded), timeout=TICK)
-                        break
+            with room.for_job(job):
+                for message in () if stopped.is_set() else decoder.read(job):
+                    hand_on(job, message)
+
+    def hand_on(job: Job, message: Message) -> None:
+        encoded = None
+        if isinstance(message, Seen):
+            room.note(message)
+            encoded = pool.submit(encode, message)
+        while not stopped.is_set():
+            with suppress(Full):
+                answers.put((job, message, encoded), timeout=TICK)
+                break
 
     def encode(seen: Seen) -> None:
         assert seen.picture is not None

@@ -70,8 +70,10 @@ class Writer:
         while self._steps:
             with self._db.write():
                 deadline = time.monotonic() + COMMIT_SECONDS
-                while self._steps and time.monotonic() < deadline:
+                while self._steps:
                     self._steps.popleft()()
+                    if time.monotonic() > deadline:
+                        break
                 for intake in self._open.values():
                     intake.save_progress()
             self._committed = time.monotonic()

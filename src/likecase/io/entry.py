@@ -9,22 +9,23 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from io import BufferedReader
 from pathlib import Path, PurePosixPath
 from typing import IO, cast
 from zipfile import ZipFile
 
 from likecase.arrays import Pixels
 from likecase.errors import LikecaseError, NotAnImageError, ReadError, UnavailableError
-from likecase.io import limits, remote
+from likecase.io import limits, mapping, remote
+from likecase.io.mapping import CHUNK, Content
 from likecase.locations import inside, parent_of
 from likecase.records import Header, Location
 
 GZIP = b"\x1f\x8b\x08"
-CHUNK = 2**24
 SURPLUS = 2**28
 """How many bytes are read on trust, beyond those that a header accounts for."""
-QUOTED = re.compile(r"""(?<![\w"])(b?'.*'|b".*")""")
-"""How Python shows a value in an error. In a damaged header, that may be the patient's name."""
+QUOTED = re.compile(r"""(?<![\w"])(b?'.*'|b".*")|\0.*""")
+"""A value in an error, quoted or raw. In a damaged header it may run on into the patient's name."""
 
 
 @dataclass(frozen=True)
@@ -120,16 +121,29 @@ class Entry:
                 stream = cast("IO[bytes]", stack.enter_context(gzip.GzipFile(fileobj=stream)))
             yield stream
 
-    def read(self, *, gunzip: bool = True, declared: int | None = None) -> bytes:
-        """Return the whole content. Reading to the end is what verifies a checksum.
+    def read(self, *, gunzip: bool = True) -> bytes:
+        """Return the whole content. Reading to the end is what verifies a checksum."""
+        return b"".join(self._chunks(gunzip, None))
+
+    def view(self, *, gunzip: bool = True, declared: int | None = None) -> Content:
+        """Like `read`, but large content is mapped, and only takes memory where it is used.
 
         `declared` is the size that the file's header gives, where it gives one.
         """
-        chunks: list[bytes] = []
+        with self.open(gunzip=gunzip) as stream:
+            if isinstance(stream, BufferedReader):
+                if (size := self.size_on_disk()) > mapping.LARGE:
+                    limits.check_bytes(size)
+                    return mapping.mapped(stream)
+                return stream.read()
+        return mapping.gathered(self._chunks(gunzip, declared))
+
+    def _chunks(self, gunzip: bool, declared: int | None) -> Iterator[bytes]:
+        held = 0
         with self.open(gunzip=gunzip) as stream:
             while chunk := stream.read(CHUNK):
-                chunks.append(chunk)
-                held = len(chunks) * CHUNK
+                yield chunk
+                held += CHUNK
                 if declared is not None and held > declared + SURPLUS:
                     raise ValueError("it holds far more data than its header declares")
                 if declared is None and held == SURPLUS:
@@ -137,7 +151,6 @@ class Entry:
                     stream.seek(limits.MAX_BYTES)
                     limits.check_bytes(limits.MAX_BYTES + len(stream.read(1)))
                     stream.seek(held - CHUNK + len(chunk))
-        return b"".join(chunks)
 
     @contextmanager
     def guard(self) -> Iterator[None]:

@@ -20,7 +20,7 @@ SIGNATURES = [
     ("dicom", rb"([\x02\x08]\0[\0-\x20]\0|\0\x08\0[\0-\x20])([A-Z]{2}|.\0\0\0)|DICM\x02\0"),
 ]
 IMAGE_NAME = re.compile(
-    r"(?!\._).*\.(dcm|dicom|ima|nii|nrrd|nhdr|mha|mhd|png|jpe?g|tiff?|zip)(\.gz)?", re.IGNORECASE
+    r"(?!\._).*\.(dcm|dicom|ima|nii|nrrd|nhdr|mha|mhd|png|jpe?g|tiff?|zip)(\.gz)?", re.I | re.S
 )
 DATA_NAME = re.compile(r".*\.(img|z?raw)(\.gz)?", re.IGNORECASE)
 

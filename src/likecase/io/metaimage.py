@@ -20,7 +20,7 @@ TYPES = {
 
 
 def frames(entry: Entry) -> list[Frame]:
-    content = entry.read()
+    content = entry.view()
     last = re.search(rb"ElementDataFile *=[^\n]*\n?", content[:65536])
     if last is None:
         raise ValueError("the header has no ElementDataFile")
@@ -47,9 +47,9 @@ def frames(entry: Entry) -> list[Frame]:
     size = prod(shape) * channels * dtype.itemsize
 
     if name.upper() == "LOCAL":
-        data = content[last.end() :]
+        data = memoryview(content)[last.end() :]
     else:
-        data = entry.companion(name).read(gunzip=False)
+        data = memoryview(entry.companion(name).view(gunzip=False))
     skip = int(tags.get("HeaderSize", 0))
     data = data[-size:] if skip == -1 else data[skip:]
     if says("CompressedData"):

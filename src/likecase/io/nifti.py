@@ -38,7 +38,7 @@ def frames(entry: Entry) -> list[Frame]:
         source = entry.companion(f"{stem}.img", f"{stem}.img.gz", f"{stem}.IMG")
     size = offset + prod(shape) * dtype.itemsize
     check_bytes(size)
-    content = source.read(declared=size)
+    content = source.view(declared=size)
     if len(content) < size:
         raise ValueError("the voxel data is cut short")
     voxels = np.ndarray(shape, dtype, content, offset, order="F")

@@ -1,13 +1,14 @@
 """NRRD, with its data attached or detached."""
 
 import re
+from io import BytesIO
 from math import prod
-from tempfile import TemporaryFile
+from typing import Any
 
 import nrrd  # type: ignore[import-untyped, unused-ignore]
 import numpy as np
 
-from likecase.arrays import Affine
+from likecase.arrays import Affine, Pixels
 from likecase.geometry import LPS_TO_RAS
 from likecase.io.entry import SURPLUS, Entry, Frame
 from likecase.io.inflate import inflate
@@ -15,8 +16,7 @@ from likecase.io.limits import check_volume
 from likecase.io.volume import affine_from, slice_volume
 
 COMPRESSED = {"gzip", "gz", "bzip2", "bz2"}
-WIDTHS = [("char|8", 1), ("short|16", 2), ("long|64|double", 8)]
-"""Bytes a voxel, by what the many names of a type have in common; the others take 4."""
+BINARY = {"raw", *COMPRESSED}
 SPATIAL_KINDS = {"domain", "space", "???", "none"}
 
 
@@ -24,21 +24,7 @@ def frames(entry: Entry) -> list[Frame]:
     with entry.open() as stream:
         header = nrrd.read_header(stream)
         start = stream.tell()
-    shape = tuple(int(size) for size in header["sizes"])
-    width = next((size for names, size in WIDTHS if re.search(names, header["type"])), 4)
-    check_volume(shape, pixel_bytes=width)
-    detached = header.pop("data file", None) or header.pop("datafile", None)
-    data = entry.companion(detached).read(gunzip=False) if detached else entry.read()[start:]
-    if header["encoding"] in COMPRESSED:  # pynrrd would expand it without a bound.
-        lines = header.pop("line skip", 0) or header.pop("lineskip", 0)
-        skip = header.get("byte skip", header.get("byteskip", 0))
-        size = prod(shape) * width + (SURPLUS if skip else 0)
-        data, header["encoding"] = inflate(data.split(b"\n", lines)[-1], size=size), "raw"
-    with TemporaryFile() as file:  # pynrrd needs a real file, and an entry may be in a zip.
-        file.write(data)
-        file.seek(0)
-        voxels = nrrd.read_data(header, file)
-
+    voxels = _voxels(entry, header, start)
     kinds = [kind.lower() for kind in header.get("kinds", ["domain"] * voxels.ndim)]
     if "space directions" in header:
         steps = np.asarray(header["space directions"], dtype=float)
@@ -62,6 +48,40 @@ def frames(entry: Entry) -> list[Frame]:
         voxels = voxels[:, :, np.newaxis]
     affine = affine_from(steps, np.asarray(header.get("space origin", np.zeros(3)))[:3])
     return slice_volume(entry, voxels, _to_ras(header.get("space", "")) @ affine, colour=colour)
+
+
+def _voxels(entry: Entry, header: dict[str, Any], start: int) -> Pixels:
+    """pynrrd would hold the data several times over, and expand it without a bound."""
+    detached = header.pop("data file", None) or header.pop("datafile", None)
+    lines = header.pop("line skip", 0) or header.pop("lineskip", 0)
+    skip = header.pop("byte skip", 0) or header.pop("byteskip", 0)
+    shape, encoding = tuple(int(size) for size in header["sizes"]), header["encoding"]
+    if len(shape) != header["dimension"] or lines < 0 or skip < -1:
+        raise ValueError("its header contradicts itself")
+    # Reading one voxel is how pynrrd tells the type that the many names stand for.
+    one = {
+        "dimension": 1,
+        "sizes": np.ones(1, int),
+        "encoding": "raw" if encoding in BINARY else encoding,
+    }
+    dtype = nrrd.read_data(header | one, BytesIO(bytes(8) if encoding in BINARY else b"0")).dtype
+    check_volume(shape, pixel_bytes=dtype.itemsize)
+    size = prod(shape) * dtype.itemsize
+
+    content = entry.companion(detached).view(gunzip=False) if detached else entry.view()
+    data = memoryview(content)[0 if detached else start :]
+    skipped = re.match(rb"(?:[^\n]*\n){0,%d}" % lines, data)
+    data = data[skipped.end() if skipped else 0 :]
+    if encoding in COMPRESSED:
+        data = inflate(data, size=size + (SURPLUS if skip else 0))
+    data = data[-size:] if skip == -1 else data[skip:]
+    if encoding not in BINARY:
+        return np.asarray(nrrd.read_data(header, BytesIO(data)))
+    if len(data) < size:
+        raise ValueError("the voxel data is cut short")
+    if len(data) >= size + dtype.itemsize:
+        raise ValueError("it holds more voxels than its header declares")
+    return np.ndarray(shape, dtype, data, order="F")
 
 
 def _to_ras(space: str) -> Affine:

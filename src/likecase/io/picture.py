@@ -72,7 +72,8 @@ def page_pixels(picture: PIL.Image.Image) -> Pixels:
 
 
 def _are_labels(pages: list[Pixels]) -> bool:
-    if len(np.unique(pages[0][::7, ::7])) > 3 * MOST_LABELS:
+    sample = pages[0][::7, ::7]
+    if len(np.unique(colours_as_labels(sample) if sample.ndim == 3 else sample)) > 3 * MOST_LABELS:
         return False
     planes = (colours_as_labels(page) if page.ndim == 3 else page for page in pages)
     filled = (plane for plane in planes if plane.any())

@@ -2,15 +2,18 @@
 
 import numpy as np
 
-from likecase.arrays import Booleans, Pixels
+from likecase.arrays import Booleans, Pixels, bands
+from likecase.io.mapping import release
 
 
 def rescale(stored: Pixels, slope: float, intercept: float) -> Pixels:
     """Return modality values, by the same arithmetic for every format."""
     if slope == 1 and intercept == 0:
         return stored
-    values = stored * np.float64(slope) + intercept
-    return values.astype(np.float32) if stored.itemsize <= 2 else values
+    values = np.empty(stored.shape, np.float32 if stored.itemsize <= 2 else np.float64)
+    for band in bands(stored):
+        values[band] = stored[band] * np.float64(slope) + intercept
+    return values
 
 
 def looks_like_labels(values: Pixels, *, most: int) -> bool:
@@ -20,20 +23,25 @@ def looks_like_labels(values: Pixels, *, most: int) -> bool:
     """
     order = np.argsort(np.abs(values.strides))[::-1]
     values = values.transpose(order)  # Memory order: the last axis is the fast one.
-    if len(np.unique(values.flat[:: max(values.size // 4000, 1) | 1])) > most:
+    values = np.atleast_2d(values.squeeze())
+    labels: set[float] = set()
+    count = same = 0
+    for band in bands(values):
+        part = values[band]
+        if len(np.unique(part.flat[:: max(part.size // 4000, 1) | 1])) > most:
+            return False
+        labelled = part != 0
+        found = np.unique(part[labelled])
+        if len(found) > most or (found < 0).any() or (found != np.round(found)).any():
+            return False
+        labels.update(found.tolist())
+        count += int(np.count_nonzero(labelled))
+        same += int(np.count_nonzero((part[..., 1:] == part[..., :-1]) & labelled[..., 1:]))
+        release()
+    if count == values.size or not 0 < len(labels) <= most:
         return False
-    labelled = values != 0
-    labels = np.unique(values[labelled])
-    if labelled.all() or not 0 < len(labels) <= most:
-        return False
-    if labels[0] < 0 or (labels != np.round(labels)).any():
-        return False
-    same = (values[..., 1:] == values[..., :-1]) & labelled[..., 1:]
-    count = np.count_nonzero(labelled)
     # A chart or a test card is flat too, but black is then one shade among many.
-    return len(labels) == 1 or bool(
-        0.6 * count < np.count_nonzero(same) and count < 0.9 * values.size
-    )
+    return len(labels) == 1 or (0.6 * count < same and count < 0.9 * values.size)
 
 
 def in_flat_area(values: Pixels) -> Booleans:
@@ -47,5 +55,8 @@ def in_flat_area(values: Pixels) -> Booleans:
 
 def colours_as_labels(colours: Pixels) -> Pixels:
     """Give each colour of (..., 3) one number: 0 for black, and its level for a grey."""
-    red, green, blue = np.moveaxis(colours, -1, 0).astype(np.int64)
-    return np.asarray(red + ((green ^ red) << 16) + ((blue ^ red) << 32))
+    labels = np.empty(colours.shape[:-1], np.int64)
+    for band in bands(colours):
+        red, green, blue = np.moveaxis(colours[band], -1, 0).astype(np.int64)
+        labels[band] = red + ((green ^ red) << 16) + ((blue ^ red) << 32)
+    return labels

@@ -9,6 +9,7 @@ from likecase.arrays import Affine, Pixels
 from likecase.hounsfield import looks_like_hounsfield
 from likecase.io.entry import Entry, Frame, opaque_key
 from likecase.io.limits import check_size
+from likecase.io.mapping import release
 from likecase.io.values import looks_like_labels, rescale
 from likecase.records import Fields, Header
 
@@ -51,6 +52,7 @@ def slice_volume(
     def load(time: int, index: int) -> Pixels:
         stored = turn.apply(stack[time, index] if colour else stack[time, index, ..., 0])
         native = stored.astype(stored.dtype.newbyteorder("="), order="C")
+        release()
         return rescale(native, slope, intercept)
 
     sample = rescale(stack[0, :: max(slices // 16, 1), ::2, ::2, 0], slope, intercept)

@@ -45,6 +45,7 @@ class SourceState:
     left_out: list[tuple[str, str, str]] = field(default_factory=list)
     """(kind, member, reason) for what gave no image."""
     tables: dict[str, Applied] = field(default_factory=dict)
+    """By location."""
     contours: dict[str, Laid] = field(default_factory=dict)
     """By member."""
 

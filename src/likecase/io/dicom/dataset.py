@@ -3,18 +3,23 @@
 import math
 from contextlib import suppress
 from io import BytesIO
-from typing import Any
+from mmap import mmap
+from typing import Any, BinaryIO, cast
 
 import pydicom
 from pydicom import Dataset, uid
+from pydicom.dataelem import DataElement, RawDataElement
 from pydicom.filereader import read_dataset, read_preamble
 from pydicom.multival import MultiValue
 
 from likecase.errors import ContoursError, NotAnImageError
 from likecase.io.entry import Entry, opaque_key
 from likecase.io.limits import check_deflated, check_size
+from likecase.io.mapping import release
 
 META_BYTES = 2**14
+DEFERRED_BYTES = 2**24
+UNDEFINED_LENGTH = 0xFFFFFFFF
 PIXEL_KEYWORDS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
 SYNTAX_BY_ENCODING = {
     (True, True): uid.ImplicitVRLittleEndian,
@@ -25,15 +30,32 @@ SYNTAX_BY_ENCODING = {
 
 
 def open_dataset(entry: Entry) -> Dataset:
-    content = entry.read().removeprefix(b"DICM")
+    content = entry.view()
+    if content[:4] == b"DICM":
+        content = content[4:]
     if uid.DeflatedExplicitVRLittleEndian.encode() in content[:META_BYTES]:
-        _check_expansion(content)
-    dataset = pydicom.dcmread(BytesIO(content), force=True)
+        _check_expansion(content := content[:])
+    dataset = (
+        pydicom.dcmread(BytesIO(content), force=True)
+        if isinstance(content, bytes)
+        else _mapped(content)
+    )
     if len(dataset) == 0:  # This is how pydicom reports an end of file inside a sequence.
         raise ValueError("the DICOM object is cut short")
     if not dataset.file_meta.get("TransferSyntaxUID"):
         implicit, little = dataset.original_encoding
         dataset.file_meta.TransferSyntaxUID = SYNTAX_BY_ENCODING[bool(implicit), bool(little)]
+    return dataset
+
+
+def _mapped(content: mmap) -> Dataset:
+    """Parse a large object, and leave its uncompressed pixels in the file."""
+    dataset = pydicom.dcmread(cast("BinaryIO", content), defer_size=DEFERRED_BYTES, force=True)
+    raw = dataset.get_item("PixelData", keep_deferred=True)
+    if isinstance(raw, RawDataElement) and raw.value is None and raw.length != UNDEFINED_LENGTH:
+        pixels = memoryview(content)[raw.value_tell :][: raw.length]
+        dataset["PixelData"] = DataElement(raw.tag, raw.VR or "OW", pixels, already_converted=True)
+    release()
     return dataset
 
 

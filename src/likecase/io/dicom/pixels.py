@@ -12,6 +12,7 @@ from pydicom.pixels.utils import get_expected_length
 
 from likecase.arrays import Pixels
 from likecase.io.dicom.dataset import PIXEL_KEYWORDS, FrameTags, frame_count, number, values
+from likecase.io.mapping import release
 from likecase.io.values import rescale
 
 StoredFrames = Callable[[int], Pixels]
@@ -51,6 +52,7 @@ def stored_frames(dataset: Dataset) -> StoredFrames:
 
 def modality_values(tags: FrameTags, stored_frame: StoredFrames) -> Pixels:
     stored = stored_frame(tags.index)
+    release()
     stored = stored.astype(stored.dtype.newbyteorder("="), copy=False)
     if stored.ndim == 3:
         return stored[..., :3]
