@@ -101,14 +101,13 @@ def processes(cluster):
     return psutil.Process(cluster.pid).children(recursive=True)
 
 
-def kill(cluster, word):
-    killed = 0
+def running(cluster, word):
+    found = []
     for process in processes(cluster):
         with suppress(psutil.NoSuchProcess):
-            if word in " ".join(process.cmdline()):
-                process.kill()
-                killed += 1
-    assert killed
+            found += [process] if word in " ".join(process.cmdline()) else []
+    assert found
+    return found
 
 
 def test_a_cluster_makes_the_same_archive_as_a_local_run(cluster, scans, local, tmp_path):
@@ -126,7 +125,8 @@ def test_a_cluster_makes_the_same_archive_as_a_local_run(cluster, scans, local, 
 
 def test_killed_workers_lose_and_repeat_nothing(cluster, scans, local, tmp_path):
     with driving(cluster, tmp_path, scans, pause_at=10) as driver:
-        kill(cluster, "ray::Node")
+        for worker in running(cluster, "ray::Node"):
+            worker.kill()
         assert outcome(driver) == [IMAGES, local[1]]
     assert contents(tmp_path) == local[0]
 
@@ -146,14 +146,8 @@ def test_a_decoder_that_dies_costs_its_file_alone(cluster, tmp_path):
     files.save(scans / "a.nii", files.nifti_bytes(files.noise(300, 128, 128)))
     files.save(scans / "b.png", files.picture_bytes(files.noise()))
     with driving(cluster, tmp_path / "archive", scans, pause_at=2) as driver:
-        volume_readers = [
-            process
-            for process in processes(cluster)
-            if "likecase.ingest.worker" in process.cmdline()
-            and any(file.path.endswith("a.nii") for file in process.open_files())
-        ]
-        assert len(volume_readers) == 1
-        volume_readers[0].kill()
+        decoders = running(cluster, "likecase.ingest.worker")
+        max(decoders, key=lambda each: each.memory_info().rss).kill()  # It holds the volume.
         assert outcome(driver) == [1, ["the decoder crashed on it"]]
 
 

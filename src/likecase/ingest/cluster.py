@@ -19,8 +19,8 @@ from likecase.ingest.pipeline import TICK, Answers
 
 MOST_CORES = 16
 """Of one worker. Its threads share one interpreter, so a larger node gets several."""
-CALLS_AHEAD = 2
-"""A worker has its next call at hand while the driver takes in its last answer."""
+CALLS_AHEAD = 5
+"""These keep a worker answering for a second, while the driver commits."""
 SURVEY_SECONDS = 2.0
 
 
@@ -29,7 +29,7 @@ class Place(NamedTuple):
 
     node: str
     host: str
-    share: int
+    slot: int
     cores: int
     gpus: int
 
@@ -46,7 +46,7 @@ def run_on_ray(
     jobs: Iterator[Job], count: int, loader: Callable[[], Encoder], *, address: str
 ) -> Answers:
     with connected(address) as ray:
-        crew = _Crew(ray, Ledger(jobs), count, loader)
+        crew = _Crew(ray, Ledger(jobs, count), count, loader)
         try:
             yield from crew.run()
         finally:
@@ -57,10 +57,10 @@ def places_on(nodes: list[dict[str, Any]]) -> Iterator[Place]:
     """Divide the live nodes among workers, one for each GPU where there are any."""
     for node in nodes:
         cores, gpus = (int(node["Resources"].get(name, 0)) for name in ("CPU", "GPU"))
-        shares = min(gpus, cores) or math.ceil(cores / MOST_CORES)
-        for share in range(shares if node["Alive"] else 0):
-            own = (cores + share) // shares
-            yield Place(node["NodeID"], node["NodeManagerAddress"], share, own, min(gpus, 1))
+        slots = min(gpus, cores) or math.ceil(cores / MOST_CORES)
+        for slot in range(slots if node["Alive"] else 0):
+            own = (cores + slot) // slots
+            yield Place(node["NodeID"], node["NodeManagerAddress"], slot, own, min(gpus, 1))
 
 
 class _Crew:
@@ -81,10 +81,7 @@ class _Crew:
             if time.monotonic() > next_survey or not self._workers:
                 self._fill_places()
                 next_survey = time.monotonic() + SURVEY_SECONDS
-            for place, worker in self._workers.items():
-                while len(worker.calls) < (CALLS_AHEAD if worker.ready else 1):
-                    jobs = self._ledger.hand_out(place, cores=place.cores) if worker.ready else []
-                    worker.calls.append(worker.actor.exchange.remote(jobs))
+            self._call_ahead()
             oldest = {worker.calls[0]: place for place, worker in self._workers.items()}
             self._ray.wait(list(oldest), timeout=TICK)
             # All that are done, or under load the first few workers would have every turn.
@@ -112,6 +109,16 @@ class _Crew:
                 )
         if not self._workers:
             raise LikecaseError("the Ray cluster has no live node with a CPU to spare for workers")
+
+    def _call_ahead(self) -> None:
+        all_cores = sum(place.cores for place in self._workers)
+        for place, worker in self._workers.items():
+            while len(worker.calls) < (CALLS_AHEAD if worker.ready else 1):
+                jobs = []
+                if worker.ready:
+                    share = place.cores / all_cores
+                    jobs = self._ledger.hand_out(place, cores=place.cores, share=share)
+                worker.calls.append(worker.actor.exchange.remote(jobs))
 
     def _collect(self, place: Place) -> Answers:
         worker, errors = self._workers[place], self._ray.exceptions

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field, replace
 
 from likecase.ingest.jobs import Finished, Job, LeftOut, Message, Seen
 
-BYTES_A_CORE = 8_000_000
-LEAST_BYTES = 250_000
-"""What a small file counts as, so that a core holds at most 32 jobs."""
+BYTES_A_CORE = 64_000_000
+"""A few seconds of work, which covers the time that a job and its answer spend on the way."""
+LEAST_BYTES = 640_000
+"""What a small file counts as, so that a core holds at most a hundred jobs."""
 ATTEMPTS = 3
 """The last is made on a worker that holds nothing else, so that only a guilty job is given up."""
 
@@ -36,7 +37,9 @@ class _Task:
 
 
 class Ledger:
-    def __init__(self, jobs: Iterator[Job]) -> None:
+    def __init__(self, jobs: Iterator[Job], count: int) -> None:
+        """`count` is how many jobs there are at most."""
+        self._unfinished = count
         self._fresh = (_Task(number, job) for number, job in enumerate(jobs))
         self._waiting: deque[_Task] = deque()
         self._held: defaultdict[Hashable, dict[int, _Task]] = defaultdict(dict)
@@ -45,12 +48,15 @@ class Ledger:
     def finished(self) -> bool:
         return not any(self._held.values()) and self._next() is None
 
-    def hand_out(self, worker: Hashable, *, cores: int) -> list[tuple[int, Job]]:
-        """Return enough more jobs, with their numbers, to keep a worker busy."""
+    def hand_out(self, worker: Hashable, *, cores: int, share: float) -> list[tuple[int, Job]]:
+        """Return enough more jobs, with their numbers, to keep a worker busy.
+
+        It gets no more than its `share` of those that are left, so that all end together.
+        """
         held, given = self._held[worker], []
         load = sum(task.unread for task in held.values())
         while load < cores * BYTES_A_CORE and (task := self._next()):
-            if task.suspect and held:
+            if held and (task.suspect or len(held) >= share * self._unfinished):
                 break
             held[task.number] = self._waiting.popleft()
             task.unread = math.inf if task.suspect else task.weight
@@ -62,6 +68,7 @@ class Ledger:
         """Return the job that a message belongs to, or None if an earlier attempt covered it."""
         task = self._held[worker][number]
         if isinstance(message, Finished):
+            self._unfinished -= 1
             return self._held[worker].pop(number).job
         page: float = math.inf
         if isinstance(message, Seen):
@@ -80,6 +87,7 @@ class Ledger:
             if task.losses < ATTEMPTS:
                 self._waiting.append(task)
             else:
+                self._unfinished -= 1
                 yield task.job, LeftOut("unavailable", "", f"{ATTEMPTS} workers died reading it")
                 yield task.job, Finished()
 
