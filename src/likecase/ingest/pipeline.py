@@ -63,7 +63,8 @@ def run_locally(
 
     with ExitStack() as stack:
         stack.enter_context(threadpool_limits(1))
-        feeders = stack.enter_context(ThreadPoolExecutor(len(decoders)))
+        feeders = ThreadPoolExecutor(len(decoders))
+        stack.callback(feeders.shutdown, wait=False)  # One may wait for a job that never comes.
         pool = ThreadPoolExecutor(cores)
         stack.callback(pool.shutdown, cancel_futures=True)
         for decoder in decoders:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import TypedDict
 
-from likecase.locations import is_url, stamp_of  # noqa: F401
+from likecase.locations import is_url
 from likecase.records import Location
 from likecase.store.database import AMONG, Database, listed
 
