@@ -18,12 +18,13 @@ from likecase import Image, Query, Region
 from likecase.render.plain import outlines
 from likecase.web import limits, uploads
 from likecase.web.bodies import Shape
+from likecase.web.routes.search import Found
 from tests.io import files
 
 
 def ranking(answer):
     assert answer.status_code == 200, answer.text
-    return [(hit["id"], hit["distance"]) for hit in answer.json()["hits"]]
+    return [(hit.id, hit.distance) for hit in Found.model_validate(answer.json()).hits]
 
 
 def ranked(hits):

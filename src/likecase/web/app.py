@@ -52,7 +52,7 @@ def create_app(archive: Archive, settings: Settings) -> Guard:
         redoc_url=None,
     )
     app.state.station = station
-    for module in (browse, images, search, regions, collections, audit, upkeep):
+    for module in (search, images, browse, regions, collections, audit, upkeep):
         app.include_router(module.router, prefix="/api")
     mimetypes.add_type("text/javascript", ".js")  # Windows' registry may say otherwise.
     app.mount("/static", StaticFiles(directory=STATIC))

@@ -1,6 +1,7 @@
 """What the routes answer, for the schema and for checking."""
 
 import json
+from functools import lru_cache
 from typing import Annotated, Any
 
 import numpy as np
@@ -79,10 +80,18 @@ class Case(Reply):
 def case_json(hit: Hit) -> dict[str, Any]:
     if hit.shape is None:
         return hit_json(hit) | {"view": None}
-    turn = Turn.upright(hit.affine)
-    letters = [] if hit.affine is None else _letters(hit.affine @ turn.matrix(hit.shape))
-    view = {"shape": hit.shape, "spacing": hit.spacing, "turn": turn, "letters": letters}
-    return hit_json(hit) | {"view": view}
+    axes = None if hit.affine is None else hit.affine[:3, :3].astype(float).tobytes()
+    return hit_json(hit) | {"view": {"shape": hit.shape, "spacing": hit.spacing, **_upright(axes)}}
+
+
+@lru_cache(256)
+def _upright(axes: bytes | None) -> dict[str, Any]:
+    """Remembered, since it costs as much as finding a hit, and most images share their axes."""
+    if axes is None:
+        return {"turn": vars(Turn()), "letters": []}
+    affine = np.frombuffer(axes).reshape(3, 3)
+    turn = Turn.upright(affine)
+    return {"turn": vars(turn), "letters": _letters(affine @ turn.matrix((1, 1))[:3, :3])}
 
 
 def _letters(upright: Affine) -> list[str]:

@@ -11,7 +11,7 @@ from likecase.render.plain import region_json
 from likecase.search.filter_text import parse_filters
 from likecase.web.bodies import Filters, Id, Name, Search, Subject
 from likecase.web.downloads import DOWNLOAD, Format, download
-from likecase.web.replies import Case, Outlined, Reply, case_json
+from likecase.web.replies import Case, Json, Outlined, Reply, case_json
 from likecase.web.station import Here, Station
 
 router = APIRouter(tags=["searching"])
@@ -46,7 +46,8 @@ class Clicked(Subject):
 def search(station: Here, body: Search) -> Any:
     """The stored images, or series, most like a query, the nearest first."""
     hits = _hits(station, body)
-    return {"method": hits.method, "hits": [case_json(hit) for hit in hits]}
+    # Ready-made, since checking it against its model would take another trip to a thread.
+    return Json({"method": hits.method, "hits": [case_json(hit) for hit in hits]})
 
 
 @router.post("/search/export", **DOWNLOAD)

@@ -35,7 +35,9 @@ export async function request(method, path, body) {
   });
   if (response.ok) return response;
   const refusal = await response.json().catch(() => ({}));
-  throw new Refusal(refusal.detail ?? `The server failed (${response.status}); its terminal says why.`);
+  throw new Refusal(
+    refusal.detail ?? `The server failed (${response.status}); its terminal says why.`,
+  );
 }
 
 /**

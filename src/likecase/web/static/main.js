@@ -48,7 +48,8 @@ function start() {
     if (event.altKey || (event.target instanceof Element && event.target.closest(typing))) return;
     const screen = screens.get(current().screen);
     if (event.key === "?") showHelp();
-    else if (event.key === "/") screen?.element.querySelector("search")?.querySelector("input")?.focus();
+    else if (event.key === "/")
+      screen?.element.querySelector("search")?.querySelector("input")?.focus();
     else if (!screen?.key?.(event)) return;
     event.preventDefault();
   });

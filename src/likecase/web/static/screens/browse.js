@@ -20,7 +20,12 @@ export function browseScreen() {
   const bar = h("div", { class: "bar" });
   const total = h("span", { class: "quiet", role: "status" });
   const message = h("div", { class: "message" });
-  const element = h("div", { class: "screen sided" }, facets, h("section", {}, bar, h("div", { class: "body" }, grid.element, message)));
+  const element = h(
+    "div",
+    { class: "screen sided" },
+    facets,
+    h("section", {}, bar, h("div", { class: "body" }, grid.element, message)),
+  );
   const turn = turns();
   let shown = { address: "", archive, labelField };
 
@@ -34,17 +39,27 @@ export function browseScreen() {
     shown = { address: location.hash, archive, labelField };
     const isLatest = turn();
     if (moved) {
-      fill(bar, segmented(UNITS, per, (unit) => change({ per: unit })), filterBar(), total);
+      fill(
+        bar,
+        segmented(UNITS, per, (unit) => change({ per: unit })),
+        filterBar(),
+        total,
+      );
       fill(message, loading("Loading…"));
     }
-    get("facets", { where }).then((found) => isLatest() && fill(facets, facetList(found)), () => {});
+    get("facets", { where }).then(
+      (found) => isLatest() && fill(facets, facetList(found)),
+      () => {},
+    );
     /** @param {number} after */
     const fetch = (after) => get("images", { per, where, after, limit: PAGE });
     try {
       /** @type {Page} */
       const first = await fetch(0);
       if (!isLatest()) return;
-      const others = where.length ? [] : [counted(archive.patients, "patient"), counted(archive.series, "series")];
+      const others = where.length
+        ? []
+        : [counted(archive.patients, "patient"), counted(archive.series, "series")];
       total.textContent = [...others, counted(first.images, "image")].join(" · ");
       fill(message, !first.groups.length && emptiness(where));
       if (moved || !grid.isScrolled) grid.open(first, fetch, (group) => groupCard(group, per));
@@ -62,18 +77,30 @@ export function browseScreen() {
  */
 function groupCard({ cover, images, series }, per) {
   const { patient, issuer } = cover.fields;
-  const corner = per === "image" ? cover.frame > 0 && `slice ${cover.frame + 1}` : images > 1 && counted(images, "image");
+  const corner =
+    per === "image"
+      ? cover.frame > 0 && `slice ${cover.frame + 1}`
+      : images > 1 && counted(images, "image");
   if (per !== "patient" || patient === undefined) return card(cover, { corner });
-  const own = [equals("patient", patient), ...(issuer === undefined ? [] : [equals("issuer", issuer)])];
+  const own = [
+    equals("patient", patient),
+    ...(issuer === undefined ? [] : [equals("issuer", issuer)]),
+  ];
   const others = filters().filter((filter) => !/^(patient|issuer)\b/.test(filter));
   const href = changed({ per: "series", where: [...others, ...own] });
-  return card(cover, { corner, text: h("a", { href }, `Open ${counted(series, "series")}`) });
+  return card(cover, { corner, figure: h("a", { href }, counted(series, "series")) });
 }
 
 /** @param {string[]} where */
 function emptiness(where) {
-  if (where.length) return notice("No image passes these filters", "Take one away, or clear them all.", clearButton());
-  const advice = "Images appear here as they are indexed. To index a folder, run: likecase serve FOLDER";
+  if (where.length)
+    return notice(
+      "No image passes these filters",
+      "Take one away, or clear them all.",
+      clearButton(),
+    );
+  const advice =
+    "Images appear here as they are indexed. To index a folder, run: likecase serve FOLDER";
   return notice("The archive is empty so far", advice);
 }
 

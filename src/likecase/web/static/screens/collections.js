@@ -30,12 +30,28 @@ export function collectionsScreen() {
       /** @type {Case[]} */
       const cases = chosen ? await get(`collections/${chosen.id}`) : [];
       if (!isLatest()) return;
-      fill(list, all.map(({ id, name, size }) =>
-        h("a", { href: link("collections", { id }), "aria-current": id === chosen?.id }, h("span", {}, name), h("span", { class: "quiet" }, size)),
-      ));
-      if (!chosen) return fill(content, notice("No collections yet", archive.read_only ? "This server is read-only." : HOW));
+      fill(
+        list,
+        all.map(({ id, name, size }) =>
+          h(
+            "a",
+            { href: link("collections", { id }), "aria-current": id === chosen?.id },
+            h("span", {}, name),
+            h("span", { class: "quiet" }, size),
+          ),
+        ),
+      );
+      if (!chosen)
+        return fill(
+          content,
+          notice("No collections yet", archive.read_only ? "This server is read-only." : HOW),
+        );
       const cards = cases.map((item) => caseCard(chosen, item));
-      fill(content, bar(chosen), h("div", { class: "cards noted" }, cards, !cases.length && notice("No cases yet", HOW)));
+      fill(
+        content,
+        bar(chosen),
+        h("div", { class: "cards noted" }, cards, !cases.length && notice("No cases yet", HOW)),
+      );
     } catch (error) {
       if (isLatest()) fill(content, failure(error));
     }
@@ -48,19 +64,28 @@ export function collectionsScreen() {
 function bar({ id, name, size }) {
   const path = `collections/${id}`;
   const rename = () =>
-    ask("Rename the collection", labelled("Name", input("Name", { value: name, required: true })), "Rename", ({ Name }) =>
-      send("PATCH", path, { name: Name }).then(refresh),
+    ask(
+      "Rename the collection",
+      labelled("Name", input("Name", { value: name, required: true })),
+      "Rename",
+      ({ Name }) => send("PATCH", path, { name: Name }).then(refresh),
     );
   const remove = () =>
-    ask(`Delete ${name}?`, h("p", {}, "Its notes are deleted too. Its images stay in the archive."), "Delete", () =>
-      send("DELETE", path).then(refresh),
+    ask(
+      `Delete ${name}?`,
+      h("p", {}, "Its notes are deleted too. Its images stay in the archive."),
+      "Delete",
+      () => send("DELETE", path).then(refresh),
     );
   return h(
     "div",
     { class: "bar" },
     h("h2", {}, name),
     h("span", { class: "quiet grow" }, counted(size, "case")),
-    !archive.read_only && [button("Rename", rename, { class: "bare" }), button("Delete", remove, { class: "bare" })],
+    !archive.read_only && [
+      button("Rename", rename, { class: "bare" }),
+      button("Delete", remove, { class: "bare" }),
+    ],
     button("Export", () => offerExport(`Export ${name}`, `${path}/export`), { icon: "download" }),
   );
 }
@@ -71,11 +96,19 @@ function bar({ id, name, size }) {
  */
 function caseCard(collection, item) {
   const path = `collections/${collection.id}/images/${item.id}`;
-  if (archive.read_only) return card(item, { footer: h("p", { class: "note" }, item.details.note) });
-  const note = h("textarea", { rows: 4, placeholder: "Add a note", "aria-label": `Note on image ${item.id}` }, item.details.note);
-  note.addEventListener("change", () => send("PUT", path, { note: note.value }).then(() => toast("The note is saved.")));
+  if (archive.read_only)
+    return card(item, { footer: h("p", { class: "note" }, item.details.note) });
+  const note = h(
+    "textarea",
+    { rows: 4, placeholder: "Add a note", "aria-label": `Note on image ${item.id}` },
+    item.details.note,
+  );
+  note.addEventListener("change", () =>
+    send("PUT", path, { note: note.value }).then(() => toast("The note is saved.")),
+  );
   const takeOut = () => send("DELETE", path).then(refresh);
   const warning = h("p", {}, "Its note is deleted. The image stays in the archive.");
-  const confirm = () => (note.value ? ask("Take this case out?", warning, "Take out", takeOut) : takeOut());
+  const confirm = () =>
+    note.value ? ask("Take this case out?", warning, "Take out", takeOut) : takeOut();
   return card(item, { footer: [note, iconButton("close", `Take out image ${item.id}`, confirm)] });
 }

@@ -11,7 +11,8 @@ export class Grid {
   element = h("div", { class: "grid", tabindex: -1 }, this.#spacer);
   /** @type {Group[]} */ #groups = [];
   /** @type {number | null} */ #after = null;
-  /** @type {((after: number) => Promise<Page>) | null} Null while a page is on its way. */ #fetch = null;
+  /** @type {((after: number) => Promise<Page>) | null} Null while a page is on its way. */ #fetch =
+    null;
   /** @type {(group: Group) => HTMLElement} */ #card = () => h("div");
   /** @type {Map<number, HTMLElement>} */ #shown = new Map();
 
@@ -56,7 +57,10 @@ export class Grid {
     const firstRow = Math.max(Math.floor(scrollTop / pitch) - SPARE_ROWS, 0);
     const end = columns * (Math.ceil((scrollTop + clientHeight) / pitch) + SPARE_ROWS);
     this.#spacer.style.height = `${Math.ceil(this.#groups.length / columns) * pitch}px`;
-    Object.assign(this.#cards.style, { gridAutoRows: `${height}px`, translate: `0 ${firstRow * pitch}px` });
+    Object.assign(this.#cards.style, {
+      gridAutoRows: `${height}px`,
+      translate: `0 ${firstRow * pitch}px`,
+    });
     this.#keep(firstRow * columns, Math.min(end, this.#groups.length));
     if (2 * end - firstRow * columns > this.#groups.length) this.#extend();
   }
@@ -75,7 +79,8 @@ export class Grid {
     /** @type {HTMLElement | null} */
     let next = null;
     for (let index = end - 1; index >= start; index--) {
-      next = this.#shown.get(index) ?? this.#cards.insertBefore(this.#card(this.#groups[index]), next);
+      next =
+        this.#shown.get(index) ?? this.#cards.insertBefore(this.#card(this.#groups[index]), next);
       this.#shown.set(index, /** @type {HTMLElement} */ (next));
     }
   }

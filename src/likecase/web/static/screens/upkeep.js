@@ -17,7 +17,17 @@ export function upkeepScreen() {
   async function show() {
     try {
       const [indexed, metrics] = await Promise.all([get("indexing"), get("metrics")]);
-      fill(element, h("div", {}, contents(), sources(indexed), learning(metrics), !archive.read_only && exporting()));
+      fill(
+        element,
+        h(
+          "div",
+          {},
+          contents(),
+          sources(indexed),
+          learning(metrics),
+          !archive.read_only && exporting(),
+        ),
+      );
     } catch (error) {
       fill(element, failure(error));
     }
@@ -27,20 +37,33 @@ export function upkeepScreen() {
 }
 
 /** @type {(title: string, ...children: Child[]) => HTMLElement} */
-const panel = (title, ...children) => h("section", { "aria-label": title }, h("h2", {}, title), ...children);
+const panel = (title, ...children) =>
+  h("section", { "aria-label": title }, h("h2", {}, title), ...children);
 
 function contents() {
   const regions = Object.values(archive.regions).reduce((sum, count) => sum + count, 0);
-  const counts = { Patients: archive.patients, Series: archive.series, Images: archive.images, Regions: regions };
-  const figures = Object.entries(counts).map(([name, count]) => h("div", {}, h("dt", {}, name), h("dd", {}, count.toLocaleString("en"))));
+  const counts = {
+    Patients: archive.patients,
+    Series: archive.series,
+    Images: archive.images,
+    Regions: regions,
+  };
+  const figures = Object.entries(counts).map(([name, count]) =>
+    h("div", {}, h("dt", {}, name), h("dd", {}, count.toLocaleString("en"))),
+  );
   const size = `${Math.ceil(archive.bytes / 1e6).toLocaleString("en")} MB`;
-  return panel(archive.name, h("dl", { class: "figures" }, figures), h("p", { class: "quiet" }, [size, archive.encoder].filter(Boolean).join(" · ")));
+  return panel(
+    archive.name,
+    h("dl", { class: "figures" }, figures),
+    h("p", { class: "quiet" }, [size, archive.encoder].filter(Boolean).join(" · ")),
+  );
 }
 
 /** @param {Indexed} indexed */
 function sources({ sources, running, images, skipped, failed, problems, error }) {
   if (!sources.length) {
-    const advice = "The page can read only what the server was started with. To add a folder or a PACS, run likecase serve FOLDER, or likecase add.";
+    const advice =
+      "The page can read only what the server was started with. To add a folder or a PACS, run likecase serve FOLDER, or likecase add.";
     return panel("Sources", h("p", { class: "quiet" }, advice));
   }
   const outcome = `Added ${counted(images, "image")}; ${counted(skipped, "file")} skipped, ${failed} failed.`;
@@ -48,8 +71,18 @@ function sources({ sources, running, images, skipped, failed, problems, error })
   return panel(
     "Sources",
     sources.map((source) => h("p", { class: "path" }, source)),
-    h("p", { class: error ? "problem" : "quiet" }, running ? "Indexing. What is in can be searched already." : (error ?? outcome)),
-    problems.length > 0 && h("details", {}, h("summary", {}, "Files that were left out"), problems.map((line) => h("p", { class: "path quiet" }, line))),
+    h(
+      "p",
+      { class: error ? "problem" : "quiet" },
+      running ? "Indexing. What is in can be searched already." : (error ?? outcome),
+    ),
+    problems.length > 0 &&
+      h(
+        "details",
+        {},
+        h("summary", {}, "Files that were left out"),
+        problems.map((line) => h("p", { class: "path quiet" }, line)),
+      ),
     button("Look for new images", fromPacs ? askPacs : () => index({}), { disabled: running }),
   );
 }
@@ -81,22 +114,44 @@ function learning(metrics) {
   };
   return panel(
     "Learned metrics",
-    h("p", { class: "quiet" }, "A metric that is fitted to a field's labels ranks the cases that share the query's label first."),
-    metrics.map((metric) => h("p", { class: metric.stale ? "metric stale" : "metric" }, metric.summary)),
-    field && !archive.read_only &&
-      h("div", { class: "row" }, select("Field", Object.keys(archive.fields), field, (name) => (field = name)), button("Learn", learn)),
+    h(
+      "p",
+      { class: "quiet" },
+      "A metric that is fitted to a field's labels ranks the cases that share the query's label first.",
+    ),
+    metrics.map((metric) =>
+      h("p", { class: metric.stale ? "metric stale" : "metric" }, metric.summary),
+    ),
+    field &&
+      !archive.read_only &&
+      h(
+        "div",
+        { class: "row" },
+        select("Field", Object.keys(archive.fields), field, (name) => (field = name)),
+        button("Learn", learn),
+      ),
   );
 }
 
 function exporting() {
-  const content = [select("Table", ["CSV", "Parquet"], "CSV"), labelled("Filter", input("Filter", { placeholder: "All images, or such as modality=MR" }))];
+  const content = [
+    select("Table", ["CSV", "Parquet"], "CSV"),
+    labelled("Filter", input("Filter", { placeholder: "All images, or such as modality=MR" })),
+  ];
   const offer = () =>
     ask("Export with paths and patient ids", content, "Export", ({ Table, Filter }) =>
-      download(`export?${params({ parquet: Table === "Parquet", where: Filter })}`, "likecase-export.zip"),
+      download(
+        `export?${params({ parquet: Table === "Parquet", where: Filter })}`,
+        "likecase-export.zip",
+      ),
     );
   return panel(
     "Export",
-    h("p", { class: "quiet" }, "Fields, vectors and masks as a zip, with a case table that likecase add reads back. It has paths and patient ids."),
+    h(
+      "p",
+      { class: "quiet" },
+      "Fields, vectors and masks as a zip, with a case table that likecase add reads back. It has paths and patient ids.",
+    ),
     button("Export the archive", offer, { icon: "download" }),
   );
 }

@@ -24,14 +24,33 @@ export function componentTable(details) {
       "li",
       { class: kind },
       h("b", {}, index + 1),
-      svg("svg", { viewBox: "-2 -2 4 4", class: "outline" }, lines(query, hit, ({ signature }) => ringPath(polar(signature)))),
-      svg("svg", { viewBox: "0 -2.2 1 2.2", preserveAspectRatio: "none", class: "signature" }, lines(query, hit, graph)),
-      h("p", {}, h("span", {}, kind), h("span", { class: "quiet" }, [distance?.toFixed(3), hit?.label].filter(Boolean).join(" "))),
+      svg(
+        "svg",
+        { viewBox: "-2 -2 4 4", class: "outline" },
+        lines(query, hit, ({ signature }) => ringPath(polar(signature))),
+      ),
+      svg(
+        "svg",
+        { viewBox: "0 -2.2 1 2.2", preserveAspectRatio: "none", class: "signature" },
+        lines(query, hit, graph),
+      ),
+      h(
+        "p",
+        {},
+        h("span", {}, kind),
+        h("span", { class: "quiet" }, [distance?.toFixed(3), hit?.label].filter(Boolean).join(" ")),
+      ),
     ),
   );
-  const legend = h("p", { class: "quiet" }, "Outline and radial signature: query dashed, hit solid.");
+  const legend = h(
+    "p",
+    { class: "quiet" },
+    "Outline and radial signature: query dashed, hit solid.",
+  );
   const heading = h("h3", {}, `Components · CF-code ${details.cf_code}`);
-  return rows.length > 0 && h("section", {}, heading, legend, h("ol", { class: "components" }, rows));
+  return (
+    rows.length > 0 && h("section", {}, heading, legend, h("ol", { class: "components" }, rows))
+  );
 }
 
 /**
@@ -59,8 +78,17 @@ export function componentMarks(details, side, view, regions) {
     const stored = regions.find(({ id }) => id === component.region)?.outlines;
     const rings = stored?.map((each) => each.map((point) => mapped(upright, point))) ?? [ring];
     const [x, y] = rings.flat().reduce((top, point) => (point[1] < top[1] ? point : top));
-    const number = svg("text", { x, y, "font-size": unit / 32, "stroke-width": unit / 200 }, index + 1);
-    return svg("g", { class: row.kind }, svg("path", { class: "mark", d: rings.map(ringPath).join("") }), number);
+    const number = svg(
+      "text",
+      { x, y, "font-size": unit / 32, "stroke-width": unit / 200 },
+      index + 1,
+    );
+    return svg(
+      "g",
+      { class: row.kind },
+      svg("path", { class: "mark", d: rings.map(ringPath).join("") }),
+      number,
+    );
   });
   return svg("g", { transform: String(upright.inverse()) }, marks);
 }
@@ -72,7 +100,8 @@ const lines = (query, hit, path) => [
 ];
 
 /** @param {Component} component */
-const graph = ({ signature }) => `M${signature.map((radius, ray) => [ray / (signature.length - 1), -radius]).join("L")}`;
+const graph = ({ signature }) =>
+  `M${signature.map((radius, ray) => [ray / (signature.length - 1), -radius]).join("L")}`;
 
 /**
  * Rays start to the right and turn anticlockwise.

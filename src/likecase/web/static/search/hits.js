@@ -4,7 +4,7 @@
 import { change, current } from "../address.js";
 import { thumbnailOf } from "../api.js";
 import { archive } from "../archive.js";
-import { card, describe, summaryOf } from "../ui/card.js";
+import { card, summaryOf } from "../ui/card.js";
 import { button, iconButton } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
@@ -22,15 +22,15 @@ const VERDICTS = /** @type {const} */ (["like", "unlike"]);
 export function hitCard(hit, rank, params) {
   const href = searchLink(params.has("series") ? { image: hit.id, series: 1 } : subjectOf(hit));
   const footer = [
-    button("Compare", () => change({ hit: hit.id }), { class: "bare compare", "aria-label": `Compare with hit ${rank}` }),
+    button("Compare", () => change({ hit: hit.id }), {
+      class: "bare compare",
+      "aria-label": `Compare with hit ${rank}`,
+    }),
     ...verdictButtons(hit, `hit ${rank}`, params),
     !archive.read_only && iconButton("save", `Save hit ${rank}`, () => offerToSave(hit.id)),
   ];
-  const text = [
-    h("span", { class: "distance", title: "Distance" }, hit.distance.toFixed(3)),
-    h("span", { class: "name", title: summaryOf(hit) }, summaryOf(hit) ?? describe(hit)),
-  ];
-  return card(hit, { href, corner: rank, footer, text });
+  const figure = h("span", { class: "distance", title: "Distance" }, hit.distance.toFixed(3));
+  return card(hit, { href, corner: rank, figure, footer, text: summaryOf(hit) });
 }
 
 /**
@@ -40,10 +40,15 @@ export function hitCard(hit, rank, params) {
  */
 export function verdictButtons(hit, name, params) {
   return (refinable(params) ? VERDICTS : []).map((verdict) =>
-    iconButton(verdict, `${verdict === "like" ? "More" : "Less"} like ${name}`, () => judge(hit, verdict), {
-      class: `bare ${verdict}`,
-      "aria-pressed": params.getAll(verdict).some((example) => parseInt(example) === hit.id),
-    }),
+    iconButton(
+      verdict,
+      `${verdict === "like" ? "More" : "Less"} like ${name}`,
+      () => judge(hit, verdict),
+      {
+        class: `bare ${verdict}`,
+        "aria-pressed": params.getAll(verdict).some((example) => parseInt(example) === hit.id),
+      },
+    ),
   );
 }
 
@@ -70,7 +75,12 @@ export function verdictChips(params) {
       const label = `Take back ${verdict} of image ${id}`;
       const attributes = { class: `verdict ${verdict}`, title: label, "aria-label": label };
       const onclick = () => change(without(params, id));
-      return h("button", { ...attributes, onclick }, h("img", { src: thumbnailOf(id), alt: "" }), icon(verdict));
+      return h(
+        "button",
+        { ...attributes, onclick },
+        h("img", { src: thumbnailOf(id), alt: "" }),
+        icon(verdict),
+      );
     }),
   );
 }
@@ -80,6 +90,8 @@ export function verdictChips(params) {
  * @param {number} id
  */
 function without(params, id) {
-  const [like, unlike] = VERDICTS.map((verdict) => params.getAll(verdict).filter((example) => parseInt(example) !== id));
+  const [like, unlike] = VERDICTS.map((verdict) =>
+    params.getAll(verdict).filter((example) => parseInt(example) !== id),
+  );
   return { like, unlike };
 }

@@ -34,7 +34,10 @@ export class Inspector {
     if (!item) return fill(this.element);
     const editor = this.#editor;
     const editable = item.id > 0 && !archive.read_only;
-    const tabs = { fields: "Fields", regions: `Regions${item.regions.length ? ` (${item.regions.length})` : ""}` };
+    const tabs = {
+      fields: "Fields",
+      regions: `Regions${item.regions.length ? ` (${item.regions.length})` : ""}`,
+    };
     const onRegions = this.tab === "regions";
     fill(
       this.element,
@@ -45,9 +48,14 @@ export class Inspector {
         h("span", { class: "grow" }),
         onRegions && iconButton("upload", "Search by a mask file", chooseMask),
         editable && [
-          onRegions ? button("Find regions", () => this.#segment(item), { class: "bare" }) : button("Set a label", () => this.#label(item), { class: "bare" }),
+          onRegions
+            ? button("Find regions", () => this.#segment(item), { class: "bare" })
+            : button("Set a label", () => this.#label(item), { class: "bare" }),
           this.#keepButton(item),
-          iconButton("undo", "Undo", () => editor.undo(), { disabled: !editor.last, title: `Undo ${editor.last ?? ""}` }),
+          iconButton("undo", "Undo", () => editor.undo(), {
+            disabled: !editor.last,
+            title: `Undo ${editor.last ?? ""}`,
+          }),
           iconButton("save", "Save to a collection", () => offerToSave(item.id)),
         ],
       ),
@@ -71,37 +79,59 @@ export class Inspector {
     /** @param {Region} region */
     const area = ({ box: [x0, y0, x1, y1] }) => (x1 - x0) * (y1 - y0);
     const [innermost] = slice.item.regions
-      .filter(({ outlines }) => context.isPointInPath(new Path2D(outlines.map(ringPath).join("")), ...pointer, "evenodd"))
+      .filter(({ outlines }) =>
+        context.isPointInPath(new Path2D(outlines.map(ringPath).join("")), ...pointer, "evenodd"),
+      )
       .sort((first, second) => area(first) - area(second));
     this.#open("regions");
-    this.element.querySelectorAll("li")[slice.item.regions.indexOf(innermost)]?.querySelector("button")?.focus();
+    this.element
+      .querySelectorAll("li")
+      [slice.item.regions.indexOf(innermost)]?.querySelector("button")
+      ?.focus();
   }
 
   /** @param {Opened} item */
   #keepButton({ id }) {
     const { params } = current();
     const shape = number(params, "image") === id && drawnShape(params);
-    return shape && button("Keep as a region", async () => {
-      const region = await this.#editor.add(id, shape);
-      location.replace(searchLink({ image: id, region }));
-      this.#open("regions");
-    });
+    return (
+      shape &&
+      button("Keep as a region", async () => {
+        const region = await this.#editor.add(id, shape);
+        location.replace(searchLink({ image: id, region }));
+        this.#open("regions");
+      })
+    );
   }
 
   /** @param {Opened} item */
   async #segment({ id }) {
     const count = await this.#editor.segment(id);
-    toast(count ? `Found ${counted(count, "region")}.` : "No new regions. An image that was corrected is left alone.");
+    toast(
+      count
+        ? `Found ${counted(count, "region")}.`
+        : "No new regions. An image that was corrected is left alone.",
+    );
   }
 
   /** @param {Opened} item */
   #label(item) {
-    const value = input("Value", { list: "classes", autofocus: true, placeholder: "Empty takes a label back" });
+    const value = input("Value", {
+      list: "classes",
+      autofocus: true,
+      placeholder: "Empty takes a label back",
+    });
     const field = input("Field", { value: "class", list: "field-names", required: true }, (name) =>
       value.setAttribute("list", name === "class" ? "classes" : ""),
     );
-    const content = [labelled("Field", field), datalist("field-names", Object.keys(archive.fields)), labelled("Value", value)];
-    ask("Label this image", content, "Set", ({ Field, Value }) => this.#editor.labelImage(item, Field.trim().toLowerCase(), Value));
+    const content = [
+      labelled("Field", field),
+      datalist("field-names", Object.keys(archive.fields)),
+      labelled("Value", value),
+    ];
+    ask("Label this image", content, "Set", ({ Field, Value }) =>
+      this.#editor.labelImage(item, Field.trim().toLowerCase(), Value),
+    );
   }
 
   /**
@@ -109,8 +139,17 @@ export class Inspector {
    * @param {boolean} editable
    */
   #regions({ regions }, editable) {
-    if (!regions.length) return h("p", { class: "quiet" }, "None here. Draw a box or an outline, or click a structure, to search by it.");
-    return h("ol", { class: "regions" }, regions.map((region, index) => this.#row(region, `region ${index + 1}`, editable)));
+    if (!regions.length)
+      return h(
+        "p",
+        { class: "quiet" },
+        "None here. Draw a box or an outline, or click a structure, to search by it.",
+      );
+    return h(
+      "ol",
+      { class: "regions" },
+      regions.map((region, index) => this.#row(region, `region ${index + 1}`, editable)),
+    );
   }
 
   /** @type {(region: Region, name: string, editable: boolean) => HTMLElement} */
@@ -118,16 +157,31 @@ export class Inspector {
     const editor = this.#editor;
     const viewer = this.#stage.query.element;
     /** @param {boolean} on */
-    const light = (on) => () => viewer.querySelector(`[data-region="${region.id}"]`)?.classList.toggle("lit", on);
-    const label = { list: "classes", value: region.label, placeholder: "No label", disabled: !editable };
+    const light = (on) => () =>
+      viewer.querySelector(`[data-region="${region.id}"]`)?.classList.toggle("lit", on);
+    const label = {
+      list: "classes",
+      value: region.label,
+      placeholder: "No label",
+      disabled: !editable,
+    };
     return h(
       "li",
-      { onpointerenter: light(true), onpointerleave: light(false), onfocusin: light(true), onfocusout: light(false) },
+      {
+        onpointerenter: light(true),
+        onpointerleave: light(false),
+        onfocusin: light(true),
+        onfocusout: light(false),
+      },
       input(`Label of ${name}`, label, (text) => editor.labelRegion(region, text)),
       h("span", { class: `origin ${region.origin}` }, region.origin),
-      iconButton("search", `Search by ${name}`, () => location.assign(searchLink({ image: region.image, region: region.id }))),
+      iconButton("search", `Search by ${name}`, () =>
+        location.assign(searchLink({ image: region.image, region: region.id })),
+      ),
       editable && [
-        iconButton("redraw", `Redraw ${name}`, () => this.#redraw(region), { "aria-pressed": editor.redrawing?.id === region.id }),
+        iconButton("redraw", `Redraw ${name}`, () => this.#redraw(region), {
+          "aria-pressed": editor.redrawing?.id === region.id,
+        }),
         iconButton("trash", `Delete ${name}`, () => editor.delete(region)),
       ],
     );
@@ -145,6 +199,14 @@ export class Inspector {
 /** @param {Opened} item */
 function fields({ id, path, fields }) {
   const entries = Object.entries(fields).sort(([a], [b]) => byInterest(a, b));
-  const rows = entries.map(([name, value]) => [h("dt", {}, name.replaceAll("_", " ")), h("dd", { title: value }, value)]);
-  return h("div", {}, h("dl", { class: "facts double" }, rows), id > 0 && h("p", { class: "quiet path" }, path));
+  const rows = entries.map(([name, value]) => [
+    h("dt", {}, name.replaceAll("_", " ")),
+    h("dd", { title: value }, value),
+  ]);
+  return h(
+    "div",
+    {},
+    h("dl", { class: "facts double" }, rows),
+    id > 0 && h("p", { class: "quiet path" }, path),
+  );
 }

@@ -13,9 +13,17 @@ const METHODS = [
   ["mean", "Mean value"],
 ];
 /** @type {Choice[]} */
-const PATIENTS = [["other", "Others"], ["all", "All"], ["same", "Same one"]];
+const PATIENTS = [
+  ["other", "Others"],
+  ["all", "All"],
+  ["same", "Same one"],
+];
 /** @type {Choice[]} */
-const GROUPS = [["series", "Series"], ["patient", "Patient"], ["image", "Image"]];
+const GROUPS = [
+  ["series", "Series"],
+  ["patient", "Patient"],
+  ["image", "Image"],
+];
 
 /**
  * @param {URLSearchParams} params
@@ -28,16 +36,25 @@ export function searchOptions(params, patients) {
   const methods = METHODS.filter(([name]) => hasPart || !/region|locate/.test(name));
   /** @type {(name: string) => (value: string | boolean) => void} */
   const set = (name) => (value) => change({ [name]: value || null, hit: null });
-  const threshold = { type: "number", min: 0, step: "any", placeholder: "none", value: params.get("threshold") };
+  const threshold = {
+    type: "number",
+    min: 0,
+    step: "any",
+    placeholder: "none",
+    value: params.get("threshold"),
+  };
   return [
     !ofSeries && select("Method", methods, method, chooseMethod),
     select("Patients", PATIENTS, patients, set("patients")),
     select("One hit per", ofSeries ? GROUPS.slice(0, 2) : GROUPS, params.get("per"), set("per")),
-    !ofSeries && refinable(params) && archive.learned.length > 0 &&
+    !ofSeries &&
+      refinable(params) &&
+      archive.learned.length > 0 &&
       select("Learned", [["", "No"], ...archive.learned], params.get("learned"), set("learned")),
     labelled("Threshold", input("Threshold", threshold, set("threshold"))),
     method === "shape" && checkbox("Narrow by class", params.has("narrow"), set("narrow")),
-    method === "mean" && checkbox("One cluster", params.has("single_cluster"), set("single_cluster")),
+    method === "mean" &&
+      checkbox("One cluster", params.has("single_cluster"), set("single_cluster")),
   ];
 }
 
@@ -45,13 +62,16 @@ export function searchOptions(params, patients) {
  * Whether feedback and learned metrics apply.
  * @param {URLSearchParams} params
  */
-export const refinable = (params) => !params.has("series") && !/shape|mean/.test(params.get("method") ?? "");
+export const refinable = (params) =>
+  !params.has("series") && !/shape|mean/.test(params.get("method") ?? "");
 
 /**
  * Each method has its own scale of distances, so a threshold does not carry over.
  * @param {string} method
  */
 function chooseMethod(method) {
-  const unrefined = refinable(new URLSearchParams({ method })) ? {} : { like: null, unlike: null, learned: null };
+  const unrefined = refinable(new URLSearchParams({ method }))
+    ? {}
+    : { like: null, unlike: null, learned: null };
   change({ method, threshold: null, hit: null, ...unrefined });
 }

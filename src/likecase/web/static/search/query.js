@@ -3,10 +3,20 @@
 /** @import { Values } from "../api.js" */
 /** @import { Box, Case, Point, Shape } from "../types.js" */
 import { current, link } from "../address.js";
+import { get, post } from "../api.js";
 
 export const FIRST_HITS = 24;
 /** The options that outlast a change of query. */
-const LASTING = ["where", "patients", "per", "method", "learned", "threshold", "narrow", "single_cluster"];
+const LASTING = [
+  "where",
+  "patients",
+  "per",
+  "method",
+  "learned",
+  "threshold",
+  "narrow",
+  "single_cluster",
+];
 
 /**
  * Returns a link that searches with something else, under the options of the search at hand.
@@ -14,10 +24,13 @@ const LASTING = ["where", "patients", "per", "method", "learned", "threshold", "
  */
 export function searchLink(subject) {
   const { screen, params } = current();
-  const lasting = new URLSearchParams([...params].filter(([name]) => screen === "search" && LASTING.includes(name)));
+  const lasting = new URLSearchParams(
+    [...params].filter(([name]) => screen === "search" && LASTING.includes(name)),
+  );
   const hasPart = subject.box || subject.outline || subject.region;
   if (!hasPart && /region|locate/.test(lasting.get("method") ?? "")) lasting.delete("method");
-  if (subject.series) for (const name of ["method", "learned", "threshold", "per"]) lasting.delete(name);
+  if (subject.series)
+    for (const name of ["method", "learned", "threshold", "per"]) lasting.delete(name);
   return link("search", subject, lasting);
 }
 
@@ -25,7 +38,11 @@ export function searchLink(subject) {
  * A hit with what matched in it.
  * @param {Case} hit
  */
-export const subjectOf = ({ id, region, box }) => ({ image: id, region: region?.id, box: region ? null : box?.join() });
+export const subjectOf = ({ id, region, box }) => ({
+  image: id,
+  region: region?.id,
+  box: region ? null : box?.join(),
+});
 
 /**
  * The same, as one value of `like` or `unlike`.
@@ -46,8 +63,27 @@ export function drawnShape(params) {
   const box = params.get("box");
   if (box) return { box: /** @type {Box} */ (numbers(box)) };
   const rings = params.getAll("outline").map(numbers);
-  const outlines = rings.map((ring) => ring.flatMap((x, i) => (i % 2 ? [] : [/** @type {Point} */ ([x, ring[i + 1]])])));
+  const outlines = rings.map((ring) =>
+    ring.flatMap((x, i) => (i % 2 ? [] : [/** @type {Point} */ ([x, ring[i + 1]])])),
+  );
   return rings.length ? { outlines } : null;
+}
+
+/**
+ * Returns what is asked about on the query's slice.
+ * @param {URLSearchParams} params
+ * @param {number} frame
+ * @returns {Promise<Shape | null>}
+ */
+export async function askedShape(params, frame) {
+  if (params.has("region")) return get(`regions/${number(params, "region")}`);
+  if (!params.has("mask")) return drawnShape(params);
+  // A series' mask may be empty on this slice. Any other fault is for the search to report.
+  const body = { ...subjectBody(params), frame: params.has("upload") ? frame : null };
+  return post("preview", body).then(
+    ({ region }) => region,
+    () => null,
+  );
 }
 
 /**

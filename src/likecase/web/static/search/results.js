@@ -22,8 +22,16 @@ export class Results {
   offers = h("div", { class: "offers" });
   #options = h("div", { class: "options" });
   #summary = h("div", { class: "summary" });
-  element = h("section", { class: "results", "aria-label": "Hits" }, this.#options, this.suggestion.element, this.#summary, this.list);
+  element = h(
+    "section",
+    { class: "results", "aria-label": "Hits" },
+    this.#options,
+    this.suggestion.element,
+    this.#summary,
+    this.list,
+  );
   #asked = "";
+  #answered = Promise.resolve();
   #turn = turns();
 
   /**
@@ -31,24 +39,36 @@ export class Results {
    * @param {URLSearchParams} params
    * @param {Case} query
    */
-  async show(params, query) {
+  show(params, query) {
     // A stored image's own patient would fill the first rows, and teach nothing.
-    const patients = params.get("patients") ?? (query.id && query.fields.patient && archive.patients > 1 ? "other" : "all");
+    const patients =
+      params.get("patients") ??
+      (query.id && query.fields.patient && archive.patients > 1 ? "other" : "all");
     const body = searchBody(params, patients);
     const asked = JSON.stringify([body, labelField, archive.learned]);
-    if (asked === this.#asked) return;
+    if (asked !== this.#asked) this.#answered = this.#search(params, patients, body);
     this.#asked = asked;
+    return this.#answered;
+  }
+
+  /**
+   * @param {URLSearchParams} params
+   * @param {string} patients
+   * @param {ReturnType<typeof searchBody>} body
+   */
+  async #search(params, patients, body) {
     const isLatest = this.#turn();
     fill(this.#options, searchOptions(params, patients));
     const controls = [this.offers, ...verdictChips(params), filterBar()];
     fill(this.#summary, h("h2", {}, "Searching…"), controls);
     if (!this.hits.length) fill(this.list, loading("Searching…"));
     this.list.ariaBusy = "true";
-    /** @type {{method: string, hits: Case[]} | Error} */
-    const found = await post("search", body).catch((error) => error);
+    /** @type {Promise<{method: string, hits: Case[]} | Error>} */
+    const searching = post("search", body).catch((error) => error);
+    this.suggestion.show(params);
+    const found = await searching;
     if (!isLatest()) return;
     this.list.ariaBusy = null;
-    this.suggestion.show(params);
     if (found instanceof Error) {
       this.hits = [];
       this.#asked = "";
@@ -69,8 +89,15 @@ export class Results {
     fill(
       this.list,
       hits.map((hit, index) => hitCard(hit, index + 1, params)),
-      hits.length === body.k && body.k < archive.max_k && button("Show more", more, { class: "more" }),
-      !hits.length && notice("No hits", "Nothing passes the filters, the threshold and the choice of patients.", widenButton()),
+      hits.length === body.k &&
+        body.k < archive.max_k &&
+        button("Show more", more, { class: "more" }),
+      !hits.length &&
+        notice(
+          "No hits",
+          "Nothing passes the filters, the threshold and the choice of patients.",
+          widenButton(),
+        ),
     );
   }
 
@@ -81,6 +108,14 @@ export class Results {
 }
 
 function widenButton() {
-  const plain = { where: null, threshold: null, method: null, learned: null, like: null, unlike: null, k: null };
+  const plain = {
+    where: null,
+    threshold: null,
+    method: null,
+    learned: null,
+    like: null,
+    unlike: null,
+    k: null,
+  };
   return button("Search everything", () => change({ ...plain, patients: "all" }));
 }

@@ -1,8 +1,9 @@
 /** @import { Case, Suggestion } from "../types.js" */
 import { changed } from "../address.js";
 import { post, turns } from "../api.js";
-import { colourOf, labelField } from "../archive.js";
+import { labelField } from "../archive.js";
 import { labelOf, nameOf, picture, tag } from "../ui/card.js";
+import { colourOf } from "../ui/colours.js";
 import { fill, h } from "../ui/dom.js";
 import { messageOf } from "../ui/notices.js";
 import { subjectBody } from "./query.js";
@@ -24,22 +25,32 @@ export class SuggestionBar {
     this.#asked = JSON.stringify(body);
     const isLatest = this.#turn();
     const heading = h("h3", {}, `Suggested ${labelField}`);
-    fill(this.element, h("div", {}, heading, h("p", { class: "quiet" }, "Asking the nearest other patients…")));
+    fill(
+      this.element,
+      h("div", {}, heading, h("p", { class: "quiet" }, "Asking the nearest other patients…")),
+    );
     /** @type {Suggestion} */
-    const { value, confidence, reason, votes, evidence } = await post("suggest", body).catch((error) => ({
-      value: null,
-      reason: messageOf(error),
-      votes: [],
-      evidence: [],
-    }));
+    const { value, confidence, reason, votes, evidence } = await post("suggest", body).catch(
+      (error) => ({
+        value: null,
+        reason: messageOf(error),
+        votes: [],
+        evidence: [],
+      }),
+    );
     if (!isLatest()) return;
     this.evidence = evidence;
     this.element.classList.toggle("abstains", value === null);
-    const verdict = value === null
-      ? h("p", { class: "quiet", title: reason }, `No suggestion (${reason})`)
-      : h("p", { title: reason }, tag(value), h("span", {}, `${percent(confidence)} confidence`));
+    const verdict =
+      value === null
+        ? h("p", { class: "quiet", title: reason }, `No suggestion (${reason})`)
+        : h("p", { title: reason }, tag(value), h("span", {}, `${percent(confidence)} confidence`));
     const shares = votes.map(([label, share]) =>
-      h("span", { title: `${label}: ${percent(share)}`, "--label": colourOf(label), "--share": share }),
+      h("span", {
+        title: `${label}: ${percent(share)}`,
+        "--label": colourOf(label),
+        "--share": share,
+      }),
     );
     fill(
       this.element,
@@ -54,7 +65,11 @@ function witness(item) {
   const label = labelOf(item) ?? "";
   const title = `Compare with ${nameOf(item)}: ${label}`;
   const onclick = () => location.assign(changed({ hit: item.id }));
-  return h("button", { class: "witness", title, "aria-label": title, "--label": colourOf(label), onclick }, picture(item));
+  return h(
+    "button",
+    { class: "witness", title, "aria-label": title, "--label": colourOf(label), onclick },
+    picture(item),
+  );
 }
 
 /**

@@ -3,36 +3,49 @@
 /** @import { Case, Value } from "../types.js" */
 /** @import { Child } from "./dom.js" */
 import { thumbnailOf } from "../api.js";
-import { colourOf, labelField } from "../archive.js";
+import { labelField } from "../archive.js";
 import { searchLink } from "../search/query.js";
 import { extentOf, uprightOf } from "../viewer/geometry.js";
 import { matchMarks } from "../viewer/marks.js";
+import { colourOf } from "./colours.js";
 import { h, svg } from "./dom.js";
 
 const TELLING = ["modality", "body_part", "view", "description", "age", "sex", "date"];
 
 /**
  * @param {Case} item
- * @param {{corner?: Child, title?: string, text?: Child, footer?: Child, href?: string}} [parts]
+ * @param {{corner?: Child, figure?: Child, text?: string, footer?: Child, href?: string}} [parts]
  */
-export function card(item, { corner, title = nameOf(item), text = describe(item), footer, href } = {}) {
+export function card(item, { corner, figure, text = describe(item), footer, href } = {}) {
   const label = labelOf(item);
-  const badges = [item.exact && "exact", item.missing && item.view && "original is gone", item.size_mm && `${Math.round(item.size_mm)} mm`];
+  const labelled = label !== undefined;
+  const badges = [
+    item.exact && "exact",
+    item.missing && item.view && "original is gone",
+    item.size_mm && `${Math.round(item.size_mm)} mm`,
+  ].map((badge) => badge && h("span", {}, badge));
+  const link = {
+    class: "picture",
+    href: href ?? searchLink({ image: item.id }),
+    title: "Search with this",
+    "aria-label": `Search with image ${item.id}`,
+  };
+  const fields = Object.entries(item.fields).map((field) => field.join(": "));
   return h(
     "article",
-    { class: "card", "data-id": item.id, "--label": label === undefined ? null : colourOf(label) },
+    { class: "card", "data-id": item.id, "--label": labelled ? colourOf(label) : null },
     h(
       "a",
-      { class: "picture", href: href ?? searchLink({ image: item.id }), "aria-label": `Search with image ${item.id}`, title: "Search with this" },
+      link,
       picture(item),
       corner && h("span", { class: "corner" }, corner),
-      h("span", { class: "badges" }, badges.map((badge) => badge && h("span", {}, badge))),
+      h("span", { class: "badges" }, badges),
     ),
     h(
       "div",
-      { class: "caption", title: Object.entries(item.fields).map((field) => field.join(": ")).join("\n") },
-      h("p", {}, label !== undefined && tag(label), h("span", { class: "name" }, title)),
-      h("p", { class: "quiet" }, typeof text === "string" ? h("span", { class: "name" }, text) : text),
+      { class: "caption", title: [text, ...fields].join("\n") },
+      h("div", {}, labelled ? tag(label) : h("p", {}, nameOf(item)), figure),
+      h("p", { class: "quiet" }, [labelled && nameOf(item), text].filter(Boolean).join(" · ")),
     ),
     footer && h("footer", {}, footer),
   );

@@ -32,7 +32,13 @@ export function button(text, action, { icon: name, ...attributes } = {}) {
  * @param {Attributes} [attributes]
  */
 export const iconButton = (name, label, action, attributes = {}) =>
-  button("", action, { icon: name, class: "bare", title: label, "aria-label": label, ...attributes });
+  button("", action, {
+    icon: name,
+    class: "bare",
+    title: label,
+    "aria-label": label,
+    ...attributes,
+  });
 
 /**
  * @param {string} label
@@ -56,7 +62,12 @@ export function select(label, choices, chosen, choose) {
  * @param {(value: string) => unknown} [enter]
  */
 export function input(label, attributes, enter) {
-  const element = h("input", { "aria-label": label, name: label, autocomplete: "off", ...attributes });
+  const element = h("input", {
+    "aria-label": label,
+    name: label,
+    autocomplete: "off",
+    ...attributes,
+  });
   element.addEventListener("change", () => element.reportValidity() && enter?.(element.value));
   return element;
 }
@@ -75,7 +86,8 @@ export function checkbox(label, checked, toggle) {
  * @param {string} label
  * @param {HTMLElement} control
  */
-export const labelled = (label, control) => h("label", { class: "field" }, h("span", {}, label), control);
+export const labelled = (label, control) =>
+  h("label", { class: "field" }, h("span", {}, label), control);
 
 /**
  * @param {Record<string, string>} choices Texts by value.
@@ -93,4 +105,9 @@ export function segmented(choices, chosen, choose) {
  * @param {string} id
  * @param {string[]} values
  */
-export const datalist = (id, values) => h("datalist", { id }, values.map((value) => h("option", { value })));
+export const datalist = (id, values) =>
+  h(
+    "datalist",
+    { id },
+    values.map((value) => h("option", { value })),
+  );

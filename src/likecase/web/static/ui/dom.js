@@ -56,7 +56,8 @@ function build(element, attributes, children) {
     if (value === undefined || value === null) continue;
     if (typeof value === "function") element.addEventListener(name.slice(2), value);
     else if (name.startsWith("--")) element.style.setProperty(name, String(value));
-    else if (typeof value !== "boolean" || name.startsWith("aria-")) element.setAttribute(name, String(value));
+    else if (typeof value !== "boolean" || name.startsWith("aria-"))
+      element.setAttribute(name, String(value));
     else element.toggleAttribute(name, value);
   }
   fill(element, ...children);

@@ -54,11 +54,16 @@ async function upload(path, files) {
   const [file] = files;
   if (files.length > 1) throw new Refusal("Drop one file at a time. Zip a series first.");
   if (file.size > archive.max_upload_mib * 2 ** 20) {
-    throw new Refusal(`${file.name} is past the limit of ${archive.max_upload_mib} MiB for an upload.`);
+    throw new Refusal(
+      `${file.name} is past the limit of ${archive.max_upload_mib} MiB for an upload.`,
+    );
   }
-  await file.slice(0, 1).arrayBuffer().catch(() => {
-    throw new Refusal(`${file.name} is not a file. Zip a folder first.`);
-  });
+  await file
+    .slice(0, 1)
+    .arrayBuffer()
+    .catch(() => {
+      throw new Refusal(`${file.name} is not a file. Zip a folder first.`);
+    });
   document.body.classList.add("reading");
   return post(path, file).finally(() => document.body.classList.remove("reading"));
 }
@@ -70,9 +75,20 @@ async function upload(path, files) {
  */
 export function offerExport(title, path, body) {
   const content = [
-    select("Format", [["html", "Contact sheet (HTML)"], ["csv", "Table (CSV)"]], "html"),
+    select(
+      "Format",
+      [
+        ["html", "Contact sheet (HTML)"],
+        ["csv", "Table (CSV)"],
+      ],
+      "html",
+    ),
     checkbox("Include paths, patient ids and dates", false),
-    h("p", { class: "quiet" }, "Notes, other fields and text in the pictures may still name a person."),
+    h(
+      "p",
+      { class: "quiet" },
+      "Notes, other fields and text in the pictures may still name a person.",
+    ),
   ];
   ask(title, content, "Export", ({ Format: format, ...ticked }) => {
     const options = params({ format, identify: Object.keys(ticked).length > 0 });

@@ -32,7 +32,12 @@ export function filterBar() {
     if (key === "Escape") box.blur();
   });
   const chips = filters().map((filter) =>
-    h("span", { class: "chip" }, h("span", {}, filter), iconButton("close", `Remove ${filter}`, () => toggleFilter(filter))),
+    h(
+      "span",
+      { class: "chip" },
+      h("span", {}, filter),
+      iconButton("close", `Remove ${filter}`, () => toggleFilter(filter)),
+    ),
   );
   const names = Object.keys(archive.fields).map((name) => `${name}=`);
   return h("search", {}, chips, box, datalist(list, names));

@@ -6,7 +6,13 @@ import { counted, fill, h } from "./dom.js";
 import { chooseFile } from "./files.js";
 import { showHelp } from "./help.js";
 
-const TABS = { browse: "Browse", search: "Search", collections: "Collections", audit: "Audit", archive: "Archive" };
+const TABS = {
+  browse: "Browse",
+  search: "Search",
+  collections: "Collections",
+  audit: "Audit",
+  archive: "Archive",
+};
 const POLL_MILLISECONDS = 1000;
 const progress = h("a", { class: "progress", href: "#archive" });
 let watching = false;
@@ -21,7 +27,11 @@ export function header() {
   function show(shown) {
     places[shown] = location.hash;
     const tabs = Object.entries(TABS).map(([name, text]) =>
-      h("a", { href: places[name] ?? `#${name}`, "aria-label": text, "aria-current": name === shown }, text),
+      h(
+        "a",
+        { href: places[name] ?? `#${name}`, "aria-label": text, "aria-current": name === shown },
+        text,
+      ),
     );
     const fields = Object.keys(archive.fields);
     fill(
@@ -31,7 +41,8 @@ export function header() {
       h("span", { class: "grow" }),
       progress,
       archive.read_only && h("span", { class: "badge" }, "Read-only"),
-      fields.length > 0 && select("Label by", labelField ? fields : ["", ...fields], labelField, chooseLabelField),
+      fields.length > 0 &&
+        select("Label by", labelField ? fields : ["", ...fields], labelField, chooseLabelField),
       button("Search with a file", chooseFile, { icon: "upload", title: "Or drop one anywhere" }),
       iconButton("help", "Keys and mouse", showHelp),
     );
@@ -63,7 +74,10 @@ export async function watchIndexing() {
 /** @param {Indexed} state */
 function progressOf({ running, fraction, files, images, error, failed }) {
   if (running) {
-    const text = fraction === null ? `Listing ${counted(files, "file")}` : `Indexing ${counted(images, "image")}`;
+    const text =
+      fraction === null
+        ? `Listing ${counted(files, "file")}`
+        : `Indexing ${counted(images, "image")}`;
     return [text, h("progress", { value: fraction, "aria-label": "Indexing" })];
   }
   const trouble = error ? "Indexing stopped" : failed > 0 && `${counted(failed, "file")} failed`;

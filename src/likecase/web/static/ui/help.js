@@ -20,7 +20,7 @@ const KEYS = {
     ["W, P, R", "Window, pan, ruler"],
     ["B, O, S", "Box, outline, structure"],
     ["Wheel, ↑ ↓", "Slices"],
-    ["Ctrl wheel, right drag, + −", "Zoom"],
+    ["Ctrl wheel, right drag, +", "Zoom"],
     ["Middle drag", "Pan"],
     ["1 to 6", "CT presets"],
     ["I, H, 0", "Invert, hide marks, reset"],

@@ -21,7 +21,8 @@ const PATHS = {
   search: "M2.5 7a4.5 4.5 0 1 0 9 0 4.5 4.5 0 1 0-9 0M10.3 10.3L14 14",
   trash: "M2.5 4.5h11M6 4.5v-2h4v2M4 4.5l.6 9h6.8l.6-9",
   undo: "M5.5 3l-3 3 3 3M2.5 6H10a3.5 3.5 0 0 1 0 7H7",
-  unlike: "M2 9h2.5V2.5H2zM4.5 8.5l3 5.5Q9.5 13.8 9 11.5L8.6 9.5H13q1.2-.2 1-1.3l-1.1-4.7q-.3-1-1.2-1H4.5",
+  unlike:
+    "M2 9h2.5V2.5H2zM4.5 8.5l3 5.5Q9.5 13.8 9 11.5L8.6 9.5H13q1.2-.2 1-1.3l-1.1-4.7q-.3-1-1.2-1H4.5",
   upload: "M8 10V2M5 5l3-3 3 3M2.5 11v2.5h11V11",
   window: `${RING}M8 2v12M8 5h5M8 8h6M8 11h5`,
 };
@@ -30,4 +31,8 @@ const PATHS = {
 
 /** @param {IconName} name */
 export const icon = (name) =>
-  svg("svg", { class: "icon", viewBox: "0 0 16 16", "aria-hidden": true }, svg("path", { d: PATHS[name] }));
+  svg(
+    "svg",
+    { class: "icon", viewBox: "0 0 16 16", "aria-hidden": true },
+    svg("path", { d: PATHS[name] }),
+  );

@@ -13,10 +13,17 @@ const toasts = document.body.appendChild(h("div", { class: "toasts", "aria-live"
  * @param {Child[]} actions
  */
 export const notice = (title, advice, ...actions) =>
-  h("div", { class: "notice" }, h("h2", {}, title), h("p", {}, advice), h("div", { class: "row" }, ...actions));
+  h(
+    "div",
+    { class: "notice" },
+    h("h2", {}, title),
+    h("p", {}, advice),
+    h("div", { class: "row" }, ...actions),
+  );
 
 /** @param {string} doing */
-export const loading = (doing) => h("div", { class: "notice loading", role: "status" }, h("p", {}, doing));
+export const loading = (doing) =>
+  h("div", { class: "notice loading", role: "status" }, h("p", {}, doing));
 
 /**
  * @param {unknown} error
@@ -34,7 +41,11 @@ export const messageOf = (error) => (error instanceof Error ? error.message : St
 
 /** @param {string} message */
 export function toast(message, { failed = false } = {}) {
-  const element = h("p", { class: failed ? "failed" : null, role: failed ? "alert" : "status" }, message);
+  const element = h(
+    "p",
+    { class: failed ? "failed" : null, role: failed ? "alert" : "status" },
+    message,
+  );
   toasts.replaceChildren(element);
   setTimeout(() => element.remove(), 1000 * TOAST_SECONDS[failed ? "failed" : "done"]);
 }
@@ -50,7 +61,14 @@ export function ask(title, content, verb, submit) {
   const problem = h("p", { class: "problem", role: "alert" });
   const confirm = h("button", { class: "primary" }, verb);
   const cancel = button(verb ? "Cancel" : "Close", () => dialog.close());
-  const form = h("form", {}, h("h2", {}, title), content, problem, h("footer", {}, cancel, verb && confirm));
+  const form = h(
+    "form",
+    {},
+    h("h2", {}, title),
+    content,
+    problem,
+    h("footer", {}, cancel, verb && confirm),
+  );
   const dialog = h("dialog", { "aria-label": title }, form);
   dialog.addEventListener("close", () => dialog.remove());
   form.addEventListener("submit", async (event) => {

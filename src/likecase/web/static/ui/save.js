@@ -12,15 +12,24 @@ export async function offerToSave(image) {
   const all = await get("collections");
   const placeholder = "Choose one, or name a new one";
   const content = [
-    labelled("Collection", input("Collection", { list: "collections", required: true, value: lastUsed, placeholder })),
-    datalist("collections", all.map((each) => each.name)),
-    labelled("Note", h("textarea", { name: "Note", rows: 4, placeholder: "What should a student see here?" })),
+    labelled(
+      "Collection",
+      input("Collection", { list: "collections", required: true, value: lastUsed, placeholder }),
+    ),
+    datalist(
+      "collections",
+      all.map((each) => each.name),
+    ),
+    labelled(
+      "Note",
+      h("textarea", { name: "Note", rows: 4, placeholder: "What should a student see here?" }),
+    ),
   ];
   ask("Save to a collection", content, "Save", async ({ Collection: name, Note: note }) => {
     /** @type {Collection} */
     const collection = await post("collections", { name });
     await send("PUT", `collections/${collection.id}/images/${image}`, { note: note || null });
     lastUsed = collection.name;
-    toast(`Saved to ${collection.name}.`);
+    toast(`Saved to “${collection.name}”.`);
   });
 }

@@ -1,6 +1,6 @@
 // Three spaces: an image's stored pixels, the upright picture in mm, and the screen.
 
-/** @import { Box, Point, View } from "../types.js" */
+/** @import { Point, Shape, View } from "../types.js" */
 
 /**
  * Returns the upright width and height: in mm, or in pixels where the spacing is not known.
@@ -37,12 +37,19 @@ export function mapped(matrix, [x, y]) {
 }
 
 /**
- * Returns where a box's middle lies in the upright picture, in its widths and heights.
+ * Returns where a shape's middle lies in the upright picture, in its widths and heights.
  * @param {View} view
- * @param {Box} box
+ * @param {Shape} shape
  * @returns {Point}
  */
-export function placeOf(view, [x0, y0, x1, y1]) {
+export function placeOf(view, { box, outlines = [] }) {
+  const [xs, ys] = [0, 1].map((axis) => outlines.flat().map((point) => point[axis]));
+  const [x0, y0, x1, y1] = box ?? [
+    Math.min(...xs),
+    Math.min(...ys),
+    Math.max(...xs),
+    Math.max(...ys),
+  ];
   const [x, y] = mapped(uprightOf(view), [(x0 + x1) / 2, (y0 + y1) / 2]);
   const [width, height] = extentOf(view);
   return [x / width, y / height];

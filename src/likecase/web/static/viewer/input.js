@@ -76,7 +76,8 @@ export function connect(viewer, chosenTool, onDrawn) {
   element.addEventListener("wheel", (event) => {
     event.preventDefault();
     const distance = event.deltaY * (event.deltaMode ? WHEEL_STEP : 1);
-    if (event.ctrlKey || viewer.stack?.paths.length === 1) return zoom(Math.exp(-distance / 400), pointOf(event));
+    if (event.ctrlKey || viewer.stack?.paths.length === 1)
+      return zoom(Math.exp(-distance / 400), pointOf(event));
     rolled += distance;
     if (Math.abs(rolled) < WHEEL_STEP) return;
     viewer.scrollTo(viewer.index + Math.sign(rolled));
@@ -96,7 +97,8 @@ export function connect(viewer, chosenTool, onDrawn) {
       if (!gesture) press(chosenTool(), [x, y]);
       if (ending) release();
     } else if (arrow?.[1]) viewer.scrollTo(viewer.index + arrow[1]);
-    else if (key === "PageUp" || key === "PageDown") viewer.scrollTo(viewer.index + (key === "PageUp" ? -10 : 10));
+    else if (key === "PageUp" || key === "PageDown")
+      viewer.scrollTo(viewer.index + (key === "PageUp" ? -10 : 10));
     else if (["+", "=", "-"].includes(key)) zoom(key === "-" ? 0.8 : 1.25, [x, y]);
     else return false;
     return true;

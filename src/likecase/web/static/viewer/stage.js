@@ -33,9 +33,16 @@ export class Stage {
   /** @param {(viewer: Viewer, drawn: Drawn) => unknown} onDrawn */
   constructor(onDrawn) {
     const viewers = [this.query, this.hit];
-    this.#keys = viewers.map((viewer) => connect(viewer, () => this.tool, (drawn) => onDrawn(viewer, drawn)));
+    this.#keys = viewers.map((viewer) =>
+      connect(
+        viewer,
+        () => this.tool,
+        (drawn) => onDrawn(viewer, drawn),
+      ),
+    );
     for (const [side, viewer] of viewers.entries()) {
-      for (const type of ["pointerenter", "focusin"]) viewer.element.addEventListener(type, () => (this.#active = viewer));
+      for (const type of ["pointerenter", "focusin"])
+        viewer.element.addEventListener(type, () => (this.#active = viewer));
       viewer.addEventListener("look", () => this.followLook(side));
       viewer.addEventListener("scroll", () => this.followSlice(side));
       viewer.addEventListener("slice", () => this.#offerPresets());
@@ -50,7 +57,9 @@ export class Stage {
   /** @param {Stage["tool"]} tool */
   choose(tool) {
     this.tool = this.element.dataset.tool = tool;
-    const presets = select("Preset", ["Preset", ...Object.keys(PRESETS)], null, (name) => this.#preset(name));
+    const presets = select("Preset", ["Preset", ...Object.keys(PRESETS)], null, (name) =>
+      this.#preset(name),
+    );
     presets.classList.add("presets");
     fill(
       this.toolbar,
@@ -65,9 +74,14 @@ export class Stage {
       ),
       h("hr"),
       iconButton("invert", "Invert", () => this.#press("i")),
-      iconButton("eye", "Hide marks", () => this.#press("h"), { "aria-pressed": this.element.matches(".unmarked") }),
+      iconButton("eye", "Hide marks", () => this.#press("h"), {
+        "aria-pressed": this.element.matches(".unmarked"),
+      }),
       iconButton("reset", "Reset the view", () => this.#press("0")),
-      iconButton("link", "Link the viewers", () => this.#toggleLink(), { class: "bare link", "aria-pressed": this.#linked }),
+      iconButton("link", "Link the viewers", () => this.#toggleLink(), {
+        class: "bare link",
+        "aria-pressed": this.#linked,
+      }),
       presets,
     );
   }
@@ -92,12 +106,19 @@ export class Stage {
   followSlice(side) {
     if (!this.#linked || !this.pairs.length) return;
     const [leader, follower] = side ? [this.hit, this.query] : [this.query, this.hit];
-    follower.goTo(counterpart(this.pairs.map((pair) => [pair[side], pair[1 - side]]), leader.index));
+    follower.goTo(
+      counterpart(
+        this.pairs.map((pair) => [pair[side], pair[1 - side]]),
+        leader.index,
+      ),
+    );
   }
 
   /** @param {KeyboardEvent} event */
   key(event) {
-    return this.#keys[Number(this.#current === this.hit)](event) || this.#press(event.key.toLowerCase());
+    return (
+      this.#keys[Number(this.#current === this.hit)](event) || this.#press(event.key.toLowerCase())
+    );
   }
 
   /** @param {string} key */

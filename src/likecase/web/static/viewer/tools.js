@@ -37,12 +37,17 @@ export const TOOLS = {
 
   zoom(viewer, view, from) {
     const { zoom } = viewer.look;
-    return { move: ([, y]) => zoomAt(viewer, view, from, zoom * Math.exp((2 * (from[1] - y)) / DRAG_PIXELS)) };
+    return {
+      move: ([, y]) =>
+        zoomAt(viewer, view, from, zoom * Math.exp((2 * (from[1] - y)) / DRAG_PIXELS)),
+    };
   },
 
   ruler(viewer, view, from) {
     viewer.ruler = null;
-    return { move: (to) => (viewer.ruler = [pixelAt(viewer, view, from), pixelAt(viewer, view, to)]) };
+    return {
+      move: (to) => (viewer.ruler = [pixelAt(viewer, view, from), pixelAt(viewer, view, to)]),
+    };
   },
 
   box(viewer, view, from) {
@@ -50,9 +55,14 @@ export const TOOLS = {
     let box = null;
     return {
       move(to) {
-        const [[x0, y0], [x1, y1]] = [from, to].map((point) => pixelAt(viewer, view, point).map(Math.round));
+        const [[x0, y0], [x1, y1]] = [from, to].map((point) =>
+          pixelAt(viewer, view, point).map(Math.round),
+        );
         const slip = Math.min(Math.abs(to[0] - from[0]), Math.abs(to[1] - from[1])) < LEAST_DRAWN;
-        box = slip || x0 === x1 || y0 === y1 ? null : [Math.min(x0, x1), Math.min(y0, y1), Math.max(x0, x1), Math.max(y0, y1)];
+        box =
+          slip || x0 === x1 || y0 === y1
+            ? null
+            : [Math.min(x0, x1), Math.min(y0, y1), Math.max(x0, x1), Math.max(y0, y1)];
         viewer.sketch = shapeMark({ box }, "asked");
       },
       end: () => box && { box },
@@ -61,7 +71,11 @@ export const TOOLS = {
 
   outline(viewer, view, from) {
     const path = [from];
-    const ring = () => path.map((point) => /** @type {Point} */ (pixelAt(viewer, view, point).map((v) => Math.round(2 * v) / 2)));
+    const ring = () =>
+      path.map(
+        (point) =>
+          /** @type {Point} */ (pixelAt(viewer, view, point).map((v) => Math.round(2 * v) / 2)),
+      );
     return {
       move(to) {
         const [x, y] = path[path.length - 1];
@@ -94,7 +108,9 @@ export function zoomAt(viewer, view, point, zoom) {
 /** @type {(viewer: Viewer, view: View, place: Point, to: Point) => void} */
 function bring(viewer, view, place, to) {
   const there = placeAt(viewer, view, to);
-  const [x, y] = viewer.look.centre.map((value, axis) => clamp(value + place[axis] - there[axis], 0, 1));
+  const [x, y] = viewer.look.centre.map((value, axis) =>
+    clamp(value + place[axis] - there[axis], 0, 1),
+  );
   viewer.adjust({ centre: [x, y] });
 }
 

@@ -54,11 +54,13 @@ export function paint(canvas, { layout, values }, [width, level], invert) {
 export function readout({ layout, values }, { shape: [rows, columns] }, [x, y]) {
   if (x < 0 || y < 0 || x >= columns || y >= rows) return "";
   const row = Math.floor((y * layout.rows) / rows);
-  const start = (row * layout.columns + Math.floor((x * layout.columns) / columns)) * layout.channels;
+  const start =
+    (row * layout.columns + Math.floor((x * layout.columns) / columns)) * layout.channels;
   const value = [...values.subarray(start, start + layout.channels)].map(rounded).join(" ");
   const suv = layout.suv_factor ? ` · SUV ${(values[start] * layout.suv_factor).toFixed(1)}` : "";
   return `${value}${layout.hounsfield ? " HU" : suv} at ${Math.floor(x)}, ${Math.floor(y)}`;
 }
 
 /** @param {number} value */
-export const rounded = (value) => (Math.abs(value) >= 100 ? Math.round(value) : Number(value.toPrecision(3)));
+export const rounded = (value) =>
+  Math.abs(value) >= 100 ? Math.round(value) : Number(value.toPrecision(3));

@@ -1,14 +1,14 @@
-// Shows one slice of a stack, from its real values. Pointer and keys are in tools.js.
+// Shows one slice of a stack, from its real values. Pointer and keys are in input.js.
 
 /** @import { Point, View } from "../types.js" */
 /** @import { Child } from "../ui/dom.js" */
 /** @import { Slice, Stack } from "./stack.js" */
 import { thumbnailOf } from "../api.js";
-import { describe, labelOf, nameOf, tag } from "../ui/card.js";
 import { input } from "../ui/controls.js";
 import { fill, h, svg } from "../ui/dom.js";
 import { clamp, extentOf, lengthOf, mapped, uprightOf } from "./geometry.js";
-import { paint, readout, rounded, startingWindow } from "./values.js";
+import { paint, startingWindow } from "./values.js";
+import { rulerMark, words } from "./words.js";
 
 /**
  * In terms that carry over to another image, so that two viewers can share them.
@@ -50,8 +50,19 @@ export class Viewer extends EventTarget {
   constructor(title) {
     super();
     this.title = title;
-    this.surface = h("div", { class: "surface" }, this.#canvas, svg("svg", {}, this.#marks), this.#drawing);
-    const attributes = { class: "viewer", tabindex: 0, role: "application", "aria-label": `${title} viewer` };
+    this.surface = h(
+      "div",
+      { class: "surface" },
+      this.#canvas,
+      svg("svg", {}, this.#marks),
+      this.#drawing,
+    );
+    const attributes = {
+      class: "viewer",
+      tabindex: 0,
+      role: "application",
+      "aria-label": `${title} viewer`,
+    };
     this.element = h("div", attributes, this.surface, this.#words, this.#slider);
     this.#slider.addEventListener("input", () => this.scrollTo(this.#slider.valueAsNumber));
     new ResizeObserver(() => this.draw()).observe(this.element);
@@ -124,8 +135,18 @@ export class Viewer extends EventTarget {
     if (!view) return fill(this.#marks);
     const [width, height] = extentOf(view);
     const transform = String(uprightOf(view).inverse());
-    const standIn = { href: thumbnailOf(slice.item.id), width, height, transform, preserveAspectRatio: "none" };
-    fill(this.#marks, !slice.pixels && svg("image", standIn), svg("g", {}, this.marks(slice, view)));
+    const standIn = {
+      href: thumbnailOf(slice.item.id),
+      width,
+      height,
+      transform,
+      preserveAspectRatio: "none",
+    };
+    fill(
+      this.#marks,
+      !slice.pixels && svg("image", standIn),
+      svg("g", {}, this.marks(slice, view)),
+    );
   }
 
   draw() {
@@ -134,12 +155,14 @@ export class Viewer extends EventTarget {
     element.ariaBusy = String(!slice && !!this.stack);
     this.surface.hidden = !view;
     this.#canvas.hidden = !slice?.pixels;
-    this.#write();
+    fill(this.#words, slice && words(this, slice));
     if (!view || !element.clientWidth) return;
     const [width, height] = extentOf(view);
     this.matrix = new DOMMatrix()
       .translate(element.clientWidth / 2, element.clientHeight / 2)
-      .scale(FILLED * look.zoom * Math.min(element.clientWidth / width, element.clientHeight / height))
+      .scale(
+        FILLED * look.zoom * Math.min(element.clientWidth / width, element.clientHeight / height),
+      )
       .translate(-look.centre[0] * width, -look.centre[1] * height)
       .multiply(uprightOf(view));
     this.#marks.setAttribute("transform", String(this.matrix));
@@ -148,7 +171,9 @@ export class Viewer extends EventTarget {
       if (wanted !== this.#painted) paint(this.#canvas, slice.pixels, this.window, look.invert);
       this.#painted = wanted;
       const [rows, columns] = view.shape;
-      this.#canvas.style.transform = String(this.matrix.scale(columns / this.#canvas.width, rows / this.#canvas.height));
+      this.#canvas.style.transform = String(
+        this.matrix.scale(columns / this.#canvas.width, rows / this.#canvas.height),
+      );
     }
     const [x, y] = this.pointer ? mapped(this.matrix, this.pointer) : [-9, -9];
     fill(
@@ -170,38 +195,4 @@ export class Viewer extends EventTarget {
     this.draw();
     this.dispatchEvent(new Event("slice"));
   }
-
-  #write() {
-    if (!this.slice) return fill(this.#words);
-    const { item, pixels, problem, index } = this.slice;
-    const label = labelOf(item);
-    const count = this.stack?.paths.length ?? 1;
-    const [width, level] = this.window.map(rounded);
-    const value = pixels && item.view && this.pointer && readout(pixels, item.view, this.pointer);
-    /** @type {(place: string, ...lines: Child[]) => HTMLElement} */
-    const corner = (place, ...lines) => h("div", { class: place }, lines.map((line) => h("p", {}, line)));
-    fill(
-      this.#words,
-      corner("north west", h("b", {}, this.title), item.id ? nameOf(item) : "Your file"),
-      corner("north east", label !== undefined && tag(label), describe(item)),
-      corner("south west", h("output", {}, value), count > 1 && `Slice ${index + 1} of ${count}`),
-      corner("south east", pixels && `W ${width} L ${level}`, `Zoom ${this.look.zoom.toFixed(1)}×`),
-      item.view?.letters.map((letter, side) => h("span", { class: `letter ${["north", "east", "south", "west"][side]}` }, letter)),
-      problem && h("p", { class: "stand-in" }, item.view && h("b", {}, "Showing the thumbnail, not the original. "), problem),
-    );
-  }
-}
-
-/**
- * @param {DOMMatrix} matrix
- * @param {[Point, Point]} ends
- * @param {string} text
- */
-function rulerMark(matrix, ends, text) {
-  const [from, to] = ends.map((end) => mapped(matrix, end));
-  return [
-    svg("path", { class: "mark ruler", d: `M${from}L${to}` }),
-    ...[from, to].map(([cx, cy]) => svg("circle", { class: "mark ruler", cx, cy, r: 2.5 })),
-    svg("text", { x: to[0] + 8, y: to[1] - 8 }, text),
-  ];
 }
