@@ -1,30 +1,27 @@
 """El Houby's Figures 2 to 8 and Table 1, on 233 slices of one brain and on the brain tumours."""
 
-import io
 import time
+import timeit
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 
 from benchmarks.figures import indexed, parser, plot
 from likecase import Archive, Hit
 from likecase.features.clusters import Clusters, fit_centroids
+from likecase.render.sheet import contact_sheet
 
 THRESHOLDS = [tenths / 10 for tenths in range(1, 9)]
 NEAR = 5
 """Slices this many apart, or fewer, are at a similar level."""
-SHOWN = 7
 
 
 def microseconds(action: Callable[..., object], calls: list[tuple[Any, ...]]) -> float:
-    """Return the CPU time of one call."""
-    started = time.process_time()
-    for arguments in calls:
-        action(*arguments)
-    return 1e6 * (time.process_time() - started) / len(calls)
+    """Return the CPU time of one call, in the quickest of five rounds."""
+    timer = timeit.Timer(lambda: [action(*each) for each in calls], timer=time.process_time)
+    return 1e6 * min(timer.repeat(5, 1)) / len(calls)
 
 
 def vary_clusters(archive: Archive, counts: range, plots: Path) -> None:
@@ -48,6 +45,7 @@ def vary_clusters(archive: Archive, counts: range, plots: Path) -> None:
                 len(means) - found,
                 microseconds(clusters.nearest, [(mean,) for mean in means]),
                 microseconds(clusters.compare, [(mean, clusters.nearest(mean)) for mean in means]),
+                np.mean([len(clusters.compare(m, clusters.nearest(m))[0]) for m in means]),
             )
         )
     columns = np.array(rows).T
@@ -56,14 +54,15 @@ def vary_clusters(archive: Archive, counts: range, plots: Path) -> None:
         f"of {len(means)} found; {len(np.unique(means))} distinct means"
     )
     titles = (
-        "2: clustering, µs",
+        "2: time to cluster, µs",
         "3: images found",
         "4: images not found",
-        "5: finding the cluster, µs",
-        "6: searching inside it, µs",
+        "5: time to find the cluster, µs",
+        "6: time inside it, µs",
+        "6: means compared inside it",
     )
-    with plot(plots / "el-houby-clusters.png", 1, len(titles), size=(11, 2.3)) as grid:
-        for axes, title, values in zip(grid, titles, columns, strict=True):
+    with plot(plots / "el-houby-clusters.png", 2, 3, size=(9.5, 4.2)) as grid:
+        for axes, title, values in zip(grid.flat, titles, columns, strict=True):
             top = 1.15 * max(values.max(), 1)
             axes.plot(counts, values)
             axes.set(title=f"Figure {title}", xlabel="K", ylim=(-0.03 * top, top))
@@ -97,22 +96,19 @@ def vary_threshold(
     return precisions
 
 
-def show_examples(
-    examples: list[tuple[Archive, int, float, bool]], caption: Callable[[Hit], str], plots: Path
+def show_example(
+    axes: Any, archive: Archive, query: int, limit: float, place: Callable[[Hit], Any], sheet: Path
 ) -> None:
-    """Figures 7 and 8: a query, then the nearest of what lies within a threshold."""
-    with plot(plots / "el-houby-examples.jpg", len(examples), SHOWN, size=(9, 6.4)) as grid:
-        for row, (archive, query, limit, others) in zip(grid, examples, strict=True):
-            hits = archive.search(
-                query, method="mean", threshold=limit, per="image", other_patients=others
-            )
-            shown = [archive.get(query), *(hit for hit in hits if hit.id != query)]
-            for axes in row:
-                axes.set_axis_off()
-            for axes, hit in zip(row, shown, strict=False):
-                axes.imshow(plt.imread(io.BytesIO(hit.thumbnail or b""), "jpeg"), cmap="gray")
-                detail = f"query, T = {limit}" if hit.id == query else f"{hit.distance:.2f}"
-                axes.set_title(f"{caption(hit)}\n{detail}", fontsize=8)
+    """Figure 7 or 8: mark what a threshold retrieves, and write its pictures to a sheet."""
+    hits = archive.search(query, method="mean", threshold=limit, per="image")
+    sheet.write_text(contact_sheet(hits, title=f"within {limit}"), encoding="utf-8")
+    everything = archive.search(query, method="mean", k=len(archive), per="image")
+    for shown, style in ((everything, ".C7"), (hits, "oC0"), (hits[:1], "*C3")):
+        means = [hit.details["mean"] for hit in shown]
+        axes.plot(
+            [place(hit) for hit in shown], means, style, markersize=2 if style[0] == "." else 6
+        )
+    axes.set(title=f"T = {limit}: {len(hits) - 1} retrieved", ylabel="mean value")
 
 
 def main() -> None:
@@ -142,17 +138,16 @@ def main() -> None:
             axes.plot(THRESHOLDS, by_label, "s-", label="brain tumours, by label")
             axes.set(xlabel="threshold", ylabel="precision, %", ylim=(0, 100))
             axes.legend(frameon=False)
-        ids = tumours.ids()
-        show_examples(
-            [
-                (series, slices[len(slices) // 2], 0.3, False),
-                (series, slices[2 * len(slices) // 3], 0.2, False),
-                (tumours, ids[len(ids) // 2], 0.3, True),
-                (tumours, ids[2 * len(ids) // 3], 0.2, True),
-            ],
-            lambda hit: str(hit.fields.get("label") or f"slice {level[hit.id]}"),
-            given.plots,
-        )
+        examples = [
+            (series, slices, lambda hit: level[hit.id], "slice"),
+            (tumours, tumours.ids(), lambda hit: hit.fields["label"], "label"),
+        ]
+        with plot(given.plots / "el-houby-examples.png", 2, 2, size=(8, 4.6)) as grid:
+            for row, (archive, ids, place, name) in zip(grid, examples, strict=True):
+                for axes, limit, quarter in zip(row, (0.3, 0.2), (2, 3), strict=True):
+                    sheet = given.work / f"el-houby-{name}-{limit}.html"
+                    show_example(axes, archive, ids[quarter * len(ids) // 4], limit, place, sheet)
+                    axes.set(xlabel=name)
 
 
 if __name__ == "__main__":

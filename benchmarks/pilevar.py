@@ -5,6 +5,7 @@ ten different patients. The settings were chosen on other simulated patients (se
 """
 
 import csv
+import time
 from collections import defaultdict
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from benchmarks.figures import indexed, parser, plot
 from likecase import Archive, Image, Query
 from likecase.arrays import Pixels
 from likecase.evaluation.simulation import CLASSES, simulate_patient, write_collection
+from likecase.features.display import show
+from likecase.features.encoder import DEFAULT, load_encoder
 from likecase.records import Header
 
 SLICES = 5
@@ -43,21 +46,42 @@ def simulated_archive(work: Path, patients: int) -> Archive:
     return archive
 
 
+def unseen_query(number: int, random: np.random.Generator) -> tuple[Image, str]:
+    scan = simulate_patient(number, slices=SLICES)
+    is_ct = scan.modality == "CT"
+    pixels = moved(scan.pixels[random.integers(SLICES)], random, background=-1000 * is_ct)
+    return Image(pixels, header=Header(hounsfield=is_ct)), scan.label
+
+
+def run_speed(archive: Archive, unseen: range) -> None:
+    """Time whole queries, segmentation included, against the encoder on the same pictures."""
+    random, encoder, times = np.random.default_rng(0), load_encoder(DEFAULT), []
+    for number in unseen[:48]:
+        query, _ = unseen_query(number, random)
+        picture, started = show(query), time.process_time()
+        archive.search(query, method="shape")
+        searched = time.process_time()
+        encoder.encode([picture])
+        times.append((searched - started, time.process_time() - searched))
+    search, encode = 1000 * np.median(times, axis=0)
+    print(
+        f"a query over {archive.info().regions['automatic']:,} components: {search:.0f} ms of CPU, "
+        f"{search / encode:.1f} times the encoding of one image"
+    )
+
+
 def run_simulated(archive: Archive, unseen: range, plots: Path) -> None:
     random = np.random.default_rng(0)
     precision: dict[str, dict[str, list[float]]] = {run: defaultdict(list) for run in RUNS}
     body_part = defaultdict(list)
     for number in unseen:
-        scan = simulate_patient(number, slices=SLICES)
-        is_ct = scan.modality == "CT"
-        pixels = moved(scan.pixels[random.integers(SLICES)], random, background=-1000 * is_ct)
-        query = Image(pixels, header=Header(hounsfield=is_ct))
+        query, label = unseen_query(number, random)
         for run, narrow in RUNS.items():
             found = [
                 str(h.fields["class"]) for h in archive.search(query, method="shape", narrow=narrow)
             ]
-            precision[run][scan.label].append(found.count(scan.label) / 10)
-            body_part[run].append(sum(body(name) == body(scan.label) for name in found) / 10)
+            precision[run][label].append(found.count(label) / 10)
+            body_part[run].append(sum(body(name) == body(label) for name in found) / 10)
 
     chance = np.mean([body(a) == body(b) for a in CLASSES for b in CLASSES])
     print(f"{len(archive):,} simulated images, {len(unseen)} queries; precision, 95% interval")
@@ -105,7 +129,9 @@ def main() -> None:
     options.add_argument("--step", type=int, default=1, help="take every n-th real outline")
     given = options.parse_args()
     with simulated_archive(given.work, given.patients) as archive:
-        run_simulated(archive, range(given.patients, given.patients + given.queries), given.plots)
+        unseen = range(given.patients, given.patients + given.queries)
+        run_simulated(archive, unseen, given.plots)
+        run_speed(archive, unseen)
     with indexed(given.work / "brain.likecase", given.data / "brain-tumours/cases.csv") as archive:
         run_real_outlines(archive, given.step)
 

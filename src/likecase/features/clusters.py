@@ -1,4 +1,4 @@
-"""K-means on the images' mean values, and the two-step search over it (El Houby 2015).
+"""K-means on the images' mean values, and the two-step search over it (El Houby).
 
 In one dimension a cluster is a run of the sorted means, so a round of Algorithm 1 costs
 O(K log n) instead of O(K n).

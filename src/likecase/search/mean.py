@@ -35,11 +35,12 @@ class MeanRanker:
             # Equal means are not identity (equation 9), so the same pixels go before all else.
             apart[np.isin(members, exact)] = -1
             allowed = search.selection.allows(members)
-            ids, distances = closest(
-                np.r_[ids, members[allowed]], np.r_[distances, apart[allowed]], count
-            )
+            ids, distances = np.append(ids, members[allowed]), np.append(distances, apart[allowed])
+            if len(ids) >= count:
+                ids, distances = closest(ids, distances, count)
             if options.single_cluster:
                 break
+        ids, distances = closest(ids, distances, count)
         return Ranking(ids, np.maximum(distances, 0))
 
     def explain(self, found: Sequence[tuple[StoredImage, Candidate]]) -> list[dict[str, Any]]:
