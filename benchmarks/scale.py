@@ -6,11 +6,14 @@ is against flat FAISS under the same filter. A work folder keeps what was built 
 
 import argparse
 import json
+import os
 import shutil
+import sqlite3
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from statistics import mean, median
@@ -25,6 +28,9 @@ import psutil
 from benchmarks.clustered import DIMENSIONS, Collection, collection
 from likecase import Archive
 from likecase.arrays import Booleans, Floats
+from likecase.evaluation.simulation import write_collection
+from likecase.features.encoder import DEFAULT
+from likecase.store.database import CATALOG_NAME
 
 K = 10
 QUERIES = 200
@@ -68,6 +74,7 @@ def built(folder: Path, data: Collection) -> Path:
         if len(archive) != len(data.vectors):
             [took], _ = timed([partial(archive.add_vectors, data.vectors, data.columns())])
             print(f"add_vectors of {len(archive):,}, with the index: {took / 1000:.1f} s")
+        archive.catalog.maintain()
     return folder
 
 
@@ -123,13 +130,15 @@ def lance(folder: Path, data: Collection, queries: Floats, ours: float, wanted: 
     """Try LanceDB's settings from the quickest up, and keep the best that is as complete."""
     import lancedb
     import pyarrow as pa
+    from lancedb.index import IvfRq
 
     database, size = lancedb.connect(folder), len(data.vectors)
     if not (folder / "indexed").exists():
         vectors = pa.FixedSizeListArray.from_arrays(data.vectors.ravel(), DIMENSIONS)
         rows = pa.table({"id": np.arange(size) + 1, "vector": vectors} | data.columns())
         table = database.create_table("images", rows, mode="overwrite")
-        table.create_index("cosine", num_partitions=round(size**0.5), index_type="IVF_RQ")
+        settings = IvfRq(distance_type="cosine", num_partitions=round(size**0.5))
+        table.create_index("vector", config=settings)
         (folder / "indexed").touch()
     table, truth = database.open_table("images"), exact(data, queries, [None] * len(queries))
     wanted_columns = ["id", "path", *data.fields, "_distance"]
@@ -169,21 +178,42 @@ def first_search(folders: list[Path], queries: Path) -> None:
 
 
 def adding(folder: Path, size: int) -> None:
-    more, to_empty = collection(100 * REPEATS, like=size, seed=2), []
-    parts = [slice(start, start + 100) for start in range(0, len(more.vectors), 100)]
-    given = [(more.vectors[part], more.columns(part, "/more")) for part in parts]
-    for each in given:
-        with TemporaryDirectory(dir=folder.parent) as place, Archive(place) as empty:
-            to_empty += timed([partial(empty.add_vectors, *each)])[0]
-    with (
-        TemporaryDirectory(dir=folder.parent) as place,
-        Archive(shutil.copytree(folder, Path(place, "copy"))) as archive,
-    ):
-        archive.add_vectors(more.vectors[:1], {"path": ["/flushes the copy"]})
-        times, _ = timed(partial(archive.add_vectors, *each) for each in given)
-        compare("adding 100 vectors", times, to_empty, "that is empty")
-        [took], _ = timed([partial(archive.remove, list(range(1, size, size // 100)))])
-        print(f"removing 100, and erasing them: {took / 1000:.1f} s")
+    with TemporaryDirectory(dir=folder.parent) as place:
+        scratch = Path(place)
+        copy = shutil.copytree(folder, scratch / "copy")
+        with Archive(copy) as archive:
+            more = collection(100 * REPEATS, like=size, seed=2)
+            parts = [slice(start, start + 100) for start in range(0, len(more.vectors), 100)]
+            given = [(more.vectors[part], more.columns(part, "/more")) for part in parts]
+            beside_empty("adding 100 vectors", archive, Archive.add_vectors, given)
+            [took], _ = timed([partial(archive.remove, list(range(1, size, size // 100)))])
+            print(f"removing 100, from the index too: {took / 1000:.1f} s")
+        as_if_encoded(copy)
+        tables = [
+            [write_collection(scratch / f"scans{seed}", patients=20, slices=5, seed=seed, size=256)]
+            for seed in range(3)
+        ]
+        with Archive(copy) as archive:
+            beside_empty("adding 100 images", archive, Archive.add, tables)
+
+
+def beside_empty(name: str, archive: Archive, add: Callable[..., Any], given: list[Any]) -> None:
+    os.sync()  # Or a commit would wait for the whole copy to be written.
+    large, small = [], []
+    for arguments in given:
+        with TemporaryDirectory(dir=archive.path.parent) as place, Archive(place) as empty:
+            small += timed([partial(add, empty, *arguments)])[0]
+        large += timed([partial(add, archive, *arguments)])[0]
+    compare(name, large, small, "that is empty")
+
+
+def as_if_encoded(folder: Path) -> None:
+    """Pass the vectors off as the default encoder's, so that real images can join them."""
+    with closing(sqlite3.connect(folder / CATALOG_NAME)) as catalog, catalog:
+        catalog.create_function("halved", 1, lambda v: np.frombuffer(v, "<f4").astype("<f2").data)
+        catalog.execute("UPDATE image_vectors SET vector = halved(vector)")
+        changes = [(DEFAULT, "encoder"), ("<f2", "vector_type")]
+        catalog.executemany("UPDATE settings SET value = ? WHERE name = ?", changes)
 
 
 def serving(folder: Path, size: int) -> None:

@@ -61,9 +61,9 @@ class Scanner:
             rows = snapshot.rows_of(among.only[~contains(among.without, among.only)])
             return self._best(query, np.sort(rows))[0]
         subset, distances = self._subset(among.only), chords(query.similarities)
-        reference = reference_distance(distances, subset.sizes_without(among.without), count)
-        efforts = snapshot.training.efforts
-        usual = effort_for(efforts, subset.share, count, reference)
+        allowed, efforts = subset.sizes_without(among.without), snapshot.training.efforts
+        reference = reference_distance(distances, allowed, count)
+        usual = effort_for(efforts, int(allowed.sum()) / len(snapshot.ids), count, reference)
 
         def probed(effort: Effort, beyond: float) -> tuple[Integers, Floats]:
             lists = ((distances <= beyond + effort.margin) & subset.filled).nonzero()[0]

@@ -17,7 +17,6 @@ class Subset:
         starts = snapshot.starts
         self._starts = starts if self._rows is None else self._rows.searchsorted(starts)
         self.sizes = np.diff(self._starts)
-        self.share = int(self._starts[-1]) / len(snapshot.ids)
         self.filled = self.sizes > 0
 
     def sizes_without(self, ids: Integers) -> Integers:
