@@ -69,6 +69,15 @@ def exact(data: Collection, vectors: Floats, allowed: Iterable[Booleans | None])
     return found
 
 
+def warmed(folder: Path) -> Path:
+    """Put files in the system's cache, since the flat index has the benefit of memory too."""
+    for path in filter(Path.is_file, folder.rglob("*")):
+        with path.open("rb") as file:
+            while file.read(2**22):
+                pass
+    return folder
+
+
 def built(folder: Path, data: Collection) -> Path:
     with Archive(folder) as archive:
         if len(archive) != len(data.vectors):
@@ -84,8 +93,10 @@ def searches(folder: Path, data: Collection, queries: Floats, flat: float) -> tu
     stored = np.random.default_rng(1).integers(len(data.vectors), size=len(queries))
 
     def report(name: str, asked: list[Any], options: list[Any], truth: list[set[int]]) -> Any:
-        with Archive(folder) as archive:
-            timed(partial(archive.search, each) for each in data.vectors[:10])
+        with Archive(warmed(folder)) as archive:
+            timed(
+                partial(archive.search, each) for each in data.vectors[:: len(data.vectors) // 20]
+            )
             calls = (partial(archive.search, q, **o) for q, o in zip(asked, options, strict=True))
             times, hits = timed(calls)
         found = recall(([hit.id for hit in each] for each in hits), truth)
@@ -147,6 +158,7 @@ def lance(folder: Path, data: Collection, queries: Floats, ours: float, wanted: 
         asked = table.search(query).distance_type("cosine").nprobes(probes).refine_factor(refine)
         return [hit["id"] for hit in asked.select(wanted_columns).limit(K).to_list()]
 
+    warmed(folder)
     timed(partial(search, query, 32, 2) for query in queries)
     tried = []
     for probes in (2, 4, 8, 16, 32):
@@ -257,7 +269,7 @@ def main() -> None:
     if "open" in chosen:
         np.save(work / "queries.npy", queries)
         thousand = built(work / "1000.likecase", collection(1000))
-        first_search([folder, thousand], work / "queries.npy")
+        first_search([warmed(folder), warmed(thousand)], work / "queries.npy")
     if "add" in chosen:
         adding(folder, size)
     if "serve" in chosen:

@@ -19,10 +19,10 @@ from likecase.store.index.table import VectorTable
 QUERIES = 400
 KEPT = 0.995
 """The share of true neighbours that the margin must keep, and the depth again."""
-SAFETY = 1.1
+SAFETY = 1.15
 """For queries that are unlike the sample."""
 BANDS = 4
-DEEPEST = 2048
+DEEPEST = 16384
 EVERYTHING = Effort(np.inf, np.inf, None, np.inf)
 
 
@@ -120,6 +120,8 @@ class _Tuner:
         allowed[trial.own] = False
         lists = np.flatnonzero(trial.distances - trial.reference <= margin)
         bits = np.packbits(allowed, bitorder="little")
-        found = self._ivf.search(trial.vector, lists, trial.distances, DEEPEST, bits)
-        ranks = np.flatnonzero(np.isin(found, trial.neighbours))
+        for depth in (DEEPEST // 16, DEEPEST):
+            found = self._ivf.search(trial.vector, lists, trial.distances, depth, bits)
+            if len(ranks := np.flatnonzero(np.isin(found, trial.neighbours))) == kept:
+                return ranks
         return np.pad(ranks, (0, kept - len(ranks)), constant_values=DEEPEST)
