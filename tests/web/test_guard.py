@@ -3,6 +3,9 @@ import signal
 import ssl
 import subprocess
 import sys
+from contextlib import closing
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
 
 import httpx
 import pytest
@@ -162,6 +165,30 @@ def test_the_command_prints_its_link_once_logs_no_request_and_stops_on_ctrl_c(ca
             process.kill()
     assert process.returncode == 0
     assert not re.search(f"{token}|secret|Traceback", logs)
+
+
+def test_ctrl_c_does_not_wait_for_a_request_that_never_ends(empty):
+    program = """if True:
+        import threading, likecase, likecase.cli
+        def stuck(*_, **__):
+            print("stuck", flush=True)
+            threading.Event().wait()
+        likecase.Archive.duplicates = stuck
+        likecase.cli.main()
+    """
+    arguments = ["serve", "--archive", empty.path, "--port", "0", "--no-browser"]
+    command = [sys.executable, "-c", program, *arguments]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            link = urlsplit(process.stdout.readline().strip())
+            bearer = {"authorization": link.query.replace("token=", "Bearer ")}
+            with closing(HTTPConnection(link.netloc)) as connection:
+                connection.request("GET", "/api/duplicates", headers=bearer)
+                assert process.stdout.readline() == "stuck\n"
+                process.send_signal(signal.SIGINT)
+                assert process.wait(60) == 0
+        finally:
+            process.kill()
 
 
 def test_the_command_names_what_is_wrong_and_makes_no_archive(archive, serve, cli, tmp_path):

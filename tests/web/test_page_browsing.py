@@ -25,6 +25,7 @@ def test_browsing_by_patient_series_and_field_leads_to_a_search_in_one_click(arc
     page.locator(".grid .picture").click()
     expect_hits(page, archive.search(image, k=24, other_patients=True))
     page.go_back()
+    expect(page.locator(".grid .card")).to_be_visible()
     page.keyboard.press("/")
     page.keyboard.type("colour=red\n")
     expect(page.get_by_role("alert")).to_contain_text("there is no field 'colour'")

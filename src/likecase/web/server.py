@@ -4,6 +4,8 @@ import os
 import socket
 import ssl
 import warnings
+from threading import Timer
+from types import FrameType
 
 import uvicorn
 
@@ -13,6 +15,26 @@ from likecase.web.app import create_app
 from likecase.web.settings import Settings
 
 DEFAULT_PORT = 8642
+STOPPING_SECONDS = 1.8
+
+
+class _Uvicorn(uvicorn.Server):
+    interrupted = False
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        self.interrupted = True
+        super().handle_exit(sig, frame)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """After a signal, end the process even if an audit or a download is still at work.
+
+        Nothing can interrupt their threads, and an archive loses nothing by it.
+        """
+        if self.interrupted:
+            deadline = Timer(STOPPING_SECONDS, os._exit, [0])
+            deadline.daemon = True
+            deadline.start()
+        await super().shutdown(sockets)
 
 
 class Server:
@@ -36,7 +58,7 @@ class Server:
             config.load()
         except (ssl.SSLError, FileNotFoundError) as error:
             raise LikecaseError(f"cannot use {settings.certificate} and its key: {error}") from None
-        self._uvicorn = uvicorn.Server(config)
+        self._uvicorn = _Uvicorn(config)
         self._socket = _listening(settings.host, [DEFAULT_PORT, 0] if port is None else [port])
         self.port: int = self._socket.getsockname()[1]
         self.address = settings.address(self.port)

@@ -109,7 +109,15 @@ function panel(query, hit, title, params) {
 
 /** @type {(name: string, ...values: (string | number | undefined)[]) => HTMLElement | false} */
 function row(name, ...values) {
-  const cells = values.map((value) => h("td", {}, value ?? "–"));
+  const cells = values.map((value) =>
+    h(
+      "td",
+      {},
+      String(value ?? "–")
+        .split(/(?<=[/_])/)
+        .flatMap((part) => [part, h("wbr")]),
+    ),
+  );
   return (
     values.some((value) => value !== undefined) &&
     h("tr", {}, h("th", {}, name.replaceAll("_", " ")), cells)
