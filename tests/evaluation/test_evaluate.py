@@ -73,8 +73,11 @@ def test_a_learned_metric_never_sees_the_label_of_its_query(empty, fold):
 
 @pytest.mark.parametrize("method", ["image", "region", "locate", "mean", "shape"])
 def test_every_method_can_be_measured(archive, method):
-    found = evaluate(archive, Protocol("body", queries=12), method=method, k=2)
-    assert (found.method, len(found.trials)) == (method, 12)
+    if method == "shape":  # A lesion's outline alone says little about the part of the body.
+        assert all(trial.outline for trial in evaluate(archive, "body", method=method).trials)
+        archive.segment()
+    found = evaluate(archive, Protocol("body", queries=30), method=method, k=2)
+    assert (found.method, len(found.trials)) == (method, 30)
     assert means(found)["precision"] > means(found)["chance"]
     for trial in found.trials:
         patients = {archive.get(image).fields["patient"] for image, _ in trial.shown}

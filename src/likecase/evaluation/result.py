@@ -79,7 +79,7 @@ class Evaluation:
         return {
             "method": f"{', '.join(ranking)}, one hit for each {self.options.per}",
             "relevant": f"the same {self.protocol.field}",
-            "queries": f"{len(self.trials):,} of {self._patients():,} patients, "
+            "queries": f"{len(self.trials):,} from {self._patients():,} patients, "
             f"among {self.images:,} images{unanswerable * bool(self.unanswerable)}",
             "left out": ", ".join(["the query's patient", *kept_out]),
             f"precision at {k}": str(scores["precision"]),
