@@ -19,10 +19,11 @@ Name = Annotated[str, Field(min_length=1, max_length=200)]
 Text = Annotated[str, Field(max_length=10_000)]
 Coordinate = Annotated[float, Field(ge=-1e6, le=1e6)]
 Ring = Annotated[list[tuple[Coordinate, Coordinate]], Field(min_length=1)]
+Filter = Annotated[str, Field(max_length=limits.MAX_FILTER_LENGTH)]
 FILTERS = "Filters that must all hold: modality=MR, modality=CT,MR, age=40..60, description~t1."
-Filters = Annotated[list[Text], Field(max_length=limits.MAX_FILTERS, description=FILTERS)]
+Filters = Annotated[list[Filter], Field(max_length=limits.MAX_FILTERS, description=FILTERS)]
 UrlFilters = Annotated[
-    list[Text], InUrl(default_factory=list, max_length=limits.MAX_FILTERS, description=FILTERS)
+    list[Filter], InUrl(default_factory=list, max_length=limits.MAX_FILTERS, description=FILTERS)
 ]
 
 

@@ -12,6 +12,7 @@ import uvicorn
 from likecase.archive import Archive
 from likecase.errors import LikecaseError
 from likecase.web.app import create_app
+from likecase.web.limits import MAX_JSON_BYTES
 from likecase.web.settings import Settings
 
 DEFAULT_PORT = 8642
@@ -52,6 +53,8 @@ class Server:
             server_header=False,
             proxy_headers=False,
             ws="none",
+            http="h11",
+            h11_max_incomplete_event_size=MAX_JSON_BYTES,  # Room for any filters in a URL.
             timeout_graceful_shutdown=1,
         )
         try:
