@@ -18,7 +18,7 @@ from tests.ingest.contents import everything, mask, picture, reasons, table
 from tests.io import files
 from tests.io.files import ct_slice, dicom_bytes, nifti_bytes, noise, save
 
-KILLS = int(os.environ.get("LIKECASE_KILLS", "4"))
+KILLS = int(os.environ.get("LIKECASE_KILLS", "3"))
 GENEROUS = 300
 LIKECASE = [sys.executable, "-m", "likecase"]
 

@@ -13,7 +13,7 @@ def inflate(data: memoryview, *, size: int) -> memoryview:
 
 
 def _expanded(data: memoryview, size: int) -> Iterator[bytes]:
-    is_bzip2 = data[:3] == b"BZh"
+    is_bzip2 = bytes(data[:3]) == b"BZh"
     inflater = bz2.BZ2Decompressor() if is_bzip2 else zlib.decompressobj(zlib.MAX_WBITS | 32)
     for chunk in chunks_of(data):
         pending: bytes | memoryview = chunk
