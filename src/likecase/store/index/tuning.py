@@ -1,6 +1,6 @@
 """Find how widely and how deeply to search, by comparison with exact search on a sample."""
 
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -64,7 +64,9 @@ def tune(table: VectorTable, ivf: Ivf, queries: Integers) -> list[list[Effort]]:
         trials.sort(key=lambda trial: trial.reference)
         ends = [len(trials) * band // BANDS for band in range(BANDS + 1)]
         bands = [trials[start:end] for start, end in pairwise(ends) if start < end]
-        efforts.append([tuner.effort(band) for band in bands] or [EVERYTHING])
+        # The random queries, which are the furthest, need less than real ones as far away.
+        margins = accumulate(map(tuner.margin, bands), max)
+        efforts.append(list(map(tuner.effort, bands, margins)) or [EVERYTHING])
     return efforts
 
 
@@ -88,16 +90,20 @@ class _Tuner:
                 trials.append(Trial(vector, to_lists, reference, neighbours, own, passing))
         return trials
 
-    def effort(self, trials: list[Trial]) -> Effort:
-        needed = np.array([t.distances[self.list_of[t.neighbours]] - t.reference for t in trials])
-        margin = SAFETY * max(1e-3, float(np.quantile(needed, KEPT)))
-        kept = (needed <= margin).sum(axis=1).tolist()
+    def margin(self, trials: list[Trial]) -> float:
+        return SAFETY * max(1e-3, float(np.quantile(self._needed(trials), KEPT)))
+
+    def effort(self, trials: list[Trial], margin: float) -> Effort:
+        kept = (self._needed(trials) <= margin).sum(axis=1).tolist()
         ranks = [self._ranks(*each, margin) for each in zip(trials, kept, strict=True)]
         depth = int(SAFETY * np.quantile(np.concatenate(ranks), KEPT)) + 1
         tenths = self._table.fetch([trial.neighbours[0] for trial in trials])
         gaps = chords(np.vecdot(tenths, [t.vector for t in trials])) - [t.reference for t in trials]
         gap = float(np.quantile(gaps, KEPT))
         return Effort(trials[-1].reference, margin, depth if depth < DEEPEST else None, gap)
+
+    def _needed(self, trials: list[Trial]) -> Floats:
+        return np.array([t.distances[self.list_of[t.neighbours]] - t.reference for t in trials])
 
     def _sizes(self, passing: Booleans, ids: slice) -> Integers:
         return np.bincount(self.list_of[ids][passing[ids]], minlength=self.lists)
