@@ -13,6 +13,7 @@ from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+from typing import Any
 from urllib.parse import urlsplit
 
 from benchmarks.processes import LIKECASE
@@ -41,10 +42,17 @@ class Client:
         token = url.query.removeprefix("token=")
         self._headers = {"authorization": f"Bearer {token}", "content-type": "application/json"}
 
+    def ask(self, route: str, body: object = None) -> Any:
+        sent = body and json.dumps(body).encode()
+        self._connection.request("POST" if body else "GET", f"/api/{route}", sent, self._headers)
+        reply = self._connection.getresponse()
+        content = reply.read()
+        if reply.status != 200:
+            raise HTTPException(f"{route}: {reply.status} {content!r}")
+        return json.loads(content)
+
     def search(self, image: int) -> None:
-        body = json.dumps({"image": image}).encode()
-        self._connection.request("POST", "/api/search", body, self._headers)
-        if len(json.load(self._connection.getresponse()).get("hits", ())) != 10:
+        if len(self.ask("search", {"image": image})["hits"]) != 10:
             raise HTTPException("expected ten hits")
 
     def close(self) -> None:

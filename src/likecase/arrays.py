@@ -20,7 +20,7 @@ Affine = NDArray[np.float64]
 
 def unit(vectors: Floats) -> Floats:
     """Scale each vector along the last axis to length 1. Zero stays zero."""
-    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    lengths = np.sqrt(np.vecdot(vectors, vectors))[..., np.newaxis]
     return np.asarray(vectors / np.maximum(lengths, 1e-12))
 
 

@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from threading import Thread
 
+import psutil
 import requests
 
 from tests.io.files import dicom_bytes
@@ -24,10 +25,7 @@ def free_port():
 
 
 class Orthanc:
-    """Debian's Orthanc 1.10 has no setting for the address that it listens on.
-
-    So its DICOM port stays closed, and its HTTP port refuses every caller but this machine.
-    """
+    """Debian's Orthanc 1.10 has no setting for the address that it listens on: see loopback.c."""
 
     def __init__(self, folder, **settings):
         port = free_port()
@@ -48,14 +46,22 @@ class Orthanc:
         }
         self._configuration.write_text(json.dumps(usual | settings))
         self._process = None
+        self._preloaded = folder / "loopback.so"
+        source = Path(__file__).with_name("loopback.c")
+        subprocess.run(["cc", "-shared", "-fPIC", "-o", self._preloaded, source], check=True)
 
     def start(self):
         if self._process is not None:
             return
-        self._process = subprocess.Popen([ORTHANC, self._configuration], stderr=subprocess.DEVNULL)
+        self._process = psutil.Popen(
+            [ORTHANC, self._configuration],
+            stderr=subprocess.DEVNULL,
+            env={"LD_PRELOAD": str(self._preloaded)},
+        )
         while self._process.poll() is None:
             with suppress(requests.ConnectionError):
                 self.call("GET", "system")
+                assert {each.laddr.ip for each in self._process.net_connections()} == {"127.0.0.1"}
                 return
             time.sleep(0.05)
         raise RuntimeError("Orthanc did not start")

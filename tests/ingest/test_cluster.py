@@ -19,7 +19,6 @@ from tests.io import files
 
 pytest.importorskip("ray", reason="needs the extra ray")
 psutil = pytest.importorskip("psutil")
-pytestmark = pytest.mark.xdist_group("ray")
 
 IMAGES = 70 + 70 + 12
 DRIVER = """

@@ -1,10 +1,13 @@
+import shutil
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
 from likecase import Archive
 from likecase.errors import ArchiveError
+from likecase.evaluation.simulation import simulate_patient
 from likecase.store import schema
 
 REBUILD_SERIES = """
@@ -61,3 +64,27 @@ def test_other_files_are_not_taken_for_a_catalog(tmp_path):
     (tmp_path / "likecase.sqlite").write_bytes(b"not SQLite at all" * 100)
     with pytest.raises(ArchiveError, match="not a database"):
         Archive(tmp_path)
+
+
+def test_a_stored_archive_of_format_1_opens_whole(tmp_path):
+    """Never write this archive again: it stands for those that users have."""
+    with Archive(shutil.copytree(Path(__file__).with_name("format-1"), tmp_path / "a")) as old:
+        info = old.info()
+        assert (info.images, info.series, info.patients) == (8, 4, 4)
+        assert info.regions == {"automatic": 12, "drawn": 1, "imported": 6}
+        assert old.ids(where={"note": "kept", "grade": (1, 3), "patient": "SIM-1-0000"}) == [1]
+        assert (old.region(7).box, old.region(7).label) == ((20, 22, 30, 36), "head/brain/normal")
+        assert old.collections.cases(1)[0].details["note"] == "Look at the rim"
+        assert [hit.distance for hit in old.search(3)] == pytest.approx(
+            [0, 0.1686, 0.1888, 0.4084], abs=1e-3
+        )
+        assert not old.learned("finding").stale
+        for options in ({"learned": "finding"}, {"method": "shape"}, {"method": "mean"}):
+            assert old.search(3, **options)[0].id == 3
+        assert old.search(old.region(2), method="locate")[0].box == (38, 22, 45, 32)
+        assert old.check().damage == []
+        # Today's encoder still speaks the language of the stored vectors.
+        again = simulate_patient(1, seed=1, slices=2, size=64).pixels[0] + 1
+        nearest = old.search(again)[0]
+        assert (nearest.fields["patient"], nearest.exact) == ("SIM-1-0001", False)
+        assert nearest.distance < 0.02

@@ -23,6 +23,9 @@ for turn in itertools.count(int(sys.argv[2])):
 LABELLING = """
     archive.label(None, {"turn": turn}, where={"site": 3})
 """
+LEARNING = """
+    archive.learn("site", where={"site": (1, 2 + turn % 2), "organ": (0, 4)})
+"""
 REBUILDING = """
     add(archive, 250, seed=turn)
     archive.remove(f"/batch{turn - 1}")
@@ -75,3 +78,12 @@ def test_folding_erasing_and_rebuilding_lose_nothing_and_bring_nothing_back(larg
         assert recall(archive, queries) >= 0.98
         archive.check()
         assert not list(archive.path.glob("*.draft"))
+
+
+def test_a_metric_is_whole_and_none_acknowledged_is_lost(large, request):
+    held = None
+    for archive, turns in kills(large, LEARNING, request):
+        classes = archive.learned("site").classes
+        assert classes in (2 + turns[-1] % 2, 2 + turns[-2] % 2 if len(turns) > 1 else held)
+        assert len(archive.search(1, learned="site")) == 10
+        held = classes

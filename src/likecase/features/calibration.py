@@ -10,24 +10,52 @@ from likecase.features.display import show
 from likecase.features.projection import TOKEN_DIMENSIONS, Projection, log_spread
 from likecase.records import Image
 
+MIRROR_DAMPING = 1.4
+
 
 def calibrate(backbone: Backbone, *, pictures: int = 200) -> Projection:
+    """Encode so many pictures, half of them mirror images of the others."""
     random = np.random.default_rng(0)
-    encoded = (backbone.tokens([dead_leaves(random)])[0] for _ in range(pictures))
-    seen = [each.values for each in encoded if each.values is not None]
+    seen, changes = [], []
+    for _ in range(pictures // 2):
+        picture = dead_leaves(random)
+        own, mirrored = (_on_grid(backbone, each) for each in (picture, picture[:, ::-1].copy()))
+        seen += [_kept(own), _kept(mirrored)]
+        if own.shape == mirrored.shape:
+            changes.append(_kept(own - mirrored[:, ::-1]) / 2)
     tokens = np.concatenate(seen)
     centre, deviation = tokens.mean(axis=0), tokens.std(axis=0) + 1e-6
     # A channel that these pictures leave silent, as after a ReLU, may still answer to a scan.
     deviation = np.maximum(deviation, 0.1 * deviation.mean())
-    standard = (tokens - centre) / deviation
-    variances, directions = np.linalg.eigh(standard.T @ standard / len(standard))
+    # A lesion is the same on the left as on the right, so what mirroring changes counts for less.
+    variances, directions = _principal_axes(np.concatenate(changes) / deviation)
+    damping = directions / np.sqrt(1 + MIRROR_DAMPING * variances) / deviation[:, None]
+    variances, directions = _principal_axes((tokens - centre) @ damping)
     count = min(TOKEN_DIMENSIONS, len(variances) // PER_BYTE * PER_BYTE)
-    variances, directions = variances[::-1][:count], directions[:, ::-1][:, :count]
     # Half-way to white: full whitening lets the weakest directions, mostly noise, count as much.
-    axes = directions / np.maximum(variances, 1e-6) ** 0.25 / deviation[:, None]
-    axes /= (standard @ (axes * deviation[:, None])).std()
+    axes = damping @ (directions / variances**0.25)[:, :count]
+    axes /= ((tokens - centre) @ axes).std()
     spread = np.mean([log_spread((each - centre) @ axes) for each in seen], axis=0)
     return Projection(centre, axes, spread)
+
+
+def _on_grid(backbone: Backbone, picture: Bytes) -> Floats:
+    """Return tokens of shape (rows, columns, width), with NaN for the background."""
+    [(grid, values, _)] = backbone.tokens([picture])
+    assert values is not None
+    tokens = np.full((*grid.kept.shape, values.shape[1]), np.nan, np.float32)
+    tokens[grid.kept] = values
+    return tokens
+
+
+def _kept(tokens: Floats) -> Floats:
+    return np.asarray(tokens[~np.isnan(tokens[..., 0])])
+
+
+def _principal_axes(centred: Floats) -> tuple[Floats, Floats]:
+    """Return variances, the largest first, and their directions as columns."""
+    variances, directions = np.linalg.eigh(centred.T @ centred / len(centred))
+    return np.maximum(variances[::-1], 1e-6), directions[:, ::-1]
 
 
 def dead_leaves(random: np.random.Generator) -> Bytes:

@@ -73,6 +73,6 @@ def load_encoder(name: str) -> Encoder:
 def as_unit(matrix: Floats, *, first: int = 0) -> Floats:
     """Return vectors from elsewhere at length 1, in float32, or say which has no direction."""
     peaks = np.abs(matrix).max(axis=1, keepdims=True)
-    if len(bad := np.flatnonzero(~np.isfinite(peaks) | (peaks == 0))):
-        raise QueryError(f"vector {first + bad[0]} is zero, or holds NaN or infinity")
+    if not (sound := (peaks > 0) & (peaks < np.inf)).all():
+        raise QueryError(f"vector {first + sound.argmin()} is zero, or holds NaN or infinity")
     return unit((matrix / peaks).astype("<f4", copy=False))

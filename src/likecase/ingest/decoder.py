@@ -61,6 +61,8 @@ class Decoder:
         self._end()
 
     def _started(self) -> subprocess.Popen[bytes]:
+        if (idle := self._process) and idle.poll() is not None:  # No fault of the next file's.
+            self._end()
         with self._lock:
             if self._closed:
                 raise RuntimeError("the decoder has been closed")

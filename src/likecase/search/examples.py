@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from likecase.arrays import Floats, Integers
+from likecase.arrays import Floats, Integers, unit
 from likecase.features.classifier import Parts
 from likecase.store import regions
 from likecase.store.catalog import Catalog
@@ -50,8 +50,11 @@ def vectors_of(catalog: Catalog, kind: Kind, ids: Integers) -> Floats:
 
 
 def as_parts(kind: Kind, vectors: Floats, image_vectors: Floats) -> Parts:
-    """A region is seen as its inside, its ring, its image's content and its image's layout."""
-    return [image_vectors] if kind == "image" else [*np.split(vectors, 3, axis=1), image_vectors]
+    """A region is seen in three ways: by its inside, by its ring, and by its whole image."""
+    if kind == "image":
+        return [image_vectors]
+    inside, ring, whole = np.split(vectors, 3, axis=1)
+    return [inside, ring, np.hstack([unit(whole), image_vectors])]
 
 
 def parts_of(catalog: Catalog, kind: Kind, ids: Integers, images: Integers) -> Parts:

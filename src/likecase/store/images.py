@@ -69,7 +69,8 @@ class StoredImage:
 
     @property
     def fields(self) -> Fields:
-        return dict(json.loads(self.fields_json))
+        fields: Fields = json.loads(self.fields_json)
+        return fields
 
     @property
     def shape(self) -> tuple[int, int] | None:

@@ -1,0 +1,217 @@
+"""Time every feature through Python, the command line and HTTP, on archives of growing size.
+
+Encoding so many images would take hours. So an archive is grown from the brain tumours: each
+image has a real one's patches, thumbnail and outline, and a blend of its vectors with another's.
+"""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import count
+from statistics import median
+from typing import Any
+
+import faiss
+import numpy as np
+
+from benchmarks.figures import indexed, parser
+from benchmarks.processes import LIKECASE, run
+from benchmarks.server import Client, running
+from likecase import Archive, Query
+from likecase.arrays import unit
+from likecase.features.shapes import describe_shape
+from likecase.records import Encoding, Extract, Header
+from likecase.store import images, regions, sources
+from likecase.store.lesions import link_lesions
+
+SLICES = 10
+BOX = (90, 70, 140, 120)
+CORNERS = "90,70,140,120"
+
+
+@dataclass(frozen=True)
+class Feature:
+    name: str
+    python: Callable[[Archive, int], object]
+    """Takes an image id, which is another on each call."""
+    command: str | None
+    route: str | None
+    body: dict[str, Any] | None = None
+    slow: bool = False
+
+
+def search(name: str, command: str = "", body: dict[str, Any] | None = None, **options) -> Feature:
+    asked = {key: options.pop(key) for key in ("box", "like") if key in options}
+    return Feature(
+        name,
+        lambda archive, image: archive.search(Query(image, **asked), **options),
+        f"search {{image}} {command}",
+        "search",
+        {"image": 0} | asked | options | (body or {}),
+    )
+
+
+FEATURES = [
+    search("image"),
+    search("image, filtered", "-w site=3", {"where": ["site=3"]}, where={"site": 3}),
+    search("image, other patients", "--other-patients", other_patients=True),
+    search("feedback", "--like 7", {"like": [{"image": 7}]}, like=[7]),
+    search("region", f"--method region --box {CORNERS}", method="region", box=BOX),
+    search("locate", f"--method locate --box {CORNERS}", method="locate", box=BOX),
+    search("mean", "--method mean", method="mean"),
+    search("shape", f"--method shape --box {CORNERS}", method="shape", box=BOX),
+    Feature(
+        "series",
+        Archive.search_series,
+        "search {image} --series",
+        "search",
+        {"image": 0, "series": True},
+    ),
+    Feature(
+        "learn",
+        lambda a, _: a.learn("label"),
+        "learn label",
+        "metrics",
+        {"field": "label"},
+        slow=True,
+    ),
+    search("learned", "--learned label", learned="label"),
+    Feature(
+        "suggest",
+        lambda a, i: a.suggest(i, "label"),
+        "search {image} --suggest label",
+        "suggest",
+        {"image": 0, "field": "label"},
+    ),
+    Feature(
+        "label",
+        lambda a, i: a.label(i, {"seen": 1}),
+        "label --id {image} --set seen=2",
+        "labels",
+        {"images": [5], "values": {"seen": 3}},
+    ),
+    Feature("info", lambda a, _: a.info(), "info", "archive"),
+    Feature(
+        "page of patients",
+        lambda a, _: a.browser.page("patient", where={"site": 3}),
+        None,
+        "images?per=patient&where=site%3D3",
+    ),
+    Feature(
+        "counts under a filter",
+        lambda a, _: a.browser.facets(where={"site": 3}),
+        None,
+        "facets?where=site%3D3",
+    ),
+    Feature(
+        "exact duplicates",
+        lambda a, _: a.duplicates(near=False),
+        "duplicates --exact",
+        "duplicates?near=false",
+        slow=True,
+    ),
+]
+
+
+def grow(archive: Archive, real: Archive, size: int) -> None:
+    catalog, db, random = archive.catalog, archive.catalog.db, np.random.default_rng(0)
+    outlines = real.regions()
+    stored = images.fetch(real.catalog.db, ids := [outline.image for outline in outlines])
+    codes, pictures = (
+        read(real.catalog.db, ids) for read in (images.patch_codes, images.thumbnails)
+    )
+    vectors = real.catalog.image_vectors.fetch(ids)
+    region_vectors = real.catalog.region_vectors.fetch([outline.id for outline in outlines])
+    shapes = [describe_shape(outline.mask) for outline in outlines]
+    with db.write():
+        catalog.claim(real.catalog.encoder_name, dimensions=vectors.shape[1], vector_type="<f2")
+        for number in range(size):
+            series, frame = divmod(number, SLICES)
+            if not frame:
+                start, other = random.integers(len(ids) - SLICES, size=2)
+            own, blend = stored[start + frame], [start + frame, other + frame]
+            header = Header(series=str(series), instance=frame)
+            fields = {
+                "patient": str(series // 2),
+                "site": series % 10,
+                "label": own.fields["label"],
+            }
+            mean = own.mean + random.normal()
+            kept = Extract(header, own.shape, random.bytes(16), None, mean, pictures[own.id])
+            encoding = Encoding(unit([1, 0.5] @ vectors[blend]).astype("<f2"), codes[own.id])
+            place = sources.source_id(db, f"/scans/{series}.nii"), "", frame, frame, SLICES
+            new = images.NewImage(*place, header, {"header": fields}, encoding, kept)
+            [image] = images.insert(db, [new])
+            outline = regions.NewRegion(outlines[start + frame].mask, "imported")
+            shape = shapes[start + frame] * random.normal(1, 0.02, len(shapes[0]))
+            regions.insert(db, image, outline, shape, unit([1, 0.5] @ region_vectors[blend]))
+        link_lesions(db)
+    catalog.maintain()
+
+
+def milliseconds(call: Callable[[int], object], ids: Iterator[int], times: int) -> float:
+    spans = []
+    for _ in range(times):
+        started = time.perf_counter()
+        call(next(ids))
+        spans.append(1000 * (time.perf_counter() - started))
+    return median(spans)
+
+
+def measure(archive: Archive, client: Client, feature: Feature) -> list[float | None]:
+    ids = (1 + number * 7919 % len(archive) for number in count())
+
+    def command(image: int) -> None:
+        run(*LIKECASE, *feature.command.format(image=image).split(), "--archive", archive.path)
+
+    def request(image: int) -> None:
+        body = feature.body and feature.body | ({"image": image} if "image" in feature.body else {})
+        client.ask(feature.route, body)
+
+    few, many = (1, 1) if feature.slow else (3, 9)
+    return [
+        milliseconds(lambda image: feature.python(archive, image), ids, many),
+        feature.command and milliseconds(command, ids, few),
+        feature.route and milliseconds(request, ids, many),
+    ]
+
+
+def flat_faiss(archive: Archive) -> float:
+    vectors = archive.catalog.image_vectors.fetch(archive.ids())
+    index = faiss.IndexFlatIP(vectors.shape[1])
+    index.add(vectors)
+    return milliseconds(lambda row: index.search(vectors[[row]], 10), count(), 21)
+
+
+def main() -> None:
+    options = parser(__doc__)
+    options.add_argument("--sizes", type=int, nargs="+", default=[1000, 10_000, 100_000])
+    options.add_argument("--only", nargs="+", help="the names of some features")
+    given = options.parse_args()
+    features = [feature for feature in FEATURES if feature.name in (given.only or [feature.name])]
+    rows: dict[str, list[str]] = {feature.name: [] for feature in features} | {"flat FAISS": []}
+    for size in given.sizes:
+        with Archive(given.work / f"grown-{size}.likecase") as archive:
+            if not len(archive):
+                with indexed(
+                    given.work / "brain.likecase", given.data / "brain-tumours/cases.csv"
+                ) as real:
+                    grow(archive, real, size)
+            with running("serve", "-a", archive.path, "--port", "0", "--no-browser") as server:
+                link = next(word for word in server.stdout.readline().split() if "?token=" in word)
+                for feature in features:
+                    with closing(Client(link)) as client:
+                        spans = measure(archive, client, feature)
+                    shown = (f"{ms:,.{int(ms < 10)}f}" if ms else "-" for ms in spans)
+                    rows[feature.name].append(" / ".join(shown))
+            rows["flat FAISS"].append(f"{flat_faiss(archive):.2f}")
+    print("Milliseconds through Python / a cold command / HTTP\n")
+    print("| Feature |", " | ".join(f"{size:,} images" for size in given.sizes), "|")
+    print("|---" * (1 + len(given.sizes)) + "|")
+    for name, cells in rows.items():
+        print(f"| {name} |", " | ".join(cells), "|")
+
+
+if __name__ == "__main__":
+    main()
