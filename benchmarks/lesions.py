@@ -1,4 +1,4 @@
-"""Regions, locating, feedback, learning and suggestions on the brain tumours' five folds."""
+"""Regions, locating, feedback and suggestions on the brain tumours' five folds."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -10,7 +10,6 @@ import numpy as np
 from benchmarks.figures import indexed, parser
 from benchmarks.quality import rows_of
 from likecase import Archive, Hit, Query
-from likecase.evaluation.metrics import average_precision
 from likecase.geometry import bounding_box
 
 Scores = Iterator[tuple[str, float]]
@@ -38,10 +37,6 @@ class Fold:
 
     def region(self, row: dict[str, str]) -> Scores:
         yield "P@10 with outlines, no labels", self.search(row)[1].mean()
-
-    def learned(self, row: dict[str, str]) -> Scores:
-        _, right = self.search(row, learned="label", k=len(self.archive))
-        yield "mAP with outlines and learn", average_precision(right, right.sum())
 
     def locate(self, row: dict[str, str]) -> Scores:
         hits, right = self.search(row, method="locate")
@@ -75,10 +70,9 @@ class Fold:
 
 def main() -> None:
     options = parser(__doc__)
-    measures = ["region", "learned", "locate", "feedback", "suggest"]
+    measures = ["region", "locate", "feedback", "suggest"]
     options.add_argument("--measures", nargs="+", choices=measures, default=measures)
     options.add_argument("--every", type=int, default=1, help="ask with every nth image")
-    options.add_argument("--strict", action="store_true", help="leave out the queries' groups too")
     given = options.parse_args()
     folder = given.data.resolve() / "brain-tumours"
     rows = rows_of(folder)
@@ -87,11 +81,6 @@ def main() -> None:
         for name in sorted(folds := {row["fold"] for row in rows}):
             asking = [row for row in rows if row["fold"] == name]
             where = {"fold": list(folds - {name})}
-            if given.strict:
-                groups = {row["patient_group"] for row in rows}
-                where["patient_group"] = list(groups - {row["patient_group"] for row in asking})
-            if "learned" in given.measures:
-                archive.learn("label", where=where)
             fold = Fold(archive, folder, rows, where)
             for measure in given.measures:
                 for row in asking[:: given.every]:

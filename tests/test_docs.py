@@ -17,7 +17,7 @@ from tests.io.files import nifti_bytes, save
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"^(<!-- not run: .+ -->\n)?```(sh|python)\n(?s:(.*?))```", re.MULTILINE)
+BLOCK = re.compile(r"(<!-- not run: .+ -->\n *)?```(sh|python)\n(?s:(.*?))```")
 REFERENCE = (ROOT / "docs/reference.md").read_text()
 MAY_FIND_FAULT = {"duplicates", "remove"}
 

@@ -73,7 +73,7 @@ class Archive:
 
     def add(
         self,
-        *sources: Source,
+        *sources: Source | list[Source],
         modality: str | None = None,
         dates: tuple[str | None, str | None] | None = None,
         ray: str | None = None,
@@ -86,7 +86,8 @@ class Archive:
         """
         from likecase.ingest.add import Request, add_sources
 
-        request = Request(sources, modality=modality, dates=dates, ray=ray)
+        named = [one for each in sources for one in (each if isinstance(each, list) else [each])]
+        request = Request(named, modality=modality, dates=dates, ray=ray)
         return add_sources(self.catalog, self._encoder, request, on_progress)
 
     def add_vectors(self, vectors: ArrayLike, fields: Columns) -> Report:

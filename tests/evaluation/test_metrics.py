@@ -4,21 +4,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from likecase.evaluation import metrics
+from likecase.search.precision import average_precision, precision_by_rank
 
 HITS = np.array([True, False, True, False])
 
 
 def test_scores_of_a_worked_example():
-    assert metrics.precision_by_rank(HITS, 5) == pytest.approx([1, 1 / 2, 2 / 3, 2 / 4, 2 / 5])
-    assert metrics.average_precision(HITS, 4) == pytest.approx((1 + 2 / 3) / 4)
+    assert precision_by_rank(HITS, 5) == pytest.approx([1, 1 / 2, 2 / 3, 2 / 4, 2 / 5])
+    assert average_precision(HITS, 4) == pytest.approx((1 + 2 / 3) / 4)
     assert metrics.precision_by_recall(HITS, 4) == pytest.approx([1] * 6 + [2 / 3] * 5 + [0] * 10)
 
 
 @given(st.lists(st.booleans()))
 def test_no_order_beats_the_relevant_first(ranking):
     hits, relevant = np.array(ranking, bool), max(sum(ranking), 1)
-    best = metrics.average_precision(np.sort(hits)[::-1], relevant)
-    assert metrics.average_precision(hits, relevant) <= best == any(ranking)
+    best = average_precision(np.sort(hits)[::-1], relevant)
+    assert average_precision(hits, relevant) <= best == any(ranking)
 
 
 def test_more_slices_of_the_same_patients_do_not_narrow_the_interval():

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from likecase.arrays import Booleans, Floats, Integers
+from likecase.search.precision import precision_by_rank
 
 RESAMPLES = 1000
 RECALLS = np.linspace(0, 1, 21)
@@ -19,17 +20,6 @@ class Estimate(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.mean:.1%} ({self.low:.1%} to {self.high:.1%})"
-
-
-def precision_by_rank(hits: Booleans, ranks: int) -> Floats:
-    """Return precision at 1 to `ranks`. A rank that was not filled is a miss."""
-    padded = np.pad(hits[:ranks], (0, max(ranks - len(hits), 0)))
-    return np.asarray(padded.cumsum() / np.arange(1, ranks + 1))
-
-
-def average_precision(hits: Booleans, relevant: int) -> float:
-    """Return the mean precision at each of the `relevant` items; one never found scores 0."""
-    return float(precision_by_rank(hits, len(hits))[hits].sum() / relevant)
 
 
 def precision_by_recall(hits: Booleans, relevant: int) -> Floats:

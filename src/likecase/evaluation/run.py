@@ -19,6 +19,7 @@ from likecase.records import Query
 from likecase.search import engine
 from likecase.search.learning import using_metric
 from likecase.search.options import DEFAULT_K, Options, SearchOptions
+from likecase.search.precision import average_precision, precision_by_rank
 from likecase.search.queries import resolve
 from likecase.search.ranking import Search, best_candidates, best_hits
 from likecase.store import regions
@@ -100,9 +101,9 @@ class _Judge:
             seconds=seconds,
             precision=found / k,
             recall=found / relevant,
-            average_precision=metrics.average_precision(hits, reachable),
+            average_precision=average_precision(hits, reachable),
             chance=relevant / len(np.unique(cohort.units[allowed])),
-            by_rank=metrics.precision_by_rank(hits, CURVE_RANKS),
+            by_rank=precision_by_rank(hits, CURVE_RANKS),
             by_recall=metrics.precision_by_recall(hits, reachable),
         )
 

@@ -1,6 +1,7 @@
 """Hold content that is too large for memory in a mapped file."""
 
 import mmap
+import sys
 from collections.abc import Iterable, Iterator
 from tempfile import SpooledTemporaryFile
 from threading import Lock
@@ -42,7 +43,7 @@ def chunks_of(data: memoryview, size: int = CHUNK) -> Iterator[memoryview]:
 
 def release() -> None:
     """Hand back the pages that have been read, which would otherwise stay resident."""
-    if _maps and hasattr(mmap, "MADV_DONTNEED"):
+    if _maps and sys.platform != "win32":
         with _lock:
             for content in _maps:
                 content.madvise(mmap.MADV_DONTNEED)

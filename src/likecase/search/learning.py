@@ -14,6 +14,7 @@ from likecase.errors import QueryError
 from likecase.features.classifier import Classifier, Settings, calibrated, softmax
 from likecase.search.examples import KINDS, Examples, Kind, parts_of, sample, vectors_of
 from likecase.search.metric import VISUAL_WEIGHT, Block, Metric, Model, one_hot
+from likecase.search.precision import average_precision
 from likecase.store.catalog import Catalog
 from likecase.store.filters import Where, passing
 from likecase.store.labels import labels_of
@@ -169,7 +170,6 @@ def _checked(
 
     def mean_average_precision(distances: Floats) -> float:
         hits = np.take_along_axis(relevant, np.argsort(distances, axis=1), axis=1)[usable]
-        precision = hits.cumsum(axis=1) / np.arange(1, hits.shape[1] + 1)
-        return float(((precision * hits).sum(axis=1) / hits.sum(axis=1)).mean())
+        return float(np.mean([average_precision(row, row.sum()) for row in hits]))
 
     return mean_average_precision(plain), mean_average_precision(learned)

@@ -1,6 +1,7 @@
 """Suggest a label: the vote of the nearest other patients."""
 
-from dataclasses import dataclass, field, replace
+import dataclasses
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -37,9 +38,9 @@ class Suggestion:
     confidence: float
     """How often a vote as clear as this was right, for the archive's own patients."""
     reason: str
-    votes: dict[Value, float] = field(default_factory=dict)
+    votes: dict[Value, float] = dataclasses.field(default_factory=dict)
     """Each value's share, the largest first."""
-    evidence: list[Hit] = field(default_factory=list, repr=False)
+    evidence: list[Hit] = dataclasses.field(default_factory=list, repr=False)
 
     def as_json(self) -> dict[str, Any]:
         votes = {str(value): share for value, share in self.votes.items()}

@@ -114,10 +114,10 @@ def _sulci(canvas: Canvas, surface: Floats) -> list[Floats]:
             "62,-16 50,-13 41,-8 41,8 39,22", "62,4 54,6 48,6 44,10 40,14", canvas.level
         )
         sulci.append(sylvian * side + canvas.drift(1.2, 5, 2))
-        for y in (-64, -52, 52, 65):
-            sulci.append(
-                np.array([[0, y], [5, y], [11, y * 1.04]]) * side + canvas.drift(1.2, 3, 2)
-            )
+        sulci += [
+            np.array([[0, y], [5, y], [11, y * 1.04]]) * side + canvas.drift(1.2, 3, 2)
+            for y in (-64, -52, 52, 65)
+        ]
     return [smooth(path, closed=False) for path in sulci]
 
 
