@@ -119,9 +119,10 @@ def test_the_exit_status_tells(cli, tmp_path):
     assert run("").status == 2
 
 
-def test_a_list_is_not_a_source(empty, tmp_path):
-    with pytest.raises(QueryError, match="must be a path or a URL, not list"):
-        empty.add([tmp_path])
+def test_a_source_is_a_path_or_a_list_of_them(empty, tmp_path):
+    assert empty.add([picture(tmp_path / "a.png")]).added == 1
+    with pytest.raises(QueryError, match="must be a path or a URL, not int"):
+        empty.add(7)
 
 
 def test_progress_ends_at_its_total(empty, tmp_path):
