@@ -48,7 +48,7 @@ def desk(cases, tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_the_examples_run(page, desk, cli, monkeypatch):
     before = set(desk.iterdir())
     shutil.copytree(desk / "scans.likecase", desk / "kept")

@@ -7,6 +7,7 @@ import tempfile
 import time
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from threading import Event
 
 import numpy as np
 import pytest
@@ -218,3 +219,22 @@ def test_many_clients_search_while_a_folder_is_indexed(archive, serve, tmp_path)
             time.sleep(0.5)
     assert (state["images"], state["failed"], len(archive)) == (12, 1, 84)
     assert "broken.dcm" in state["problems"][0]
+
+
+def test_a_slow_search_holds_up_no_other(archive, api, monkeypatch):
+    search, entered, released = archive.search, Event(), Event()
+
+    def stalling(query, **options):
+        if query.image == 1:
+            entered.set()
+            assert released.wait(60)
+        return search(query, **options)
+
+    monkeypatch.setattr(archive, "search", stalling)
+    with ThreadPoolExecutor(1) as pool:
+        slow = pool.submit(api.post, "search", json={"image": 1})
+        assert entered.wait(60)
+        assert api.post("search", json={"image": 2}).json()["hits"][0]["id"] == 2
+        assert not slow.done()
+        released.set()
+    assert slow.result().json()["hits"][0]["id"] == 1

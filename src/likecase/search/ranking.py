@@ -123,7 +123,8 @@ def best_candidates(search: Search, ranker: Ranker) -> list[Candidate]:
                 return chosen
         if exhausted:
             return chosen
-        count *= 6
+        # Twice what the groups so far suggest, since each round is a whole search.
+        count *= max(4, 2 * int(min(options.most, 10 * len(chosen))) // max(len(chosen), 1))
 
 
 def _first_of_each_group(search: Search, ranking: Ranking, *, demote: bool) -> Iterator[Candidate]:

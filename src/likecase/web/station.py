@@ -11,6 +11,7 @@ from likecase.records import Region
 from likecase.web.indexing import Indexer
 from likecase.web.pixels import Slices
 from likecase.web.settings import Settings
+from likecase.web.turns import Turns
 from likecase.web.uploads import Uploads
 
 T = TypeVar("T")
@@ -21,6 +22,7 @@ class Station:
         self.archive = archive
         self.settings = settings
         self.uploads = Uploads()
+        self.searches = Turns()
         self.slices = Slices(archive)
         self.indexer = Indexer(archive, settings.sources)
         self.restorable: dict[int, Callable[[], Region]] = {}

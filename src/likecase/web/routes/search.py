@@ -43,11 +43,15 @@ class Clicked(Subject):
 
 
 @router.post("/search", response_model=Found)
-def search(station: Here, body: Search) -> Any:
+async def search(station: Here, body: Search) -> Any:
     """The stored images, or series, most like a query, the nearest first."""
-    hits = _hits(station, body)
-    # Ready-made, since checking it against its model would take another trip to a thread.
-    return Json({"method": hits.method, "hits": [case_json(hit) for hit in hits]})
+
+    def answer() -> Response:
+        hits = _hits(station, body)
+        # Ready-made, since checking it against its model would take another trip to a thread.
+        return Json({"method": hits.method, "hits": [case_json(hit) for hit in hits]})
+
+    return await station.searches.run(answer)
 
 
 @router.post("/search/export", **DOWNLOAD)
