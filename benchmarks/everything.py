@@ -186,7 +186,7 @@ def flat_faiss(archive: Archive) -> float:
 
 def main() -> None:
     options = parser(__doc__)
-    options.add_argument("--sizes", type=int, nargs="+", default=[1000, 10_000, 100_000])
+    options.add_argument("--sizes", type=int, nargs="+", default=[10_000, 100_000])
     options.add_argument("--only", nargs="+", help="the names of some features")
     given = options.parse_args()
     features = [feature for feature in FEATURES if feature.name in (given.only or [feature.name])]
