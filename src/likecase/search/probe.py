@@ -1,7 +1,7 @@
 """One query image, described as stored images are, and only as far as a method asks."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -119,13 +119,6 @@ class Probe:
         from likecase.features.pooling import describe_region
 
         return describe_region(self.patches, self.upright_mask)
-
-    def with_mask(self, mask: Booleans | None) -> "Probe":
-        """Return the same image with another region, keeping what has been worked out."""
-        other = replace(self)
-        vars(other).update(vars(self), mask=mask, parts=())
-        vars(other).pop("region_vector", None)
-        return other
 
     @property
     def _affine(self) -> Affine | None:
