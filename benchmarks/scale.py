@@ -30,7 +30,7 @@ from likecase import Archive
 from likecase.arrays import Booleans, Floats
 from likecase.evaluation.simulation import write_collection
 from likecase.features.encoder import DEFAULT
-from likecase.store.database import CATALOG_NAME
+from likecase.locations import CATALOG_NAME
 
 K = 10
 QUERIES = 200

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import TypeGuard
 
 SERVER = re.compile(r"[a-z][a-z0-9+.-]+://[^/]*", re.IGNORECASE)
+CATALOG_NAME = "likecase.sqlite"
+"""The file that makes a folder an archive."""
 
 
 def is_url(source: object) -> TypeGuard[str]:

@@ -13,7 +13,8 @@ from likecase.errors import NotAnImageError, ReadError, UnavailableError
 from likecase.io import entry, limits
 from likecase.io.reader import read_frame
 from likecase.io.table import read_table
-from likecase.io.walk import CATALOG_NAME, absolute, walk
+from likecase.io.walk import absolute, walk
+from likecase.locations import CATALOG_NAME
 from tests.io import files
 from tests.io.files import ct_slice, dicom_bytes, noise, save, zip_bytes
 

@@ -22,6 +22,11 @@ ONE_THREAD = dict.fromkeys(
 )
 
 
+def decoder_environment() -> dict[str, str]:
+    """Give a decoding process one thread, and the modules that this process sees."""
+    return os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+
+
 class Decoder:
     """One thread calls `read`; another may call `enforce_deadline` and `close`."""
 
@@ -72,9 +77,7 @@ class Decoder:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,  # Libraries quote header values there.
-                env=os.environ
-                | ONE_THREAD
-                | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+                env=decoder_environment(),
             )
             return self._process
 

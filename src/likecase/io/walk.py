@@ -7,10 +7,8 @@ from pathlib import Path
 
 from likecase.errors import ReadError, UnavailableError
 from likecase.io.remote import checked
-from likecase.locations import is_url
+from likecase.locations import CATALOG_NAME, is_url
 from likecase.records import Location
-
-CATALOG_NAME = "likecase.sqlite"
 
 
 def absolute(path: str | os.PathLike[str]) -> Path:

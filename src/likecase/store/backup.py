@@ -8,7 +8,8 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 from likecase.errors import ArchiveError
-from likecase.store.database import CATALOG_NAME, Database
+from likecase.locations import CATALOG_NAME
+from likecase.store.database import Database
 
 
 def back_up(db: Database, folder: Path) -> Path:

@@ -14,9 +14,9 @@ import numpy as np
 
 from likecase.arrays import Integers
 from likecase.errors import ArchiveError
+from likecase.locations import CATALOG_NAME
 from likecase.store import schema
 
-CATALOG_NAME = "likecase.sqlite"
 BUSY_SECONDS = 120
 CACHED_RESULTS = 64
 REWRITTEN_BYTES = 2**29

@@ -1,6 +1,5 @@
 """Files that were dropped on the page. Only their pixels stay, in memory, for a short while."""
 
-import os
 import pickle
 import subprocess
 import sys
@@ -14,7 +13,7 @@ import anyio
 from cachetools import TTLCache
 from starlette.exceptions import HTTPException
 
-from likecase.ingest.decoder import ONE_THREAD
+from likecase.ingest.decoder import decoder_environment
 from likecase.io.masks import MaskFile
 from likecase.records import Image
 from likecase.web import limits
@@ -89,12 +88,11 @@ class Uploads:
 
 
 async def _decode(path: Path) -> bytes:
-    environment = os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
     try:
         with anyio.fail_after(limits.DECODING_SECONDS):
             # Libraries quote header values on standard error.
             done = await anyio.run_process(
-                [*DECODER, path], stderr=subprocess.DEVNULL, env=environment
+                [*DECODER, path], stderr=subprocess.DEVNULL, env=decoder_environment()
             )
     except TimeoutError:
         raise _unusable(f"reading it passed the limit of {limits.DECODING_SECONDS} s") from None

@@ -35,7 +35,9 @@ class Match:
         self._copied = [row for row, marks in enumerate(query.marks) if not held.isdisjoint(marks)]
         self.exact = len(self._copied) == len(query.marks)
         distance = self.alignment.distance
-        self.place = focus and focus.best(np.sort(stack.ids[self.allowed]), self._level_with_mask())
+        self.place = (
+            focus.best(np.sort(stack.ids[self.allowed]), self._level_with_mask()) if focus else None
+        )
         if focus:
             distance += REGION_WEIGHT * ((self.place.distance if self.place else 1) - distance)
         welcome = {"scan", query.probes[query.sample.slices[0]].role}
