@@ -13,9 +13,9 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.loopback_ray import loopback_cluster
 from likecase import Archive
-from likecase.features.encoder import DEFAULT, load_encoder
-from likecase.ingest.add import Progress
-from likecase.ingest.pipeline import usable_cores
+from likecase.features.image.encoder import DEFAULT, load_encoder
+from likecase.ingest.pipeline import Progress
+from likecase.workers.local import usable_cores
 
 
 @dataclass(frozen=True)

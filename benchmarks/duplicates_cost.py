@@ -16,8 +16,8 @@ import likecase
 from benchmarks.alterations import cropped
 from likecase import Archive
 from likecase.arrays import Floats, unit
-from likecase.features.encoder import DEFAULT, load_encoder
 from likecase.features.extract import THUMBNAIL_SIDE, extract
+from likecase.features.image.encoder import DEFAULT, load_encoder
 from likecase.records import Encoding, Header, Image
 from likecase.store import images, sources
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks.figures import indexed, parser, plot
 from likecase import Archive, Hit
-from likecase.features.clusters import Clusters, fit_centroids
+from likecase.features.mean import Clusters, fit_centroids
 from likecase.render.sheet import contact_sheet
 
 THRESHOLDS = [tenths / 10 for tenths in range(1, 9)]

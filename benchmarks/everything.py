@@ -20,7 +20,7 @@ from benchmarks.processes import LIKECASE, run
 from benchmarks.server import Client, running
 from likecase import Archive, Query
 from likecase.arrays import unit
-from likecase.features.shapes import describe_shape
+from likecase.features.shape.signature import describe_shape
 from likecase.records import Encoding, Extract, Header
 from likecase.store import images, regions, sources
 from likecase.store.lesions import link_lesions

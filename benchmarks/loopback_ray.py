@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from huggingface_hub.constants import HF_HUB_CACHE
 from platformdirs import user_cache_path
 
-from likecase.ingest.cluster_connection import QUIET
+from likecase.workers.ray.connection import QUIET
 
 STARTED = "started"
 

@@ -17,7 +17,7 @@ from likecase import Archive, Image, Query
 from likecase.arrays import Pixels
 from likecase.evaluation.simulation import CLASSES, simulate_patient, write_collection
 from likecase.features.display import show
-from likecase.features.encoder import DEFAULT, load_encoder
+from likecase.features.image.encoder import DEFAULT, load_encoder
 from likecase.records import Header
 
 SLICES = 5

@@ -16,7 +16,7 @@ from likecase.features.backbones import Tokens, runtime
 from likecase.features.backbones.dinov2 import Dinov2
 from likecase.features.backbones.gpu import TRIAL, relative_error
 from likecase.features.display import show
-from likecase.features.encoder import DEFAULT, PRESETS, load_encoder
+from likecase.features.image.encoder import DEFAULT, PRESETS, load_encoder
 
 
 def samples(data: Path, count: int) -> Iterator[tuple[str, list[Bytes]]]:

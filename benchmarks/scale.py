@@ -29,7 +29,7 @@ from benchmarks.clustered import DIMENSIONS, Collection, collection
 from likecase import Archive
 from likecase.arrays import Booleans, Floats
 from likecase.evaluation.simulation import write_collection
-from likecase.features.encoder import DEFAULT
+from likecase.features.image.encoder import DEFAULT
 from likecase.locations import CATALOG_NAME
 
 K = 10

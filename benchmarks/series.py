@@ -18,7 +18,7 @@ from benchmarks.clustered import DIMENSIONS, collection
 from likecase import Archive
 from likecase.arrays import Floats, unit
 from likecase.features.display import show
-from likecase.features.encoder import DEFAULT, load_encoder
+from likecase.features.image.encoder import DEFAULT, load_encoder
 
 SLICES = 300
 TUNED_ON = 20

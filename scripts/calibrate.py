@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from likecase.features import encoder
 from likecase.features.backbones.dinov2 import Dinov2
-from likecase.features.calibration import calibrate
+from likecase.features.image import encoder
+from likecase.features.image.calibration import calibrate
 
 preset = encoder.PRESETS["default"]
 backbone = Dinov2(taps=preset.taps, patches=preset.patches, quantised=False)

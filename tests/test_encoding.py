@@ -10,7 +10,7 @@ from likecase.encoding import EncoderChoice
 from likecase.errors import ArchiveError, EncoderError, QueryError
 from likecase.features.backbones import runtime
 from likecase.features.backbones.gpu import TRIAL
-from likecase.features.encoder import DEFAULT
+from likecase.features.image.encoder import DEFAULT
 from tests.features.backbones.models import WIDTH, pictures, write_onnx
 from tests.io import files
 
@@ -25,7 +25,7 @@ def scans(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def few_pictures(monkeypatch):
-    monkeypatch.setattr("likecase.features.brought.CALIBRATION_PICTURES", 6)
+    monkeypatch.setattr("likecase.features.image.custom_model.CALIBRATION_PICTURES", 6)
 
 
 @pytest.fixture

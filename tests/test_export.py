@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from likecase import Archive
-from likecase import export as exporting
 from likecase.errors import QueryError
 from likecase.io.table import read_table
+from likecase.upkeep import export as exporting
 from tests.ingest.contents import all_bytes, everything, hits
 from tests.io import files
 from tests.io.files import noise, picture_bytes

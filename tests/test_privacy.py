@@ -70,5 +70,5 @@ def test_serving_contacts_nobody_and_repeats_no_name_or_birth_date(tmp_path):
         assert b"Acme" in written
         assert [secret for secret in SECRETS if secret in (written + log).lower()] == []
     calls = (tmp_path / "calls").read_text()
-    assert "likecase.ingest.worker" in calls
+    assert "likecase.workers.process" in calls
     assert "AF_INET" not in calls

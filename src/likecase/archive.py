@@ -28,15 +28,15 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
     from likecase.arrays import Pixels
+    from likecase.audit import Leakage
     from likecase.hierarchy import Hierarchy
-    from likecase.ingest.add import Progress
-    from likecase.ingest.check import Checkup
-    from likecase.ingest.external import Columns
-    from likecase.search.duplicates import Leakage
-    from likecase.search.learning import Learned
-    from likecase.search.suggest import Suggestion
+    from likecase.ingest.pipeline import Progress
+    from likecase.ingest.vectors import Columns
+    from likecase.search.learning.fit import Learned
+    from likecase.search.learning.suggest import Suggestion
     from likecase.store.browse import Browser
     from likecase.store.collections import Collections
+    from likecase.upkeep.check import Checkup
 
 Source = str | os.PathLike[str]
 
@@ -84,7 +84,7 @@ class Archive:
         `modality` and `dates` (first, last) narrow what a PACS is asked for. `ray` is the
         address of a cluster to encode on.
         """
-        from likecase.ingest.add import Request, add_sources
+        from likecase.ingest.pipeline import Request, add_sources
 
         named = [one for each in sources for one in (each if isinstance(each, list) else [each])]
         request = Request(named, modality=modality, dates=dates, ray=ray)
@@ -95,13 +95,13 @@ class Archive:
 
         Vectors with one `path`, or one value of `series`, form a series; `frame` orders them.
         """
-        from likecase.ingest.external import add_vectors
+        from likecase.ingest.vectors import add_vectors
 
         return add_vectors(self.catalog, vectors, fields)
 
     def remove(self, targets: Targets = None, *, where: Where | None = None) -> int:
         """Erase images from the archive, and return how many. Originals are not touched."""
-        from likecase.ingest.remove import remove
+        from likecase.upkeep.remove import remove
 
         if targets is None and not where:
             raise QueryError("say what to remove: a path, an image id or a filter")
@@ -129,13 +129,13 @@ class Archive:
 
     def learn(self, field: str, *, where: Where | None = None) -> Learned:
         """Fit and save a metric for `search(..., learned=field)`, from the images that pass."""
-        from likecase.search.learning import learn
+        from likecase.search.learning.fit import learn
 
         return learn(self.catalog, field, where)
 
     def learned(self, field: str) -> Learned:
         """Return how a saved metric did, and whether its labels have changed since."""
-        from likecase.search.learning import saved_report
+        from likecase.search.learning.fit import saved_report
 
         return saved_report(self.catalog, field)
 
@@ -143,7 +143,7 @@ class Archive:
         self, query: Query | Example, field: str, *, where: Where | None = None
     ) -> Suggestion:
         """Return the value of a field that the nearest other patients vote for."""
-        from likecase.search.suggest import suggest
+        from likecase.search.learning.suggest import suggest
 
         return suggest(self.catalog, self._encoder, query, field, where)
 
@@ -151,7 +151,7 @@ class Archive:
         self, *, where: Where | None = None, near: bool = True, series: bool = False
     ) -> list[Hits]:
         """Return groups of copies: of images, or of whole series. Without `near`, exact only."""
-        from likecase.search.duplicates import find_duplicates
+        from likecase.audit import find_duplicates
 
         groups = find_duplicates(self.catalog, where=where, near=near, series=series)
         return [Hits(group, method="duplicates") for group in groups]
@@ -160,7 +160,7 @@ class Archive:
         self, across: str, *, where: Where | None = None, label: str | None = None
     ) -> Leakage:
         """Return the patients and images that are shared between the values of a field."""
-        from likecase.search.duplicates import find_leakage
+        from likecase.audit import find_leakage
 
         return find_leakage(self.catalog, across, where=where, label=label)
 
@@ -200,7 +200,7 @@ class Archive:
 
     def originals(self, ids: Sequence[int]) -> Iterator[Image]:
         """Like `original` for each, but a file is opened once for a run of its frames."""
-        from likecase.originals import read_originals
+        from likecase.workers.originals import read_originals
 
         return read_originals(images.fetch(self._db, ids))
 
@@ -257,7 +257,7 @@ class Archive:
         label: str | None = None,
     ) -> Region:
         """Store an outline on an image. It is searchable at once."""
-        from likecase.ingest.editing import draw
+        from likecase.regions.edit import draw
 
         return self.region(draw(self._db, image, self._mask(image, mask, box), label))
 
@@ -265,26 +265,26 @@ class Archive:
         self, region: int, *, mask: Source | Pixels | None = None, box: Box | None = None
     ) -> Region:
         """Give a region another outline. It keeps its label, and gets a new id."""
-        from likecase.ingest.editing import redraw
+        from likecase.regions.edit import redraw
 
         return self.region(
             redraw(self._db, region, self._mask(self.region(region).image, mask, box))
         )
 
     def label_region(self, region: int, label: str | None) -> Region:
-        from likecase.ingest.editing import relabel
+        from likecase.regions.edit import relabel
 
         relabel(self._db, region, label)
         return self.region(region)
 
     def delete_region(self, region: int) -> None:
-        from likecase.ingest.editing import discard
+        from likecase.regions.edit import discard
 
         discard(self._db, region)
 
     def remember_region(self, region: int) -> Callable[[], Region]:
         """Return a function that stores a region again as it is now, to undo deleting it."""
-        from likecase.ingest.editing import store
+        from likecase.regions.edit import store
 
         old = self.region(region)
         new = regions.as_new(self._db, old)
@@ -298,7 +298,7 @@ class Archive:
         on_progress: Callable[[int, int], None] = lambda done, total: None,
     ) -> Report:
         """Find automatic regions, sparing images where a person has corrected them."""
-        from likecase.ingest.segmenting import segment_images
+        from likecase.regions.segment import segment_images
 
         return segment_images(self.catalog, find_images(self._db, targets, where), on_progress)
 
@@ -306,7 +306,7 @@ class Archive:
 
     def export(self, folder: Source, *, where: Where | None = None, parquet: bool = False) -> Path:
         """Write fields, vectors and masks to a new folder, and return its case table."""
-        from likecase.export import export
+        from likecase.upkeep.export import export
 
         return export(
             self.catalog, absolute(folder), find_images(self._db, None, where), parquet=parquet
@@ -314,7 +314,7 @@ class Archive:
 
     def check(self, *, moved: tuple[Source, Source] | None = None) -> Checkup:
         """Verify the archive and repair what is derived. `moved` re-points (old, new) folders."""
-        from likecase.ingest.check import check
+        from likecase.upkeep.check import check
 
         return check(self.catalog, moved=moved)
 
@@ -325,7 +325,7 @@ class Archive:
         return back_up(self._db, absolute(folder))
 
     def _mask(self, image: int, mask: Source | Pixels | None, box: Box | None) -> Pixels:
-        from likecase.search.queries import resolve
+        from likecase.search.query import resolve
 
         [probe] = resolve(self.catalog, self._encoder, Query(image, mask=mask, box=box))
         if probe.mask is None:

@@ -5,8 +5,8 @@ from functools import partial
 from threading import Lock
 
 from likecase.errors import ArchiveError, EncoderError
-from likecase.features.encoder import DEFAULT, PRESETS, Encoder, load_encoder, preset_named
-from likecase.features.projection import VECTOR_DIMENSIONS
+from likecase.features.image.encoder import DEFAULT, PRESETS, Encoder, load_encoder, preset_named
+from likecase.features.image.projection import VECTOR_DIMENSIONS
 from likecase.store.catalog import Catalog
 
 MODEL, PREPROCESSING, PROJECTION = "encoder model", "encoder preprocessing", "encoder projection"
@@ -42,10 +42,10 @@ class EncoderChoice:
         """Return a function that loads the encoder, and can be pickled for another machine."""
         if (recorded := self._db.setting(MODEL)) is None:
             return partial(load_encoder, self.name)
-        from likecase.features.brought import Model, Recipe
+        from likecase.features.image.custom_model import CustomModel, Recipe
 
         settings = map(self._db.setting, (PREPROCESSING, PROJECTION))
-        return Recipe(Model.from_json(recorded), *settings).load
+        return Recipe(CustomModel.from_json(recorded), *settings).load
 
     def _choose_preset(self, name: str) -> None:
         if self._catalog.encoder_name is None:
@@ -56,7 +56,7 @@ class EncoderChoice:
 
     def _choose_model(self, wanted: str) -> None:
         from likecase.features.backbones.model_files import ModelFiles
-        from likecase.features.brought import Model, fit
+        from likecase.features.image.custom_model import CustomModel, fit
 
         if (files := ModelFiles.named(wanted)) is None:
             raise EncoderError(
@@ -64,7 +64,7 @@ class EncoderChoice:
                 "file or a model's folder, or a name on Hugging Face such as timm/resnet18.a1_in1k"
             )
         if self._catalog.encoder_name is None:
-            recipe, dimensions = fit(Model.of(files))
+            recipe, dimensions = fit(CustomModel.of(files))
             with self._db.write():
                 self._catalog.claim(recipe.model.name, dimensions=dimensions, vector_type="<f2")
                 if self._db.setting(MODEL) is None:  # Or another process has just fitted it too.
@@ -73,11 +73,11 @@ class EncoderChoice:
                     self._db.set(PROJECTION, recipe.projection)
             return
         recorded = self._db.setting(MODEL)
-        held = Model.from_json(recorded) if recorded else None
+        held = CustomModel.from_json(recorded) if recorded else None
         if held is None or not (files.is_local or files.source == held.source):
             raise self._refusal(wanted)
         if files.is_local:
-            model = Model.of(files)
+            model = CustomModel.of(files)
             if model.sha256 != held.sha256:
                 raise self._refusal(model.name)
             if model != held:  # The same files, in another place.

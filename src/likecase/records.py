@@ -36,7 +36,7 @@ class Header:
     """An opaque key that the series of one study share."""
     uid: str | None = None
     """An opaque key of the SOP Instance UID, by which SEG and RTSTRUCT refer to the image."""
-    space: str | None = None
+    frame_of_reference: str | None = None
     """An opaque key of the frame of reference in which the affine holds."""
     instance: int = 0
     """Orders images at the same position, or with none."""
@@ -82,7 +82,7 @@ class Placement:
     """How many frames its file has."""
     affine: Affine | None = None
     uid: str | None = None
-    space: str | None = None
+    frame_of_reference: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +96,7 @@ class Outline:
 
 
 @dataclass(frozen=True)
-class Case:
+class TableRow:
     """One row of a case table."""
 
     path: Location

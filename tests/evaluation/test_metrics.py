@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from likecase.evaluation import metrics
-from likecase.search.precision import average_precision, precision_by_rank
+from likecase.search.learning.precision import average_precision, precision_by_rank
 
 HITS = np.array([True, False, True, False])
 

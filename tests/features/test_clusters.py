@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from likecase.errors import QueryError
-from likecase.features.clusters import Clusters, fit_centroids
+from likecase.features.mean import Clusters, fit_centroids
 
 MEANS = st.lists(st.integers(-4000, 4000), min_size=1, max_size=80).map(lambda x: np.array(x) / 4)
 

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from likecase.features.codes import Patches
-from likecase.features.encoder import DEFAULT, PRESETS, load_encoder
-from likecase.features.projection import VECTOR_DIMENSIONS
+from likecase.features.image.codes import Patches
+from likecase.features.image.encoder import DEFAULT, PRESETS, load_encoder
+from likecase.features.image.projection import VECTOR_DIMENSIONS
 from tests.features.backbones.models import pictures
 
 SIDES = st.sampled_from([1, 2, 13, 64, 512])

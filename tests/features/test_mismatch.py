@@ -9,12 +9,12 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from scipy.ndimage import gaussian_filter
 
 from benchmarks.alterations import ALTERATIONS, annotated
+from likecase.audit.candidates import grey_levels
+from likecase.features.copies.mismatch import mismatch
+from likecase.features.copies.registration import Picture, register
+from likecase.features.copies.sketch import sketch
 from likecase.features.extract import extract
-from likecase.features.mismatch import mismatch
-from likecase.features.registration import Picture, register
-from likecase.features.sketch import sketch
 from likecase.records import Image
-from likecase.search.duplicates.candidates import grey_levels
 
 
 @cache

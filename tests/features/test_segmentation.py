@@ -4,7 +4,7 @@ import pytest
 
 from likecase.evaluation.simulation import CLASSES, simulate_patient
 from likecase.features.display import show
-from likecase.features.segmentation import segment
+from likecase.features.shape.segmentation import segment
 from likecase.records import Header, Image
 
 

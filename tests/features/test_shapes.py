@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from likecase.errors import MaskError
-from likecase.features.fourier import fourier_distance
-from likecase.features.shapes import SHAPE_LENGTH, Shapes, describe_shape, radial_signature
+from likecase.features.shape.fourier import fourier_distance
+from likecase.features.shape.signature import SHAPE_LENGTH, Shapes, describe_shape, radial_signature
 
 
 def shape_of(mask, **options):

@@ -13,7 +13,7 @@ import pytest
 from benchmarks.loopback_ray import loopback_cluster
 from likecase import Archive
 from likecase.errors import LikecaseError
-from likecase.ingest.cluster import places_on
+from likecase.workers.ray.driver import places_on
 from tests.features.backbones.models import write_onnx
 from tests.io import files
 
@@ -145,7 +145,7 @@ def test_a_decoder_that_dies_costs_its_file_alone(cluster, tmp_path):
     files.save(scans / "a.nii", files.nifti_bytes(files.noise(300, 128, 128)))
     files.save(scans / "b.png", files.picture_bytes(files.noise()))
     with driving(cluster, tmp_path / "archive", scans, pause_at=2) as driver:
-        decoders = running(cluster, "likecase.ingest.worker")
+        decoders = running(cluster, "likecase.workers.process")
         max(decoders, key=lambda each: each.memory_info().rss).kill()  # It holds the volume.
         assert outcome(driver) == [1, ["the decoder crashed on it"]]
 

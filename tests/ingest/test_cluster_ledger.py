@@ -4,8 +4,8 @@ from pathlib import Path
 from hypothesis import given
 from hypothesis import strategies as st
 
-from likecase.ingest.cluster_ledger import Ledger
-from likecase.ingest.jobs import Finished, Job, LeftOut, Seen
+from likecase.workers.jobs import DecodedImage, Finished, Job, LeftOut
+from likecase.workers.ray.ledger import Ledger
 
 WORKERS = st.sampled_from("ab")
 
@@ -15,7 +15,7 @@ def jobs_of(*sizes):
 
 
 def seen(member, page, frames=4):
-    return Seen(member, page, page, frames, None, None)
+    return DecodedImage(member, page, page, frames, None, None)
 
 
 def messages():
@@ -24,7 +24,7 @@ def messages():
 
 
 def summary(message):
-    return (message.member, message.page) if isinstance(message, Seen) else message
+    return (message.member, message.page) if isinstance(message, DecodedImage) else message
 
 
 def run(jobs, *, turns=(), deadly=None):

@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from likecase import Archive
-from likecase.ingest import decoder
+from likecase.workers import pool as decoder
 from tests.ingest.contents import everything, mask, picture, reasons, table
 from tests.io import files
 from tests.io.files import ct_slice, dicom_bytes, nifti_bytes, noise, save
@@ -25,7 +25,7 @@ LIKECASE = [sys.executable, "-m", "likecase"]
 KILLED_ADD = """
 import itertools, os, signal, sys
 from likecase import Archive
-from likecase.ingest import writer
+from likecase.ingest import commit as writer
 from likecase.store.database import Database
 
 def execute(*arguments, real=Database.execute, count=itertools.count(1)):
@@ -231,5 +231,5 @@ with likecase.Archive(sys.argv[1]) as archive:
     command = [*trace, sys.executable, "-c", script, tmp_path / "a", *update.sources]
     subprocess.run(command, check=True, env=settings, timeout=GENEROUS)
     calls = (tmp_path / "log").read_text()
-    assert "likecase.ingest.worker" in calls
+    assert "likecase.workers.process" in calls
     assert "AF_INET" not in calls

@@ -241,7 +241,7 @@ def placements(path):
             sum(other.path == image.path for other in images),
             image.affine,
             image.header.uid,
-            image.header.space,
+            image.header.frame_of_reference,
         )
         for index, image in enumerate(images)
     ]

@@ -193,7 +193,7 @@ def test_a_placeholder_is_no_patient_id(read, patient):
 
 def test_an_empty_uid_is_no_key(read):
     header = read(SOPInstanceUID="", FrameOfReferenceUID="").header
-    assert (header.uid, header.space) == (None, None)
+    assert (header.uid, header.frame_of_reference) == (None, None)
 
 
 def test_slices_follow_position_and_not_name_or_number(tmp_path):

@@ -52,7 +52,7 @@ def test_every_kind_of_seg_gives_back_its_labels(opened, placed, kind, syntax):
     assert np.array_equal(painted(masks, scan), LABELS)
     assert names(masks, scan) == [[], ["liver"], ["liver", "cyst"], ["cyst"], []]
     assert masks.references == {target.uid for target in scan}
-    assert masks.space == scan[0].space
+    assert masks.frame_of_reference == scan[0].frame_of_reference
 
 
 def test_a_seg_is_a_mask_to_the_reader(tmp_path):

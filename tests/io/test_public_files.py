@@ -70,7 +70,7 @@ def test_a_signed_ct_with_an_intercept_of_zero_is_in_hounsfield_units(data):
 def test_a_structure_set_is_contours_and_not_an_image(data):
     with pytest.raises(ContoursError):
         likecase.read(data / "formats/pydicom/rtstruct.dcm")
-    assert open_masks(data / "formats/pydicom/rtstruct.dcm").space
+    assert open_masks(data / "formats/pydicom/rtstruct.dcm").frame_of_reference
 
 
 @pytest.mark.parametrize("name", ["binary", "true_fractional"])

@@ -11,7 +11,7 @@ from likecase.errors import ReadError, UnavailableError
 from likecase.io.cells import column_values, guard_cell, typed, unguard_cell
 from likecase.io.table import is_table, read_table
 from likecase.io.walk import absolute
-from likecase.records import Case
+from likecase.records import TableRow
 
 CLEAN = (
     "path,mask,frame,mask_label,patient,label,size,date\n"
@@ -45,8 +45,8 @@ def cases(tmp_path):
     first = {"patient": "007", "label": "méningiome à gauche", "size": 12.5, "date": "2024-03-14"}
     second = {"patient": "12", "label": "kyste épidermoïde", "size": 3, "date": "2023-11-02"}
     return [
-        Case(folder / "images/a 1.png", first, 3, folder / "masks/a.png", "1"),
-        Case(folder / "images/Müller.png", second),
+        TableRow(folder / "images/a 1.png", first, 3, folder / "masks/a.png", "1"),
+        TableRow(folder / "images/Müller.png", second),
     ]
 
 
@@ -186,4 +186,4 @@ def test_an_export_reads_back_unchanged(tmp_path):
     fields = {"patient": "-7", "a": "=1+1", "b": "-5", "c": -5, "d": "'t Hart", "e": "\tx "}
     with (tmp_path / "a.csv").open("w", newline="") as file:
         csv.writer(file).writerows([["path", *fields], map(guard_cell, ["@a", *fields.values()])])
-    assert read_table(tmp_path / "a.csv") == [Case(absolute(tmp_path) / "@a", fields)]
+    assert read_table(tmp_path / "a.csv") == [TableRow(absolute(tmp_path) / "@a", fields)]

@@ -5,8 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from likecase.errors import QueryError
-from likecase.features.shapes import describe_shape
-from likecase.search.components import EQUAL_WEIGHTS, Components, Matcher, feature_distance
+from likecase.features.shape.signature import describe_shape
+from likecase.search.methods.shape.components import (
+    EQUAL_WEIGHTS,
+    Components,
+    Matcher,
+    feature_distance,
+)
 
 TRIANGLE, SQUARE, PENTAGON, DISC = 3, 4, 5, 40
 SCENE = [(DISC, 0, 0, 90), (TRIANGLE, -40, -20, 28), (SQUARE, 45, 10, 22)]

@@ -9,9 +9,9 @@ import pytest
 import likecase
 from benchmarks.alterations import ALTERATIONS, combined
 from likecase import Archive
+from likecase.audit import leakage_report
 from likecase.errors import QueryError
 from likecase.features.display import show
-from likecase.search.duplicates import leakage_report
 from tests.features.test_mismatch import slices
 from tests.io.files import ct_slice, save, save_series
 from tests.search.test_series import write_volume

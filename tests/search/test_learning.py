@@ -5,7 +5,7 @@ import pytest
 from likecase import Archive, Query, QueryError
 from likecase.evaluation.simulation import simulate_patient
 from likecase.features.classifier import Classifier, Settings
-from likecase.search import learning
+from likecase.search.learning import fit as learning
 
 
 def fill(archive, *, classes=3, patients=90, labelled=1.0, signal=0.8):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from likecase.errors import ArchiveError, EncoderError, QueryError
-from likecase.ingest import external
+from likecase.ingest import vectors as external
 
 THREE = np.array([[3, 4], [0, 2], [-1, 0]])
 PATHS = ["/a.png", Path("/b.png"), "s3://bucket/c.png"]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from likecase.arrays import Booleans, Floats, Integers
-from likecase.search.precision import precision_by_rank
+from likecase.search.learning.precision import precision_by_rank
 
 RESAMPLES = 1000
 RECALLS = np.linspace(0, 1, 21)

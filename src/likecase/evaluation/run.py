@@ -17,10 +17,10 @@ from likecase.evaluation.protocol import Cohort, Protocol
 from likecase.evaluation.result import CURVE_RANKS, Evaluation, Trial
 from likecase.records import Query
 from likecase.search import engine
-from likecase.search.learning import using_metric
+from likecase.search.learning.fit import using_metric
+from likecase.search.learning.precision import average_precision, precision_by_rank
 from likecase.search.options import DEFAULT_K, Options, SearchOptions
-from likecase.search.precision import average_precision, precision_by_rank
-from likecase.search.queries import resolve
+from likecase.search.query import resolve
 from likecase.search.ranking import Search, best_candidates, best_hits
 from likecase.store import regions
 from likecase.store.catalog import Catalog

@@ -8,7 +8,7 @@ import numpy as np
 
 from likecase.arrays import Bytes, Pixels, bands
 from likecase.features.display import fitted, resized, show, without_false_colour
-from likecase.features.grid import DARK
+from likecase.features.image.grid import DARK
 from likecase.geometry import Turn
 from likecase.records import Extract, Image
 

@@ -3,12 +3,12 @@
 import os
 from dataclasses import replace
 
-from likecase.ingest.jobs import Job
-from likecase.ingest.reading import MASK
 from likecase.io.remote import stamp_anywhere
 from likecase.store import images
 from likecase.store.database import Database
 from likecase.store.sources import SourceState, location_of
+from likecase.workers.jobs import Job
+from likecase.workers.reading import MASK
 
 
 def is_current(job: Job, state: SourceState) -> bool:

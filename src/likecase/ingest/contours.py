@@ -3,13 +3,13 @@
 import os
 
 from likecase.errors import MaskError, ReadError
-from likecase.ingest.outlines import import_regions, regions_in
 from likecase.io.masks import MaskFile, open_masks
 from likecase.locations import inside
 from likecase.records import Location, Problem, Report
+from likecase.regions.importing import import_regions, regions_in
 from likecase.store import fields, images, sources
 from likecase.store.database import AMONG, Database, listed
-from likecase.store.sources import Laid
+from likecase.store.sources import ContourImport
 
 
 def import_contours(db: Database, location: Location, member: str, report: Report) -> None:
@@ -32,16 +32,16 @@ def import_contours(db: Database, location: Location, member: str, report: Repor
         report.skipped.append(Problem(name, f"a mask: {laid['problem']}"))
 
 
-def _has_new_images(db: Database, laid: Laid) -> bool:
+def _has_new_images(db: Database, laid: ContourImport) -> bool:
     sql = f"SELECT 1 FROM images WHERE +id > ? AND (uid {AMONG} OR space = ?) LIMIT 1"
     return bool(db.value(sql, laid["last_image"], listed(laid["references"]), laid["space"]))
 
 
-def _lay(db: Database, masks: MaskFile, file: bytes, report: Report) -> Laid:
+def _lay(db: Database, masks: MaskFile, file: bytes, report: Report) -> ContourImport:
     referred = f"SELECT series FROM images WHERE uid {AMONG}"
     targets = images.select(db, f"series IN ({referred})", listed(masks.references))
     if not targets:
-        targets = images.select(db, "space = ? AND role = 'scan'", masks.space)
+        targets = images.select(db, "space = ? AND role = 'scan'", masks.frame_of_reference)
     added, fitted = 0, False
     reason = "the images that it outlines are not in the archive"
     layers = fields.layers_of(db, [image.id for image in targets])
@@ -57,9 +57,9 @@ def _lay(db: Database, masks: MaskFile, file: bytes, report: Report) -> Laid:
         fitted = True
         added += import_regions(db, image, wanted, {file})
     report.regions += added
-    return Laid(
+    return ContourImport(
         last_image=db.value("SELECT max(id) FROM images") or 0,
         references=sorted(masks.references),
-        space=masks.space or "",
+        space=masks.frame_of_reference or "",
         problem="" if fitted else reason,
     )

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from likecase.ingest.cases import Rows
-from likecase.ingest.jobs import PASSING, Finished, Job, LeftOut, Seen
-from likecase.ingest.listing import no_such_frame
+from likecase.ingest.discover import no_such_frame
 from likecase.ingest.replacing import WorkAtStakeError, drop_images, store_images
+from likecase.ingest.tables import Rows
 from likecase.records import Report
 from likecase.store import fields, images, sources
 from likecase.store.catalog import Catalog
 from likecase.store.images import NewImage, StoredImage
 from likecase.store.sources import SourceState
+from likecase.workers.jobs import TRANSIENT, DecodedImage, Finished, Job, LeftOut
 
 KEPT = "the archive keeps the images that it gave before"
 
@@ -32,7 +32,7 @@ class Intake:
         )
         self._saved = len(job.done)
 
-    def store(self, seen: Sequence[Seen]) -> None:
+    def store(self, seen: Sequence[DecodedImage]) -> None:
         """Store all the images of one member, in the place of those that it gave before."""
         db, member = self._db, seen[0].member
         source = sources.source_id(db, self._job.location)
@@ -63,12 +63,12 @@ class Intake:
         if state.frames and finished.members and not held and not state.left_out:
             count = max(frames.stop for frames in finished.members.values())
             state.left_out.append(LeftOut("unavailable", "", no_such_frame(state.frames[0], count)))
-        state.complete = all(kind not in PASSING for kind, _, _ in state.left_out)
+        state.complete = all(kind not in TRANSIENT for kind, _, _ in state.left_out)
         state.companions, state.members, state.images = finished.companions, [], bool(held)
         if self._job.stamp:
             self._save()
 
-    def _new_image(self, source: int, seen: Seen, layers: fields.Layers) -> NewImage:
+    def _new_image(self, source: int, seen: DecodedImage, layers: fields.Layers) -> NewImage:
         assert seen.encoding is not None
         header = seen.extract.header
         layers["header"] = header.fields | ({} if header.role == "scan" else {"role": header.role})
@@ -81,7 +81,7 @@ class Intake:
         left_out = self.state.left_out
         for index, (kind, member, reason) in enumerate(left_out if lost else ()):
             others = [i for i in lost if member and not f"{i.member}/".startswith(f"{member}/")]
-            if len(others) < len(lost) and kind not in PASSING:
+            if len(others) < len(lost) and kind not in TRANSIENT:
                 left_out[index] = LeftOut("failed", member, f"{reason or 'a mask'}; {KEPT}")
             lost = others
         try:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from likecase.ingest.outlines import hand_on_dismissals, store_regions
+from likecase.regions.importing import hand_on_dismissals, store_regions
 from likecase.store import fields, images, regions
 from likecase.store.database import AMONG, Database, listed
 from likecase.store.images import NewImage, StoredImage

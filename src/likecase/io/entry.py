@@ -40,11 +40,11 @@ class Frame:
 class Entry:
     path: Location
     """The file on disk or on a server."""
-    archive: ZipFile | None = None
+    container: ZipFile | None = None
     name: str = ""
-    """The name inside `archive`."""
+    """The name inside `container`."""
     prefix: str = ""
-    """The names of the zips that lie between `path` and `archive`."""
+    """The names of the zips that lie between `path` and `container`."""
     companions: dict[str, str] = field(default_factory=dict)
     """The other files that reading this one has used, with the stamps that they had."""
 
@@ -67,7 +67,7 @@ class Entry:
         # A header from elsewhere must not turn any file on this machine into pixels.
         if relative.is_absolute() or ".." in relative.parts or ":" in name:
             raise ValueError(f"its data file {name} lies outside its folder")
-        if self.archive is not None:
+        if self.container is not None:
             return replace(self, name=str(PurePosixPath(self.name).parent / relative))
         return replace(self, path=inside(parent_of(self.path), str(relative)))
 
@@ -75,8 +75,8 @@ class Entry:
         """Return the first of these data files that exists, and note that it was used."""
         for name in names:
             sibling = self.sibling(name)
-            if self.archive is not None:
-                if sibling.name in self.archive.NameToInfo:
+            if self.container is not None:
+                if sibling.name in self.container.NameToInfo:
                     return sibling
             elif stamp := remote.stamp_anywhere(sibling.path)[0]:
                 sibling.check_exists()
@@ -85,7 +85,7 @@ class Entry:
         raise UnavailableError(self.location, f"its data file {names[0]} is missing")
 
     def check_exists(self) -> None:
-        if self.archive is not None:
+        if self.container is not None:
             return
         if isinstance(self.path, str):
             self._remote.seek(0)
@@ -108,9 +108,9 @@ class Entry:
     def open(self, *, gunzip: bool = True) -> Iterator[IO[bytes]]:
         with ExitStack() as stack:
             stream: IO[bytes]
-            if self.archive is not None:
-                limits.check_bytes(self.archive.getinfo(self.name).file_size)
-                stream = stack.enter_context(self.archive.open(self.name))
+            if self.container is not None:
+                limits.check_bytes(self.container.getinfo(self.name).file_size)
+                stream = stack.enter_context(self.container.open(self.name))
             elif isinstance(self.path, str):
                 (stream := self._remote).seek(0)
             else:

@@ -113,7 +113,7 @@ def _parts(
         return
     header = frames[0].header
     tally.kept += 4 * len(frames) * int(header.fields["rows"]) * int(header.fields["columns"])
-    keep = entry.archive is None or tally.kept < KEPT_BYTES
+    keep = entry.container is None or tally.kept < KEPT_BYTES
     yield Part(entry, format_name, header, len(frames), frames if keep else None)
 
 
@@ -123,12 +123,12 @@ def _members(entry: Entry, stack: ExitStack, *, tally: _Tally, depth: int) -> li
             raise ValueError(f"zips are nested past the limit of {MAX_ZIP_DEPTH}")
         tally.size = tally.size or entry.size_on_disk()
         file = BytesIO(entry.read()) if depth else stack.enter_context(entry.open(gunzip=False))
-        archive = stack.enter_context(ZipFile(file))
-        tally.members += len(archive.infolist())
-        tally.expanded += sum(info.file_size for info in archive.infolist())
+        container = stack.enter_context(ZipFile(file))
+        tally.members += len(container.infolist())
+        tally.expanded += sum(info.file_size for info in container.infolist())
         check_zip(size=tally.size, members=tally.members, expanded=tally.expanded)
-    names = {info.filename for info in archive.infolist() if not info.is_dir()}
+    names = {info.filename for info in container.infolist() if not info.is_dir()}
     if names & {"[Content_Types].xml", "mimetype"}:
         raise NotAnImageError(entry.location, "an office document, not an image")
     prefix = f"{entry.member}/" if depth else ""
-    return [Entry(entry.path, archive, name, prefix) for name in sorted(names, key=natural_order)]
+    return [Entry(entry.path, container, name, prefix) for name in sorted(names, key=natural_order)]

@@ -15,7 +15,7 @@ from likecase.io.limits import check_table_bytes
 from likecase.io.sheets import Row, Sheet, column_name, open_sheet
 from likecase.io.walk import absolute, located
 from likecase.locations import is_url, server_of
-from likecase.records import Case, Fields, Location
+from likecase.records import Fields, Location, TableRow
 
 SUFFIXES = {".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 RESERVED = {"path", "mask", "frame", "mask_label"}
@@ -31,7 +31,7 @@ def is_table(path: Location) -> bool:
     return Path(path).suffix.lower() in SUFFIXES and not os.path.isdir(path)
 
 
-def read_table(path: Location) -> list[Case]:
+def read_table(path: Location) -> list[TableRow]:
     """Return the rows of a case table, whether or not their files exist.
 
     Raises ReadError, naming the line and the value, where a row makes no sense.
@@ -51,7 +51,7 @@ def path_text(location: Location) -> str:
     return str(location)
 
 
-def _cases(sheet: Sheet, locate: Callable[[str], Location]) -> list[Case]:
+def _cases(sheet: Sheet, locate: Callable[[str], Location]) -> list[TableRow]:
     for name, count in Counter(filter(None, sheet.names)).items():
         if count > 1:
             raise ValueError(f'{count} columns are named "{name}"; rename all but one')
@@ -90,7 +90,7 @@ def _named(row: Row, names: list[str]) -> dict[str, str]:
     return {} if column_name(named.get("path", "")) == "path" else named
 
 
-def _case(cells: dict[str, str], fields: Fields, locate: Callable[[str], Location]) -> Case:
+def _case(cells: dict[str, str], fields: Fields, locate: Callable[[str], Location]) -> TableRow:
     given = {name: unguard_cell(cells[name]) for name in RESERVED if name in cells}
     if "path" not in given:
         first = next(iter(cells.values()))
@@ -98,7 +98,7 @@ def _case(cells: dict[str, str], fields: Fields, locate: Callable[[str], Locatio
     frame = FRAME.fullmatch(given.get("frame", ""))
     if "frame" in given and not frame:
         raise ValueError(f'frame "{given["frame"][:40]}" must be a whole number, counted from 0')
-    return Case(
+    return TableRow(
         path=locate(given["path"]),
         fields=fields,
         frame=int(frame[1]) if frame else None,

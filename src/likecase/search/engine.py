@@ -9,20 +9,20 @@ from likecase.encoding import EncoderChoice
 from likecase.errors import QueryError
 from likecase.records import Example, Hit, Query
 from likecase.search import patients
-from likecase.search.feedback import FeedbackRanker
-from likecase.search.learned import LearnedRanker
+from likecase.search.learning.feedback import FeedbackRanker
+from likecase.search.learning.ranker import LearnedRanker
 from likecase.search.options import Options
 from likecase.search.probe import Probe
-from likecase.search.queries import resolve
+from likecase.search.query import resolve
 from likecase.search.ranking import Ranker, Search, best_hits
 from likecase.store.catalog import Catalog
 
 METHODS = {
     "image": "image",
-    "region": "region",
-    "locate": "region",
+    "region": "lesion.outlined",
+    "locate": "lesion.outlined",
     "mean": "mean",
-    "shape": "shape",
+    "shape": "shape.ranker",
 }
 """The module whose `ranker(search)` serves each method. It is imported when it is needed."""
 
@@ -49,7 +49,7 @@ def search(
                 raise QueryError(
                     "a series search takes no other method, feedback or learned metric"
                 )
-            from likecase.search.series import search_series
+            from likecase.search.methods.series import search_series
 
             selection = patients.select(catalog.db, probes, options)
             return "series", search_series(catalog, probes, options, selection)
@@ -86,7 +86,7 @@ def prepare(probes: Sequence[Probe], query: Query, options: Options) -> Search:
 
 def ranker_for(search: Search) -> Ranker:
     method = search.options.method or ("image" if search.probe.mask is None else "region")
-    ranker: Any = import_module(f"likecase.search.{METHODS[method]}").ranker(search)
+    ranker: Any = import_module(f"likecase.search.methods.{METHODS[method]}").ranker(search)
     if search.like or search.unlike:
         ranker = FeedbackRanker(search, ranker)
     if search.options.learned:

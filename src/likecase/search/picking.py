@@ -6,11 +6,11 @@ import numpy as np
 from likecase.encoding import EncoderChoice
 from likecase.errors import MaskError
 from likecase.features.display import show
-from likecase.features.picking import structure_at
+from likecase.features.lesion.outline_at_click import structure_at
 from likecase.geometry import Turn, bounding_box
 from likecase.records import Example, Query, Region
 from likecase.search.engine import as_query, one_slice
-from likecase.search.queries import resolve
+from likecase.search.query import resolve
 from likecase.store.catalog import Catalog
 from likecase.store.images import StoredImage
 

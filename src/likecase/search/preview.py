@@ -5,7 +5,7 @@ from likecase.features.extract import extract
 from likecase.geometry import bounding_box
 from likecase.records import Example, Hit, Image, Query, Region
 from likecase.search.engine import as_query, one_slice
-from likecase.search.queries import resolve
+from likecase.search.query import resolve
 from likecase.store import images
 from likecase.store.catalog import Catalog
 

@@ -10,7 +10,7 @@ import numpy as np
 from likecase.arrays import Affine, Booleans, Bytes, Floats
 from likecase.encoding import EncoderChoice
 from likecase.errors import QueryError
-from likecase.features.codes import Patches
+from likecase.features.image.codes import Patches
 from likecase.geometry import Turn
 from likecase.records import Encoding, Extract, Image, Placement, Role
 from likecase.store import images
@@ -37,7 +37,7 @@ class Probe:
     def image(self) -> Image:
         """The real pixels, which for a stored image means reading its original."""
         if isinstance(self.subject, StoredImage):
-            from likecase.originals import read_original
+            from likecase.workers.originals import read_original
 
             return read_original(self.subject)
         if not isinstance(self.subject, Image):
@@ -51,7 +51,7 @@ class Probe:
         image = self.image
         name = images.name_of(image.path or Path("the image"), image.frame, self.frames)
         rows, columns = image.pixels.shape[:2]
-        place = self._affine, image.header.uid, image.header.space
+        place = self._affine, image.header.uid, image.header.frame_of_reference
         return Placement(name, (rows, columns), image.frame, self.frames, *place)
 
     @property
@@ -116,7 +116,7 @@ class Probe:
 
     @cached_property
     def region_vector(self) -> Floats:
-        from likecase.features.pooling import describe_region
+        from likecase.features.lesion.pooling import describe_region
 
         return describe_region(self.patches, self.upright_mask)
 

@@ -14,12 +14,10 @@ from likecase.store import images
 from likecase.store.catalog import Catalog
 from likecase.store.database import AMONG, Database, listed
 from likecase.store.filters import Selection
-from likecase.store.images import StoredImage
+from likecase.store.images import PICTURED, StoredImage
 
 DEMOTION = 2.0
 """Added for blank slices, localisers and dose screens: more than any cosine distance."""
-PICTURED = 500
-"""How many hits carry their thumbnail."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ from likecase.errors import QueryError
 from likecase.io.walk import absolute
 from likecase.locations import is_url
 from likecase.records import Hit
-from likecase.search.queries import image_id
+from likecase.search.query import image_id
 from likecase.store import images, sources
 from likecase.store.database import AMONG, Database, listed
 from likecase.store.filters import Where, intersect, passing

@@ -18,6 +18,8 @@ from likecase.store import fields, terms
 from likecase.store.database import AMONG, Database, listed
 from likecase.store.sources import location_of
 
+PICTURED = 500
+"""How many hits carry their thumbnail."""
 WRITTEN = (
     "frame, series, study, role, position, instance, digest, stored_digest, mean, uid, space, "
     "geometry"
@@ -59,7 +61,7 @@ class StoredImage:
     stored_digest: bytes | None
     mean: float | None
     uid: str | None
-    space: str | None
+    frame_of_reference: str | None
     geometry_json: str | None
     fields_json: str
 
@@ -91,7 +93,9 @@ class StoredImage:
             raise QueryError(f"image {self.id} was added as a vector, and has no pixels")
         frames = self._geometry["frames"]
         name = name_of(self.path, self.frame, frames)
-        return Placement(name, self.shape, self.frame, frames, self.affine, self.uid, self.space)
+        return Placement(
+            name, self.shape, self.frame, frames, self.affine, self.uid, self.frame_of_reference
+        )
 
     def as_hit(self, **found: Any) -> Hit:
         if self.geometry_json:
@@ -216,7 +220,7 @@ def _written(db: Database, image: NewImage) -> tuple[object, ...]:
         "affine": None if header.affine is None else header.affine[:3].round(8).tolist(),
     }
     pixels = extract.digest, extract.stored_digest, extract.mean
-    return *place, *pixels, header.uid, header.space, json.dumps(geometry)
+    return *place, *pixels, header.uid, header.frame_of_reference, json.dumps(geometry)
 
 
 def _drop_empty_series(db: Database, series: list[int]) -> None:

@@ -20,7 +20,7 @@ class Applied(TypedDict):
     masks: list[str]
 
 
-class Laid(TypedDict):
+class ContourImport(TypedDict):
     """How a SEG or RTSTRUCT fared, and which later images would call for it again."""
 
     last_image: int
@@ -46,7 +46,7 @@ class SourceState:
     """(kind, member, reason) for what gave no image."""
     tables: dict[str, Applied] = field(default_factory=dict)
     """By location."""
-    contours: dict[str, Laid] = field(default_factory=dict)
+    contours: dict[str, ContourImport] = field(default_factory=dict)
     """By member."""
 
 

@@ -14,7 +14,7 @@ from likecase.store.filters import Selection
 from likecase.store.index import upkeep
 from likecase.store.index.scan import Scanner
 from likecase.store.index.snapshot import DamagedError, Stamp, read_snapshot, stamp_of
-from likecase.store.index.table import Kind, VectorTable, Version
+from likecase.store.index.table import VectorKind, VectorTable, Version
 
 COMPARED_AT_ONCE = 2**22
 
@@ -42,7 +42,7 @@ class VectorSet:
     Every distance is computed from the catalog's own vectors, whether or not there is an index.
     """
 
-    def __init__(self, db: Database, kind: Kind) -> None:
+    def __init__(self, db: Database, kind: VectorKind) -> None:
         self._db = db
         self._table = VectorTable(db, kind)
         self._path = upkeep.path_of(self._table)

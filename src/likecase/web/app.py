@@ -19,7 +19,7 @@ from likecase.web.guard import Guard
 from likecase.web.replies import Json, Refusal
 from likecase.web.routes import audit, browse, collections, images, regions, search, upkeep
 from likecase.web.settings import Settings
-from likecase.web.station import Station
+from likecase.web.state import AppState
 
 STATIC = Path(__file__).with_name("static")
 STATUSES = {ReadError: 409, ArchiveError: 503, EncoderError: 503}
@@ -27,19 +27,19 @@ STATUSES = {ReadError: 409, ArchiveError: 503, EncoderError: 503}
 
 
 def create_app(archive: Archive, settings: Settings) -> Guard:
-    station = Station(archive, settings)
+    state = AppState(archive, settings)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         if settings.sources:
-            station.indexer.start()
+            state.indexer.start()
         try:
             async with anyio.create_task_group() as tasks:
-                tasks.start_soon(station.uploads.expire_regularly)
+                tasks.start_soon(state.uploads.expire_regularly)
                 yield
                 tasks.cancel_scope.cancel()
         finally:
-            station.indexer.stop()
+            state.indexer.stop()
 
     app = FastAPI(
         title="likecase",
@@ -51,7 +51,7 @@ def create_app(archive: Archive, settings: Settings) -> Guard:
         docs_url=None,  # FastAPI's own pages load scripts from the internet.
         redoc_url=None,
     )
-    app.state.station = station
+    app.state.likecase = state
     for module in (search, images, browse, regions, collections, audit, upkeep):
         app.include_router(module.router, prefix="/api")
     mimetypes.add_type("text/javascript", ".js")  # Windows' registry may say otherwise.

@@ -12,7 +12,7 @@ from likecase.records import Hit, Image, Query
 from likecase.search.filter_text import parse_filters
 from likecase.search.options import Method, Per
 from likecase.web import limits
-from likecase.web.station import Station
+from likecase.web.state import AppState
 
 Id = Annotated[int, Field(ge=0, lt=2**53)]
 Name = Annotated[str, Field(min_length=1, max_length=200)]
@@ -69,10 +69,10 @@ class Subject(Shape):
     """What /api/masks answered."""
     patient: Name | None = None
 
-    def as_query(self, station: Station, **feedback: Any) -> Query:
+    def as_query(self, state: AppState, **feedback: Any) -> Query:
         if sum(x is not None for x in (self.image, self.region, self.upload, self.vector)) != 1:
             raise QueryError("give exactly one of image, region, upload and vector")
-        archive, uploads = station.archive, station.uploads
+        archive, uploads = state.archive, state.uploads
         example: Any = self.vector or self.image
         if self.region is not None:
             example = archive.region(self.region)
@@ -82,15 +82,15 @@ class Subject(Shape):
             raise QueryError("give a mask or outlines, not both")
         part: dict[str, Any] = {"box": self.box, "mask": self.mask and uploads.mask(self.mask)}
         if self.outlines is not None:
-            part = self.drawn_on(self._picture(station))
+            part = self.drawn_on(self._picture(state))
         return Query(example, frame=self.frame, patient=self.patient, **part, **feedback)
 
-    def _picture(self, station: Station) -> Hit | Image:
+    def _picture(self, state: AppState) -> Hit | Image:
         if self.upload:
-            return station.uploads.image(self.upload, self.frame or 0)
+            return state.uploads.image(self.upload, self.frame or 0)
         if self.image is None:
             raise QueryError("outlines need an image or an upload")
-        return station.archive.get(self.image)
+        return state.archive.get(self.image)
 
 
 Examples = Annotated[list[Subject], Field(max_length=limits.MAX_FEEDBACK)]
@@ -117,10 +117,10 @@ class Search(Subject):
     weights: list[float] | None = None
     narrow: bool | Name = False
 
-    def asked(self, station: Station) -> Query:
-        like = [example.as_query(station) for example in self.like]
-        unlike = [example.as_query(station) for example in self.unlike]
-        return self.as_query(station, like=like, unlike=unlike)
+    def asked(self, state: AppState) -> Query:
+        like = [example.as_query(state) for example in self.like]
+        unlike = [example.as_query(state) for example in self.unlike]
+        return self.as_query(state, like=like, unlike=unlike)
 
     def options(self) -> Any:
         named = Search.model_fields.keys() - {*Subject.model_fields, "series", "like", "unlike"}

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from likecase.archive import Archive
 from likecase.errors import LikecaseError, QueryError
-from likecase.ingest.add import Progress
+from likecase.ingest.pipeline import Progress
 from likecase.records import Problem
 
 LISTED = 100

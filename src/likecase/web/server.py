@@ -54,7 +54,7 @@ class Server:
             proxy_headers=False,
             ws="none",
             http="h11",
-            h11_max_incomplete_event_size=MAX_JSON_BYTES,  # Room for any filters in a URL.
+            h11_max_incomplete_event_size=MAX_JSON_BYTES,  # MemoryBudget for any filters in a URL.
             timeout_graceful_shutdown=1,
         )
         try:

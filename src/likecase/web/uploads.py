@@ -13,18 +13,18 @@ import anyio
 from cachetools import TTLCache
 from starlette.exceptions import HTTPException
 
-from likecase.ingest.decoder import decoder_environment
 from likecase.io.masks import MaskFile
 from likecase.records import Image
 from likecase.web import limits
 from likecase.web.settings import new_secret
+from likecase.workers.pool import decoder_environment
 
-Kind = Literal["images", "mask"]
+UploadKind = Literal["images", "mask"]
 DECODER = [sys.executable, "-P", "-m", "likecase.web.decoding"]
 
 
 class Held(NamedTuple):
-    kind: Kind
+    kind: UploadKind
     content: Any
     size: int
 
@@ -37,7 +37,7 @@ class Uploads:
         self._lock = Lock()
         self._decoders = anyio.Semaphore(2)
 
-    async def receive(self, kind: Kind, chunks: AsyncIterable[bytes]) -> str:
+    async def receive(self, kind: UploadKind, chunks: AsyncIterable[bytes]) -> str:
         """Return the id under which the file's content can be asked for."""
         with TemporaryDirectory(prefix="likecase-") as folder:
             # Alone in its folder, under our own name, so that a header can point to nothing.
@@ -79,7 +79,7 @@ class Uploads:
             with self._lock:
                 self._held.expire()
 
-    def _content(self, kind: Kind, upload: str) -> Any:
+    def _content(self, kind: UploadKind, upload: str) -> Any:
         with self._lock:
             if (held := self._held.get(upload)) is None or held.kind != kind:
                 raise HTTPException(404, "uploads are not kept, and this is gone; send it again")

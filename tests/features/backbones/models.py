@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from likecase.features.calibration import dead_leaves
+from likecase.features.image.calibration import dead_leaves
 
 WIDTH = 24
 TAILS = {

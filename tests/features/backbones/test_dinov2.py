@@ -10,7 +10,7 @@ from likecase.errors import EncoderError
 from likecase.features.backbones import runtime, weights
 from likecase.features.backbones.dinov2 import DEVIATION, INT8_TOLERANCE, MEAN, Dinov2
 from likecase.features.backbones.gpu import TRIAL, relative_error
-from likecase.features.encoder import DEFAULT, load_encoder
+from likecase.features.image.encoder import DEFAULT, load_encoder
 from tests.features.backbones.models import pictures
 
 ONE_BLOCK = {"taps": (1,), "patches": 16}
@@ -24,7 +24,7 @@ def refuse(event, _):
 
 sys.addaudithook(refuse)
 import numpy as np
-from likecase.features.encoder import load_encoder
+from likecase.features.image.encoder import load_encoder
 
 print(len(load_encoder("default").encode([np.eye(30, dtype="u1") * 200])[0].vector))
 print("torch" in sys.modules)

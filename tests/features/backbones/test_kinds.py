@@ -11,7 +11,7 @@ from likecase.errors import EncoderError
 from likecase.features.backbones.gpu import relative_error
 from likecase.features.backbones.model_files import ALLOW_PICKLE, ModelFiles
 from likecase.features.backbones.square import HALF_PRECISION_TOLERANCE, Preprocessing
-from likecase.features.brought import Model
+from likecase.features.image.custom_model import CustomModel
 
 torch = pytest.importorskip("torch", reason="needs the extra torch")
 
@@ -38,7 +38,7 @@ def transformers(tmp_path):
 
 
 def tokens_of(folder):
-    return Model.of(ModelFiles(str(folder))).load().tokens([PICTURE])[0]
+    return CustomModel.of(ModelFiles(str(folder))).load().tokens([PICTURE])[0]
 
 
 def close(array, tensor):
@@ -77,7 +77,7 @@ def test_a_checkpoint_that_lacks_weights_is_refused(transformers, tmp_path):
 
 
 def test_code_that_comes_with_a_model_is_never_run(transformers, tmp_path):
-    classes = {"AutoConfig": "own.Config", "AutoModel": "own.Model"}
+    classes = {"AutoConfig": "own.Config", "AutoModel": "own.CustomModel"}
     (tmp_path / "config.json").write_text(json.dumps({"model_type": "own", "auto_map": classes}))
     (tmp_path / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     (tmp_path / "model.safetensors").touch()
@@ -152,12 +152,12 @@ def test_half_precision_agrees_on_a_batch():
 
 
 def test_a_model_from_the_hub_is_pinned_and_then_needs_no_connection(transformers, monkeypatch):
-    model = Model.of(ModelFiles("facebook/dinov2-small"))
+    model = CustomModel.of(ModelFiles("facebook/dinov2-small"))
     assert len(model.revision) == 40
     attempts = []
     monkeypatch.setattr(ssl.SSLSocket, "send", lambda *sent: attempts.append(sent) or 1 / 0)
     monkeypatch.setattr(socket, "getaddrinfo", lambda *host: attempts.append(host) or 1 / 0)
-    assert Model.of(ModelFiles("facebook/dinov2-small")) == model
+    assert CustomModel.of(ModelFiles("facebook/dinov2-small")) == model
     [tokens] = model.load().tokens([PICTURE])
     assert (tokens.values.shape, tokens.embedding.shape) == ((256, 384), (384,))
     assert not attempts

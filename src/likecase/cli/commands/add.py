@@ -10,7 +10,7 @@ from likecase.cli.console import counted, print_json, print_problems, progress_b
 from likecase.cli.options import DEFAULT_ARCHIVE, ArchiveOption, JsonOption
 
 if TYPE_CHECKING:
-    from likecase.ingest.add import Progress
+    from likecase.ingest.pipeline import Progress
 
 
 def command(

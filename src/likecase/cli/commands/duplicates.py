@@ -16,8 +16,8 @@ from likecase.cli.options import (
 from likecase.errors import QueryError
 
 if TYPE_CHECKING:
+    from likecase.audit import Leakage
     from likecase.records import Hit
-    from likecase.search.duplicates import Leakage
 
 Text = str | None
 
@@ -38,9 +38,9 @@ def command(
     html: Annotated[Path | None, typer.Option(help="Write a report to this file.")] = None,
 ) -> None:
     """Find copies, or leakage across a split. Exits with 1 if there is any, and deletes nothing."""
+    from likecase.audit import duplicates_report, leakage_report
     from likecase.io.private import write_private
     from likecase.render.plain import hit_json
-    from likecase.search.duplicates import duplicates_report, leakage_report
 
     if across is None and label is not None:
         raise QueryError("--label goes with --across")

@@ -18,7 +18,7 @@ from likecase.features.backbones import IMAGENET_DEVIATION, IMAGENET_MEAN, Token
 from likecase.features.backbones.gpu import Accelerated, Outputs, RunBatch
 from likecase.features.backbones.weights import read_weights
 from likecase.features.display import resized
-from likecase.features.grid import lay_grid
+from likecase.features.image.grid import lay_grid
 
 PATCH = 14
 MEAN, DEVIATION = np.array(IMAGENET_MEAN), np.array(IMAGENET_DEVIATION)

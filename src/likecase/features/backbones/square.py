@@ -12,7 +12,7 @@ from likecase.errors import EncoderError
 from likecase.features.backbones import IMAGENET_DEVIATION, IMAGENET_MEAN, Tokens
 from likecase.features.backbones.gpu import Outputs
 from likecase.features.display import resized
-from likecase.features.grid import Grid, lay_grid
+from likecase.features.image.grid import Grid, lay_grid
 
 LARGEST_GRID = 16
 """Finer maps are averaged down to this, which keeps an image's patch codes under 23 kB."""

@@ -58,7 +58,7 @@ def describe_frames(entry: Entry, frames: list[FrameTags]) -> list[Header]:
                 series=opaque_key(study, *owner, *kind),
                 study=study,
                 uid=uid,
-                space=space,
+                frame_of_reference=space,
                 instance=instance + tags.index,
                 role=role,
                 hounsfield=_hounsfield(tags, role),

@@ -27,8 +27,8 @@ class MaskFile(Protocol):
         """The `Header.uid` of each image that the file says it was drawn on."""
 
     @property
-    def space(self) -> str | None:
-        """The `Header.space` in which the file says it lies."""
+    def frame_of_reference(self) -> str | None:
+        """The `Header.frame_of_reference` in which the file says it lies."""
 
     @property
     def patient(self) -> Value | None:

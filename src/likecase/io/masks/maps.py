@@ -23,7 +23,7 @@ class PixelMask:
     any_frame: bool
     """Whether it is one picture, which fits whichever frame it is laid on."""
     references: frozenset[str] = frozenset()
-    space: None = None
+    frame_of_reference: None = None
     patient: None = None
 
     def outlines(self, target: Placement) -> list[Outline]:
@@ -41,7 +41,7 @@ class VolumeMask:
     """Labels with an affine, and perhaps a fourth axis: time, or layers that may overlap."""
 
     references: frozenset[str] = frozenset()
-    space = None
+    frame_of_reference = None
     patient = None
 
     def __init__(self, name: str, labels: Integers, affine: Affine, *, layers: int) -> None:

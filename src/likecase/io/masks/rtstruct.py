@@ -68,14 +68,14 @@ class StructureSet:
         )
         keys = [uid_key(roi, "ReferencedFrameOfReferenceUID") for roi in rois]
         keys += [uid_key(space, "FrameOfReferenceUID") for space in spaces]
-        self.space = next(filter(None, keys), None)
+        self.frame_of_reference = next(filter(None, keys), None)
         self.patient = object_fields(dataset).get("patient")
 
     def outlines(self, target: Placement) -> list[Outline]:
         if target.affine is None:
             raise MaskError(f"{self._name} holds positions, but {target.name} has none")
         referenced = target.uid in self.references
-        check_space(self._name, self.space, target, referenced=referenced)
+        check_space(self._name, self.frame_of_reference, target, referenced=referenced)
         to_pixels, step = np.linalg.inv(target.affine), voxel_sizes(target.affine)[2]
         depths = self._centres @ to_pixels[2] * step
         gap = smallest_gap(depths)

@@ -41,7 +41,7 @@ class Segmentation:
         self.references = frozenset(Sources.of(listed).frames).union(
             *(sources.frames for sources in self._sources)
         )
-        self.space = uid_key(dataset, "FrameOfReferenceUID")
+        self.frame_of_reference = uid_key(dataset, "FrameOfReferenceUID")
         self.patient = object_fields(dataset).get("patient")
 
     def outlines(self, target: Placement) -> list[Outline]:
@@ -57,7 +57,7 @@ class Segmentation:
 
     def _by_position(self, target: Placement, to_frames: Affine) -> Iterator[Integers]:
         referenced = target.uid in self.references
-        check_space(self._name, self.space, target, referenced=referenced)
+        check_space(self._name, self.frame_of_reference, target, referenced=referenced)
         depths = to_frames[:, 2] @ corners(target.shape)
         crossing = (depths.max(axis=1) + HALF >= 0) & (depths.min(axis=1) + HALF < 1)
         distances = np.abs(depths.mean(axis=1)) * self._thickness

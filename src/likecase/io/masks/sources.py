@@ -45,7 +45,12 @@ def nested(dataset: Dataset, *keywords: str) -> list[Dataset]:
 
 def check_space(name: str, space: str | None, target: Placement, *, referenced: bool) -> None:
     """Positions compare only within one frame of reference (PS3.3 C.7.4.1.1.1)."""
-    if space and target.space and space != target.space and not referenced:
+    if (
+        space
+        and target.frame_of_reference
+        and space != target.frame_of_reference
+        and not referenced
+    ):
         raise MaskError(
             f"{name} was drawn on another scan: it neither refers to {target.name} "
             "nor shares its frame of reference"

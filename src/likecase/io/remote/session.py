@@ -17,7 +17,7 @@ from likecase.io.remote.retrying import UnreachableError
 
 TIMEOUTS = 5, 60
 """Seconds to connect, and to wait for the next bytes."""
-PASSING = {408, 429, 502, 503, 504}
+TRANSIENT = {408, 429, 502, 503, 504}
 PORTS = {"http": 80, "https": 443}
 SIGN_IN = (
     "set LIKECASE_PACS_URL to its address, and LIKECASE_PACS_TOKEN, "
@@ -75,7 +75,7 @@ def _explained(error: Exception, url: str) -> UnavailableError:
             answer = f"the PACS answered {status} {responses.get(status, '')}".strip()
             if status in (401, 403):
                 return UnavailableError(url, f"{answer}; {SIGN_IN}")
-            return (UnreachableError if status in PASSING else UnavailableError)(url, answer)
+            return (UnreachableError if status in TRANSIENT else UnavailableError)(url, answer)
         case requests.ConnectionError() | requests.Timeout():
             return UnreachableError(url, "the PACS does not answer")
         case requests.exceptions.ChunkedEncodingError():

@@ -8,7 +8,7 @@ import numpy as np
 from likecase.arrays import Floats, Integers
 from likecase.store.database import Database, listed
 
-Kind = Literal["image", "region"]
+VectorKind = Literal["image", "region"]
 BLOCK = 8192
 """How many vectors are handled at a time, where there may be millions."""
 
@@ -26,7 +26,7 @@ class Version(NamedTuple):
 
 
 class VectorTable:
-    def __init__(self, db: Database, kind: Kind) -> None:
+    def __init__(self, db: Database, kind: VectorKind) -> None:
         self.db = db
         self.kind = kind
         self._type = "<f2" if kind == "region" else None

@@ -10,7 +10,7 @@ from likecase.search.filter_text import parse_filters
 from likecase.web.bodies import Name, UrlFilters
 from likecase.web.limits import MAX_PAGE
 from likecase.web.replies import Case, Reply, case_json
-from likecase.web.station import Here
+from likecase.web.state import State
 
 router = APIRouter(tags=["auditing"])
 
@@ -46,15 +46,15 @@ class Leaks(Reply):
 
 
 @router.get("/duplicates", response_model=Copies)
-def duplicates(station: Here, where: UrlFilters, near: bool = True, series: bool = False) -> Any:
+def duplicates(state: State, where: UrlFilters, near: bool = True, series: bool = False) -> Any:
     """Groups of copies: of images, or of whole series. Without `near`, exact ones only."""
-    return _copies(station.archive.duplicates(where=parse_filters(where), near=near, series=series))
+    return _copies(state.archive.duplicates(where=parse_filters(where), near=near, series=series))
 
 
 @router.get("/leakage", response_model=Leaks)
-def leakage(station: Here, across: Name, where: UrlFilters, label: Name | None = None) -> Any:
+def leakage(state: State, across: Name, where: UrlFilters, label: Name | None = None) -> Any:
     """The patients and images that the values of a field, such as `split`, share."""
-    leaks = station.archive.leakage(across, where=parse_filters(where), label=label)
+    leaks = state.archive.leakage(across, where=parse_filters(where), label=label)
     copies = {"images": _copies(leaks.images), "conflicts": _copies(leaks.conflicts)}
     return vars(leaks) | copies | {"found": leaks.found}
 

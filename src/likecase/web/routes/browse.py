@@ -10,7 +10,7 @@ from likecase.store.browse import Facet, Unit
 from likecase.web.bodies import Id, UrlFilters
 from likecase.web.limits import MAX_K, MAX_PAGE
 from likecase.web.replies import Case, Reply, case_json
-from likecase.web.station import Here
+from likecase.web.state import State
 
 router = APIRouter(tags=["browsing"])
 Limit = Annotated[int, Query(ge=1, le=MAX_PAGE)]
@@ -50,30 +50,30 @@ class Paged(Reply):
 
 
 @router.get("/archive", response_model=Overview)
-def overview(station: Here) -> Any:
+def overview(state: State) -> Any:
     """The archive in numbers, and how the server was started."""
-    info = station.archive.info()
+    info = state.archive.info()
     return asdict(info) | {
         "name": info.path.name,
         "fields": {name: summary.values for name, summary in info.fields.items()},
-        "classes": list(station.archive.hierarchy),
-        "read_only": station.settings.read_only,
+        "classes": list(state.archive.hierarchy),
+        "read_only": state.settings.read_only,
         "max_k": MAX_K,
-        "max_upload_mib": station.settings.max_upload_mib,
+        "max_upload_mib": state.settings.max_upload_mib,
     }
 
 
 @router.get("/images", response_model=Paged)
 def browse(
-    station: Here, where: UrlFilters, per: Unit = "image", after: Id = 0, limit: Limit = 100
+    state: State, where: UrlFilters, per: Unit = "image", after: Id = 0, limit: Limit = 100
 ) -> Any:
     """A page of images, or of series or patients, each shown by one image."""
-    page = station.archive.browser.page(per, where=parse_filters(where), after=after, limit=limit)
+    page = state.archive.browser.page(per, where=parse_filters(where), after=after, limit=limit)
     groups = [vars(group) | {"cover": case_json(group.cover)} for group in page.groups]
     return vars(page) | {"groups": groups}
 
 
 @router.get("/facets")
-def facets(station: Here, where: UrlFilters, limit: Limit = 12) -> list[Facet]:
+def facets(state: State, where: UrlFilters, limit: Limit = 12) -> list[Facet]:
     """Each field's commonest values, counted under the filters on the other fields."""
-    return station.archive.browser.facets(where=parse_filters(where), limit=limit)
+    return state.archive.browser.facets(where=parse_filters(where), limit=limit)

@@ -9,7 +9,7 @@ from likecase.render.plain import region_json
 from likecase.web.bodies import Id, Name
 from likecase.web.pixels import pixels_response
 from likecase.web.replies import Case, Outlined, Reply, case_json
-from likecase.web.station import Here, found
+from likecase.web.state import State, found
 
 router = APIRouter(tags=["images"])
 BINARY: dict[str, Any] = {
@@ -37,64 +37,64 @@ class UploadedMask(Reply):
 
 
 @router.get("/images/{image}", response_model=Opened)
-def get_image(station: Here, image: Id) -> Any:
+def get_image(state: State, image: Id) -> Any:
     """An image's fields, geometry and regions."""
-    case = case_json(found(station.archive.get, image))
-    return case | {"regions": [region_json(each) for each in station.archive.regions(image)]}
+    case = case_json(found(state.archive.get, image))
+    return case | {"regions": [region_json(each) for each in state.archive.regions(image)]}
 
 
 @router.get("/images/{image}/series")
-def get_series(station: Here, image: Id) -> list[int]:
+def get_series(state: State, image: Id) -> list[int]:
     """The ids of an image's series, in anatomical order."""
-    return [each.id for each in found(station.archive.series, image)]
+    return [each.id for each in found(state.archive.series, image)]
 
 
 @router.get("/images/{image}/thumbnail", **JPEG)
-def get_thumbnail(station: Here, image: Id) -> Response:
+def get_thumbnail(state: State, image: Id) -> Response:
     """Upright, with square pixels. It is there even when the original is not."""
-    if (jpeg := found(station.archive.get, image).thumbnail) is None:
+    if (jpeg := found(state.archive.get, image).thumbnail) is None:
         raise HTTPException(404, f"image {image} was added as a vector, and has no picture")
     return Response(jpeg, media_type="image/jpeg")
 
 
 @router.get("/images/{image}/pixels", **PIXELS)
-def get_pixels(station: Here, image: Id) -> Response:
+def get_pixels(state: State, image: Id) -> Response:
     """Modality values from the original, as the JSON of the Pixel-Layout header describes them.
 
     409 if the original is gone or has changed, or its PACS does not answer.
     """
-    return pixels_response(station.slices.read(found(station.archive.get, image)))
+    return pixels_response(state.slices.read(found(state.archive.get, image)))
 
 
 @router.post("/uploads", status_code=201, openapi_extra=FILE)
-async def upload(station: Here, request: Request) -> Uploaded:
+async def upload(state: State, request: Request) -> Uploaded:
     """Send an image, a volume or a zipped series to search with. It never enters the archive."""
-    return get_upload(station, await station.uploads.receive("images", request.stream()))
+    return get_upload(state, await state.uploads.receive("images", request.stream()))
 
 
 @router.post("/masks", status_code=201, openapi_extra=FILE)
-async def upload_mask(station: Here, request: Request) -> UploadedMask:
+async def upload_mask(state: State, request: Request) -> UploadedMask:
     """Send a mask, a label map, a SEG or an RTSTRUCT, for a search to lay over its query."""
-    return UploadedMask(mask=await station.uploads.receive("mask", request.stream()))
+    return UploadedMask(mask=await state.uploads.receive("mask", request.stream()))
 
 
 @router.get("/uploads/{upload}")
-def get_upload(station: Here, upload: Name) -> Uploaded:
-    return Uploaded(upload=upload, frames=len(station.uploads.images(upload)))
+def get_upload(state: State, upload: Name) -> Uploaded:
+    return Uploaded(upload=upload, frames=len(state.uploads.images(upload)))
 
 
 @router.delete("/uploads/{upload}", status_code=204)
-def forget_upload(station: Here, upload: Name) -> None:
+def forget_upload(state: State, upload: Name) -> None:
     """Drop an upload or a mask now, rather than when it has lain unused for half an hour."""
-    station.uploads.forget(upload)
+    state.uploads.forget(upload)
 
 
 @router.get("/uploads/{upload}/{frame}", response_model=Opened)
-def get_frame(station: Here, upload: Name, frame: Id) -> Any:
+def get_frame(state: State, upload: Name, frame: Id) -> Any:
     """A frame's fields and geometry. Its id is 0."""
-    return case_json(station.archive.preview(station.uploads.image(upload, frame)))
+    return case_json(state.archive.preview(state.uploads.image(upload, frame)))
 
 
 @router.get("/uploads/{upload}/{frame}/pixels", **PIXELS)
-def get_frame_pixels(station: Here, upload: Name, frame: Id) -> Response:
-    return pixels_response(station.uploads.image(upload, frame))
+def get_frame_pixels(state: State, upload: Name, frame: Id) -> Response:
+    return pixels_response(state.uploads.image(upload, frame))

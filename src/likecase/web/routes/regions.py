@@ -12,7 +12,7 @@ from likecase.render.plain import region_json
 from likecase.search.filter_text import parse_filters
 from likecase.web.bodies import Body, Filters, Id, Name, Shape, Text
 from likecase.web.replies import Outlined, Reply
-from likecase.web.station import WRITES, Here, Station, found
+from likecase.web.state import WRITES, AppState, State, found
 
 router = APIRouter(tags=["regions and labels"])
 RESTORABLE = 100
@@ -48,66 +48,66 @@ class Counted(Reply):
 
 
 @router.get("/regions/{region}", response_model=Outlined)
-def get_region(station: Here, region: Id) -> Any:
-    return region_json(found(station.archive.region, region))
+def get_region(state: State, region: Id) -> Any:
+    return region_json(found(state.archive.region, region))
 
 
 @router.post(
     "/images/{image}/regions", status_code=201, response_model=Outlined, dependencies=WRITES
 )
-def add_region(station: Here, image: Id, body: Drawn) -> Any:
+def add_region(state: State, image: Id, body: Drawn) -> Any:
     """Store an outline. It is searchable at once."""
-    shape = body.drawn_on(found(station.archive.get, image))
-    return region_json(station.archive.add_region(image, label=body.label, **shape))
+    shape = body.drawn_on(found(state.archive.get, image))
+    return region_json(state.archive.add_region(image, label=body.label, **shape))
 
 
 @router.put("/regions/{region}/shape", response_model=Outlined, dependencies=WRITES)
-def redraw_region(station: Here, region: Id, body: Shape) -> Any:
+def redraw_region(state: State, region: Id, body: Shape) -> Any:
     """Give a region another outline. It keeps its label, and gets a new id."""
-    archive = station.archive
+    archive = state.archive
     restore = found(archive.remember_region, region)
     new = archive.redraw_region(region, **body.drawn_on(archive.get(archive.region(region).image)))
-    _keep(station, region, restore)
+    _keep(state, region, restore)
     return region_json(new)
 
 
 @router.put("/regions/{region}/label", response_model=Outlined, dependencies=WRITES)
-def label_region(station: Here, region: Id, body: Labelled) -> Any:
-    found(station.archive.region, region)
-    return region_json(station.archive.label_region(region, body.label))
+def label_region(state: State, region: Id, body: Labelled) -> Any:
+    found(state.archive.region, region)
+    return region_json(state.archive.label_region(region, body.label))
 
 
 @router.delete("/regions/{region}", status_code=204, dependencies=WRITES)
-def delete_region(station: Here, region: Id) -> None:
-    restore = found(station.archive.remember_region, region)
-    station.archive.delete_region(region)
-    _keep(station, region, restore)
+def delete_region(state: State, region: Id) -> None:
+    restore = found(state.archive.remember_region, region)
+    state.archive.delete_region(region)
+    _keep(state, region, restore)
 
 
 @router.post("/regions/{region}/restore", response_model=Outlined, dependencies=WRITES)
-def restore_region(station: Here, region: Id) -> Any:
+def restore_region(state: State, region: Id) -> Any:
     """Bring back, under a new id, one of the last hundred that were deleted or redrawn."""
-    if (restore := station.restorable.pop(region, None)) is None:
+    if (restore := state.restorable.pop(region, None)) is None:
         raise HTTPException(404, f"region {region} is not among those that can be restored")
     return region_json(restore())
 
 
 @router.post("/segment", dependencies=WRITES)
-def segment(station: Here, body: Chosen) -> Counted:
+def segment(state: State, body: Chosen) -> Counted:
     """Find automatic regions, and count them. Images that a person corrected are spared."""
-    report = station.archive.segment(body.images, where=body.filter())
+    report = state.archive.segment(body.images, where=body.filter())
     if report.failed and not report.regions:
         raise HTTPException(409, ": ".join(map(str, report.failed[0])))
     return Counted(count=report.regions)
 
 
 @router.post("/labels", dependencies=WRITES)
-def label(station: Here, body: Labels) -> Counted:
+def label(state: State, body: Labels) -> Counted:
     """Set fields on images, and count those."""
-    return Counted(count=station.archive.label(body.images, body.values, where=body.filter()))
+    return Counted(count=state.archive.label(body.images, body.values, where=body.filter()))
 
 
-def _keep(station: Station, region: int, restore: Callable[[], Region]) -> None:
-    station.restorable[region] = restore
-    for oldest in list(station.restorable)[:-RESTORABLE]:
-        station.restorable.pop(oldest, None)
+def _keep(state: AppState, region: int, restore: Callable[[], Region]) -> None:
+    state.restorable[region] = restore
+    for oldest in list(state.restorable)[:-RESTORABLE]:
+        state.restorable.pop(oldest, None)

@@ -11,15 +11,15 @@ from fastapi import APIRouter, Response
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
-from likecase.ingest.check import Checkup
 from likecase.search.filter_text import parse_filters
-from likecase.search.learning import Learned
+from likecase.search.learning.fit import Learned
+from likecase.upkeep.check import Checkup
 from likecase.web.bodies import Body, Filters, Name, UrlFilters
 from likecase.web.downloads import attachment
 from likecase.web.indexing import Indexed
 from likecase.web.replies import Reply
 from likecase.web.routes.regions import Chosen, Counted
-from likecase.web.station import WRITES, Here
+from likecase.web.state import WRITES, State
 
 router = APIRouter(tags=["upkeep"])
 
@@ -32,7 +32,7 @@ class Narrowed(Body):
     until: date | None = None
 
 
-class Lesson(Body):
+class LearnRequest(Body):
     field: Name
     where: Filters = Field([])
 
@@ -46,42 +46,42 @@ class Metric(Reply):
 
 
 @router.get("/indexing")
-async def indexing(station: Here) -> Indexed:
-    return station.indexer.state
+async def indexing(state: State) -> Indexed:
+    return state.indexer.state
 
 
 @router.post("/indexing", status_code=202, dependencies=WRITES)
-def index_again(station: Here, body: Narrowed) -> Indexed:
+def index_again(state: State, body: Narrowed) -> Indexed:
     """Add what is new in the folders or the PACS that the server was started with."""
     first, last = (day.isoformat() if day else None for day in (body.since, body.until))
-    station.indexer.start(body.modality, (first, last) if first or last else None)
-    return station.indexer.state
+    state.indexer.start(body.modality, (first, last) if first or last else None)
+    return state.indexer.state
 
 
 @router.get("/metrics")
-def metrics(station: Here) -> list[Metric]:
+def metrics(state: State) -> list[Metric]:
     """The metrics that a search can name as `learned`."""
-    return [_metric(station.archive.learned(field)) for field in station.archive.info().learned]
+    return [_metric(state.archive.learned(field)) for field in state.archive.info().learned]
 
 
 @router.post("/metrics", dependencies=WRITES)
-def learn(station: Here, body: Lesson) -> Metric:
+def learn(state: State, body: LearnRequest) -> Metric:
     """Fit and save a metric from a field's labels."""
-    return _metric(station.archive.learn(body.field, where=parse_filters(body.where)))
+    return _metric(state.archive.learn(body.field, where=parse_filters(body.where)))
 
 
 @router.post("/remove", dependencies=WRITES)
-def remove(station: Here, body: Chosen) -> Counted:
+def remove(state: State, body: Chosen) -> Counted:
     """Erase images from the archive, and count them. Originals are not touched."""
-    count = station.archive.remove(body.images, where=body.filter())
-    station.restorable.clear()
+    count = state.archive.remove(body.images, where=body.filter())
+    state.restorable.clear()
     return Counted(count=count)
 
 
 @router.post("/check", dependencies=WRITES)
-def check(station: Here) -> Checkup:
+def check(state: State) -> Checkup:
     """Verify the archive, and repair what is derived."""
-    return station.archive.check()
+    return state.archive.check()
 
 
 @router.get(
@@ -90,14 +90,14 @@ def check(station: Here) -> Checkup:
     response_class=Response,
     responses={200: {"content": {"application/zip": {}}}},
 )
-def export(station: Here, where: UrlFilters, parquet: bool = False) -> Response:
+def export(state: State, where: UrlFilters, parquet: bool = False) -> Response:
     """A zip of fields, vectors and masks that `add` reads back. It has paths and patient ids.
 
     A read-only server refuses it, since that is for showing cases and not for handing them out.
     """
     with TemporaryDirectory(prefix="likecase-") as scratch:
         folder = Path(scratch, "likecase-export")
-        station.archive.export(folder, where=parse_filters(where), parquet=parquet)
+        state.archive.export(folder, where=parse_filters(where), parquet=parquet)
         packed = TemporaryFile()  # noqa: SIM115 - it has no name, and ends with the response.
         with ZipFile(packed, "w") as zipped:
             for file in sorted(folder.rglob("*")):

@@ -12,7 +12,7 @@ KINDS = ("onnx_file", "open_clip_model", "timm_model", "transformers_model")
 """In the order they are tried. Each imports its framework only in `load`."""
 
 
-class Kind(Protocol):
+class ModelKind(Protocol):
     def recognise(self, files: ModelFiles) -> list[str]:
         """Return the names of all files that decide the vectors, or none for another kind."""
 
@@ -20,5 +20,5 @@ class Kind(Protocol):
         """Build the backbone from those files, in that order, and from nothing else."""
 
 
-def kind_named(name: str) -> Kind:
-    return cast(Kind, import_module(f"{__name__}.{name}"))
+def kind_named(name: str) -> ModelKind:
+    return cast(ModelKind, import_module(f"{__name__}.{name}"))

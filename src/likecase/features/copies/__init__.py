@@ -1,0 +1,1 @@
+"""Tell from their pixels whether two pictures are copies."""

@@ -1,0 +1,78 @@
+"""An archive's encoder: a backbone, and the projection that is fixed with it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+
+import numpy as np
+
+from likecase.arrays import Bytes, Floats, unit
+from likecase.errors import EncoderError, QueryError
+from likecase.features.backbones import Backbone, Tokens
+from likecase.features.image.projection import Projection
+from likecase.records import Encoding
+
+
+@dataclass(frozen=True)
+class Preset:
+    name: str
+    """Names weights, preprocessing and projection together. If any changes, so must the name."""
+    taps: tuple[int, ...]
+    patches: int
+
+
+PRESETS = {"default": Preset("dinov2-small-1", taps=(4, 6), patches=144)}
+DEFAULT = PRESETS["default"].name
+EXTERNAL = "external"
+"""Stands for whatever made the vectors given to `add_vectors`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    backbone: Backbone
+    projection: Projection | None
+    """None for a backbone without patch tokens."""
+
+    def encode(self, pictures: Sequence[Bytes]) -> list[Encoding]:
+        return [self._encoding(tokens) for tokens in self.backbone.tokens(pictures)]
+
+    def _encoding(self, tokens: Tokens) -> Encoding:
+        """A model's own embedding is what its makers trained and tested, so it is kept as it is."""
+        pooled = None
+        if self.projection is not None and tokens.values is not None:
+            pooled = self.projection.encode(tokens.grid, tokens.values)
+        if tokens.embedding is not None:
+            vector = unit(tokens.embedding).astype(np.float16)
+            return Encoding(vector, pooled.codes if pooled else None)
+        assert pooled is not None
+        return pooled
+
+
+def preset_named(name: str) -> Preset | None:
+    """Take the short name that users give, or the full one that catalogs record."""
+    return next((preset for key, preset in PRESETS.items() if name in (key, preset.name)), None)
+
+
+@cache
+def load_encoder(name: str) -> Encoder:
+    """Return a preset."""
+    if name == EXTERNAL:
+        raise EncoderError(
+            "this archive holds vectors that were made elsewhere, and cannot encode images; "
+            "search it with a vector or an image id"
+        )
+    if (preset := preset_named(name)) is None:
+        raise EncoderError(f"this archive was made with the encoder {name}, which is not known")
+    from likecase.features.backbones.dinov2 import Dinov2
+
+    packed = files("likecase.features.image").joinpath(f"{preset.name}.npz").read_bytes()
+    return Encoder(Dinov2(taps=preset.taps, patches=preset.patches), Projection.unpack(packed))
+
+
+def as_unit(matrix: Floats, *, first: int = 0) -> Floats:
+    """Return vectors from elsewhere at length 1, in float32, or say which has no direction."""
+    peaks = np.abs(matrix).max(axis=1, keepdims=True)
+    if not (sound := (peaks > 0) & (peaks < np.inf)).all():
+        raise QueryError(f"vector {first + sound.argmin()} is zero, or holds NaN or infinity")
+    return unit((matrix / peaks).astype("<f4", copy=False))

@@ -1,0 +1,1 @@
+"""Describe an outlined lesion, and find its like where nobody outlined."""

@@ -1,0 +1,108 @@
+"""Find, in the patches of images that nobody outlined, the place most like a region."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from likecase.arrays import Booleans, Floats, unit
+from likecase.features.image.codes import Patches, decode
+from likecase.features.image.grid import Grid
+from likecase.features.lesion.pooling import coverage, describe_region, joined
+
+BACKGROUND_WEIGHT = 1.5
+SMOOTHING = 0.7
+EVIDENCE_WEIGHT = 0.8
+USUAL_EVIDENCE = 0.65
+"""At this, a located place is as far as the same place outlined would be."""
+EDGE = 0.55
+"""The share of its peak at which a blob's box is drawn, for a region of a patch or more."""
+NEIGHBOURS = np.ones((3, 3), np.uint8)
+
+
+@dataclass(frozen=True, eq=False)
+class Places:
+    """The best place in each of several images."""
+
+    vectors: Floats
+    """As `describe_region` gives them. Shape: (images, dimensions)."""
+    distances: Floats
+    heats: Floats
+    """From 0 to 1 on each image's grid, padded to one size. Shape: (images, rows, columns)."""
+    blobs: Floats
+    """The heat of the best place alone."""
+
+
+class Locator:
+    def __init__(self, patches: Patches, mask: Booleans) -> None:
+        """`mask` is upright, and marks the region to look for."""
+        self.vector = describe_region(patches, mask)
+        cover = coverage(patches.grid, mask)[patches.grid.kept]
+        self._radius = float(np.sqrt(cover.sum() / np.pi))
+        left, top, right, bottom = patches.grid.window
+        covered = mask.mean() * patches.grid.kept.size / ((right - left) * (bottom - top))
+        self.edge = float(np.interp(np.sqrt(covered), (0.3, 1), (0.9, EDGE)))
+        inside = self.vector.reshape(3, -1)[:1]
+        self._examples = unit(np.vstack([inside, patches.tokens[cover < 0.05]]))
+
+    def locate(self, images: Sequence[Patches]) -> Places:
+        rows, columns = np.max([image.grid.kept.shape for image in images], axis=0)
+        # A spare row under each grid lets one filter run over all of them, stacked.
+        kept = np.zeros((len(images), rows + 1, columns), bool)
+        for own, image in zip(kept, images, strict=True):
+            own[: len(image.grid.kept), : image.grid.kept.shape[1]] = image.grid.kept
+        tokens = decode(np.concatenate([image.codes for image in images]))
+
+        def filtered(operation: object, maps: Floats, *options: object) -> Floats:
+            return np.reshape(operation(maps.reshape(-1, columns), *options), maps.shape)  # type: ignore[operator]
+
+        heats = np.zeros(kept.shape, np.float32)
+        heats[kept] = self._likeness(tokens)
+        heats -= heats.sum(axis=(1, 2), keepdims=True) / kept.sum(axis=(1, 2), keepdims=True)
+        heats *= kept
+        support = filtered(cv2.GaussianBlur, heats, (3, 3), 1) * SMOOTHING * min(self._radius, 1.5)
+        peaks = np.where(kept, heats + support, -np.inf).reshape(len(images), -1).argmax(axis=1)
+        row, column = np.divmod(peaks, columns)
+        evidence = np.maximum(heats[np.arange(len(images)), row, column], 1e-3)
+        heats = np.clip(heats / evidence[:, None, None], 0, 1)
+        heats[np.arange(len(images)), row, column] = 1
+        down, across = np.arange(rows + 1) - row[:, None], np.arange(columns) - column[:, None]
+        away = (down[:, :, None] ** 2 + across[:, None] ** 2).astype(np.float32)
+        blobs = heats * np.exp(-away / (2 * (1.5 + self._radius) ** 2))
+
+        cover = np.clip(2 * (blobs - 0.35), 0, 1)
+        ring = filtered(cv2.dilate, cover, NEIGHBOURS) - cover
+        weights = np.stack([cover[kept] ** 2, ring[kept] + 1e-6, np.ones(len(tokens), np.float32)])
+        weights *= np.concatenate([image.scales for image in images])
+        ends = np.cumsum([len(image.codes) for image in images])
+        starts = [0, *ends[:-1]]
+        sums = [weights[:, a:b] @ tokens[a:b] for a, b in zip(starts, ends, strict=True)]
+        vectors = joined(np.stack(sums))
+        # Some place is always the best. One that hardly stands out is set farther off.
+        doubt = np.exp(EVIDENCE_WEIGHT * (USUAL_EVIDENCE - evidence))
+        distances = np.clip((1 - vectors @ self.vector) * doubt, 0, 2)
+        return Places(vectors, distances, heats, blobs)
+
+    def _likeness(self, tokens: Floats) -> Floats:
+        """How much more each patch is like the region than like anything else in the query."""
+        similar = self._examples @ tokens.T / np.sqrt(np.einsum("ij,ij->i", tokens, tokens))
+        return np.asarray(similar[0] - BACKGROUND_WEIGHT * similar[1:].max(axis=0, initial=0))
+
+
+def over_image(values: Floats, grid: Grid, shape: tuple[int, int]) -> Floats:
+    """Spread a map on a grid over the whole upright image, at the given (rows, columns)."""
+    left, top, right, bottom = grid.window
+    rows, columns = grid.kept.shape
+    y = ((np.arange(shape[0]) + 0.5) / shape[0] - top) / (bottom - top)
+    x = ((np.arange(shape[1]) + 0.5) / shape[1] - left) / (right - left)
+    across, down = np.meshgrid(np.float32(x * columns - 0.5), np.float32(y * rows - 0.5))
+    own = np.ascontiguousarray(values[:rows, :columns], np.float32)
+    spread = cv2.remap(own, across, down, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+    return np.asarray(np.clip(spread, 0, 1) * np.outer(abs(y - 0.5) <= 0.5, abs(x - 0.5) <= 0.5))
+
+
+def blob_mask(blob: Floats, edge: float) -> Booleans:
+    """Return the connected area around the peak of a blob from `over_image`."""
+    _, pieces = cv2.connectedComponents((blob >= edge * blob.max()).view(np.uint8))
+    return np.asarray(pieces == pieces.flat[blob.argmax()])

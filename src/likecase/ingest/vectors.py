@@ -1,0 +1,104 @@
+"""Add vectors that were made elsewhere."""
+
+import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from operator import index
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from likecase.arrays import Floats
+from likecase.errors import QueryError
+from likecase.features.image.encoder import EXTERNAL, as_unit
+from likecase.io.entry import opaque_key
+from likecase.records import Fields, Report, Value
+from likecase.store import fields
+from likecase.store.bulk import Described, store_vectors
+from likecase.store.catalog import Catalog
+
+BATCH = 20_000
+LAST_FRAME = 2**31 - 1
+Columns = Mapping[str, Sequence[object]]
+
+
+def add_vectors(catalog: Catalog, vectors: ArrayLike, columns: Columns) -> Report:
+    """Check everything first, so that bad input adds nothing."""
+    matrix = _matrix(vectors)
+    if isinstance(columns, Sequence):
+        raise QueryError("the fields must map names to lists: {'path': paths, 'site': sites}")
+    given = {
+        str(name).strip().lower(): _listed(name, columns[name], len(matrix)) for name in columns
+    }
+    if len(given) < len(list(columns)):
+        raise QueryError(f"two of the fields {list(columns)} differ only in case or spaces")
+    if "path" not in given:
+        raise QueryError("add_vectors needs a path for each vector: {'path': paths}")
+    keys = _keys(given.pop("path"), given.pop("frame", None))
+    values = {fields.field_name(name): _values(name, column) for name, column in given.items()}
+
+    def described(row: int) -> Described:
+        path, frame = keys[row]
+        own: Fields = {name: v for name in values if (v := values[name][row]) is not None}
+        named = ("series", own.get("patient"), own.get("issuer"), own.get("series"))
+        series = opaque_key(*named) if "series" in own else opaque_key(path)
+        return Described(os.fsencode(path), frame, series, own)
+
+    report = Report()
+    for start in range(0, len(matrix), BATCH):
+        batch = as_unit(matrix[start : start + BATCH])
+        rows = [described(row) for row in range(start, start + len(batch))]
+        with catalog.db.write():
+            catalog.claim(EXTERNAL, dimensions=matrix.shape[1], vector_type="<f4")
+            report.added += store_vectors(catalog.db, batch, rows)
+    report.unchanged = len(matrix) - report.added
+    catalog.maintain()
+    return report
+
+
+def _matrix(vectors: ArrayLike) -> Floats:
+    try:
+        matrix = np.asarray(vectors)
+    except ValueError:
+        raise QueryError("vectors must all have the same number of dimensions") from None
+    if matrix.ndim != 2 or matrix.dtype.kind not in "fiu" or not matrix.shape[1]:
+        raise QueryError(
+            "vectors must be numbers of shape (count, dimensions), "
+            f"but are {matrix.dtype} of shape {matrix.shape}"
+        )
+    if matrix.dtype.kind != "f":
+        matrix = matrix.astype(np.float32)
+    for start in range(0, len(matrix), BATCH):
+        as_unit(matrix[start : start + BATCH], first=start)
+    return matrix
+
+
+def _listed(name: str, column: Sequence[object], count: int) -> list[object]:
+    if isinstance(column, str | bytes) or not hasattr(column, "__len__") or len(column) != count:
+        raise QueryError(f"there are {count} vectors, so {name} must be a list of {count} values")
+    plain = isinstance(column, np.ndarray) and column.dtype.kind in "biufU"
+    return np.asarray(column).tolist() if plain else list(column)
+
+
+def _values(name: str, column: list[object]) -> list[Value | None]:
+    return [fields.field_value(name, value) for value in column]
+
+
+def _keys(paths: list[object], frames: list[object] | None) -> list[tuple[str, int]]:
+    """Return each vector's path and frame. Without frames, a path's vectors count from 0."""
+    met: dict[str, int] = {}
+    keys = []
+    for row, given in enumerate(paths):
+        try:
+            path = os.fsdecode(os.fsencode(given))  # type: ignore[arg-type]
+            frame = met.get(path, 0) if frames is None else index(frames[row])  # type: ignore[arg-type]
+        except (TypeError, UnicodeError) as error:
+            raise QueryError(f"vector {row} needs a path and a whole frame: {error}") from None
+        if not path or not 0 <= frame <= LAST_FRAME:
+            raise QueryError(f"vector {row} has the path {path!r} and the frame {frame}")
+        met[path] = frame + 1
+        keys.append((path, frame))
+    if frames is not None and len(set(keys)) < len(keys):
+        [((path, frame), _)] = Counter(keys).most_common(1)
+        raise QueryError(f"frame {frame} of {path} is given more than once")
+    return keys

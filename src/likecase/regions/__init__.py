@@ -1,0 +1,1 @@
+"""Make regions: by editing, by importing masks and by segmenting."""

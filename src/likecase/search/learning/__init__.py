@@ -1,0 +1,1 @@
+"""Use labels and feedback: learned metrics and suggestions."""

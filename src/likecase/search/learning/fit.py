@@ -1,0 +1,184 @@
+"""Fit a metric to an archive's labels, report what it gains, and keep it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import asdict, dataclass
+from math import ceil
+from typing import Any
+
+import numpy as np
+
+from likecase.arrays import Floats, Integers
+from likecase.errors import QueryError
+from likecase.features.classifier import Classifier, Settings, calibrated, softmax
+from likecase.search.learning.examples import (
+    KINDS,
+    ExampleKind,
+    Examples,
+    parts_of,
+    sample,
+    vectors_of,
+)
+from likecase.search.learning.metric import VISUAL_WEIGHT, Block, Ensemble, LearnedMetric, one_hot
+from likecase.search.learning.precision import average_precision
+from likecase.store.catalog import Catalog
+from likecase.store.filters import Where, passing
+from likecase.store.labels import labels_of
+from likecase.store.terms import known_field
+
+BLOCK = 3200
+MOST_BLOCKS = 4
+MOST_CLASSES = 1000
+CHECKED_QUERIES = 1000
+CHOICES = Settings(2, 0.01), Settings(2, 0.1), Settings(5, 0.03)
+
+_standing_in: ContextVar[tuple[str, LearnedMetric] | None] = ContextVar("standing_in", default=None)
+
+
+@dataclass(frozen=True)
+class Gain:
+    """Mean average precision, with each query's patient left out of the fit and of the hits."""
+
+    examples: int
+    before: float | None
+    after: float | None
+    """Both are None where no class has two patients."""
+
+
+@dataclass(frozen=True)
+class Learned:
+    field: str
+    images: int
+    """That had a label."""
+    classes: int
+    gains: dict[str, Gain]
+    """For `image` and, where labelled images have outlines, `region`."""
+    stale: bool
+    """Whether the labels have changed since."""
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def __str__(self) -> str:
+        lines = [f"{self.field}: {self.classes} classes on {self.images:,} images"]
+        for kind, gain in self.gains.items():
+            result = "cannot be checked, since no class has two patients"
+            if gain.before is not None and gain.after is not None:
+                result = f"mAP on other patients {gain.before:.1%} plain, {gain.after:.1%} learned"
+            lines.append(f"{kind}s: {result} ({gain.examples:,} examples)")
+        return "\n".join(lines + ["the labels have changed since; learn again"] * self.stale)
+
+
+def learn(catalog: Catalog, field: str, where: Where | None) -> Learned:
+    db = catalog.db
+    with db.read():
+        name = known_field(db, field)
+        metric = _fit(catalog, name, passing(db, where) if where else None)
+    with db.write():
+        db.execute("INSERT OR REPLACE INTO metrics VALUES (?, ?)", name, metric.pack())
+        db.count("metrics")
+    return saved_report(catalog, name)
+
+
+def saved_report(catalog: Catalog, field: str) -> Learned:
+    with catalog.db.read():
+        name, metric = metric_for(catalog, field)
+        about = metric.report
+        stale = metric.labels(catalog, name).fingerprint != about["labels"]
+    gains = {kind: Gain(**gain) for kind, gain in about["gains"].items()}
+    return Learned(name, about["images"], len(metric.keys), gains, stale)
+
+
+def metric_for(catalog: Catalog, field: str) -> tuple[str, LearnedMetric]:
+    """Return a field's name as stored, and its metric."""
+    db, name = catalog.db, str(field).strip().lower()
+    if (held := _standing_in.get()) and held[0] == name:
+        return held
+
+    def load() -> LearnedMetric:
+        packed = db.value("SELECT model FROM metrics WHERE field = ?", name)
+        if packed is None:
+            raise QueryError(f"nothing has been learned for {field!r}; run `likecase learn` first")
+        return LearnedMetric.unpack(catalog, packed)
+
+    return name, db.cached(("metric", name, db.setting("region_removals")), load, until="metrics")
+
+
+@contextmanager
+def using_metric(catalog: Catalog, field: str, ids: Sequence[int] | Integers) -> Iterator[None]:
+    """Have this thread's searches use a metric that knows the labels of these images alone."""
+    with catalog.db.read():
+        name = known_field(catalog.db, field)
+        token = _standing_in.set((name, _fit(catalog, name, np.unique(ids))))
+    try:
+        yield
+    finally:
+        _standing_in.reset(token)
+
+
+def _fit(catalog: Catalog, name: str, only: Integers | None) -> LearnedMetric:
+    labels = labels_of(catalog.db, name)
+    labels = labels if only is None else labels.among(only)
+    present = np.unique(labels.classes)
+    if not 2 <= len(present) <= MOST_CLASSES:
+        raise QueryError(
+            f"learning needs from 2 to {MOST_CLASSES:,} classes, but {name} has {len(present):,}"
+        )
+    models, gains = {}, {}
+    for kind in KINDS:
+        examples = sample(catalog, kind, labels, most=BLOCK * MOST_BLOCKS)
+        examples = examples._replace(classes=np.searchsorted(present, examples.classes))
+        if len(np.unique(examples.classes)) > 1:
+            models[kind], gain = _fit_model(catalog, kind, examples, len(present))
+            gains[kind] = asdict(gain)
+    report = {"images": len(labels.images), "labels": labels.fingerprint, "gains": gains}
+    return LearnedMetric(
+        labels.keys[present], models, None if only is None else labels.images, report
+    )
+
+
+def _fit_model(
+    catalog: Catalog, kind: ExampleKind, examples: Examples, classes: int
+) -> tuple[Ensemble, Gain]:
+    """Choose the settings on the first block, and fit the others with them."""
+    count = ceil(len(examples.ids) / BLOCK)
+    by_class = np.argsort(examples.classes, kind="stable")
+    first, *others = (examples.take(by_class[start::count]) for start in range(count))
+
+    def block(own: Examples, settings: Settings) -> Block:
+        parts = parts_of(catalog, kind, own.ids, own.images)
+        return Block(
+            own.ids, own.images, Classifier(parts, one_hot(own.classes, classes), settings)
+        )
+
+    def trial(settings: Settings) -> tuple[float, float, Floats, Block]:
+        fitted = block(first, settings)
+        scores = fitted.classifier.held_out_scores(first.patients)
+        gain, loss = calibrated(scores, first.classes)
+        return loss, gain, scores, fitted
+
+    _, gain, scores, best = min(map(trial, CHOICES), key=lambda outcome: outcome[0])
+    vectors = vectors_of(catalog, kind, first.ids)
+    before, after = _checked(vectors, softmax(scores, gain), first)
+    blocks = [best, *(block(own, best.classifier.settings) for own in others)]
+    # Without a check, the gain is not known, and the least would make every class as likely.
+    return Ensemble(blocks, 8 if after is None else gain), Gain(len(examples.ids), before, after)
+
+
+def _checked(
+    vectors: Floats, held_out: Floats, examples: Examples
+) -> tuple[float | None, float | None]:
+    queries = np.random.default_rng(0).permutation(len(vectors))[:CHECKED_QUERIES]
+    own = examples.patients[queries, None] == examples.patients
+    relevant = (examples.classes[queries, None] == examples.classes) & ~own
+    if not (usable := relevant.any(axis=1)).any():
+        return None, None
+    plain = np.where(own, np.inf, 1 - vectors[queries] @ vectors.T)
+    learned = VISUAL_WEIGHT * plain - held_out[queries][:, examples.classes]
+
+    def mean_average_precision(distances: Floats) -> float:
+        hits = np.take_along_axis(relevant, np.argsort(distances, axis=1), axis=1)[usable]
+        return float(np.mean([average_precision(row, row.sum()) for row in hits]))
+
+    return mean_average_precision(plain), mean_average_precision(learned)

@@ -1,0 +1,109 @@
+"""A learned metric: classifiers whose examples are the archive's own vectors."""
+
+import json
+from dataclasses import astuple, dataclass, field
+from io import BytesIO
+from typing import Any
+
+import numpy as np
+
+from likecase.arrays import Floats, Integers
+from likecase.features.classifier import Classifier, Parts, Settings, softmax
+from likecase.search.learning.examples import ExampleKind, parts_of
+from likecase.store.catalog import Catalog
+from likecase.store.database import AMONG, listed
+from likecase.store.filters import contains
+from likecase.store.labels import Labels, labels_of
+
+VISUAL_WEIGHT = 0.02
+"""Enough to order the images of one class by their looks, and too little to mix classes."""
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """One classifier of several. Their cost is cubic, so a large archive gets more, not larger."""
+
+    ids: Integers
+    images: Integers
+    classifier: Classifier
+
+
+@dataclass(eq=False)
+class Ensemble:
+    blocks: list[Block]
+    gain: float
+    remembered: dict[tuple[int, int], Floats] = field(default_factory=dict)
+    """Probabilities by (image, region), for stored ones."""
+
+    def probabilities(self, items: Parts, *, without: Integers | None = None) -> Floats:
+        """`without` are images, ascending, that must have no say. Shape: (items, classes)."""
+        scores = [
+            block.classifier.scores(
+                items, without=None if without is None else contains(without, block.images)
+            )
+            for block in self.blocks
+        ]
+        return softmax(np.mean(scores, axis=0), self.gain)
+
+
+@dataclass(eq=False)
+class LearnedMetric:
+    keys: Integers
+    """Of its classes, as in `Labels`."""
+    models: dict[ExampleKind, Ensemble]
+    only: Integers | None
+    """The images whose labels it may use, if it was not given them all."""
+    report: dict[str, Any]
+
+    def labels(self, catalog: Catalog, name: str) -> Labels:
+        labels = labels_of(catalog.db, name)
+        if (only := self.only) is None:
+            return labels
+        return catalog.db.cached((name, self), lambda: labels.among(only))
+
+    def pack(self) -> bytes:
+        """Ids, hashes and weights only, so that removing an image leaves nothing of it here."""
+        arrays: dict[str, Any] = {"keys": self.keys} | (
+            {} if self.only is None else {"only": self.only}
+        )
+        shapes = {}
+        for kind, model in self.models.items():
+            shapes[kind] = (
+                len(model.blocks),
+                model.gain,
+                astuple(model.blocks[0].classifier.settings),
+            )
+            for number, block in enumerate(model.blocks):
+                classes = block.classifier.targets.argmax(axis=1)
+                arrays[f"{kind}{number}"] = np.stack([block.ids, block.images, classes])
+                arrays[f"{kind}{number}-weights"] = block.classifier.weights
+        buffer = BytesIO()
+        np.savez(buffer, about=json.dumps([shapes, self.report]), **arrays)
+        return buffer.getvalue()
+
+    @classmethod
+    def unpack(cls, catalog: Catalog, packed: bytes) -> "LearnedMetric":
+        """A classifier that has lost examples is fitted again to the rest, when it is used."""
+        arrays = dict(np.load(BytesIO(packed)))
+        shapes, report = json.loads(str(arrays["about"]))
+        models = {}
+        for kind, (count, gain, settings) in shapes.items():
+            blocks = []
+            for number in range(count):
+                examples, weights = arrays[f"{kind}{number}"], arrays[f"{kind}{number}-weights"]
+                sql = f"SELECT id FROM {kind}_vectors WHERE id {AMONG}"
+                left = contains(catalog.db.ids(sql, listed(examples[0])), examples[0])
+                ids, images, classes = examples[:, left]
+                if left.any():
+                    parts = parts_of(catalog, kind, ids, images)
+                    targets = one_hot(classes, len(arrays["keys"]))
+                    known = weights if left.all() else None
+                    classifier = Classifier(parts, targets, Settings(*settings), known)
+                    blocks.append(Block(ids, images, classifier))
+            if blocks:
+                models[kind] = Ensemble(blocks, gain)
+        return cls(arrays["keys"], models, arrays.get("only"), report)
+
+
+def one_hot(classes: Integers, count: int) -> Floats:
+    return np.asarray(classes[:, None] == np.arange(count), np.float32)

@@ -1,0 +1,131 @@
+"""Suggest a label: the vote of the nearest other patients."""
+
+import dataclasses
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from likecase.arrays import Floats, Integers
+from likecase.encoding import EncoderChoice
+from likecase.features.image.encoder import DEFAULT
+from likecase.records import Example, Hit, Query, Value
+from likecase.render.plain import hit_json
+from likecase.search import engine, patients
+from likecase.search.learning.examples import ExampleKind, sample, vectors_of
+from likecase.search.options import Options
+from likecase.search.query import resolve
+from likecase.search.ranking import Search, best_hits
+from likecase.store import regions
+from likecase.store.catalog import Catalog
+from likecase.store.filters import Where, intersect, passing
+from likecase.store.labels import Labels, labels_of, ranks_within
+from likecase.store.terms import known_field
+
+VOTERS = 9
+SOFTNESS = 0.2
+"""A voter that is this share farther than the nearest has 1/e of its weight."""
+TRIALS, TRIAL_POOL = 600, 4000
+FARTHEST = {"image": 0.4, "region": 0.6}
+"""With the default encoder: beyond this, images of different parts of the body are as near."""
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    field: str
+    value: Value | None
+    """None if it abstains."""
+    confidence: float
+    """How often a vote as clear as this was right, for the archive's own patients."""
+    reason: str
+    votes: dict[Value, float] = dataclasses.field(default_factory=dict)
+    """Each value's share, the largest first."""
+    evidence: list[Hit] = dataclasses.field(default_factory=list, repr=False)
+
+    def as_json(self) -> dict[str, Any]:
+        votes = {str(value): share for value, share in self.votes.items()}
+        return vars(self) | {"votes": votes, "evidence": [hit_json(hit) for hit in self.evidence]}
+
+    def __str__(self) -> str:
+        if self.value is None:
+            return f"no suggestion for {self.field}: {self.reason}"
+        cases = ", ".join(str(hit.id) for hit in self.evidence)
+        return (
+            f"suggested {self.field}: {self.value}, {self.confidence:.0%} ({self.reason}: {cases})"
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """How the vote does when the archive's own examples are the queries."""
+
+    shares: Floats
+    right: Floats
+    reach: float
+    """The distance past which a query is stranger than any of them."""
+
+    def confidence(self, share: float) -> float:
+        """The rate among trials with about this share, drawn toward a half where they are few."""
+        nearness = np.exp(-0.5 * ((self.shares - share) / 0.07) ** 2)
+        return float((nearness @ self.right + 1) / (nearness.sum() + 2))
+
+
+def suggest(
+    catalog: Catalog,
+    encoder: EncoderChoice,
+    given: Query | Example,
+    field: str,
+    where: Where | None,
+) -> Suggestion:
+    db = catalog.db
+    with db.read():
+        name = known_field(db, field)
+        labels = labels_of(db, name)
+        probes = resolve(catalog, encoder, engine.as_query(given))
+        probe = engine.one_slice(probes)
+        outlined = probe.mask is not None and np.isin(regions.owners(db)[1], labels.images).any()
+        kind: ExampleKind = "region" if outlined else "image"
+        options = Options(k=VOTERS, per="patient", other_patients=True, method=kind)
+        only = intersect(labels.images, passing(db, where)) if where else labels.images
+        selection = replace(patients.select(db, probes, options, strict=False), only=only)
+        search = Search(catalog, probe, options, selection)
+        voters = best_hits(search, engine.ranker_for(search))
+        record = db.cached(("record", name, kind), lambda: _record(catalog, kind, labels))
+    if probe.role != "scan":
+        return Suggestion(name, None, 0.0, f"the query is no scan: its role is {probe.role}")
+    if not voters:
+        return Suggestion(name, None, 0.0, "no other patient has a label")
+    if voters[0].distance > record.reach:
+        nearest = f"the nearest is at {voters[0].distance:.2f}, and the limit is {record.reach:.2f}"
+        return Suggestion(name, None, 0.0, f"nothing is close: {nearest}", evidence=voters)
+    classes = labels.of(np.array([hit.id for hit in voters]))
+    shares = _vote(np.array([hit.distance for hit in voters]), classes)
+    votes = {labels.values[c]: float(shares[c]) for c in np.argsort(-shares) if c in classes}
+    winner = int(shares.argmax())
+    reason = f"{np.count_nonzero(classes == winner)} of the {len(voters)} nearest other patients"
+    confidence = record.confidence(shares[winner])
+    return Suggestion(name, labels.values[winner], confidence, reason, votes, voters)
+
+
+def _vote(distances: Floats, classes: Integers) -> Floats:
+    weights = np.exp((distances[0] - distances) / (SOFTNESS * max(distances[0], 0.02)))
+    return np.asarray(np.bincount(classes, weights) / weights.sum())
+
+
+def _record(catalog: Catalog, kind: ExampleKind, labels: Labels) -> Record:
+    pool = sample(catalog, kind, labels, most=TRIAL_POOL)
+    vectors = vectors_of(catalog, kind, pool.ids)
+    queries = np.random.default_rng(0).permutation(len(vectors))[:TRIALS]
+    trials = []
+    for query, distances in zip(queries, 1 - vectors[queries] @ vectors.T, strict=True):
+        order = np.argsort(distances)[: TRIAL_POOL // 4]
+        order = order[pool.patients[order] != pool.patients[query]]
+        if len(voters := order[ranks_within(pool.patients[order]) == 0][:VOTERS]):
+            shares = _vote(distances[voters], pool.classes[voters])
+            right = shares.argmax() == pool.classes[query]
+            trials.append((shares.max(), right, distances[voters[0]]))
+    shares, right, nearest = np.reshape(trials, (-1, 3)).T
+    usual = 1.25 * float(np.quantile(nearest, 0.99)) if len(trials) >= 20 else np.inf
+    return Record(
+        shares, right, min(usual, FARTHEST[kind]) if catalog.encoder_name == DEFAULT else usual
+    )

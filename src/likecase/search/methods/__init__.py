@@ -1,0 +1,1 @@
+"""The ways to rank. `search.options` lists them."""

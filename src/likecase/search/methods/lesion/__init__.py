@@ -1,0 +1,1 @@
+"""Search by lesion, among outlines and where nobody outlined."""

@@ -1,0 +1,72 @@
+"""The `mean` method: El Houby's Algorithm 2, over each image's mean modality value."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from likecase.arrays import Floats, Integers
+from likecase.features.mean import Clusters, fit_centroids
+from likecase.search.ranking import Candidate, Ranking, Search
+from likecase.store.database import Database
+from likecase.store.images import StoredImage
+from likecase.store.vectors import closest
+
+
+class MeanRanker:
+    name = "mean"
+    demotes = False
+
+    def __init__(self, search: Search) -> None:
+        self._search, self._mean = search, search.probe.mean
+        self._ids, self._clusters = _clustered(search.catalog.db, search.options.clusters)
+
+    def rank(self, count: int) -> Ranking:
+        search, options = self._search, self._search.options
+        exact = [copy.id for copy in search.probe.copies]
+        limit = np.inf if options.threshold is None else options.threshold
+        ids: Integers = np.zeros(0, np.int64)
+        distances: Floats = np.zeros(0)
+        for bound, cluster in self._clusters.visit(self._mean):
+            if bound > limit or (len(ids) == count and bound > distances[-1]):
+                break
+            rows, apart = self._clusters.compare(self._mean, cluster)
+            members = self._ids[rows]
+            # Equal means are not identity (equation 9), so the same pixels go before all else.
+            apart[np.isin(members, exact)] = -1
+            allowed = search.selection.allows(members)
+            ids, distances = np.append(ids, members[allowed]), np.append(distances, apart[allowed])
+            if len(ids) >= count:
+                ids, distances = closest(ids, distances, count)
+            if options.single_cluster:
+                break
+        ids, distances = closest(ids, distances, count)
+        return Ranking(ids, np.maximum(distances, 0))
+
+    def explain(self, found: Sequence[tuple[StoredImage, Candidate]]) -> list[dict[str, Any]]:
+        return [{"details": self._details(image.mean or 0.0)} for image, _ in found]
+
+    def _details(self, mean: float) -> dict[str, Any]:
+        cluster = self._clusters.nearest(mean)
+        return {"mean": mean, "cluster": cluster, "summary": f"mean {mean:.6g}, cluster {cluster}"}
+
+
+def ranker(search: Search) -> MeanRanker:
+    return MeanRanker(search)
+
+
+def _clustered(db: Database, count: int | None) -> tuple[Integers, Clusters]:
+    """New images join the nearest cluster, until the archive has doubled or lost any."""
+
+    def read() -> tuple[Integers, Floats]:
+        rows = db.execute("SELECT id, mean FROM images WHERE mean IS NOT NULL")
+        table = np.fromiter(rows, [("id", np.int64), ("mean", np.float64)])
+        return table["id"], table["mean"]
+
+    ids, means = db.cached("means", read)
+    centroids = db.cached(
+        ("centroids", count, len(ids).bit_length()),
+        lambda: fit_centroids(means, clusters=count),
+        until="image_removals",
+    )
+    return ids, db.cached(("clusters", count), lambda: Clusters(means, centroids))

@@ -1,0 +1,1 @@
+"""Search by the shapes of an image's components (Pilevar 2011)."""

@@ -1,0 +1,188 @@
+"""One-to-one matching of a query's components with those of each image (Pilevar 2011).
+
+A pair's cost joins the distance between the two shapes with their differences in place and in
+size, once the two images are laid over each other. A pair that would cost 1 or more is not made,
+and a component left alone costs 1. The distance between two images is the mean cost over the
+components of both, so it runs from 0 to 1.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import SupportsFloat
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from likecase.arrays import Floats, Integers
+from likecase.errors import QueryError
+from likecase.features.shape.fourier import fourier_distance
+from likecase.features.shape.signature import FEATURES, Shapes
+
+EQUAL_WEIGHTS = (1 / FEATURES,) * FEATURES
+_PLACE = 2.0
+"""The cost of lying as far apart as the query is wide."""
+_SIZE = 1.0
+"""The cost of differing in size by a factor of e."""
+_ANCHORS = 3
+_WHOLE_SHARE, _PARTIAL_SHARE = 0.3, 0.002
+"""The part of the mean that falls to the image's components; the rest is the query's."""
+
+
+def feature_distance(first: Floats, second: Floats, weights: Sequence[float]) -> Floats:
+    """Return the weighted Euclidean distance (equations 3 and 4) between (..., FEATURES)."""
+    return np.asarray(np.sqrt((first - second) ** 2 @ np.asarray(weights, np.float32)))
+
+
+class Components:
+    """The shape vectors of many images, (components, SHAPE_LENGTH), image after image."""
+
+    def __init__(self, vectors: Floats, counts: Integers) -> None:
+        self.shapes = Shapes(vectors)
+        self.counts = counts
+        self.starts = np.cumsum(counts) - counts
+        self.features = np.ascontiguousarray(self.shapes.features)
+        self.centroid, self.size = self.shapes.centroid, self.shapes.size.copy()
+        # Large, compact components are found again more surely than small, ragged ones.
+        importance = self.size**0.25 * self.shapes.roundness**2
+        self.importance = importance / np.add.reduceat(importance, self.starts).repeat(counts)
+        """Sums to 1 over each image."""
+
+    @cached_property
+    def largest(self) -> Integers:
+        """The row of each image's largest component."""
+        image = np.arange(len(self.counts)).repeat(self.counts)
+        return np.lexsort((-self.size, image)).take(self.starts)
+
+    @cached_property
+    def points(self) -> Floats:
+        """Features, then place and size relative to the image's largest component."""
+        anchor = self.largest.repeat(self.counts)
+        place = _PLACE * (self.centroid - self.centroid[anchor]) / self.size[anchor]
+        size = _SIZE * np.log(self.size / self.size[anchor])
+        return np.column_stack([self.features, place.real, place.imag, size])
+
+
+@dataclass(frozen=True, eq=False)
+class Assignment:
+    """The pairs made with one image. Components are numbered from 0 within their own image."""
+
+    image: int
+    distance: float
+    in_query: Integers
+    in_image: Integers
+    by_features: Floats
+    """Each pair's weighted Euclidean distance."""
+    layout: Floats
+    """Each pair's squared cost for place and size."""
+    shares: Floats
+    """Each pair's part in the mean."""
+
+
+class Matcher:
+    """One query's components, (components, SHAPE_LENGTH), set against those of many images.
+
+    A `partial` query holds only some of its image's components, such as an outlined lesion, so
+    an image's extra components do no more than break ties.
+    """
+
+    def __init__(
+        self,
+        query: Floats,
+        stored: Components,
+        *,
+        partial: bool,
+        weights: Sequence[float] = EQUAL_WEIGHTS,
+    ) -> None:
+        if len(weights) != FEATURES or min(weights) < 0 or not abs(sum(weights) - 1) < 1e-3:
+            raise QueryError(
+                f"weights must be {FEATURES} numbers, none negative, that sum to 1, "
+                f"but are {list(weights)}"
+            )
+        self.query, self.stored = Components(query, np.array([len(query)])), stored
+        self.partial, self.weights = partial, weights
+        self._image_share = _PARTIAL_SHARE if partial else _WHOLE_SHARE
+
+    def estimate(self) -> Floats:
+        """Return a quick distance to every image, for which components may share a partner."""
+        mine, theirs = self.query, self.stored
+        layout = 0 if self.partial else 1  # Only whole images share a largest component.
+        weights = np.array([*self.weights, layout, layout, layout], np.float32)
+        squares = (-2 * weights * mine.points) @ theirs.points.T
+        squares += (mine.points**2 @ weights)[:, None]
+        squares += theirs.points**2 @ weights
+        mine_cost = _cost(np.minimum.reduceat(squares, theirs.starts, axis=1))
+        their_cost = np.add.reduceat(_cost(squares.min(axis=0)) * theirs.importance, theirs.starts)
+        share = self._image_share
+        return np.asarray((1 - share) * (mine.importance @ mine_cost) + share * their_cost)
+
+    def assign(self, images: Integers) -> list[Assignment]:
+        """Return the best one-to-one pairs with each of a few hundred images."""
+        mine, theirs, share = self.query, self.stored, self._image_share
+        counts = theirs.counts[images]
+        slots = np.arange(counts.max())
+        real = (slots < counts[:, None])[:, None]
+        rows = theirs.starts[images, None] + np.minimum(slots, counts[:, None] - 1)
+        # From here on, arrays are (images, query's components, image's components).
+        shape = feature_distance(
+            mine.features[:, None], theirs.features[rows][:, None], self.weights
+        )
+        shape = np.where(real, shape, np.inf)
+        shares = (1 - share) * mine.importance[:, None] + share * theirs.importance[rows][:, None]
+        layouts = self._layouts(images, rows, shape)
+        gains = shares * (1 - _cost(shape**2 + layouts))
+        best = gains.max(axis=-1).sum(axis=-1).argmax(axis=0), np.arange(len(images))
+
+        assignments = []
+        for image, gain, *tables in zip(
+            images.tolist(), gains[best], shape, layouts[best], shares, strict=True
+        ):
+            left, right = linear_sum_assignment(gain, maximize=True)
+            gained = gain[left, right]
+            pairs = left[gained > 0], right[gained > 0]
+            distance = _remainder(gained.sum())
+            assignments.append(
+                Assignment(image, distance, *pairs, *(table[pairs] for table in tables))
+            )
+        return assignments
+
+    def refine(self, assignment: Assignment) -> tuple[float, Floats]:
+        """Return the distance with Fourier descriptors in place of features, and each pair's."""
+        rows = self.stored.starts[assignment.image] + assignment.in_image
+        pairs = fourier_distance(
+            Shapes(self.query.shapes.vectors[assignment.in_query]).boundary,
+            Shapes(self.stored.shapes.vectors[rows]).boundary,
+        )
+        gained = assignment.shares @ (1 - _cost(pairs**2 + assignment.layout))
+        return _remainder(gained), pairs
+
+    def _layouts(self, images: Integers, rows: Integers, shape: Floats) -> Floats:
+        """Return squared costs for place and size under a few ways of overlaying the images.
+
+        Each way moves and scales the image until one pair, the anchor, coincides: the two largest
+        components, or one of the pairs most alike in shape. Shape: (ways, *shape.shape).
+        """
+        mine, theirs = self.query, self.stored
+        # A small anchor would magnify its own error in size across the whole image.
+        promise = shape - 0.1 * np.log(mine.size)[:, None]
+        alike = np.argsort(promise.reshape(len(images), -1), axis=1)[:, :_ANCHORS].T
+        my_anchor, slot = np.unravel_index(alike, shape.shape[1:])
+        my_anchor = np.vstack([mine.largest.repeat(len(images)), my_anchor])[..., None]
+        anchor = np.vstack([theirs.largest[images], rows[np.arange(len(images)), slot]])[..., None]
+
+        scale = mine.size[my_anchor] / theirs.size[anchor]
+        centroid = (theirs.centroid[rows] - theirs.centroid[anchor]) * scale
+        centroid += mine.centroid[my_anchor]
+        width = (mine.size + np.abs(mine.centroid - mine.centroid[mine.largest])).max()
+        place = np.abs(mine.centroid[:, None] - centroid[..., None, :]) * (_PLACE / width)
+        size = np.log(mine.size)[:, None] - np.log(theirs.size[rows] * scale)[..., None, :]
+        return np.asarray(place**2 + (_SIZE * size) ** 2)
+
+
+def _cost(squares: Floats) -> Floats:
+    return np.asarray(np.sqrt(np.clip(squares, 0, 1)))
+
+
+def _remainder(gained: SupportsFloat) -> float:
+    """Drop single precision's noise, so that the same shapes are at exactly 0."""
+    return abs(round(1 - float(gained), 5))

@@ -1,0 +1,129 @@
+"""Rank the archive's images by how well their components pair with a query's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from likecase.arrays import Floats, Integers
+from likecase.errors import MaskError, QueryError
+from likecase.features.shape.outlines import describe_outline, find_outlines, pieces
+from likecase.search.methods.shape.components import EQUAL_WEIGHTS, Assignment, Components, Matcher
+from likecase.search.probe import Probe
+from likecase.search.ranking import Candidate, Ranking, Search, best_candidates
+from likecase.store.database import Database
+from likecase.store.filters import Selection
+from likecase.store.images import StoredImage
+from likecase.store.labels import ranks_within
+from likecase.store.shapes import is_segmented, read_shapes
+from likecase.store.vectors import closest
+
+SPARE = 96
+"""How many more images than asked for are matched exactly, since the shortlist is an estimate."""
+PER_SERIES = 3
+"""How many of a series' slices are, when only its best can be a hit."""
+CHUNK = 256
+
+
+@dataclass(frozen=True, eq=False)
+class ShapeIndex:
+    components: Components
+    regions: Integers
+    """The id of each component."""
+    images: Integers
+    """The id of each image, ascending."""
+    series: Integers
+
+    @classmethod
+    def read(cls, db: Database) -> "ShapeIndex":
+        if (stored := read_shapes(db)) is None:
+            raise QueryError(
+                "this archive has no regions yet; run `likecase segment`, or add masks"
+            )
+        images, starts, counts = np.unique(stored.images, return_index=True, return_counts=True)
+        return cls(
+            Components(stored.vectors, counts), stored.regions, images, stored.series[starts]
+        )
+
+    def rows_of(self, image: int) -> slice:
+        place = np.searchsorted(self.images, image)
+        start = self.components.starts[place]
+        return slice(start, start + self.components.counts[place])
+
+
+class Matches:
+    """One query's distance to each image: estimated for all, and exact for those asked about."""
+
+    def __init__(self, search: Search) -> None:
+        db, probe, weights = search.catalog.db, search.probe, search.options.weights
+        self.index = db.cached("shapes", lambda: ShapeIndex.read(db))
+        own = self.own_rows = _own_rows(probe, self.index)
+        """Where the query's components are in the index, if they are stored ones."""
+        self.matcher = Matcher(
+            self.index.components.shapes.vectors[own] if own else _described(probe),
+            self.index.components,
+            partial=probe.mask is not None,
+            weights=EQUAL_WEIGHTS if weights is None else weights,
+        )
+        estimates = self.matcher.estimate()
+        estimates[np.isin(self.index.images, [copy.id for copy in probe.copies])] = -1
+        self.order = np.argsort(estimates, kind="stable")
+        """Places in the index, the most promising first."""
+        self._assignments: dict[int, Assignment] = {}
+
+    def assignments(self, images: Sequence[int]) -> list[Assignment]:
+        new = [image for image in images if image not in self._assignments]
+        for start in range(0, len(new), CHUNK):
+            chunk = new[start : start + CHUNK]
+            made = self.matcher.assign(np.searchsorted(self.index.images, chunk))
+            self._assignments.update(zip(chunk, made, strict=True))
+        return [self._assignments[image] for image in images]
+
+
+class MatchRanker:
+    """Ranks by equations 3 and 4 alone."""
+
+    name = "shape"
+    demotes = False
+
+    def __init__(self, search: Search, matches: Matches, selection: Selection) -> None:
+        self._search, self._matches = search, matches
+        index = matches.index
+        order = matches.order[selection.allows(index.images)[matches.order]]
+        if search.options.per != "image":
+            order = order[ranks_within(index.series[order]) < PER_SERIES]
+        self._queue = index.images[order]
+
+    def rank(self, count: int) -> Ranking:
+        images = self._queue[: count + SPARE]
+        distances = [each.distance for each in self._matches.assignments(images.tolist())]
+        return Ranking(*closest(images, np.array(distances), count))
+
+    def explain(self, found: Sequence[tuple[StoredImage, Candidate]]) -> list[dict[str, Any]]:
+        return [{} for _ in found]
+
+    def best(self, count: int) -> list[int]:
+        """Return the ids of the best images, one to a group, whatever the search's own limits."""
+        options = replace(self._search.options, k=count, threshold=None)
+        return [
+            each.image for each in best_candidates(replace(self._search, options=options), self)
+        ]
+
+
+def _own_rows(probe: Probe, index: ShapeIndex) -> slice | None:
+    """A segmented image is asked with its stored regions, which carry a person's corrections."""
+    twin = probe.twin if probe.mask is None else None
+    if twin and is_segmented(probe.catalog.db, twin.id) and twin.id in index.images:
+        return index.rows_of(twin.id)
+    return None
+
+
+def _described(probe: Probe) -> Floats:
+    if probe.mask is not None:
+        masks = [piece for part in probe.parts or [probe.mask] for piece in pieces(part)]
+    elif not (masks := find_outlines(probe.image)):
+        raise MaskError(f"no closed contour was found in {probe.placement.name}; give a mask")
+    subject = probe.subject
+    spacing = subject.spacing if isinstance(subject, StoredImage) else probe.image.header.spacing
+    return np.array([describe_outline(mask, probe.placement.affine, spacing) for mask in masks])

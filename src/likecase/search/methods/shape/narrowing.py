@@ -1,0 +1,92 @@
+"""Narrow a shape search down the tree of CF-codes (Pilevar 2011, Figures 5 to 7)."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+
+from likecase.arrays import Floats, Integers
+from likecase.errors import QueryError
+from likecase.hierarchy import CLASS_FIELD, levels
+from likecase.search.methods.shape.matching import Matches, MatchRanker
+from likecase.search.ranking import Search
+from likecase.store.classes import hierarchy_of, images_in
+from likecase.store.database import AMONG, Database, listed
+from likecase.store.filters import Selection, intersect
+
+SHAPE_NEIGHBOURS, IMAGE_NEIGHBOURS = 10, 256
+RIDGE = 0.02
+
+
+def narrowed(search: Search, matches: Matches) -> tuple[str | None, Selection]:
+    """Return the deepest class on the way to the wanted one that holds a hit, and its images."""
+    db, index, wanted = search.catalog.db, matches.index, search.options.narrow
+    if not wanted:
+        return None, search.selection
+    name = _named(db, wanted) if isinstance(wanted, str) else _suggested(search, matches)
+    path = levels(name) if name else ()
+    nodes = [(depth, images_in(db, "/".join(path[:depth]))) for depth in range(len(path), 0, -1)]
+    if nodes and matches.matcher.partial:
+        # The code's last two characters, as a least number: extra components lose no image.
+        # Automatic counts differ by a few between alike slices, so only outlines are held to it.
+        enough = index.images[index.components.counts >= matches.matcher.query.counts[0]]
+        nodes.insert(0, (len(path), intersect(nodes[0][1], enough)))
+    for depth, images in nodes:
+        selection = _within(search.selection, images)
+        if selection.allows(index.images).any():
+            return "/".join(path[:depth]), selection
+    return None, search.selection
+
+
+def _named(db: Database, wanted: str) -> str:
+    hierarchy = hierarchy_of(db)
+    if wanted in hierarchy or len(images_in(db, wanted)):
+        return wanted
+    if name := hierarchy.name(wanted):
+        return name
+    raise QueryError(f"there is no class or class code {wanted!r}; `likecase label` lists them")
+
+
+def _suggested(search: Search, matches: Matches) -> str | None:
+    """Return the class that the query's neighbours speak for, by shape and by appearance.
+
+    The two err on different findings, and only images that the search may return have a say.
+    """
+    db, vectors = search.catalog.db, search.catalog.image_vectors
+    if not len(classified := images_in(db, "")):
+        raise QueryError(
+            "no image has a class to narrow by; set some with `likecase label --class`"
+        )
+    among = _within(search.selection, classified)
+    by_series = replace(search, options=replace(search.options, per="series"))
+    by_shape = MatchRanker(by_series, matches, among).best(SHAPE_NEIGHBOURS)
+    by_look = vectors.nearest(search.probe.vector, IMAGE_NEIGHBOURS, among).ids
+    if not by_shape:
+        return None
+    by_rank = np.arange(1, len(by_shape) + 1) ** -0.5
+    voters = [*by_shape, *by_look.tolist()]
+    votes = np.r_[by_rank / by_rank.sum(), _blend(search.probe.vector, vectors.fetch(by_look))]
+    sql = f"SELECT id, json_extract(fields, '$.{CLASS_FIELD}') FROM images WHERE id {AMONG}"
+    classes = dict(db.execute(sql, listed(voters)))
+    totals: dict[tuple[str, ...], float] = defaultdict(float)
+    for voter, vote in zip(voters, votes.tolist(), strict=True):
+        totals[levels(str(classes[voter]))] += vote
+    return "/".join(max(totals, key=totals.__getitem__))
+
+
+def _blend(query: Floats, neighbours: Floats) -> Floats:
+    """Return the weights, summing to 1, with which the neighbours best add up to the query.
+
+    As votes they are a local ridge regression, which discounts what the neighbours differ in
+    regardless of class, such as the level of the slice.
+    """
+    centre = neighbours.mean(axis=0)
+    spread = neighbours - centre
+    gram = spread @ spread.T + RIDGE * np.eye(len(spread), dtype=np.float32)
+    weights = np.linalg.solve(gram, spread @ (query - centre))
+    return np.asarray(weights - weights.mean() + 1 / len(weights))
+
+
+def _within(selection: Selection, images: Integers) -> Selection:
+    only = selection.only
+    return replace(selection, only=images if only is None else intersect(only, images))

@@ -1,0 +1,54 @@
+"""What the routes share: the archive, and the little that a server holds beside it."""
+
+from collections.abc import Callable
+from typing import Annotated, TypeVar
+
+from fastapi import Depends, HTTPException, Request
+
+from likecase.archive import Archive
+from likecase.errors import QueryError
+from likecase.records import Region
+from likecase.web.indexing import Indexer
+from likecase.web.pixels import Slices
+from likecase.web.settings import Settings
+from likecase.web.turns import Turns
+from likecase.web.uploads import Uploads
+
+T = TypeVar("T")
+
+
+class AppState:
+    def __init__(self, archive: Archive, settings: Settings) -> None:
+        self.archive = archive
+        self.settings = settings
+        self.uploads = Uploads()
+        self.searches = Turns()
+        self.slices = Slices(archive)
+        self.indexer = Indexer(archive, settings.sources)
+        self.restorable: dict[int, Callable[[], Region]] = {}
+        """By the id that a deleted or redrawn region had."""
+
+
+# Dependencies are coroutines, since FastAPI would give a plain function a trip to a thread.
+async def _app_state(request: Request) -> AppState:
+    state: AppState = request.app.state.likecase
+    return state
+
+
+State = Annotated[AppState, Depends(_app_state)]
+
+
+async def _refuse_if_read_only(state: State) -> None:
+    if state.settings.read_only:
+        raise HTTPException(403, "this server is read-only")
+
+
+WRITES = [Depends(_refuse_if_read_only)]
+
+
+def found(look_up: Callable[[int], T], number: int) -> T:
+    """Return what an id in a URL stands for, or answer 404."""
+    try:
+        return look_up(number)
+    except QueryError as error:
+        raise HTTPException(404, str(error)) from None

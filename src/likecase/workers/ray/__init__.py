@@ -1,0 +1,1 @@
+"""Read and encode on the nodes of a Ray cluster."""

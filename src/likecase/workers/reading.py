@@ -1,0 +1,65 @@
+"""Read one source into messages. This runs where a crash costs that source alone."""
+
+from collections.abc import Iterator
+
+from likecase.errors import ContoursError, NotAnImageError, ReadError, UnavailableError
+from likecase.features.extract import extract
+from likecase.io.entry import Entry
+from likecase.io.parts import Part, open_parts
+from likecase.io.remote.retrying import UnreachableError, persistently
+from likecase.workers.jobs import DecodedImage, Finished, Job, LeftOut, Message, SkipKind
+
+MASK = "a mask or label map; name it in the mask column of a case table to import its regions"
+KINDS: dict[type[ReadError], SkipKind] = {
+    ContoursError: "outlines",
+    NotAnImageError: "skipped",
+    UnavailableError: "unavailable",
+    UnreachableError: "unreachable",
+}
+
+
+def read_job(job: Job) -> Iterator[Message]:
+    entry = Entry(job.location)
+    members: dict[str, range] = {}
+    try:
+        persistently(entry.check_exists)
+    except ReadError as error:
+        yield _left_out("", error)
+    else:
+        yield from _read_entry(job, entry, members)
+    yield Finished(members, entry.companions)
+
+
+def _read_entry(job: Job, entry: Entry, members: dict[str, range]) -> Iterator[Message]:
+    with open_parts(entry) as (parts, errors):
+        yield from map(_left_out, errors, errors.values())
+        total = sum(part.count for part in parts)
+        if not parts and not errors:
+            yield LeftOut("skipped", "", "holds no images")
+        for part in parts:
+            member = part.entry.member
+            if part.header.role == "mask" and part.header.fields.get("modality") == "SEG":
+                yield LeftOut("outlines", member, "")
+            elif part.header.role == "mask" and (member or not job.named):
+                yield LeftOut("skipped", member, MASK)
+            else:
+                members[member] = range(part.first, part.first + part.count)
+                if member not in job.done:
+                    yield from _read_part(job, part, total)
+
+
+def _read_part(job: Job, part: Part, total: int) -> Iterator[Message]:
+    pages = [p for p in range(part.count) if job.frames is None or part.first + p in job.frames]
+    if not pages:
+        return
+    try:
+        for page, image in zip(pages, part.images(pages), strict=True):
+            with part.entry.guard():
+                seen = DecodedImage(part.entry.member, page, image.frame, total, *extract(image))
+            yield seen
+    except ReadError as error:
+        yield _left_out(part.entry.member, error)
+
+
+def _left_out(member: str, error: ReadError) -> LeftOut:
+    return LeftOut(KINDS.get(type(error), "failed"), member, error.reason)
