@@ -14,29 +14,53 @@ from likecase.errors import (
 
 if TYPE_CHECKING:
     from likecase.archive import Archive
+    from likecase.audit.leakage import Leakage
+    from likecase.ingest.pipeline import Progress
     from likecase.io.reader import read
-    from likecase.records import Hit, Image, Query, Region, Report
+    from likecase.records import Hit, Image, ImageDescriptors, Problem, Query, Region, Report
+    from likecase.render.hits import Hits
+    from likecase.search.learning.fit import Learned
+    from likecase.search.learning.suggest import Suggestion
+    from likecase.store.browse import Facet, Page
+    from likecase.store.catalog import Info
+    from likecase.store.collections import Collection
+    from likecase.store.edits import Change, Edit
+    from likecase.upkeep.check import Checkup
+    from likecase.upkeep.reencode import Reencoded
 
 __all__ = [
-    "Archive",
-    "ArchiveError",
-    "EncoderError",
-    "Hit",
-    "Image",
-    "LikecaseError",
-    "MaskError",
-    "Query",
-    "QueryError",
-    "ReadError",
-    "Region",
-    "Report",
-    "read",
+    "Archive", "ArchiveError", "Change", "Checkup", "Collection", "Edit", "EncoderError", "Facet",
+    "Hit", "Hits", "Image", "ImageDescriptors", "Info", "Leakage", "Learned", "LikecaseError",
+    "MaskError", "Page", "Problem", "Progress", "Query", "QueryError", "ReadError", "Reencoded",
+    "Region", "Report", "Suggestion", "read",
 ]
+
+_MODULES = {
+    "Archive": "archive",
+    "Change": "store.edits",
+    "Checkup": "upkeep.check",
+    "Collection": "store.collections",
+    "Edit": "store.edits",
+    "Facet": "store.browse",
+    "Hits": "render.hits",
+    "Info": "store.catalog",
+    "Leakage": "audit.leakage",
+    "Learned": "search.learning.fit",
+    "Page": "store.browse",
+    "Progress": "ingest.pipeline",
+    "Reencoded": "upkeep.reencode",
+    "Suggestion": "search.learning.suggest",
+    "read": "io.reader",
+}
+"""Where each name is, unless that is `records`."""
 
 
 def __getattr__(name: str) -> object:
     """Import on first use, so that `likecase --help` loads no numerical library."""
     if name not in __all__:
         raise AttributeError(f"module 'likecase' has no attribute {name!r}")
-    module = {"Archive": "archive", "read": "io.reader"}.get(name, "records")
-    return getattr(import_module(f"likecase.{module}"), name)
+    return getattr(import_module(f"likecase.{_MODULES.get(name, 'records')}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

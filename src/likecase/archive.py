@@ -7,36 +7,41 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, Unpack
+from typing import TYPE_CHECKING, Self
 
 from likecase.encoding import EncoderChoice
 from likecase.errors import QueryError
+from likecase.hierarchy import Hierarchy
 from likecase.io.walk import absolute
 from likecase.records import Box, Example, Hit, Image, Query, Region, Report
 from likecase.render.hits import Hits
 from likecase.search import engine
-from likecase.search.options import Options, SearchOptions
-from likecase.search.targets import Targets, find_images, find_sources
-from likecase.store import fields, images, regions
-from likecase.store.catalog import Catalog
-from likecase.store.database import AMONG, listed
+from likecase.search.keywords import takes_options
+from likecase.search.options import Options
+from likecase.search.probe import SearchContext
+from likecase.search.query import resolve
+from likecase.search.targets import Targets, as_list, find_images, find_sources
+from likecase.store.browse import Browser
+from likecase.store.catalog import Catalog, Info
+from likecase.store.collections import Collections
+from likecase.store.edits import Edit, acting_user
 from likecase.store.filters import Where
-from likecase.store.summary import Info, summarise
+from likecase.workers.pool import WorkerPool
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
     from likecase.arrays import Pixels
     from likecase.audit import Leakage
-    from likecase.hierarchy import Hierarchy
-    from likecase.ingest.pipeline import Progress
+    from likecase.ingest.pipeline import Pipeline, Progress
     from likecase.ingest.vectors import Columns
     from likecase.search.learning.fit import Learned
     from likecase.search.learning.suggest import Suggestion
-    from likecase.store.browse import Browser
-    from likecase.store.collections import Collections
     from likecase.upkeep.check import Checkup
+    from likecase.upkeep.reencode import Reencoded
 
 Source = str | os.PathLike[str]
 
@@ -45,10 +50,11 @@ class Archive:
     """One folder that holds a catalog and its indexes. Threads and processes may share it."""
 
     def __init__(self, path: Source, *, create: bool = True, encoder: str | None = None) -> None:
-        """`encoder` matters only for a new archive; an old one refuses any but its own."""
+        """Open or create an archive. `encoder` is for a new one; `reencode` changes an old one's."""
         self.catalog = Catalog(absolute(path), create=create)
-        self._db = self.catalog.db
+        self.workers = WorkerPool()
         self._encoder = EncoderChoice(self.catalog, encoder)
+        self.context = SearchContext(self.catalog, self._encoder, self.workers)
 
     def __enter__(self) -> Self:
         return self
@@ -64,9 +70,12 @@ class Archive:
 
     @property
     def path(self) -> Path:
-        return self._db.folder
+        """The archive's folder."""
+        return self.catalog.folder
 
     def close(self) -> None:
+        """Close the catalog, and end the processes that decode files."""
+        self.workers.close()
         self.catalog.close()
 
     # Adding and removing
@@ -84,11 +93,12 @@ class Archive:
         `modality` and `dates` (first, last) narrow what a PACS is asked for. `ray` is the
         address of a cluster to encode on.
         """
-        from likecase.ingest.pipeline import Request, add_sources
+        from likecase.ingest.discover import list_jobs, understood
 
-        named = [one for each in sources for one in (each if isinstance(each, list) else [each])]
-        request = Request(named, modality=modality, dates=dates, ray=ray)
-        return add_sources(self.catalog, self._encoder, request, on_progress)
+        named = [one for each in sources for one in _several(each)]
+        locations, narrowing = understood(named, modality, dates)
+        listing = list_jobs(self.workers, locations, narrowing)
+        return self._pipeline.feed(listing, folders=locations, ray=ray, on_progress=on_progress)
 
     def add_vectors(self, vectors: ArrayLike, fields: Columns) -> Report:
         """Add embeddings made elsewhere. `fields` has a list for `path`, and any others.
@@ -103,29 +113,40 @@ class Archive:
         """Erase images from the archive, and return how many. Originals are not touched."""
         from likecase.upkeep.remove import remove
 
-        if targets is None and not where:
+        if (named := as_list(targets)) is None and not where:
             raise QueryError("say what to remove: a path, an image id or a filter")
-        forgotten = [] if where else find_sources(self._db, targets)
-        return remove(self.catalog, find_images(self._db, targets, where), also_sources=forgotten)
+        with self.catalog.read():
+            ids = find_images(self.catalog, named, where, displaced=True)
+            sources = [] if where else find_sources(self.catalog, named or [])
+        return remove(self.catalog, ids, also_sources=sources)
 
     # Searching
 
-    def search(self, query: Query | Example, **options: Unpack[SearchOptions]) -> Hits:
+    @takes_options
+    def search(self, query: Query | Example, options: Options) -> Hits:
         """Return the stored images most like a query, the nearest first."""
-        method, hits = engine.search(self.catalog, self._encoder, query, Options(**options))
+        method, hits = engine.search(self.context, query, options)
         return Hits(hits, method=method)
 
-    def search_series(self, query: Query | Example, **options: Unpack[SearchOptions]) -> Hits:
+    @takes_options
+    def search_series(self, query: Query | Example, options: Options) -> Hits:
         """Return the series most like a folder, a volume, or the series of a stored image."""
-        chosen = Options(**options)
-        method, hits = engine.search(self.catalog, self._encoder, query, chosen, whole_series=True)
+        method, hits = engine.search(self.context, query, options, whole_series=True)
         return Hits(hits, method=method)
+
+    def describe(self, query: Query | Example, *, method: str | None = None) -> Query:
+        """Return a query as plain descriptors, with no pixels and no tie to this archive.
+
+        It can be pickled, and searches any archive that has the same encoder. Give `method` for
+        "shape", and "series" to have a stored image stand for its series.
+        """
+        return engine.describe(self.context, query, method)
 
     def preview(self, query: Query | Example) -> Hit:
         """Return a query in the form of a hit, to show beside the real ones."""
         from likecase.search.preview import preview
 
-        return preview(self.catalog, self._encoder, query)
+        return preview(self.context, query)
 
     def learn(self, field: str, *, where: Where | None = None) -> Learned:
         """Fit and save a metric for `search(..., learned=field)`, from the images that pass."""
@@ -145,7 +166,7 @@ class Archive:
         """Return the value of a field that the nearest other patients vote for."""
         from likecase.search.learning.suggest import suggest
 
-        return suggest(self.catalog, self._encoder, query, field, where)
+        return suggest(self.context, query, field, where)
 
     def duplicates(
         self, *, where: Where | None = None, near: bool = True, series: bool = False
@@ -167,31 +188,30 @@ class Archive:
     # Looking
 
     def info(self) -> Info:
-        return summarise(self.catalog)
+        """Return what the archive holds, in numbers."""
+        return self.catalog.info()
 
     def ids(self, targets: Targets = None, *, where: Where | None = None) -> list[int]:
         """Return the ids of the images among the targets that pass a filter, ascending."""
-        with self._db.read():
-            return list(find_images(self._db, targets, where).tolist())
+        with self.catalog.read():
+            return list(find_images(self.catalog, targets, where).tolist())
 
     @property
     def browser(self) -> Browser:
         """Pages of patients and series, and counts for each field, under a filter."""
-        from likecase.store.browse import Browser
-
-        return Browser(self._db)
+        return self.catalog.browser
 
     def get(self, image: int) -> Hit:
         """Return a stored image's path, fields and thumbnail."""
-        with self._db.read():
-            [stored] = images.fetch(self._db, [image])
-            return stored.as_hit(thumbnail=images.thumbnails(self._db, [image]).get(image))
+        with self.catalog.read():
+            stored = self.catalog.images.get(image)
+            return stored.as_hit(thumbnail=self.catalog.images.thumbnails([image]).get(image))
 
     def series(self, image: int) -> list[Hit]:
         """Return all of an image's series, in anatomical order."""
-        with self._db.read():
-            [stored] = images.fetch(self._db, [image])
-            return [each.as_hit() for each in images.in_series(self._db, stored.series)]
+        images = self.catalog.images
+        with self.catalog.read():
+            return [each.as_hit() for each in images.in_series(images.get(image).series)]
 
     def original(self, image: int) -> Image:
         """Read a stored image's real pixels. Raises ReadError if they are gone or have changed."""
@@ -202,7 +222,7 @@ class Archive:
         """Like `original` for each, but a file is opened once for a run of its frames."""
         from likecase.workers.originals import read_originals
 
-        return read_originals(images.fetch(self._db, ids))
+        return read_originals(self.workers, self.catalog.images.fetch(list(ids)))
 
     # Labels and regions
 
@@ -210,43 +230,39 @@ class Archive:
         self, targets: Targets, values: Mapping[str, object], *, where: Where | None = None
     ) -> int:
         """Set fields on images, and return on how many. A value of None takes a label back."""
-        with self._db.write():
-            found = find_images(self._db, targets, where).tolist()
-            fields.label(self._db, found, values)
+        with self.catalog.write():
+            found = find_images(self.catalog, targets, where).tolist()
+            self.catalog.edits.label(found, values)
         return len(found)
 
     @property
     def hierarchy(self) -> Hierarchy:
         """The classes that the `class` field and regions' labels are chosen from."""
-        from likecase.store.classes import hierarchy_of
-
-        return hierarchy_of(self._db)
+        return self.catalog.hierarchy
 
     def load_hierarchy(self, path: Source) -> None:
-        from likecase.store.classes import load_hierarchy
-
-        load_hierarchy(self._db, absolute(path))
+        """Replace the classes by those of a text file, one a line. Images keep theirs."""
+        self.catalog.set_hierarchy(Hierarchy.load(absolute(path)))
 
     @property
     def collections(self) -> Collections:
         """Named sets of cases, with notes."""
-        from likecase.store.collections import Collections
-
-        return Collections(self._db)
+        return self.catalog.collections
 
     def regions(self, targets: Targets = None, *, where: Where | None = None) -> list[Region]:
-        with self._db.read():
-            found = listed(find_images(self._db, targets, where))
-            return regions.select(self._db, f"image {AMONG} ORDER BY image, id", found)
+        """Return the regions of the images among the targets that pass a filter."""
+        with self.catalog.read():
+            return self.catalog.regions.on(find_images(self.catalog, targets, where))
 
     def region(self, region: int) -> Region:
-        return regions.fetch(self._db, [region])[0]
+        """Return the region that has this id."""
+        return self.catalog.regions.get(region)
 
     def outline_at(self, query: Query | Example, x: int, y: int) -> Region:
         """Return an outline of the structure at a pixel, without storing it."""
-        from likecase.search.picking import outline_at
+        from likecase.search.preview import outline_at
 
-        return outline_at(self.catalog, self._encoder, query, x, y)
+        return outline_at(self.context, query, x, y)
 
     def add_region(
         self,
@@ -259,7 +275,7 @@ class Archive:
         """Store an outline on an image. It is searchable at once."""
         from likecase.regions.edit import draw
 
-        return self.region(draw(self._db, image, self._mask(image, mask, box), label))
+        return self.region(draw(self.catalog, image, self._mask(image, mask, box), label))
 
     def redraw_region(
         self, region: int, *, mask: Source | Pixels | None = None, box: Box | None = None
@@ -267,28 +283,34 @@ class Archive:
         """Give a region another outline. It keeps its label, and gets a new id."""
         from likecase.regions.edit import redraw
 
-        return self.region(
-            redraw(self._db, region, self._mask(self.region(region).image, mask, box))
-        )
+        outline = self._mask(self.region(region).image, mask, box)
+        return self.region(redraw(self.catalog, region, outline))
 
     def label_region(self, region: int, label: str | None) -> Region:
+        """Give a region a label, or with None take it away."""
         from likecase.regions.edit import relabel
 
-        relabel(self._db, region, label)
+        relabel(self.catalog, region, label)
         return self.region(region)
 
     def delete_region(self, region: int) -> None:
+        """Delete a region. The mask that it came from does not bring it back."""
         from likecase.regions.edit import discard
 
-        discard(self._db, region)
+        discard(self.catalog, region)
 
     def remember_region(self, region: int) -> Callable[[], Region]:
         """Return a function that stores a region again as it is now, to undo deleting it."""
-        from likecase.regions.edit import store
+        from likecase.regions.edit import record_of, restore
 
-        old = self.region(region)
-        new = regions.as_new(self._db, old)
-        return lambda: self.region(store(self._db, old.image, new))
+        image, record = record_of(self.catalog, region)
+        return lambda: self.region(restore(self.catalog, image, record))
+
+    def restore_region(self, region: int) -> Region:
+        """Bring back a region that was deleted or redrawn, under a new id."""
+        from likecase.regions.edit import restore_deleted
+
+        return self.region(restore_deleted(self.catalog, region))
 
     def segment(
         self,
@@ -300,34 +322,85 @@ class Archive:
         """Find automatic regions, sparing images where a person has corrected them."""
         from likecase.regions.segment import segment_images
 
-        return segment_images(self.catalog, find_images(self._db, targets, where), on_progress)
+        ids = find_images(self.catalog, targets, where)
+        return segment_images(self.catalog, self.workers, ids, on_progress)
+
+    # The edit log
+
+    @contextmanager
+    def acting_as(self, user: str) -> Iterator[None]:
+        """Log this thread's edits under a name, in place of the account's that runs the program."""
+        token = acting_user.set(user)
+        try:
+            yield
+        finally:
+            acting_user.reset(token)
+
+    def history(
+        self, targets: Targets = None, *, user: str | None = None, limit: int = 100
+    ) -> list[Edit]:
+        """Return who changed which labels, regions and notes, and when; the latest first."""
+        with self.catalog.read():
+            ids = None if targets is None else find_images(self.catalog, targets, None)
+            return self.catalog.edits.latest(images=ids, user=user, limit=limit)
+
+    def undo(self, edit: int | None = None) -> Edit:
+        """Take back an edit, by default the user's last. Undo the edit returned, to redo."""
+        from likecase.upkeep.undo import undo
+
+        return undo(self.catalog, edit)
 
     # Upkeep
+
+    def reencode(
+        self,
+        encoder: str | None = None,
+        *,
+        on_progress: Callable[[int, int], None] = lambda done, total: None,
+    ) -> Reencoded:
+        """Bring the descriptors up to date, or make another encoder's. All ids and work stay.
+
+        The archive can be searched meanwhile, and a run that was stopped resumes.
+        """
+        from likecase.search.learning.fit import learn_again
+        from likecase.upkeep.reencode import reencode
+
+        result = reencode(self.catalog, self.workers, encoder, on_progress)
+        learn_again(self.catalog)
+        return result
 
     def export(self, folder: Source, *, where: Where | None = None, parquet: bool = False) -> Path:
         """Write fields, vectors and masks to a new folder, and return its case table."""
         from likecase.upkeep.export import export
 
-        return export(
-            self.catalog, absolute(folder), find_images(self._db, None, where), parquet=parquet
-        )
+        ids = find_images(self.catalog, None, where)
+        return export(self.catalog, absolute(folder), ids, parquet=parquet)
 
     def check(self, *, moved: tuple[Source, Source] | None = None) -> Checkup:
         """Verify the archive and repair what is derived. `moved` re-points (old, new) folders."""
         from likecase.upkeep.check import check
 
-        return check(self.catalog, moved=moved)
+        return check(self.catalog, self.workers, moved=moved)
 
     def backup(self, folder: Source) -> Path:
         """Copy the archive to a new folder, safely even while it is being written."""
-        from likecase.store.backup import back_up
+        from likecase.store.upkeep import back_up
 
-        return back_up(self._db, absolute(folder))
+        return back_up(self.catalog, absolute(folder))
+
+    @cached_property
+    def _pipeline(self) -> Pipeline:
+        from likecase.ingest.pipeline import Pipeline
+
+        return Pipeline(self.catalog, self._encoder, self.workers)
 
     def _mask(self, image: int, mask: Source | Pixels | None, box: Box | None) -> Pixels:
-        from likecase.search.query import resolve
-
-        [probe] = resolve(self.catalog, self._encoder, Query(image, mask=mask, box=box))
+        [probe] = resolve(self.context, Query(image, mask=mask, box=box))
         if probe.mask is None:
             raise QueryError("a region needs a mask or a box")
         return probe.mask
+
+
+def _several(given: object) -> list[object]:
+    """Return the sources in a list, a tuple or an iterator such as `glob`; or the one given."""
+    return list(given) if isinstance(given, list | tuple | set | Iterator) else [given]

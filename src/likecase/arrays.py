@@ -1,4 +1,4 @@
-"""Names for the kinds of array that pass between layers."""
+"""Names for the kinds of array that pass between layers, and small operations on them."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -28,3 +28,24 @@ def bands(pixels: Pixels) -> Iterator[slice]:
     """Cut the first axis into runs of about a million values, to keep temporaries small."""
     step = max(2**20 * len(pixels) // max(pixels.size, 1), 1)
     return (slice(start, start + step) for start in range(0, len(pixels), step))
+
+
+def contains(ascending: Integers, ids: Integers) -> Booleans:
+    """Tell which of `ids` are in a sorted array."""
+    if not len(ascending):
+        return np.zeros(len(ids), bool)
+    return np.asarray(ascending.take(ascending.searchsorted(ids), mode="clip") == ids)
+
+
+def intersect(first: Integers, second: Integers) -> Integers:
+    """Return what two sorted arrays share."""
+    shorter, longer = sorted((first, second), key=len)
+    return shorter[contains(longer, shorter)]
+
+
+def ranks_within(groups: Integers) -> Integers:
+    """Return how many earlier items each has in its group."""
+    order = np.argsort(groups, kind="stable")
+    ranks = np.empty(len(groups), int)
+    ranks[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
+    return ranks

@@ -1,91 +1,101 @@
 """Choose an archive's encoder, record it, and load it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from threading import Lock
+from typing import TYPE_CHECKING
 
 from likecase.errors import ArchiveError, EncoderError
 from likecase.features.image.encoder import DEFAULT, PRESETS, Encoder, load_encoder, preset_named
 from likecase.features.image.projection import VECTOR_DIMENSIONS
 from likecase.store.catalog import Catalog
+from likecase.store.descriptors import EncoderRecord
 
-MODEL, PREPROCESSING, PROJECTION = "encoder model", "encoder preprocessing", "encoder projection"
-"""The settings that pin a brought model. A preset's name alone pins all three."""
+if TYPE_CHECKING:
+    from likecase.features.backbones.model_files import ModelFiles
 
 
 class EncoderChoice:
+    """The encoder that an archive's searches use, even if it is re-encoded meanwhile."""
+
     def __init__(self, catalog: Catalog, wanted: str | None) -> None:
         """Record `wanted` in a new archive. An old one must already have it."""
         self._catalog = catalog
-        self._db = catalog.db
-        self._loaded: dict[str, Encoder] = {}
+        self._loaded: tuple[str, Encoder] | None = None
         self._loading = Lock()
-        if not wanted or wanted == catalog.encoder_name:
+        if not wanted:
             return
-        if preset := preset_named(wanted):
-            self._choose_preset(preset.name)
-        else:
-            self._choose_model(wanted)
+        held = catalog.descriptors.encoder
+        record = recognised(wanted, held) if held else describe_encoder(wanted)
+        if record is None:
+            raise ArchiveError(
+                f"{catalog.folder} was made with the encoder {self.name}, not {wanted}; vectors of "
+                "two encoders cannot be compared, so run `likecase reencode`, or use another archive"
+            )
+        if record != held:
+            with catalog.write():
+                catalog.descriptors.claim(record)
+                if held:  # The same files, in another place.
+                    catalog.descriptors.record(record)
 
     @property
     def name(self) -> str:
         """What the catalog records, or will with its first image."""
-        return self._catalog.encoder_name or DEFAULT
+        return self._catalog.descriptors.name or DEFAULT
 
     def load(self) -> Encoder:
-        with self._loading:
-            if (name := self.name) not in self._loaded:
-                self._loaded[name] = self.loader()()
-            return self._loaded[name]
+        with self._loading, self._catalog.read():
+            if self._loaded is None or self._loaded[0] != self.name:
+                self._loaded = self.name, loader_of(self._catalog.descriptors.encoder)()
+            return self._loaded[1]
 
-    def loader(self) -> Callable[[], Encoder]:
-        """Return a function that loads the encoder, and can be pickled for another machine."""
-        if (recorded := self._db.setting(MODEL)) is None:
-            return partial(load_encoder, self.name)
-        from likecase.features.image.custom_model import CustomModel, Recipe
 
-        settings = map(self._db.setting, (PREPROCESSING, PROJECTION))
-        return Recipe(CustomModel.from_json(recorded), *settings).load
+def loader_of(record: EncoderRecord | None) -> Callable[[], Encoder]:
+    """Return a function that loads an encoder, and can be pickled for another machine."""
+    if record is None or record.model is None:
+        return partial(load_encoder, record.name if record else DEFAULT)
+    from likecase.features.image.custom_model import CustomModel, Recipe
 
-    def _choose_preset(self, name: str) -> None:
-        if self._catalog.encoder_name is None:
-            with self._db.write():
-                self._catalog.claim(name, dimensions=VECTOR_DIMENSIONS, vector_type="<f2")
-        elif self.name != name:
-            raise self._refusal(name)
+    model = CustomModel.from_json(record.model)
+    return Recipe(model, record.preprocessing or "", record.projection).load
 
-    def _choose_model(self, wanted: str) -> None:
-        from likecase.features.backbones.model_files import ModelFiles
-        from likecase.features.image.custom_model import CustomModel, fit
 
-        if (files := ModelFiles.named(wanted)) is None:
-            raise EncoderError(
-                f"there is no encoder {wanted}: give {', '.join(PRESETS)}, the path of an ONNX "
-                "file or a model's folder, or a name on Hugging Face such as timm/resnet18.a1_in1k"
-            )
-        if self._catalog.encoder_name is None:
-            recipe, dimensions = fit(CustomModel.of(files))
-            with self._db.write():
-                self._catalog.claim(recipe.model.name, dimensions=dimensions, vector_type="<f2")
-                if self._db.setting(MODEL) is None:  # Or another process has just fitted it too.
-                    self._db.set(MODEL, recipe.model.as_json())
-                    self._db.set(PREPROCESSING, recipe.preprocessing)
-                    self._db.set(PROJECTION, recipe.projection)
-            return
-        recorded = self._db.setting(MODEL)
-        held = CustomModel.from_json(recorded) if recorded else None
-        if held is None or not (files.is_local or files.source == held.source):
-            raise self._refusal(wanted)
-        if files.is_local:
-            model = CustomModel.of(files)
-            if model.sha256 != held.sha256:
-                raise self._refusal(model.name)
-            if model != held:  # The same files, in another place.
-                with self._db.write():
-                    self._db.set(MODEL, model.as_json())
+def describe_encoder(wanted: str) -> EncoderRecord:
+    """Return the record of a preset, or try out a custom model and fit its projection."""
+    if preset := preset_named(wanted):
+        return EncoderRecord(preset.name, VECTOR_DIMENSIONS)
+    from likecase.features.image.custom_model import CustomModel, fit
 
-    def _refusal(self, wanted: str) -> ArchiveError:
-        return ArchiveError(
-            f"{self._db.folder} was made with the encoder {self.name}, not {wanted}; "
-            "vectors of two encoders cannot be compared, so use another archive"
+    recipe, dimensions = fit(CustomModel.of(_model_files(wanted)))
+    pinned = recipe.model.as_json(), recipe.preprocessing, recipe.projection
+    return EncoderRecord(recipe.model.name, dimensions, "<f2", *pinned)
+
+
+def recognised(wanted: str, held: EncoderRecord) -> EncoderRecord | None:
+    """Return a record, with the place that its files have now, if `wanted` names that encoder."""
+    if wanted == held.name:
+        return held
+    if preset := preset_named(wanted):
+        return held if preset.name == held.name else None
+    from likecase.features.image.custom_model import CustomModel
+
+    files = _model_files(wanted)
+    if held.model is None:
+        return None
+    recorded = CustomModel.from_json(held.model)
+    if not files.is_local:
+        return held if files.source == recorded.source else None
+    model = CustomModel.of(files)
+    return replace(held, model=model.as_json()) if model.sha256 == recorded.sha256 else None
+
+
+def _model_files(wanted: str) -> "ModelFiles":
+    from likecase.features.backbones.model_files import ModelFiles
+
+    if (files := ModelFiles.named(wanted)) is None:
+        raise EncoderError(
+            f"there is no encoder {wanted}: give {', '.join(PRESETS)}, the path of an ONNX "
+            "file or a model's folder, or a name on Hugging Face such as timm/resnet18.a1_in1k"
         )
+    return files

@@ -33,6 +33,10 @@ class UnavailableError(ReadError):
     """A file could not be opened, for a reason that may pass."""
 
 
+class DecoderError(UnavailableError):
+    """The process that was decoding a file crashed or hung."""
+
+
 class ArchiveError(LikecaseError):
     """An archive cannot be opened or written."""
 

@@ -55,6 +55,31 @@ def bounding_box(mask: Booleans) -> tuple[int, int, int, int]:
     return int(columns[0]), int(rows[0]), int(columns[-1]) + 1, int(rows[-1]) + 1
 
 
+def cropped(mask: Booleans) -> tuple[tuple[int, int, int, int], Booleans]:
+    """Return the box around a mask that is not empty, and a copy of the mask inside it."""
+    x0, y0, x1, y1 = box = bounding_box(mask)
+    return box, mask[y0:y1, x0:x1].copy()
+
+
+def uncropped(crop: Booleans, box: tuple[int, int, int, int], shape: tuple[int, int]) -> Booleans:
+    """Undo `cropped`, for an image of (rows, columns)."""
+    mask = np.zeros(shape, bool)
+    mask[box[1] : box[3], box[0] : box[2]] = crop
+    return mask
+
+
+def overlap(
+    box: tuple[int, ...], crop: Booleans, other_box: tuple[int, ...], other_crop: Booleans
+) -> bool:
+    """Tell whether two cropped masks share a pixel."""
+    x0, y0 = max(box[0], other_box[0]), max(box[1], other_box[1])
+    width, height = min(box[2], other_box[2]) - x0, min(box[3], other_box[3]) - y0
+    if width <= 0 or height <= 0:
+        return False
+    first = crop[y0 - box[1] :, x0 - box[0] :][:height, :width]
+    return bool((first & other_crop[y0 - other_box[1] :, x0 - other_box[0] :][:height, :width]).any())
+
+
 @dataclass(frozen=True)
 class Turn:
     """A transposition followed by flips."""

@@ -38,3 +38,11 @@ def stamp_of(path: Path | str) -> tuple[str, int]:
     except (OSError, ValueError):
         return "", 0
     return f"{status.st_size}:{status.st_mtime_ns}", status.st_size
+
+
+def is_gone(location: Path | str) -> bool:
+    """Tell whether a local file is certainly not there. One that is out of reach is not gone."""
+    try:
+        return isinstance(location, Path) and not os.stat(location)
+    except OSError as error:
+        return isinstance(error, FileNotFoundError | NotADirectoryError)

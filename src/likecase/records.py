@@ -9,6 +9,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from likecase.arrays import Affine, Booleans, Floats, Pixels
+from likecase.geometry import uncropped
+from likecase.patient_ids import PatientId
 
 Value = str | int | float
 Fields = dict[str, Value]
@@ -18,6 +20,8 @@ Box = tuple[int, int, int, int]
 Location = Path | str
 """An absolute path, or a URL as text."""
 
+ID_FIELDS = ("patient", "issuer", "accession")
+"""The fields that are always text, so that 007 stays 007."""
 Origin = Literal["imported", "drawn", "automatic"]
 Role = Literal["scan", "blank", "localiser", "screen", "mask"]
 
@@ -63,10 +67,12 @@ class Image:
 
     @property
     def fields(self) -> Fields:
+        """The values that the header gives, such as `modality`."""
         return self.header.fields
 
     @property
     def affine(self) -> Affine | None:
+        """From (column, row, slice, 1) to mm toward right, anterior and superior, if known."""
         return self.header.affine
 
 
@@ -83,6 +89,12 @@ class Placement:
     affine: Affine | None = None
     uid: str | None = None
     frame_of_reference: str | None = None
+    spacing: tuple[float, float] | None = None
+
+
+def image_name(path: Location, frame: int, frames: int) -> str:
+    """Return what messages call an image."""
+    return Path(path).name if frames == 1 else f"slice {frame} of {Path(path).name}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,10 +158,32 @@ class Region:
     @property
     def mask(self) -> Booleans:
         """The mask in the image's own pixels."""
-        mask = np.zeros(self.image_shape, bool)
-        x0, y0, x1, y1 = self.box
-        mask[y0:y1, x0:x1] = self.crop
-        return mask
+        return uncropped(self.crop, self.box, self.image_shape)
+
+
+@dataclass(frozen=True, eq=False)
+class RegionRecord:
+    """All that it takes to store a region, on whichever image."""
+
+    box: Box
+    crop: Booleans = field(repr=False)
+    origin: Origin
+    label: str | None = None
+    key: str = ""
+    """Regions on neighbouring slices can be one lesion only if key and label agree."""
+    _: KW_ONLY
+    file: str | None = None
+    """The mask file that it was imported from."""
+    edited: bool = False
+    first_id: int | None = None
+    """The id that it had before it was redrawn or restored, by which the edit log knows it."""
+    given_by: frozenset[int] = frozenset()
+    """The tables, SEGs and RTSTRUCTs that give it."""
+
+    @property
+    def is_own_work(self) -> bool:
+        """Whether no file or algorithm could bring it back."""
+        return self.origin == "drawn" or self.edited
 
 
 @dataclass(frozen=True, eq=False)
@@ -178,17 +212,53 @@ class Hit:
     spacing: tuple[float, float] | None = field(default=None, repr=False)
     thumbnail: bytes | None = field(default=None, repr=False)
     """An upright JPEG."""
+    displaced: bool = field(default=False, repr=False)
+    """Whether its file now holds other pixels, so that it is kept only for the work done on it."""
 
     @property
     def missing(self) -> bool:
-        """Whether the original file is gone."""
-        return isinstance(self.path, Path) and not os.path.exists(self.path)
+        """Whether the original is gone: its file, or its pixels from that file."""
+        return self.displaced or (isinstance(self.path, Path) and not os.path.exists(self.path))
 
     def _repr_jpeg_(self) -> bytes | None:
         return self.thumbnail
 
 
-Example = str | os.PathLike[str] | int | np.integer[Any] | Pixels | Image | Hit | Region
+@dataclass(frozen=True, eq=False)
+class ImageDescriptors:
+    """One image of a query as plain data, with neither its pixels nor a tie to any archive."""
+
+    encoder: str | None
+    """None for a bare vector, which is taken on trust."""
+    vector: Floats = field(repr=False)
+    _: KW_ONLY
+    codes: bytes | None = field(default=None, repr=False)
+    components: Floats | None = field(default=None, repr=False)
+    """The shape vectors of its regions, for the shape method."""
+    placement: Placement | None = None
+    parts: Sequence[Booleans] = field(default=(), repr=False)
+    """The structures that the query outlines on it."""
+    role: Role = "scan"
+    mean: float | None = None
+    position: float | None = None
+    digests: tuple[bytes, ...] = field(default=(), repr=False)
+    series: str = ""
+    study: str | None = None
+    patient_ids: tuple[PatientId, ...] = field(default=(), repr=False)
+
+
+Example = (
+    str
+    | os.PathLike[str]
+    | int
+    | np.integer[Any]
+    | Pixels
+    | Image
+    | Hit
+    | Region
+    | Sequence[Image]
+    | Sequence[ImageDescriptors]
+)
 """A file, an image id, pixels, a vector, or something that likecase returned."""
 
 
@@ -227,4 +297,6 @@ class Report:
     skipped: list[Problem] = field(default_factory=list)
     """Files that hold no scan."""
     failed: list[Problem] = field(default_factory=list)
-    """Files that should have held one."""
+    """Files that should have held one, or that no longer hold an image that was worked on."""
+    moved: int = 0
+    """Images that were found in another file or frame, and kept their ids."""

@@ -12,7 +12,6 @@ import numpy as np
 from likecase.arrays import Bytes, Integers
 from likecase.audit.copies import Copies, Series
 from likecase.features.copies.sketch import SIDE, sketch
-from likecase.store import images
 from likecase.store.catalog import Catalog
 from likecase.store.filters import Selection
 
@@ -66,7 +65,7 @@ def _by_sketch(catalog: Catalog, ids: Integers, pool: Executor) -> Neighbours:
     sketches = np.empty((len(ids), SIDE**2), np.float32)
     for start in range(0, len(ids), BATCH):
         batch = ids[start : start + BATCH].tolist()
-        jpegs = images.thumbnails(catalog.db, batch)
+        jpegs = catalog.images.thumbnails(batch)
         made = pool.map(lambda jpeg: sketch(grey_levels(jpeg)), [jpegs[image] for image in batch])
         sketches[start : start + BATCH] = list(made)
     index = faiss.IndexIVFFlat(faiss.IndexFlatL2(SIDE**2), SIDE**2, len(ids) // PER_LIST + 1)

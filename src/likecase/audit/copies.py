@@ -10,8 +10,7 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from likecase.arrays import Integers
 from likecase.store.catalog import Catalog
-from likecase.store.database import AMONG, listed
-from likecase.store.stacks import Stack, read_stacks
+from likecase.store.images import Stack
 
 Slot = tuple[float, int]
 """A position and an instance number. Two files of a series share one only if they are copies."""
@@ -30,8 +29,7 @@ class Copies:
         """For each original, those of the slices before and after it."""
         self.comparable: set[int] = set()
         """The originals that show anatomy. Screens and masks are alike without being copies."""
-        series = catalog.db.ids(f"SELECT DISTINCT series FROM images WHERE id {AMONG}", listed(ids))
-        stacks = read_stacks(catalog.db, series)
+        stacks = catalog.images.stacks(catalog.images.series_of(ids))
         self._find_exact(catalog, stacks, set(ids.tolist()))
         self._sets = DisjointSet(self.original.values())
         self._slots: dict[int, dict[int, Slot]] = defaultdict(dict)

@@ -11,9 +11,9 @@ from likecase.arrays import Integers
 from likecase.audit.copies import Copies, Series
 from likecase.audit.near import join_near_copies
 from likecase.records import Hit
-from likecase.store import images
 from likecase.store.catalog import Catalog
-from likecase.store.filters import Where, intersect, passing
+from likecase.arrays import intersect
+from likecase.store.filters import Where
 from likecase.store.images import PICTURED
 
 SHARED = 0.5
@@ -27,20 +27,17 @@ def find_duplicates(
     catalog: Catalog, *, where: Where | None = None, near: bool = True, series: bool = False
 ) -> list[list[Hit]]:
     """Return groups of copies. The first of each was added first, and distances are from it."""
-    with catalog.db.read():
+    with catalog.read():
         ids = audited(catalog, where)
         if series:
-            several = "SELECT series FROM images GROUP BY series HAVING count(*) > 1"
-            ids = intersect(
-                ids, catalog.db.ids(f"SELECT id FROM images WHERE series IN ({several})")
-            )
+            ids = intersect(ids, catalog.images.in_longer_series())
         copies = find_copies(catalog, ids, near=near)
         groups = series_groups(copies) if series else image_groups(copies)
         return as_hits(catalog, groups)
 
 
 def audited(catalog: Catalog, where: Where | None) -> Integers:
-    return passing(catalog.db, where) if where else catalog.db.ids("SELECT id FROM images")
+    return catalog.filters.passing(where) if where else catalog.images.ids()
 
 
 def find_copies(catalog: Catalog, ids: Integers, *, near: bool) -> Copies:
@@ -88,10 +85,10 @@ def series_groups(copies: Copies) -> list[Group]:
 
 def as_hits(catalog: Catalog, groups: list[Group]) -> list[list[Hit]]:
     first_images = [image for group in groups[:PICTURED] for image in group][: 4 * PICTURED]
-    pictures = images.thumbnails(catalog.db, first_images)
+    pictures = catalog.images.thumbnails(first_images)
     result = []
     for group in groups:
-        stored, vectors = images.fetch(catalog.db, [*group]), catalog.image_vectors.fetch([*group])
+        stored, vectors = catalog.images.fetch([*group]), catalog.image_vectors.fetch([*group])
         distances = np.square(vectors - vectors[0]).sum(axis=1) / 2
         hits = [
             image.as_hit(distance=distance, thumbnail=pictures.get(image.id), **group[image.id])

@@ -10,11 +10,10 @@ from likecase.errors import QueryError
 from likecase.records import Hit, Value
 from likecase.render.plain import hit_json
 from likecase.store.catalog import Catalog
-from likecase.store.database import AMONG, Database, listed
-from likecase.store.fields import IDENTITY
-from likecase.store.filters import Where
+from likecase.store.fields import fold
+from likecase.store.filters import CASE_SENSITIVE, Where
 from likecase.store.sources import location_of
-from likecase.store.terms import field_names, fold, known_field
+import numpy as np
 
 Sides = dict[str, int]
 """How many images have each value of the field."""
@@ -32,7 +31,7 @@ class Shared:
 
 @dataclass(frozen=True, eq=False)
 class Leakage:
-    """True if anything was found."""
+    """What the values of a field have in common. It is true if anything was found."""
 
     field: str
     label: str | None
@@ -50,12 +49,14 @@ class Leakage:
 
     @property
     def found(self) -> bool:
+        """Whether anything is shared, or any labels conflict."""
         return bool(self.patients or self.series or self.images or self.conflicts)
 
     def __bool__(self) -> bool:
         return self.found
 
     def as_json(self) -> dict[str, Any]:
+        """Return it as plain values."""
         plain = {"found": self.found, **vars(self)}
         for name in ("patients", "series"):
             plain[name] = [asdict(shared) for shared in plain[name]]
@@ -67,69 +68,58 @@ class Leakage:
 def find_leakage(
     catalog: Catalog, across: str, *, where: Where | None = None, label: str | None = None
 ) -> Leakage:
-    """`label` is the field that copies must agree on; by default `label`, where there is one."""
-    db = catalog.db
-    with db.read():
-        across = known_field(db, across)
-        label = known_field(db, label) if label else "label" if "label" in field_names(db) else None
+    """Compare the values of `across`. Copies must agree on `label`, by default the field `label`."""
+    terms = catalog.terms
+    with catalog.read():
+        across = terms.known_field(across)
+        label = terms.known_field(label) if label else "label" if "label" in terms.field_names() else None
         ids = audited(catalog, where)
         wanted = set(ids.tolist())
-        side_of = {image: side for image, side in _values(db, across).items() if image in wanted}
+        side_of = {image: side for image, side in _values(catalog, across).items() if image in wanted}
         sides = _tally(side_of.values())
         if len(sides) < 2:  # Passing would say that a split is sound when there is none.
             raise QueryError(
                 f"leakage needs two values of {across}, but the images have "
                 + (f"only {next(iter(sides))}" if sides else "none")
             )
-        label_of = _values(db, label) if label else {}
+        label_of = _values(catalog, label) if label else {}
         groups = image_groups(find_copies(catalog, ids, near=True))
         crossing, conflicts = (
             as_hits(catalog, [g for g in groups if len({of[i] for i in g if i in of}) > 1])
             for of in (side_of, label_of)
         )
-        patients, series, anonymous = _shared(db, side_of)
+        patients, series, anonymous = _shared(catalog, side_of)
     unassigned = len(ids) - len(side_of)
     return Leakage(
         across, label, sides, patients, series, crossing, conflicts, unassigned, anonymous
     )
 
 
-def _values(db: Database, field: str) -> dict[int, str]:
+def _values(catalog: Catalog, field: str) -> dict[int, str]:
     """Return each image's value, with one spelling for all that a filter takes as equal."""
     spellings: dict[Value, str] = {}
-    sql = "SELECT image, value FROM terms JOIN postings ON term = id WHERE name = ? ORDER BY id"
     return {
-        image: spellings.setdefault(value if field in IDENTITY else fold(value), str(value))
-        for image, value in db.execute(sql, field)
+        image: spellings.setdefault(value if field in CASE_SENSITIVE else fold(value), str(value))
+        for image, value in catalog.terms.values(field).items()
     }
 
 
-def _shared(db: Database, side_of: dict[int, str]) -> tuple[list[Shared], list[Shared], int]:
+def _shared(catalog: Catalog, side_of: dict[int, str]) -> tuple[list[Shared], list[Shared], int]:
     """Return the patients and the anonymous series that cross, and count anonymous images."""
-    rows = db.execute(
-        "SELECT id, patient, issuer, series, (SELECT path FROM sources WHERE sources.id = source)"
-        f" FROM images WHERE id {AMONG}",
-        listed(side_of),
-    ).fetchall()
-    # An id that lacks its issuer may be any issuer's patient.
-    unissued = {patient for _, patient, issuer, *_ in rows if issuer is None}
-    of_patient, of_series = defaultdict(list), defaultdict(list)
-    paths: dict[int, bytes] = {}
-    for image, patient, issuer, series, path in rows:
-        if patient:
-            of_patient[patient, None if patient in unissued else issuer].append(side_of[image])
+    ids, members = np.array(sorted(side_of)), defaultdict(list)
+    groups = catalog.patients.kin_groups(ids)
+    for image, group in zip(ids.tolist(), groups.tolist(), strict=True):
+        members[group].append(image)
+    patients, series = [], []
+    for group, own in members.items():
+        if len(sides := _tally(side_of[image] for image in own)) < 2:
+            continue
+        if group > 0:
+            name, issuer = catalog.patients.name_of_kin(group)
+            patients.append(Shared(name, issuer or None, sides))
         else:
-            of_series[series].append(side_of[image])
-            paths.setdefault(series, path)
-    return (
-        [Shared(*who, _tally(on)) for who, on in of_patient.items() if len(set(on)) > 1],
-        [
-            Shared(str(location_of(paths[series])), None, _tally(on))
-            for series, on in of_series.items()
-            if len(set(on)) > 1
-        ],
-        sum(map(len, of_series.values())),
-    )
+            series.append(Shared(str(catalog.images.get(own[0]).path), None, sides))
+    return patients, series, int(np.count_nonzero(groups < 0))
 
 
 def _tally(sides: Iterable[str]) -> Sides:

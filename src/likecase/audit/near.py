@@ -13,7 +13,7 @@ from likecase.audit.copies import Copies
 from likecase.features.copies.mismatch import mismatch
 from likecase.features.copies.registration import Picture
 from likecase.features.display import fitted, resized
-from likecase.store import images
+from likecase.workers.pool import usable_cores
 from likecase.store.catalog import Catalog
 
 STAND_INS = 3
@@ -24,7 +24,7 @@ DISTINCTLY = 1.25
 
 def join_near_copies(catalog: Catalog, copies: Copies) -> None:
     """The closest pairs are joined first, so a copy goes to its own slice and not the next."""
-    with ThreadPoolExecutor(cv2.getNumberOfCPUs()) as pool:
+    with ThreadPoolExecutor(usable_cores()) as pool:
         found = _explore(catalog, copies, pool)
     for pair in sorted((pair for pair in found if found[pair] <= 1), key=found.__getitem__):
         rival = min(
@@ -58,8 +58,8 @@ def _explore(catalog: Catalog, copies: Copies, pool: Executor) -> dict[Pair, flo
 
 def _mismatches(catalog: Catalog, pairs: list[Pair], pool: Executor) -> Iterator[float]:
     ids = list({image for pair in pairs for image in pair})
-    jpegs = images.thumbnails(catalog.db, ids)
-    sides = {image.id: max(image.shape or ()) for image in images.fetch(catalog.db, ids)}
+    jpegs = catalog.images.thumbnails(ids)
+    sides = {image.id: max(image.shape or ()) for image in catalog.images.fetch(ids)}
 
     @lru_cache(maxsize=256)
     def picture(image: int) -> Picture:

@@ -10,8 +10,8 @@ from likecase.arrays import Booleans, Integers
 from likecase.errors import QueryError
 from likecase.search.options import Options
 from likecase.search.targets import find_images
-from likecase.store import images, terms
-from likecase.store.database import Database
+from likecase.store.catalog import Catalog
+from likecase.store.fields import fold as fold_value
 
 LEARNING_FOLDS = 5
 
@@ -51,12 +51,12 @@ class Round(NamedTuple):
 class Cohort:
     """The labelled images that pass a filter. Its arrays are in step, by ascending id."""
 
-    def __init__(self, db: Database, protocol: Protocol, options: Options) -> None:
+    def __init__(self, catalog: Catalog, protocol: Protocol, options: Options) -> None:
         field, fold, group = (
-            name and terms.known_field(db, name)
+            name and catalog.terms.known_field(name)
             for name in (protocol.field, protocol.fold, protocol.group)
         )
-        passing = images.fetch(db, find_images(db, None, options.where))
+        passing = catalog.images.fetch(find_images(catalog, None, options.where))
         members = [(image, fields) for image in passing if field in (fields := image.fields)]
         if not members:
             raise QueryError(f"no image that passes the filter has the field {field}")
@@ -64,22 +64,23 @@ class Cohort:
         def column(name: str) -> list[str]:
             if lacking := sum(name not in fields for _, fields in members):
                 raise QueryError(f"{lacking:,} of the labelled images have no {name}")
-            return [terms.fold(fields[name]) for _, fields in members]
+            return [fold_value(fields[name]) for _, fields in members]
 
         self.images = [image for image, _ in members]
         self.ids = np.array([image.id for image in self.images])
         self.values, self.labels = np.unique(column(str(field)), return_inverse=True)
         self.folds = _numbered(column(fold)) if fold else None
-        known = [i.patient and (i.patient, i.issuer) for i in self.images]
-        if (unknown := known.count(None)) and not (group or protocol.series_as_patient):
+        unknown = sum(image.patient is None for image in self.images)
+        if unknown and not (group or protocol.series_as_patient):
             raise QueryError(
                 f"the patient of {unknown:,} labelled images is not known, so a query could be "
                 "answered by its own patient; add a patient column in a case table, or take "
                 "each series for a patient with --series-as-patient"
             )
         series = _numbered(image.series for image in self.images)
-        patients = _numbered(each or number for each, number in zip(known, series, strict=True))
-        self.patients = _numbered(column(group)) if group else patients
+        patients = _numbered(image.patient_key for image in self.images)
+        kin = catalog.patients.kin_groups(self.ids).tolist()
+        self.patients = _numbered(column(group) if group else kin)
         self.units = {"image": self.ids, "series": series, "patient": patients}[options.per]
         """What a search returns one image of."""
         self._pixels = _numbered(image.digest or image.id for image in self.images)

@@ -22,9 +22,8 @@ from likecase.search.learning.precision import average_precision, precision_by_r
 from likecase.search.options import DEFAULT_K, Options, SearchOptions
 from likecase.search.query import resolve
 from likecase.search.ranking import Search, best_candidates, best_hits
-from likecase.store import regions
+from likecase.search.probe import SearchContext
 from likecase.store.catalog import Catalog
-from likecase.store.database import Database
 from likecase.store.filters import Selection
 
 
@@ -44,12 +43,12 @@ def evaluate(
     if options.same_patient or isinstance(options.narrow, str):
         raise QueryError("an evaluation takes neither same_patient nor a given class to narrow by")
     options = replace(options, k=options.k or DEFAULT_K, other_patients=True)
-    catalog, db = archive.catalog, archive.catalog.db
-    with db.read():
-        cohort = Cohort(db, protocol, options)
-        outlines = _largest_outlines(db) if _asks_with_outlines(db, protocol, options) else None
+    catalog = archive.catalog
+    with catalog.read():
+        cohort = Cohort(catalog, protocol, options)
+        outlines = catalog.regions.largest_outlines() if _asks_with_outlines(catalog, protocol, options) else None
         asked = _sample(cohort, outlines, protocol.queries)
-        judge = _Judge(catalog, cohort, replace(options, where=None), protocol.depth)
+        judge = _Judge(archive.context, cohort, replace(options, where=None), protocol.depth)
         trials: list[Trial | None] = []
         for queries, answerers, teachers in cohort.rounds(learning=bool(options.learned)):
             if not (queries & asked).any():
@@ -67,9 +66,8 @@ def evaluate(
 
 
 class _Judge:
-    def __init__(self, catalog: Catalog, cohort: Cohort, options: Options, depth: int) -> None:
-        self._catalog, self._cohort, self._options, self._depth = catalog, cohort, options, depth
-        self._encoder = EncoderChoice(catalog, None)
+    def __init__(self, context: SearchContext, cohort: Cohort, options: Options, depth: int) -> None:
+        self._context, self._cohort, self._options, self._depth = context, cohort, options, depth
 
     def ask(self, row: int, outline: int | None, only: Integers) -> Trial | None:
         """Return None if nothing that may answer the query is relevant to it."""
@@ -109,24 +107,19 @@ class _Judge:
 
     def _prepare(self, row: int, outline: int | None, only: Integers) -> Search:
         cohort, image = self._cohort, self._cohort.images[row]
-        example = regions.fetch(self._catalog.db, [outline])[0] if outline else image.id
-        query = Query(example, patient=image.patient or f"unknown {image.series}")
-        search = engine.prepare(resolve(self._catalog, self._encoder, query), query, self._options)
+        example = self._context.catalog.regions.get(outline) if outline else image.id
+        query = Query(example, patient=None if image.patient else f"unknown {image.series}")
+        search = engine.prepare(resolve(self._context, query), query, self._options)
         own = cohort.ids[cohort.patients == cohort.patients[row]]
         return replace(search, selection=Selection(only, np.union1d(search.selection.without, own)))
 
 
-def _asks_with_outlines(db: Database, protocol: Protocol, options: Options) -> bool:
+def _asks_with_outlines(catalog: Catalog, protocol: Protocol, options: Options) -> bool:
     if protocol.outlines is not None:
         return protocol.outlines
     if options.method == "shape":
-        return not db.value(f"SELECT 1 FROM regions WHERE NOT {regions.OUTLINED} LIMIT 1")
+        return "automatic" not in catalog.regions.counts()
     return options.method in ("region", "locate")
-
-
-def _largest_outlines(db: Database) -> dict[int, int]:
-    sql = f"SELECT image, id, max(area) FROM regions WHERE {regions.OUTLINED} GROUP BY image"
-    return {image: region for image, region, _ in db.execute(sql)}
 
 
 def _sample(cohort: Cohort, outlines: dict[int, int] | None, most: int) -> Booleans:

@@ -12,6 +12,8 @@ from likecase.features.image.grid import DARK
 from likecase.geometry import Turn
 from likecase.records import Extract, Image
 
+REVISION = 2
+"""Of the rules by which files are read and shown. Raise it, and `reencode` reads them again."""
 THUMBNAIL_SIDE = 160
 THUMBNAIL_BYTES = 4500
 QUALITIES = (75, 55, 35, 15)
@@ -35,6 +37,12 @@ def extract(image: Image) -> tuple[Extract, Bytes]:
         thumbnail=_jpeg(small),
     )
     return kept, picture
+
+
+def thumbnail_picture(jpeg: bytes) -> Bytes:
+    """Return a thumbnail's pixels, grey or RGB."""
+    picture = np.asarray(cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_ANYCOLOR), np.uint8)
+    return picture if picture.ndim == 2 else np.ascontiguousarray(picture[..., ::-1])
 
 
 def digest_of(image: Image) -> bytes:

@@ -1,117 +1,183 @@
-"""Gather the readers' messages into steps, and commit those about once a second."""
+"""Bring the catalog in line with what the readers report, about once a second."""
 
 import time
 from collections import deque
-from collections.abc import Callable
-from functools import lru_cache, partial
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
 
-from likecase.ingest.contours import import_contours
-from likecase.ingest.intake import Intake
-from likecase.ingest.tables import Rows
-from likecase.io.masks import open_masks
-from likecase.locations import inside
+from likecase.features.extract import REVISION
+from likecase.ingest.discover import no_such_frame
+from likecase.ingest.displaced import drawings_fit, hand_on_work
+from likecase.ingest.matching import ImageKey, recognisable, same_pixels
+from likecase.ingest.tables import TableImporter
+from likecase.locations import inside, is_gone
 from likecase.records import Location, Problem, Report
-from likecase.store import images, sources
 from likecase.store.catalog import Catalog
-from likecase.store.lesions import link_lesions
+from likecase.store.descriptors import EncoderRecord
+from likecase.store.fields import Layers
+from likecase.store.filing import NewImage, Place
+from likecase.store.images import StoredImage
 from likecase.store.sources import SourceState
-from likecase.workers.jobs import DecodedImage, Finished, Job, LeftOut, Message
+from likecase.workers.jobs import TRANSIENT, DecodedImage, Finished, Job, LeftOut, Message
 
 COMMIT_SECONDS = 1.0
-IMAGES_A_STEP = 8
-"""Masks are laid over a few images at a time, so that a long volume does not hold the lock."""
+KEPT = "the archive keeps the images that it gave before"
 
 
-class Writer:
+@dataclass
+class _OpenFile:
+    """A source that is being read."""
+
+    state: SourceState
+    saved: int
+    """How many of its members the catalog knows to be in."""
+    held_back: list[DecodedImage]
+    """One member's images, until it is known to be sound."""
+
+
+class Committer:
     """Each step leaves the catalog in a state from which a killed run resumes."""
 
-    def __init__(self, catalog: Catalog, encoder: str, report: Report) -> None:
-        self._catalog = catalog
-        self._db = catalog.db
-        self._encoder = encoder
-        self._report = report
-        self._open: dict[Job, Intake] = {}
-        self._held_back: dict[Job, list[DecodedImage]] = {}
-        """One member's images, until it is known to be sound."""
+    def __init__(self, catalog: Catalog, encoder: str, tables: TableImporter, report: Report) -> None:
+        self._catalog, self._encoder, self._tables, self._report = catalog, encoder, tables, report
+        self._open: dict[Job, _OpenFile] = {}
         self._steps: deque[Callable[[], None]] = deque()
-        self._contours: list[tuple[Location, str]] = []
-        self._open_mask = lru_cache(4)(open_masks)
         self._committed = time.monotonic()
+        self.contours: list[tuple[Location, str]] = []
+        """The SEGs and RTSTRUCTs that were met, as (file, member). They need their images first."""
 
     def take(self, job: Job, message: Message) -> None:
-        if job not in self._open:
-            self._open[job] = Intake(self._catalog, self._encoder, job, self._report)
-        intake, seen = self._open[job], self._held_back.pop(job, [])
+        """Note what a reader says. A member is stored once all its images have come."""
+        file = self._open.get(job) or self._open.setdefault(job, self._opened(job))
+        images = file.held_back
         if isinstance(message, LeftOut):
-            intake.state.left_out.append(message)
-            if seen and message.member in ("", seen[0].member):
-                seen = []
-        elif seen and (isinstance(message, Finished) or message.member != seen[0].member):
-            self._steps.append(partial(intake.store, seen))
-            seen = []
+            file.state.left_out.append(message)
+            if images and message.member in ("", images[0].member):
+                file.held_back = []
+        elif images and (isinstance(message, Finished) or message.member != images[0].member):
+            self._steps.append(partial(self._store, job, images, self._deleted_holders(images)))
+            file.held_back = []
         if isinstance(message, DecodedImage):
-            seen.append(message)
-        if isinstance(message, Finished):
+            file.held_back.append(message)
+        elif isinstance(message, Finished):
             self._steps.append(partial(self._finish, job, message))
-        else:
-            self._held_back[job] = seen
 
     def keep(self, job: Job, state: SourceState) -> None:
         """Account for a file that need not be read, though its rows may have changed."""
-        self._account(job.location, state)
+        self._account(job, state)
         self._report.unchanged += state.images
-        if job.rows and (rows := Rows(job, state.tables)).have_changed:
-            self._steps.append(partial(self._apply, job, rows))
 
     def commit(self, *, now: bool = False) -> None:
         """Write what is ready, if it has waited long enough."""
         if not now and time.monotonic() < self._committed + COMMIT_SECONDS:
             return
         while self._steps:
-            with self._db.write():
+            with self._catalog.write():
                 deadline = time.monotonic() + COMMIT_SECONDS
-                while self._steps:
+                self._steps.popleft()()
+                while self._steps and time.monotonic() < deadline:
                     self._steps.popleft()()
-                    if time.monotonic() > deadline:
-                        break
-                for intake in self._open.values():
-                    intake.save_progress()
-            self._committed = time.monotonic()
+                # Note the members that are in, so that a long zip resumes where it was.
+                for job, file in self._open.items():
+                    if len(file.state.members) > file.saved:
+                        self._save(job, file)
+        self._committed = time.monotonic()
 
-    def close(self) -> None:
-        """Import SEG and RTSTRUCT, last of all, since they need their images."""
-        self.commit(now=True)
-        for location, member in self._contours:
-            import_contours(self._db, location, member, self._report)
-        with self._db.write():
-            link_lesions(self._db)
+    def _opened(self, job: Job) -> _OpenFile:
+        earlier = self._catalog.sources.state_of(job.location) or SourceState()
+        frames = None if job.frames is None else sorted(job.frames)
+        state = SourceState(job.stamp, images=earlier.images, frames=frames, members=list(job.done))
+        return _OpenFile(state, len(job.done), [])
+
+    def _deleted_holders(self, images: Sequence[DecodedImage]) -> set[int]:
+        """Return the sources that had these pixels and are gone, without holding the write lock."""
+        keys = [ImageKey.of(_new_image(0, image)) for image in images]
+        holders = self._catalog.images.holders(*recognisable(keys))
+        return {source for (source, _), location in holders.items() if is_gone(location)}
+
+    def _store(self, job: Job, decoded: Sequence[DecodedImage], deleted: set[int]) -> None:
+        """Store one member's images. Those that the archive knows keep their ids and their work."""
+        catalog, member = self._catalog, decoded[0].member
+        [source] = catalog.sources.register([job.location])
+        encodings = [image.encoding for image in decoded if image.encoding]
+        vector = encodings[0].vector
+        catalog.descriptors.claim(EncoderRecord(self._encoder, len(vector), vector.dtype.str))
+        new = [_new_image(source, image) for image in decoded]
+        keys = list(map(ImageKey.of, new))
+
+        # Another file's image is taken only if that file no longer has it.
+        old = here = catalog.images.in_member(source, member)
+        for file in sorted(catalog.images.holders(*recognisable(keys)).keys() - {(source, member)}):
+            old = old + catalog.images.in_member(*file, only_displaced=file[0] not in deleted)
+        pairs = {i: old[j] for i, j in same_pixels(keys, list(map(ImageKey.of, old))).items()}
+        thumbnails = catalog.images.thumbnails([image.id for image in pairs.values()]) if old else {}
+        same = {i: former for i, former in pairs.items() if _is_same(former, decoded[i], thumbnails)}
+
+        def with_rows(index: int, earlier: Layers) -> NewImage:
+            layers = self._tables.with_rows(job, new[index].place.frame, earlier | new[index].layers)
+            return new[index]._replace(layers=layers)
+
+        paired, pages = {image.id for image in pairs.values()}, {image.page for image in decoded}
+        catalog.filing.displace([i.id for i in here if i.id not in paired and i.page in pages])
+        catalog.filing.rewrite({former.id: with_rows(i, former.layers) for i, former in same.items()})
+        fresh = [index for index in range(len(new)) if index not in same]
+        ids = dict(zip(fresh, catalog.filing.insert([with_rows(i, {}) for i in fresh]), strict=True))
+        catalog.descriptors.put_images({ids[i]: encodings[i] for i in fresh}, revision=REVISION)
+        for index in pairs.keys() - same.keys():  # The same pixels, but shown or stored otherwise.
+            former, later = pairs[index], catalog.images.get(ids[index])
+            hand_on_work(catalog, former, later, drawings=drawings_fit(former, later))
+
+        if emptied := {image.source for image in pairs.values()} & deleted:
+            catalog.sources.forget(emptied)
+        self._report.added += len(fresh)
+        self._report.moved += sum(ImageKey.of(o)[:2] != keys[i][:2] for i, o in same.items())
+        self._open[job].state.members.append(member)
 
     def _finish(self, job: Job, finished: Finished) -> None:
-        intake = self._open.pop(job)
-        intake.finish(finished)
-        self._account(job.location, intake.state)
-        if job.rows:
-            self._apply(job, intake.rows)
+        file = self._open.pop(job)
+        state, held = file.state, self._catalog.images.at(job.location)
+        self._displace(state, [i for i in held if i.page >= len(finished.members.get(i.member, ()))])
+        if state.frames and finished.members and not held and not state.left_out:
+            count = max(frames.stop for frames in finished.members.values())
+            state.left_out.append(LeftOut("unavailable", "", no_such_frame(state.frames[0], count)))
+        state.complete = all(kind not in TRANSIENT for kind, _, _ in state.left_out)
+        state.companions, state.members, state.images = finished.companions, [], bool(held)
+        if job.stamp:
+            self._save(job, file)
+        self._account(job, state)
 
-    def _apply(self, job: Job, rows: Rows) -> None:
-        ids = [image.id for image in images.at(self._db, job.location)]
-        steps = [
-            partial(
-                rows.apply, self._db, ids[at : at + IMAGES_A_STEP], self._open_mask, self._report
-            )
-            for at in range(0, len(ids), IMAGES_A_STEP)
-        ]
-        self._steps.extendleft(reversed([*steps, partial(self._conclude, job, rows)]))
+    def _displace(self, state: SourceState, lost: list[StoredImage]) -> None:
+        """Displace what a sound file no longer has. Half a copy may look like no image at all."""
+        for index, (kind, member, reason) in enumerate(state.left_out if lost else ()):
+            others = [i for i in lost if member and not f"{i.member}/".startswith(f"{member}/")]
+            if len(others) < len(lost) and kind not in TRANSIENT:
+                state.left_out[index] = LeftOut("failed", member, f"{reason or 'a mask'}; {KEPT}")
+            lost = others
+        self._catalog.filing.displace([image.id for image in lost])
 
-    def _conclude(self, job: Job, rows: Rows) -> None:
-        problems, applied = rows.outcome()
-        self._report.failed += problems
-        sources.amend_state(self._db, job.location, tables=applied)
+    def _save(self, job: Job, file: _OpenFile) -> None:
+        [source] = self._catalog.sources.register([job.location])
+        self._catalog.sources.save_state(source, file.state)
+        file.saved = len(file.state.members)
 
-    def _account(self, location: Location, state: SourceState) -> None:
+    def _account(self, job: Job, state: SourceState) -> None:
         for kind, member, reason in state.left_out:
             if kind == "outlines":
-                self._contours.append((location, member))
+                self.contours.append((job.location, member))
             else:
                 problems = self._report.skipped if kind == "skipped" else self._report.failed
-                problems.append(Problem(inside(location, member), reason))
+                problems.append(Problem(inside(job.location, member), reason))
+        if job.rows:
+            self._tables.queue(job, state)
+
+
+def _new_image(source: int, image: DecodedImage) -> NewImage:
+    place = Place(source, image.member, image.page, image.frame, image.frames)
+    return NewImage.of(place, image.extract)
+
+
+def _is_same(stored: StoredImage, image: DecodedImage, thumbnails: dict[int, bytes]) -> bool:
+    """Tell whether an image is stored and shown as before, so that its descriptors still fit."""
+    now = image.extract.digest, image.extract.stored_digest, image.extract.thumbnail
+    return now == (stored.digest, stored.stored_digest, thumbnails[stored.id])

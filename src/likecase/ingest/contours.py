@@ -1,65 +1,95 @@
 """Lay a SEG or an RTSTRUCT over the stored images that it belongs to."""
 
-import os
+from collections.abc import Collection
 
 from likecase.errors import MaskError, ReadError
-from likecase.io.masks import MaskFile, open_masks
+from likecase.io.masks import open_masks
 from likecase.locations import inside
-from likecase.records import Location, Problem, Report
-from likecase.regions.importing import import_regions, regions_in
-from likecase.store import fields, images, sources
-from likecase.store.database import AMONG, Database, listed
+from likecase.records import Location, Problem, Report, Value
+from likecase.regions.describe import with_vectors
+from likecase.regions.importing import MaskJob, MaskTarget, import_regions, lay_masks, take_back
+from likecase.store.catalog import Catalog
+from likecase.store.fields import HEADER
 from likecase.store.sources import ContourImport
+from likecase.workers.pool import WorkerPool
+
+REGIONS_A_WRITE = 500
 
 
-def import_contours(db: Database, location: Location, member: str, report: Report) -> None:
-    """The file is opened only if it has changed, or images that it may outline have come since."""
-    name = inside(location, member)
-    state = sources.state_of(db, location)
-    laid = state.contours.get(member) if state else None
-    if laid is None or _has_new_images(db, laid):
+def import_contours(
+    catalog: Catalog,
+    workers: WorkerPool,
+    file: tuple[Location, str],
+    report: Report,
+    *,
+    gone: Collection[int],
+) -> None:
+    """Import a (file, member), if it has changed or images that it may outline have come since."""
+    name, (location, member) = inside(*file), file
+    state = catalog.sources.state_of(location)
+    done = state.contours.get(member) if state else None
+    if done is None or catalog.images.any_referred_to(
+        done["references"], done["frame_of_reference"], after=done["last_image"]
+    ):
         try:
-            masks = open_masks(location, member)
-            with db.write():
-                laid = _lay(db, masks, os.fsencode(name), report)
-                sources.amend_state(db, location, contours={member: laid})
+            done = _import(catalog, workers, file, report, gone)
         except (ReadError, MaskError) as error:
             report.failed.append(Problem(name, getattr(error, "reason", str(error))))
             return
-    elif not member and not laid["problem"]:
+        with catalog.write():
+            catalog.sources.amend_state(location, contours={member: done})
+    elif not member and not done["problem"]:
         report.unchanged += 1
-    if laid["problem"]:
-        report.skipped.append(Problem(name, f"a mask: {laid['problem']}"))
+    if done["problem"]:
+        report.skipped.append(Problem(name, f"a mask: {done['problem']}"))
 
 
-def _has_new_images(db: Database, laid: ContourImport) -> bool:
-    sql = f"SELECT 1 FROM images WHERE +id > ? AND (uid {AMONG} OR space = ?) LIMIT 1"
-    return bool(db.value(sql, laid["last_image"], listed(laid["references"]), laid["space"]))
-
-
-def _lay(db: Database, masks: MaskFile, file: bytes, report: Report) -> ContourImport:
-    referred = f"SELECT series FROM images WHERE uid {AMONG}"
-    targets = images.select(db, f"series IN ({referred})", listed(masks.references))
-    if not targets:
-        targets = images.select(db, "space = ? AND role = 'scan'", masks.frame_of_reference)
-    added, fitted = 0, False
-    reason = "the images that it outlines are not in the archive"
-    layers = fields.layers_of(db, [image.id for image in targets])
-    for image in targets:
+def _import(
+    catalog: Catalog,
+    workers: WorkerPool,
+    file: tuple[Location, str],
+    report: Report,
+    gone: Collection[int],
+) -> ContourImport:
+    references, space, patient = workers.call(_subject_of, *file, about=file[0])
+    with catalog.read():
+        last_image = catalog.images.last_id
         # Anonymisers give the same UIDs to different people.
-        if masks.patient not in (None, layers[image.id]["header"].get("patient", masks.patient)):
-            continue
-        try:
-            wanted = regions_in(masks, image, file, None)
-        except MaskError as error:
-            reason = str(error)
-            continue
-        fitted = True
-        added += import_regions(db, image, wanted, {file})
-    report.regions += added
+        images = [
+            image
+            for image in catalog.images.referred_to(references, space)
+            if patient in (None, image.layers[HEADER].get("patient", patient))
+        ]
+    jobs = [MaskJob(*file, [MaskTarget(image.placement) for image in images])] if images else []
+    problem, fitted = "the images that it outlines are not in the archive", []
+    for laid, image in zip(lay_masks(workers, jobs), images, strict=True):
+        if isinstance(laid, ReadError):
+            raise laid
+        if isinstance(laid, MaskError):
+            problem = str(laid)
+        else:
+            with catalog.read():
+                fitted.append((image, with_vectors(catalog.descriptors, image, laid)))
+    problem = "" if fitted else problem
+    while fitted:
+        with catalog.write():
+            giver, count = catalog.annotation_files.register(inside(*file)), 0
+            while fitted and count < REGIONS_A_WRITE:
+                image, regions = fitted.pop(0)
+                if catalog.images.existing([image.id]):
+                    before = catalog.regions.given_by(giver, [image.id])[image.id]
+                    given, new = import_regions(catalog, image, regions, giver, gone=gone)
+                    take_back(catalog, giver, image.id, before - given)
+                    report.regions, count = report.regions + new, count + len(regions)
     return ContourImport(
-        last_image=db.value("SELECT max(id) FROM images") or 0,
-        references=sorted(masks.references),
-        space=masks.frame_of_reference or "",
-        problem="" if fitted else reason,
+        last_image=last_image,
+        references=sorted(references),
+        frame_of_reference=space or "",
+        problem=problem,
     )
+
+
+def _subject_of(location: Location, member: str) -> tuple[frozenset[str], str | None, Value | None]:
+    """Return the images, the frame of reference and the patient that a file says it outlines."""
+    masks = open_masks(location, member)
+    return masks.references, masks.frame_of_reference, masks.patient

@@ -1,4 +1,4 @@
-"""Turn what the user named into the files to look at."""
+"""Turn what the user named into the files to look at, and decide how much of each to read."""
 
 import os
 from collections import defaultdict
@@ -6,22 +6,54 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from likecase.store.catalog import Catalog
+from likecase.store.sources import SourceState, location_of
+from likecase.workers.pool import WorkerPool
+from likecase.workers.reading import MASK
 
-from likecase.errors import NotAnImageError, ReadError
+from likecase.errors import NotAnImageError, QueryError, ReadError
 from likecase.io.reader import frames_in
-from likecase.io.remote import server_for, stamp_anywhere
+from likecase.io.remote import is_pacs, server_for, stamp_anywhere
 from likecase.io.remote.listed import Listed, Narrowing
 from likecase.io.remote.retrying import UnreachableError
 from likecase.io.table import is_table, read_table
-from likecase.io.walk import walk
+from likecase.io.walk import located, walk
 from likecase.locations import server_of, stamp_of
 from likecase.records import Location, TableRow
 from likecase.workers.jobs import Job, Row
 
+FOLDER_PATIENCE = 3600.0
+"""Seconds in which a worker must have parsed every file of a folder, to number its frames."""
 
-def list_jobs(sources: Sequence[Location], narrowing: Narrowing) -> Iterator[Job | ReadError]:
+
+def understood(
+    sources: Sequence[object], modality: str | None, dates: tuple[str | None, str | None] | None
+) -> tuple[list[Location], Narrowing]:
+    """Return what a request names, or refuse it before any of it is carried out."""
+    locations = []
+    for source in sources:
+        # An empty path, as from an unset shell variable, would mean the working folder.
+        if not isinstance(source, str | os.PathLike) or not os.fspath(source):
+            given = "an empty one" if source == "" else type(source).__name__
+            raise QueryError(f"each source must be a path or a URL, not {given}")
+        locations.append(located(source))
+    urls = [location for location in locations if isinstance(location, str)]
+    for url in urls:
+        server_for(url)
+    narrowing = Narrowing.of(modality, dates)
+    if narrowing != Narrowing() and not (urls == locations and all(map(is_pacs, urls))):
+        raise QueryError(
+            "modality and dates narrow what a PACS is asked for, so every source must be a "
+            "DICOMweb URL; add files whole, and filter when you search"
+        )
+    return locations, narrowing
+
+
+def list_jobs(
+    workers: WorkerPool, sources: Sequence[Location], narrowing: Narrowing
+) -> Iterator[Job | ReadError]:
     """Yield one job for each file, however many sources lead to it."""
-    tables = _Tables()
+    tables = _Tables(workers)
     others = []
     for source in dict.fromkeys(sources):
         if is_table(source):
@@ -43,6 +75,34 @@ def list_jobs(sources: Sequence[Location], narrowing: Narrowing) -> Iterator[Job
         frames = [row.case.frame for row in rows if row.case.frame is not None]
         chosen = frozenset(frames) if len(frames) == len(rows) else None
         yield Job(*tables.files[location], location in named, chosen, rows=tuple(rows))
+
+
+def is_current(job: Job, state: SourceState) -> bool:
+    """Tell, without opening it, whether the archive has all that is asked of a file."""
+    if not state.complete or state.stamp != job.stamp:
+        return False
+    if job.named and any(reason == MASK and not member for _, member, reason in state.left_out):
+        return False
+    if state.frames is not None and not (job.frames and job.frames.issubset(state.frames)):
+        return False
+    return all(
+        stamp_anywhere(location_of(os.fsencode(file)))[0] == stamp
+        for file, stamp in state.companions.items()
+    )
+
+
+def remaining(catalog: Catalog, job: Job, state: SourceState | None) -> Job:
+    """Widen a job to all that the archive holds of its file, less what an earlier run did."""
+    if state is None:
+        return job
+    if job.frames is not None:
+        held = {image.frame for image in catalog.images.at(job.location)}
+        whole = state.complete and state.images and state.frames is None
+        job = replace(job, frames=None if whole else job.frames | held)
+    frames = None if state.frames is None else frozenset(state.frames)
+    interrupted = (state.stamp, frames) == (job.stamp, job.frames)
+    done = frozenset(state.members if interrupted else ())
+    return replace(job, named=job.named or state.images, done=done)
 
 
 def _files(
@@ -68,12 +128,12 @@ def _files(
 class _Tables:
     """The rows of case tables, by the file that they apply to."""
 
-    def __init__(self) -> None:
+    def __init__(self, workers: WorkerPool) -> None:
         self.rows: dict[Location, list[Row]] = defaultdict(list)
         self.files: dict[Location, Listed] = {}
         self.named: set[Location] = set()
         self._down: set[str] = set()
-        self._frames_in = cache(frames_in)
+        self._frames_in = cache(lambda folder: workers.call(frames_in, folder, about=folder, patience=FOLDER_PATIENCE))
 
     def gather(self, table: Location) -> Iterator[ReadError]:
         try:
@@ -95,7 +155,7 @@ class _Tables:
                         yield file
                     else:
                         self.files[file.location] = file
-                        self.rows[file.location].append(Row(case, str(table)))
+                        self.rows[file.location].append(Row(case, table))
             except ReadError as error:
                 yield error
 

@@ -1,35 +1,36 @@
-"""Add sources to an archive: list, read what is new, encode, commit."""
+"""The one way in for images: take listed files, read what is new, encode it and commit it."""
 
 import errno
-import os
 import pickle
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
 
-from likecase.encoding import EncoderChoice
-from likecase.errors import ArchiveError, NotAnImageError, QueryError, ReadError
-from likecase.ingest.changes import is_current, remaining
-from likecase.ingest.commit import Writer
-from likecase.ingest.discover import list_jobs
-from likecase.io.remote import is_pacs, server_for
-from likecase.io.remote.listed import Narrowing
-from likecase.io.walk import located
+from likecase.encoding import EncoderChoice, loader_of
+from likecase.errors import ArchiveError, NotAnImageError, ReadError
+from likecase.ingest.commit import Committer
+from likecase.ingest.contours import import_contours
+from likecase.ingest.discover import is_current, remaining
+from likecase.ingest.displaced import settle_displaced, unclear_owner
+from likecase.ingest.tables import TableImporter
 from likecase.records import Location, Problem, Report
-from likecase.store import sources
+from likecase.regions.lesions import link_lesions
 from likecase.store.catalog import Catalog
 from likecase.workers.circuit_breaker import CircuitBreaker
 from likecase.workers.jobs import DecodedImage, Finished, Job
 from likecase.workers.local import Answers, run_locally
+from likecase.workers.pool import WorkerPool
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @dataclass
 class Progress:
+    """How far an `add` has come."""
+
     files: int = 0
     """Listed so far."""
     total: int = 0
@@ -39,80 +40,88 @@ class Progress:
     listing: bool = True
 
 
-@dataclass(frozen=True)
-class Request:
-    sources: Sequence[str | os.PathLike[str]]
-    modality: str | None = None
-    dates: tuple[str | None, str | None] | None = None
-    ray: str | None = None
+class Pipeline:
+    """Lives as long as its archive, so the decoders and the encoder stay warm between feeds.
 
+    A folder, a PACS or anything else that can name files feeds it, from any number of threads.
+    """
 
-def add_sources(
-    catalog: Catalog,
-    encoder: EncoderChoice,
-    request: Request,
-    on_progress: Callable[[Progress], None],
-) -> Report:
-    locations, narrowing = _understood(request)
-    report, progress, outages = Report(), Progress(), CircuitBreaker()
-    writer = Writer(catalog, encoder.name, report)
-    with _waiting_room(catalog.db.folder) as waiting:
-        count = 0
-        for job in list_jobs(locations, narrowing):
-            if isinstance(job, ReadError):
-                problems = report.skipped if isinstance(job, NotAnImageError) else report.failed
-                problems.append(Problem(job.path, job.reason))
-                continue
-            state = sources.state_of(catalog.db, job.location)
-            if state and is_current(job, state):
-                writer.keep(job, state)
-                writer.commit()
-            else:
-                pickle.dump(remaining(catalog.db, job, state), waiting)
-                count += 1
-                progress.total += job.size
-            progress.files += 1
-            on_progress(progress)
-        progress.listing = False
-        waiting.seek(0)
-        if count:
-            jobs = outages.worth_trying(pickle.load(waiting) for _ in range(count))
-            with closing(_run(jobs, count, encoder, request)) as answers:
-                for answer in _counted(answers, progress):
-                    if answer is not None:
-                        outages.note(*answer)
-                        writer.take(*answer)
-                    writer.commit()
-                    on_progress(progress)
-    writer.close()
-    report.failed += outages.problems()
-    catalog.maintain()
-    return report
+    def __init__(self, catalog: Catalog, encoder: EncoderChoice, workers: WorkerPool) -> None:
+        self._catalog, self._encoder, self._workers = catalog, encoder, workers
 
+    def feed(
+        self,
+        listing: Iterable[Job | ReadError],
+        *,
+        folders: Sequence[Location] = (),
+        ray: str | None = None,
+        on_progress: Callable[[Progress], None] = lambda _: None,
+    ) -> Report:
+        """Add the listed files, and return once they are safely in the catalog.
 
-def _understood(request: Request) -> tuple[list[Location], Narrowing]:
-    """Refuse a request that makes no sense before any of it is carried out."""
-    for source in request.sources:
-        # An empty path, as from an unset shell variable, would mean the working folder.
-        if not isinstance(source, str | os.PathLike) or not os.fspath(source):
-            given = "an empty one" if source == "" else type(source).__name__
-            raise QueryError(f"each source must be a path or a URL, not {given}")
-    locations = [located(source) for source in request.sources]
-    urls = [location for location in locations if isinstance(location, str)]
-    for url in urls:
-        server_for(url)
-    narrowing = Narrowing.of(request.modality, request.dates)
-    if narrowing != Narrowing() and not (urls == locations and all(map(is_pacs, urls))):
-        raise QueryError(
-            "modality and dates narrow what a PACS is asked for, so every source must be a "
-            "DICOMweb URL; add files whole, and filter when you search"
-        )
-    return locations, narrowing
+        `folders` are those that the listing covers whole. `ray` is a cluster to encode on.
+        """
+        catalog = self._catalog
+        catalog.refuse_if_read_only()
+        report, progress, breaker = Report(), Progress(), CircuitBreaker()
+        since, troubled = catalog.images.last_id, {i.path for i in catalog.images.displaced()}
+        tables = TableImporter(catalog, self._workers, report)
+        committer = Committer(catalog, self._encoder.name, tables, report)
+        with _waiting_room(catalog.folder) as waiting:
+            count = 0
+            for job in listing:
+                if isinstance(job, ReadError):
+                    problems = report.skipped if isinstance(job, NotAnImageError) else report.failed
+                    problems.append(Problem(job.path, job.reason))
+                    continue
+                troubled.discard(job.location)
+                if job.rows:
+                    tables.look_for_moved_files()
+                state = catalog.sources.state_of(job.location)
+                if state and is_current(job, state):
+                    committer.keep(job, state)
+                    tables.apply()
+                else:
+                    pickle.dump(remaining(catalog, job, state), waiting)
+                    count += 1
+                    progress.total += job.size
+                progress.files += 1
+                on_progress(progress)
+            progress.listing = False
+            waiting.seek(0)
+            if count:
+                jobs = breaker.worth_trying(pickle.load(waiting) for _ in range(count))
+                with closing(self._read(jobs, count, ray)) as answers:
+                    for answer in _counted(answers, progress):
+                        if answer is not None:
+                            breaker.note(*answer)
+                            committer.take(*answer)
+                        committer.commit()
+                        tables.apply()
+                        on_progress(progress)
+        committer.commit(now=True)
+        kept = settle_displaced(catalog, report, since=since, folders=folders)
+        # What was displaced earlier is reported again only by a run that lists its file.
+        report.failed += [unclear_owner(image) for image in kept if image.path not in troubled]
+        tables.apply(now=True)
+        for file in committer.contours:
+            import_contours(catalog, self._workers, file, report, gone=tables.look_for_moved_files())
+        link_lesions(catalog)
+        report.failed += breaker.problems()
+        catalog.maintain()
+        return report
+
+    def _read(self, jobs: Iterator[Job], count: int, ray: str | None) -> Answers:
+        if ray is None:
+            return run_locally(self._workers, jobs, count, self._encoder.load)
+        from likecase.workers.ray.driver import run_on_ray
+
+        return run_on_ray(jobs, count, loader_of(self._catalog.descriptors.encoder), address=ray)
 
 
 @contextmanager
 def _waiting_room(folder: Path) -> Iterator[IO[bytes]]:
-    """Jobs wait on disk, so that memory does not grow with the number of files."""
+    """Yield a file for jobs to wait in, so that memory does not grow with their number."""
     try:
         with TemporaryFile(dir=folder) as waiting:
             yield waiting
@@ -120,14 +129,6 @@ def _waiting_room(folder: Path) -> Iterator[IO[bytes]]:
         if error.errno not in NO_ROOM:
             raise
         raise ArchiveError(f"{folder}: the disk is full") from error
-
-
-def _run(jobs: Iterator[Job], count: int, encoder: EncoderChoice, request: Request) -> Answers:
-    if request.ray is None:
-        return run_locally(jobs, count, encoder.load)
-    from likecase.workers.ray.driver import run_on_ray
-
-    return run_on_ray(jobs, count, encoder.loader(), address=request.ray)
 
 
 def _counted(answers: Answers, progress: Progress) -> Answers:

@@ -1,118 +1,204 @@
-"""Apply case tables' rows to the images that they name."""
+"""Apply case tables' rows to the images that they name.
 
-import os
+A table takes back what it said before, and nothing else. Rows wait until there are many, so that
+a mask is decoded once for all its images, however many files and masks take turns.
+"""
+
+import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
 
-from likecase.errors import MaskError, ReadError
+from likecase.errors import ReadError
 from likecase.ingest.discover import no_such_frame
 from likecase.io.entry import opaque_key
-from likecase.io.masks import MaskFile, check_spans
 from likecase.io.remote import stamp_anywhere
-from likecase.records import Fields, Location, Problem, Report
-from likecase.regions.importing import import_regions, regions_in
-from likecase.store import fields, images
-from likecase.store.database import AMONG, Database, listed
+from likecase.locations import is_gone
+from likecase.records import Location, Problem, Report, TableRow
+from likecase.regions.describe import DescribedRegion, with_vectors
+from likecase.regions.importing import MaskJob, MaskTarget, import_regions, lay_masks, take_back
+from likecase.store.catalog import Catalog
+from likecase.store.fields import Layers, with_table
 from likecase.store.images import StoredImage
-from likecase.store.sources import Applied
-from likecase.workers.jobs import Job, Row
+from likecase.store.sources import SourceState
+from likecase.workers.jobs import Job
+from likecase.workers.pool import WorkerPool
 
-OpenMask = Callable[[Location], MaskFile]
+WAITING_FILES, WAITING_SECONDS = 1000, 15.0
+ROWS_A_WRITE = 500
+"""Of images or regions. It keeps a write to a fraction of a second, so that edits get their turn."""
 
 
-class Rows:
-    """The rows that name one file. A table takes back what it said before, and nothing else."""
+class _FileRows:
+    """The rows that name one file, by table and frame."""
 
-    def __init__(self, job: Job, earlier: Mapping[str, Applied]) -> None:
-        self._location = job.location
-        self._earlier = earlier
-        self._by_frame: dict[int | None, list[Row]] = defaultdict(list)
-        by_table = defaultdict(list)
-        for row in job.rows:
-            self._by_frame[row.case.frame].append(row)
-            by_table[row.table].append(row)
-        self._now = {table: _said(rows) for table, rows in by_table.items()}
-        self._problems: dict[Location, str] = {}
-        self._frames: set[int] = set()
-        self._count = 0
-        others = {mask for t in earlier.keys() - self._now.keys() for mask in earlier[t]["masks"]}
-        self._former_masks = {
-            table: {os.fsencode(mask) for mask in earlier[table]["masks"] if mask not in others}
-            for table in earlier.keys() & self._now.keys()
-        }
+    def __init__(self, job: Job) -> None:
+        self.location = job.location
+        self.by_table: dict[Location, dict[int | None, list[TableRow]]] = defaultdict(dict)
+        for row, table in job.rows:
+            self.by_table[table].setdefault(row.frame, []).append(row)
 
-    @property
-    def have_changed(self) -> bool:
-        return any(self._earlier.get(table) != said for table, said in self._now.items())
+    def of(self, frame: int) -> Iterator[tuple[Location, list[TableRow]]]:
+        """Yield each table that names a frame, with its rows for that frame."""
+        for table, by_frame in self.by_table.items():
+            if rows := by_frame.get(None, []) + by_frame.get(frame, []):
+                yield table, rows
 
-    def fields(self, frame: int, held: Fields) -> Fields:
-        """Return an image's table layer, given the one that it has."""
-        rows = self._of(frame)
-        tables = self._earlier.keys() & {row.table for row in rows}
-        former = {name for table in tables for name in self._earlier[table]["fields"]}
-        kept = {name: value for name, value in held.items() if name not in former}
-        return kept | {name: value for row in rows for name, value in row.case.fields.items()}
+    @cached_property
+    def fingerprints(self) -> dict[Location, str]:
+        """For each table, a text that changes when its rows or their mask files do."""
+        found = {}
+        for table, by_frame in self.by_table.items():
+            rows = [row for own in by_frame.values() for row in own]
+            masks = dict.fromkeys(row.mask for row in rows if row.mask)
+            found[table] = opaque_key(*rows, *map(stamp_anywhere, masks))
+        return found
 
-    def apply(self, db: Database, ids: Sequence[int], open_mask: OpenMask, report: Report) -> None:
-        """Set fields and import masks on some of the file's images."""
-        stored = images.select(db, f"id {AMONG} ORDER BY frame", listed(ids))
-        before = fields.layers_of(db, ids)
-        changed: dict[int, fields.Layers] = {}
-        for image in stored:
-            held = before[image.id].get("table", {})
-            if (table := self.fields(image.frame, held)) != held:
-                changed[image.id] = before[image.id] | {"table": table}
-            report.regions += self._import_masks(db, image, open_mask)
-            self._frames.add(image.frame)
-            self._count = image.placement.frames
-        if changed:
-            fields.replace_layers(db, changed)
 
-    def outcome(self) -> tuple[list[Problem], dict[str, Applied]]:
-        """Return what went wrong, and what to remember. After a problem, they are applied again."""
-        absent = [f for f in self._by_frame if f is not None and f not in self._frames]
-        if absent and self._frames:
-            self._problems[self._location] = no_such_frame(absent[0], self._count)
-        if not self._problems:
-            return [], self._now
-        unsettled = {
-            table: Applied(
-                fingerprint="",
-                fields=said["fields"],
-                masks=sorted({*said["masks"], *self._earlier.get(table, said)["masks"]}),
-            )
-            for table, said in self._now.items()
-        }
-        return [Problem(*problem) for problem in self._problems.items()], unsettled
+@dataclass(eq=False)
+class _Application:
+    """One table's rows for one image."""
 
-    def _of(self, frame: int) -> list[Row]:
-        return self._by_frame.get(None, []) + self._by_frame.get(frame, [])
+    file: _FileRows
+    table: Location
+    image: StoredImage
+    rows: list[TableRow]
+    regions: set[int] = field(default_factory=set)
+    failed: bool = False
 
-    def _import_masks(self, db: Database, image: StoredImage, open_mask: OpenMask) -> int:
-        rows = self._of(image.frame)
-        cases = {row.case.mask: row.case for row in rows if row.case.mask}
-        wanted, files = [], set()
-        for mask, case in cases.items():
-            if mask in self._problems:
+
+class TableImporter:
+    def __init__(self, catalog: Catalog, workers: WorkerPool, report: Report) -> None:
+        self._catalog, self._workers, self._report = catalog, workers, report
+        self._waiting: list[_FileRows] = []
+        self._since = time.monotonic()
+        self._latest: tuple[Job, _FileRows] | None = None
+        self._reported: set[tuple[Location, Location]] = set()
+        self._gone: set[int] | None = None
+
+    def look_for_moved_files(self) -> set[int]:
+        """Return the tables and SEGs that are no longer where they were. Call it before a write."""
+        if self._gone is None:
+            known = self._catalog.annotation_files.all()
+            self._gone = {file for file, location in known.items() if is_gone(location)}
+        return self._gone
+
+    def with_rows(self, job: Job, frame: int, layers: Layers) -> Layers:
+        """Return an image's fields with those that its rows give. Call it inside a write."""
+        if not job.rows:
+            return layers
+        if self._latest is None or self._latest[0] is not job:
+            self._latest = job, _FileRows(job)
+        for table, rows in self._latest[1].of(frame):
+            layers = self._with_table(layers, table, rows)
+        return layers
+
+    def queue(self, job: Job, state: SourceState) -> None:
+        """Have a file's rows applied, unless they have been."""
+        file, files = _FileRows(job), self._catalog.annotation_files
+        if not state.tables or any(
+            state.tables.get(str(files.id_of(table))) != fingerprint
+            for table, fingerprint in file.fingerprints.items()
+        ):
+            self._waiting.append(file)
+
+    def apply(self, *, now: bool = False) -> None:
+        """Apply the rows that are waiting, if there are enough or they have waited long enough."""
+        due = len(self._waiting) >= WAITING_FILES or time.monotonic() > self._since + WAITING_SECONDS
+        if not (self._waiting and (now or due)):
+            return
+        files, self._waiting = self._waiting, []
+        unsettled: set[_FileRows] = set()
+        applications = []
+        for file in files:
+            _ = file.fingerprints  # Before the masks are read, so that a later change is noticed.
+            images = self._catalog.images.at(file.location)
+            if problem := _absent_frame(file, images):
+                self._report.failed.append(problem)
+                unsettled.add(file)
+            applications += [
+                _Application(file, table, image, rows)
+                for image in images
+                for table, rows in file.of(image.frame)
+            ]
+        self._import_masks(applications)
+        for start in range(0, len(applications), ROWS_A_WRITE):
+            with self._catalog.write():
+                self._conclude(applications[start : start + ROWS_A_WRITE])
+        unsettled.update(each.file for each in applications if each.failed)
+        with self._catalog.write():
+            for file in files:
+                self._remember(file, settled=file not in unsettled)
+        self._since = time.monotonic()
+
+    def _with_table(self, layers: Layers, table: Location, rows: list[TableRow]) -> Layers:
+        values = {name: value for row in rows for name, value in row.fields.items()}
+        file = self._catalog.annotation_files.register(table)
+        return with_table(layers, file, values, gone=self._gone or ())
+
+    def _import_masks(self, applications: list[_Application]) -> None:
+        users: dict[Location, list[tuple[_Application, MaskTarget]]] = defaultdict(list)
+        for each in applications:
+            for mask, row in {row.mask: row for row in each.rows if row.mask}.items():
+                target = MaskTarget(each.image.placement, row.mask_label, row.frame is None)
+                users[mask].append((each, target))
+        jobs = [MaskJob(mask, "", [target for _, target in own]) for mask, own in users.items()]
+        order = [(mask, each) for mask, own in users.items() for each, _ in own]
+        ready: list[tuple[_Application, list[DescribedRegion]]] = []
+        count = 0
+        for laid, (mask, each) in zip(lay_masks(self._workers, jobs), order, strict=True):
+            if isinstance(laid, Exception):
+                each.failed = True
+                if (mask, each.file.location) not in self._reported:
+                    self._reported.add((mask, each.file.location))
+                    reason = laid.reason if isinstance(laid, ReadError) else str(laid)
+                    self._report.failed.append(Problem(mask, reason))
+            elif laid:
+                with self._catalog.read():
+                    ready.append((each, with_vectors(self._catalog.descriptors, each.image, laid)))
+                if (count := count + len(laid)) >= ROWS_A_WRITE:
+                    self._store(ready)
+                    ready, count = [], 0
+        self._store(ready)
+
+    def _store(self, ready: list[tuple[_Application, list[DescribedRegion]]]) -> None:
+        if not ready:
+            return
+        catalog, gone = self._catalog, self.look_for_moved_files()
+        with catalog.write():
+            still = {image.id for image in catalog.images.existing([e.image.id for e, _ in ready])}
+            for each, regions in ready:
+                if each.image.id in still:
+                    file = catalog.annotation_files.register(each.table)
+                    given, new = import_regions(catalog, each.image, regions, file, gone=gone)
+                    each.regions |= given
+                    self._report.regions += new
+
+    def _conclude(self, applications: list[_Application]) -> None:
+        """Set the fields, and take back the regions that the masks no longer hold."""
+        catalog = self._catalog
+        before = dict(catalog.images.layers([each.image.id for each in applications]))
+        after = dict(before)
+        for each in applications:
+            if (image := each.image.id) not in before:
                 continue
-            file = os.fsencode(mask)
-            try:
-                if case.frame is None:
-                    check_spans(open_mask(mask), image.placement)
-                wanted += regions_in(open_mask(mask), image, file, case.mask_label)
-                files.add(file)
-            except (ReadError, MaskError) as error:
-                self._problems[mask] = error.reason if isinstance(error, ReadError) else str(error)
-        if len(files) == len(cases):  # A mask is not taken back for one that cannot be read.
-            files.update(*(self._former_masks.get(t, ()) for t in {row.table for row in rows}))
-        return import_regions(db, image, wanted, files) if files else 0
+            after[image] = self._with_table(after[image], each.table, each.rows)
+            if not each.failed:  # A mask is not taken back for one that cannot be read.
+                file = catalog.annotation_files.register(each.table)
+                given = catalog.regions.given_by(file, [image])[image]
+                take_back(catalog, file, image, given - each.regions)
+        catalog.filing.set_layers({i: own for i, own in after.items() if own != before[i]})
+
+    def _remember(self, file: _FileRows, *, settled: bool) -> None:
+        """After a problem, the rows are applied again by the next run."""
+        ids = {table: self._catalog.annotation_files.id_of(table) for table in file.by_table}
+        said = {str(n): file.fingerprints[table] if settled else None for table, n in ids.items() if n}
+        self._catalog.sources.amend_state(file.location, tables=said)
 
 
-def _said(rows: Sequence[Row]) -> Applied:
-    cases = [row.case for row in rows]
-    masks = list(dict.fromkeys(case.mask for case in cases if case.mask))
-    return Applied(
-        fingerprint=opaque_key(*cases, *map(stamp_anywhere, masks)),
-        fields=sorted({name for case in cases for name in case.fields}),
-        masks=sorted(map(str, masks)),
-    )
+def _absent_frame(file: _FileRows, images: list[StoredImage]) -> Problem | None:
+    named = {frame for by_frame in file.by_table.values() for frame in by_frame if frame is not None}
+    if images and (absent := named - {image.frame for image in images}):
+        return Problem(file.location, no_such_frame(min(absent), images[0].placement.frames))
+    return None

@@ -12,9 +12,10 @@ from likecase.arrays import Floats
 from likecase.errors import QueryError
 from likecase.features.image.encoder import EXTERNAL, as_unit
 from likecase.io.entry import opaque_key
-from likecase.records import Fields, Report, Value
-from likecase.store import fields
-from likecase.store.bulk import Described, store_vectors
+from likecase.records import Fields, Header, Report, Value
+from likecase.store.descriptors import EncoderRecord
+from likecase.store.fields import GIVEN, field_name, field_value
+from likecase.store.filing import NewImage, Place
 from likecase.store.catalog import Catalog
 
 BATCH = 20_000
@@ -23,7 +24,7 @@ Columns = Mapping[str, Sequence[object]]
 
 
 def add_vectors(catalog: Catalog, vectors: ArrayLike, columns: Columns) -> Report:
-    """Check everything first, so that bad input adds nothing."""
+    """Add vectors with their fields. All is checked first, so bad input adds nothing."""
     matrix = _matrix(vectors)
     if isinstance(columns, Sequence):
         raise QueryError("the fields must map names to lists: {'path': paths, 'site': sites}")
@@ -35,25 +36,56 @@ def add_vectors(catalog: Catalog, vectors: ArrayLike, columns: Columns) -> Repor
     if "path" not in given:
         raise QueryError("add_vectors needs a path for each vector: {'path': paths}")
     keys = _keys(given.pop("path"), given.pop("frame", None))
-    values = {fields.field_name(name): _values(name, column) for name, column in given.items()}
+    values = {field_name(name): _values(name, column) for name, column in given.items()}
 
-    def described(row: int) -> Described:
-        path, frame = keys[row]
-        own: Fields = {name: v for name in values if (v := values[name][row]) is not None}
-        named = ("series", own.get("patient"), own.get("issuer"), own.get("series"))
-        series = opaque_key(*named) if "series" in own else opaque_key(path)
-        return Described(os.fsencode(path), frame, series, own)
+    def own_fields(row: int) -> Fields:
+        return {name: value for name in values if (value := values[name][row]) is not None}
 
     report = Report()
     for start in range(0, len(matrix), BATCH):
         batch = as_unit(matrix[start : start + BATCH])
-        rows = [described(row) for row in range(start, start + len(batch))]
-        with catalog.db.write():
-            catalog.claim(EXTERNAL, dimensions=matrix.shape[1], vector_type="<f4")
-            report.added += store_vectors(catalog.db, batch, rows)
+        fields = list(map(own_fields, range(start, start + len(batch))))
+        with catalog.write():
+            catalog.descriptors.claim(EncoderRecord(EXTERNAL, matrix.shape[1], "<f4"))
+            report.added += _store(catalog, batch, keys[start : start + BATCH], fields)
     report.unchanged = len(matrix) - report.added
     catalog.maintain()
     return report
+
+
+def _store(
+    catalog: Catalog, vectors: Floats, keys: list[tuple[str, int]], fields: list[Fields]
+) -> int:
+    """Return how many are new. One that replaces another takes over its labels and notes.
+
+    A vector has no pixels to be known by, so the caller's path and frame say which it is.
+    """
+    sources = catalog.sources.register(path for path, _ in keys)
+    places = [(source, frame) for source, (_, frame) in zip(sources, keys, strict=True)]
+    held = catalog.images.at_frames(places)
+    stored = catalog.image_vectors.fetch([image.id for image in held.values()])
+    held_vectors = dict(zip(held, stored, strict=True))
+    new, rows, replaced = [], [], {}
+    for row, (place, own) in enumerate(zip(places, fields, strict=True)):
+        layers = {GIVEN: own}
+        if former := held.get(place):
+            same_vector = np.array_equal(held_vectors[place], vectors[row])
+            if same_vector and former.layers.get(GIVEN, {}) == own:
+                continue
+            layers = former.layers | layers
+            replaced[len(new)] = former.id
+        named = ("series", own.get("patient"), own.get("issuer"), own.get("series"))
+        series = opaque_key(*named) if "series" in own else opaque_key(keys[row][0])
+        source, frame = place
+        header = Header(own, series=series, instance=frame)
+        new.append(NewImage(Place(source, "", frame, frame, 0), header, layers))
+        rows.append(row)
+    ids = catalog.filing.insert(new)
+    catalog.descriptors.put("image", ((i, bytes(vectors[r])) for i, r in zip(ids, rows, strict=True)))
+    for index, former_id in replaced.items():
+        catalog.edits.hand_on(former_id, ids[index])
+    catalog.filing.delete(list(replaced.values()))
+    return len(ids)
 
 
 def _matrix(vectors: ArrayLike) -> Floats:
@@ -81,7 +113,7 @@ def _listed(name: str, column: Sequence[object], count: int) -> list[object]:
 
 
 def _values(name: str, column: list[object]) -> list[Value | None]:
-    return [fields.field_value(name, value) for value in column]
+    return [field_value(name, value) for value in column]
 
 
 def _keys(paths: list[object], frames: list[object] | None) -> list[tuple[str, int]]:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from datetime import datetime
 
-from likecase.records import Value
+from likecase.records import ID_FIELDS, Value
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 
@@ -39,6 +39,13 @@ def typed(text: str) -> Value:
     if DECIMAL.fullmatch(text) and math.isfinite(number := float(text)):
         return number
     return text
+
+
+def typed_field(name: str, text: str) -> Value:
+    """Read a value that a person typed, as a table's cell with that text would be read."""
+    if name.strip().lower() in ID_FIELDS:
+        return unguard_cell(text)
+    return column_values([text])[text]
 
 
 def guard_cell(value: Value) -> str:

@@ -15,11 +15,10 @@ from likecase.io.limits import check_table_bytes
 from likecase.io.sheets import Row, Sheet, column_name, open_sheet
 from likecase.io.walk import absolute, located
 from likecase.locations import is_url, server_of
-from likecase.records import Fields, Location, TableRow
+from likecase.records import ID_FIELDS, Fields, Location, TableRow
 
 SUFFIXES = {".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 RESERVED = {"path", "mask", "frame", "mask_label"}
-ALWAYS_TEXT = {"patient", "issuer"}
 FRAME = re.compile(r"([0-9]{1,9})([.,]0+)?")
 """A column of whole numbers with gaps comes out of a data frame as 3.0."""
 UNSPELLABLE = re.compile(r"[\\\ud800-\udfff]")
@@ -62,14 +61,14 @@ def _cases(sheet: Sheet, locate: Callable[[str], Location]) -> list[TableRow]:
         name: column_values(
             (cells[name] for _, cells in rows if name in cells), decimal_comma=sheet.decimal_comma
         )
-        for name in set(sheet.names) - RESERVED - ALWAYS_TEXT
+        for name in set(sheet.names) - RESERVED - set(ID_FIELDS)
     }
     cases = []
     for line, cells in rows:
         fields: Fields = {
             name: values[name][cell] if name in values else unguard_cell(cell)
             for name, cell in cells.items()
-            if name in ALWAYS_TEXT or cell in values.get(name, ())
+            if name in ID_FIELDS or cell in values.get(name, ())
         }
         try:
             cases.append(_case(cells, fields, locate))

@@ -1,110 +1,140 @@
-"""Describe regions and store them, whether imported, drawn or automatic."""
+"""Import regions from masks, SEGs and RTSTRUCTs, without undoing what a person did to them.
+
+Masks are decoded and laid over their images in a worker. Only then is a short write begun.
+"""
 
 import hashlib
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from likecase.arrays import Booleans
-from likecase.features.image.codes import Patches
-from likecase.features.lesion.pooling import describe_region
-from likecase.features.shape.outlines import describe_outline, pieces
-from likecase.geometry import Turn
-from likecase.io.masks import MaskFile
+from likecase.errors import DecoderError, MaskError, ReadError
+from likecase.features.shape.outlines import pieces
+from likecase.geometry import cropped, overlap, uncropped
+from likecase.io.masks import MaskFile, check_spans, open_masks
 from likecase.io.masks.saved import SavedRegion
-from likecase.records import Region
-from likecase.store import images, regions
-from likecase.store.database import AMONG, Database, listed
+from likecase.locations import inside
+from likecase.records import Location, Placement, RegionRecord
+from likecase.regions.describe import DescribedRegion, store_regions, with_shape
+from likecase.store.catalog import Catalog
 from likecase.store.images import StoredImage
-from likecase.store.regions import NewRegion
+from likecase.workers.pool import WorkerPool
 
 
-def store_regions(db: Database, image: StoredImage, new: Sequence[NewRegion]) -> list[int]:
-    """Store regions whose masks are in the image's own pixels, and return their ids."""
-    turn = Turn.upright(image.affine)
-    outlined = any(region.origin != "automatic" for region in new)
-    codes = images.patch_codes(db, [image.id]).get(image.id) if outlined else None
-    patches = Patches.unpack(codes) if codes else None
-    ids = []
-    for region in new:
-        vector = None
-        if patches and region.origin != "automatic":
-            vector = describe_region(patches, turn.apply(region.mask))
-        shape = describe_outline(region.mask, image.affine, image.spacing)
-        ids.append(regions.insert(db, image.id, region, shape, vector))
-    return ids
+class MaskTarget(NamedTuple):
+    """An image that a mask is to be laid over."""
+
+    placement: Placement
+    label: str | None = None
+    whole_file: bool = False
+    """Whether the mask was named for every frame of the image's file."""
 
 
-def regions_in(
-    masks: MaskFile, image: StoredImage, file: bytes, label: str | None
-) -> list[NewRegion]:
-    """Return a mask file's regions on one image: each lesion apart, or as it was exported."""
-    outlines = masks.outlines(image.placement)
-    if isinstance(masks, SavedRegion):
-        return [
-            NewRegion(outline.mask, masks.origin, label, masks.key, file, masks.edited)
-            for outline in outlines
-        ]
-    return [
-        NewRegion(piece, "imported", label or outline.label, outline.key, file)
-        for outline in outlines
-        for piece in pieces(outline.mask)
-    ]
+class MaskJob(NamedTuple):
+    location: Location
+    member: str
+    targets: Sequence[MaskTarget]
+
+
+LaidMask = list[DescribedRegion] | ReadError | MaskError
+"""A mask's regions on one image, or why it cannot be laid there."""
+
+
+def lay_masks(workers: WorkerPool, jobs: Sequence[MaskJob]) -> Iterator[LaidMask]:
+    """Yield the outcome for each target of each mask in turn. A mask is decoded once."""
+    sizes, done = [len(job.targets) for job in jobs], 0
+    while done < len(jobs):
+        try:
+            for laid in workers.stream(_lay, jobs[done:], about=jobs[done].location):
+                sizes[done] -= 1
+                done += not sizes[done]
+                yield laid
+        except DecoderError as error:
+            yield from [error] * sizes[done]
+            done += 1
 
 
 def import_regions(
-    db: Database, image: StoredImage, wanted: Sequence[NewRegion], files: Collection[bytes]
-) -> int:
-    """Put `wanted` in the place of an image's regions from these files. Return how many are new.
+    catalog: Catalog,
+    image: StoredImage,
+    wanted: Sequence[DescribedRegion],
+    file: int,
+    *,
+    gone: Collection[int] = (),
+) -> tuple[set[int], int]:
+    """Store what an annotation file gives an image. Return the regions' ids, and how many are new.
 
-    What a person relabelled, redrew or deleted stays as they left it.
+    What a person relabelled, redrew or deleted stays as they left it. A file that is `gone` loses
+    the regions that this one repeats, since it has probably moved.
     """
-    held = {r.id: regions.as_new(db, r) for r in regions.select(db, "image = ?", image.id)}
-    dismissed = (db.setting(_dismissals(image.id)) or "").split()
-    outdated = [
-        number
-        for number, old in held.items()
-        if old.file in files
-        and not _is_own_work(old)
-        and not any(old.file == new.file and _stands_for(old, new) for new in wanted)
-    ]
-    regions.delete(db, f"id {AMONG}", listed(outdated))
-    kept = [old for number, old in held.items() if number not in outdated]
-    missing = [
-        new
-        for new in wanted
-        if not (dismissed and _mask_key(new.mask) in dismissed)
-        and not any(_stands_for(old, new) for old in kept)
-    ]
-    return len(store_regions(db, image, missing))
+    regions, given, missing = catalog.regions, set(), []
+    held, dismissed = regions.records(image.id), regions.dismissed(image.id)
+    for new in wanted:
+        standing = {number: old for number, old in held.items() if _stands_for(old, new.record)}
+        for number, old in standing.items():
+            if (givers := old.given_by.difference(gone) | {file}) != old.given_by:
+                regions.set_givers(number, givers)
+            if old.file and new.record.file and old.file != new.record.file:
+                regions.set_mask_file(number, new.record.file)
+        given.update(standing)
+        if not standing and not (dismissed and mask_key(new.record, image) in dismissed):
+            missing.append(new._replace(record=replace(new.record, given_by=frozenset([file]))))
+    return given.union(store_regions(catalog, image, missing)), len(missing)
 
 
-def dismiss(db: Database, region: Region) -> None:
-    """Remember that a person is deleting a region, so that its file does not bring it back."""
-    if regions.as_new(db, region).file is not None:
-        name = _dismissals(region.image)
-        db.set(name, f"{db.setting(name) or ''} {_mask_key(region.mask)}")
+def take_back(catalog: Catalog, file: int, image: int, regions: Iterable[int]) -> None:
+    """Note that a file no longer gives some regions, and delete those that nothing else keeps."""
+    if not (regions := list(regions)):
+        return
+    held, outdated = catalog.regions.records(image), []
+    for region in regions:
+        catalog.regions.set_givers(region, others := held[region].given_by - {file})
+        if not (others or held[region].is_own_work):
+            outdated.append(region)
+    catalog.regions.delete(outdated)
 
 
-def hand_on_dismissals(db: Database, old: int, new: int) -> None:
-    db.execute("UPDATE settings SET name = ? WHERE name = ?", _dismissals(new), _dismissals(old))
-
-
-def _stands_for(old: NewRegion, new: NewRegion) -> bool:
-    if _is_own_work(old) and (old.file, old.key) == (new.file, new.key):
-        return bool((old.mask & new.mask).any())
-    if (old.origin == "automatic") != (new.origin == "automatic"):
-        return False
-    return (old.edited or old.label == new.label) and np.array_equal(old.mask, new.mask)
-
-
-def _is_own_work(region: NewRegion) -> bool:
-    return region.origin == "drawn" or region.edited
-
-
-def _dismissals(image: int) -> str:
-    return f"dismissed {image}"
-
-
-def _mask_key(mask: Booleans) -> str:
+def mask_key(record: RegionRecord, image: StoredImage) -> str:
+    """Return the key by which a deleted outline is known."""
+    mask = uncropped(record.crop, record.box, image.placement.shape)
     return hashlib.sha256(np.packbits(mask).tobytes()).hexdigest()[:16]
+
+
+def _stands_for(old: RegionRecord, new: RegionRecord) -> bool:
+    if old.is_own_work and (old.file, old.key) == (new.file, new.key):
+        return overlap(old.box, old.crop, new.box, new.crop)
+    if old.box != new.box or (old.origin == "automatic") != (new.origin == "automatic"):
+        return False
+    return (old.edited or old.label == new.label) and np.array_equal(old.crop, new.crop)
+
+
+def _lay(jobs: Sequence[MaskJob]) -> Iterator[LaidMask]:
+    for location, member, targets in jobs:
+        try:
+            masks = open_masks(location, member)
+        except (ReadError, MaskError) as error:
+            yield from [error] * len(targets)
+            continue
+        for target in targets:
+            try:
+                records = _records(masks, target, str(inside(location, member)))
+                yield [with_shape(record, target.placement) for record in records]
+            except (ReadError, MaskError) as error:
+                yield error
+
+
+def _records(masks: MaskFile, target: MaskTarget, file: str) -> list[RegionRecord]:
+    """Return a mask's regions on one image: each lesion apart, or as it was exported."""
+    if target.whole_file:
+        check_spans(masks, target.placement)
+    outlines = masks.outlines(target.placement)
+    if isinstance(masks, SavedRegion):
+        about = masks.origin, target.label, masks.key
+        return [RegionRecord(*cropped(o.mask), *about, file=file, edited=masks.edited) for o in outlines]
+    return [
+        RegionRecord(*cropped(piece), "imported", target.label or o.label, o.key, file=file)
+        for o in outlines
+        for piece in pieces(o.mask)
+    ]

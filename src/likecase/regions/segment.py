@@ -1,76 +1,89 @@
 """Give stored images their automatic regions."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from itertools import groupby
+from functools import partial
+from itertools import islice
 
 from likecase.arrays import Integers
 from likecase.errors import ReadError
-from likecase.features.shape.outlines import find_outlines
-from likecase.records import Image, Problem, Report
-from likecase.regions.importing import store_regions
-from likecase.store import images
+from likecase.features.shape.outlines import describe_outline, find_outlines
+from likecase.geometry import cropped
+from likecase.records import Image, Problem, RegionRecord, Report
+from likecase.regions.describe import DescribedRegion, store_regions
 from likecase.store.catalog import Catalog
-from likecase.store.database import AMONG, Database, listed
 from likecase.store.images import StoredImage
-from likecase.store.regions import NewRegion
-from likecase.store.shapes import SEGMENTED
-from likecase.workers.local import usable_cores
-from likecase.workers.originals import read_originals
+from likecase.workers.originals import map_originals
+from likecase.workers.pool import WorkerPool, usable_cores
 
-BATCH_IMAGES, BATCH_PIXELS = 64, 2**22
-"""A commit about every second, and a bound on the masks held in memory."""
+IMAGES_A_TASK = 64
+"""A longer file is shared among workers, each of which has to open it."""
+FILES_A_COMMIT = 32
 
-Batch = list[tuple[StoredImage, Image]]
+Segmented = list[tuple[StoredImage, list[DescribedRegion]]]
 
 
 def segment_images(
-    catalog: Catalog, ids: Integers, on_progress: Callable[[int, int], None]
+    catalog: Catalog, workers: WorkerPool, ids: Integers, on_progress: Callable[[int, int], None]
 ) -> Report:
     """Segment the images that have not been, so a second run resumes and undoes nobody's work.
 
     In the report, `added` and `unchanged` count images.
     """
-    db = catalog.db
-    pending = _pending(db, ids)
-    report = Report(unchanged=len(ids) - len(pending))
-    done = 0
-    with ThreadPoolExecutor(usable_cores()) as pool:
-        for batch in _batches(pending, report):
-            found = list(pool.map(find_outlines, [image for _, image in batch]))
-            with db.write():
-                # Another process may have segmented or removed some of them meanwhile.
-                still = {image.id for image in _pending(db, [stored.id for stored, _ in batch])}
-                for (stored, _), masks in zip(batch, found, strict=True):
-                    if stored.id in still:
-                        store_regions(db, stored, [NewRegion(mask, "automatic") for mask in masks])
-                        report.added += 1
-                        report.regions += len(masks)
-            done += len(batch)
-            on_progress(done, len(pending))
+    pending = catalog.regions.unsegmented(ids)
+    report, done = Report(unchanged=len(ids) - len(pending)), 0
+    tasks = _tasks(catalog, pending, report)
+    with ThreadPoolExecutor(usable_cores()) as threads:
+        while batch := list(islice(tasks, FILES_A_COMMIT)):
+            found: Segmented = []
+            for segmented, problem in threads.map(partial(_segment, workers), batch):
+                found += segmented
+                if problem and problem not in report.failed[-1:]:
+                    report.failed.append(problem)
+                if len(found) >= IMAGES_A_TASK:
+                    on_progress(done := done + _commit(catalog, found, report), len(pending))
+                    found = []
+            on_progress(done := done + _commit(catalog, found, report), len(pending))
     return report
 
 
-def _pending(db: Database, ids: Sequence[int] | Integers) -> list[StoredImage]:
-    return images.select(db, f"id {AMONG} AND NOT {SEGMENTED} ORDER BY source, frame", listed(ids))
-
-
-def _batches(pending: list[StoredImage], report: Report) -> Iterator[Batch]:
-    """Read the originals, and note in the report those that cannot be read."""
-    batch: Batch = []
-    for path, run in groupby(pending, key=lambda image: image.path):
-        in_file = list(run)
-        if in_file[0].digest is None:
-            report.skipped.append(Problem(path, "was added as a vector, and has no pixels"))
+def _tasks(catalog: Catalog, ids: Integers, report: Report) -> Iterator[list[StoredImage]]:
+    for own in catalog.images.by_source(ids).values():
+        images = sorted(catalog.images.existing(own), key=lambda image: image.frame)
+        if images and images[0].digest is None:
+            problem = Problem(images[0].path, "was added as a vector, and has no pixels")
+            report.skipped.append(problem)
             continue
-        try:
-            for pair in zip(in_file, read_originals(in_file), strict=True):
-                batch.append(pair)
-                pixels = sum(image.pixels.size for _, image in batch)
-                if len(batch) == BATCH_IMAGES or pixels >= BATCH_PIXELS:
-                    yield batch
-                    batch = []
-        except ReadError as error:
-            report.failed.append(Problem(path, error.reason))
-    if batch:
-        yield batch
+        images = [image for image in images if image.displaced is None]
+        for start in range(0, len(images), IMAGES_A_TASK):
+            yield images[start : start + IMAGES_A_TASK]
+
+
+def _segment(workers: WorkerPool, images: list[StoredImage]) -> tuple[Segmented, Problem | None]:
+    found: Segmented = []
+    try:
+        found.extend(zip(images, map_originals(workers, _find_regions, images), strict=True))
+    except ReadError as error:
+        return found, Problem(images[0].path, error.reason)
+    return found, None
+
+
+def _find_regions(image: Image) -> list[DescribedRegion]:
+    return [
+        DescribedRegion(
+            RegionRecord(*cropped(mask), "automatic"),
+            describe_outline(mask, image.affine, image.header.spacing),
+        )
+        for mask in find_outlines(image)
+    ]
+
+
+def _commit(catalog: Catalog, found: Segmented, report: Report) -> int:
+    with catalog.write():
+        # Another process may have segmented or removed some of them meanwhile.
+        still = set(catalog.regions.unsegmented([image.id for image, _ in found]).tolist())
+        for image, regions in found:
+            if image.id in still:
+                report.added += 1
+                report.regions += len(store_regions(catalog, image, regions))
+    return len(found)

@@ -12,8 +12,8 @@ from likecase.search import patients
 from likecase.search.learning.feedback import FeedbackRanker
 from likecase.search.learning.ranker import LearnedRanker
 from likecase.search.options import Options
-from likecase.search.probe import Probe
-from likecase.search.query import resolve
+from likecase.search.probe import Probe, SearchContext
+from likecase.search.query import as_query, one_slice, resolve
 from likecase.search.ranking import Ranker, Search, best_hits
 from likecase.store.catalog import Catalog
 
@@ -28,8 +28,7 @@ METHODS = {
 
 
 def search(
-    catalog: Catalog,
-    encoder: EncoderChoice,
+    context: SearchContext,
     given: Query | Example,
     options: Options,
     *,
@@ -37,8 +36,8 @@ def search(
 ) -> tuple[str, list[Hit]]:
     """Return the name of the method that was used, and the hits."""
     query = as_query(given)
-    with catalog.db.read():
-        probes = resolve(catalog, encoder, query, whole_series=whole_series)
+    with context.catalog.read():
+        probes = resolve(context, query, whole_series=whole_series)
         if whole_series or (len(probes) > 1 and options.method in (None, "image")):
             if (
                 query.like
@@ -51,36 +50,37 @@ def search(
                 )
             from likecase.search.methods.series import search_series
 
-            selection = patients.select(catalog.db, probes, options)
-            return "series", search_series(catalog, probes, options, selection)
+            selection = patients.select(probes, options)
+            return "series", search_series(context.catalog, probes, options, selection)
         prepared = prepare(probes, query, options)
         ranker = ranker_for(prepared)
         return ranker.name, best_hits(prepared, ranker)
 
 
-def as_query(given: Query | Example) -> Query:
-    """Return a Query that has an image, and lists for its feedback."""
-    query = given if isinstance(given, Query) else Query(given)
-    like, unlike = _as_list(query.like), _as_list(query.unlike)
-    if query.image is None:
-        if not like:
-            raise QueryError("a query needs an image, or examples that it is like")
-        first = as_query(like.pop(0))
-        query = replace(first, patient=query.patient or first.patient)
-    return replace(query, like=like, unlike=unlike)
+def describe(context: SearchContext, given: Query | Example, method: str | None) -> Query:
+    """Return a query whose images are plain descriptors, for any archive with this encoder."""
+    query = as_query(given)
+    with context.catalog.read():
+        probes = resolve(context, query, whole_series=method == "series")
+        return Query(
+            [probe.described(shapes=method == "shape") for probe in probes],
+            patient=query.patient,
+            like=[describe(context, each, method) for each in query.like],
+            unlike=[describe(context, each, method) for each in query.unlike],
+        )
 
 
 def prepare(probes: Sequence[Probe], query: Query, options: Options) -> Search:
     probe = one_slice(probes)
     catalog = probe.catalog
     like, unlike = (
-        [one_slice(resolve(catalog, probe.encoder, as_query(each))) for each in examples]
+        [one_slice(resolve(probe.context, as_query(each))) for each in examples]
         for examples in (query.like, query.unlike)
     )
     if (like or unlike) and options.method in ("mean", "shape"):
         raise QueryError(f"the {options.method} method takes no like or unlike")
     return Search(
-        catalog, probe, options, patients.select(catalog.db, probes, options), like, unlike
+        catalog, probe, options, patients.select(probes, options), like, unlike
     )
 
 
@@ -94,18 +94,3 @@ def ranker_for(search: Search) -> Ranker:
     return cast("Ranker", ranker)
 
 
-def one_slice(probes: Sequence[Probe]) -> Probe:
-    """Return the only probe, or the one where a 3-D mask is largest."""
-    if len(probes) == 1:
-        return probes[0]
-    if all(probe.mask is None for probe in probes):
-        raise QueryError(f"the query has {len(probes)} frames; say which, or give a mask")
-    return max(probes, key=lambda probe: 0 if probe.mask is None else int(probe.mask.sum()))
-
-
-def _as_list(examples: Sequence[Example | Query] | Example | Query | None) -> list[Example | Query]:
-    if isinstance(examples, list | tuple | set):
-        return list(examples)
-    if getattr(examples, "ndim", 0) == 1 and examples.dtype.kind in "iu":  # type: ignore[union-attr]
-        return list(examples)  # type: ignore[arg-type]
-    return [] if examples is None else [examples]  # type: ignore[list-item]

@@ -1,57 +1,76 @@
 """One query image, described as stored images are, and only as far as a method asks."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from likecase.arrays import Affine, Booleans, Bytes, Floats
 from likecase.encoding import EncoderChoice
-from likecase.errors import QueryError
+from likecase.errors import MaskError, QueryError
 from likecase.features.image.codes import Patches
-from likecase.geometry import Turn
-from likecase.records import Encoding, Extract, Image, Placement, Role
-from likecase.store import images
+from likecase.geometry import Turn, position_of
+from likecase.patient_ids import PatientId
+from likecase.records import Encoding, Extract, Image, ImageDescriptors, Placement, Role, image_name
 from likecase.store.catalog import Catalog
 from likecase.store.images import StoredImage
+from likecase.workers.pool import WorkerPool
+
+Subject = StoredImage | Image | ImageDescriptors
+"""A stored image, one that was read or given, or what is known of one, if only its vector."""
+
+
+class SearchContext(NamedTuple):
+    """What a search needs of an open archive."""
+
+    catalog: Catalog
+    encoder: EncoderChoice
+    workers: WorkerPool
 
 
 @dataclass(eq=False)
 class Probe:
-    catalog: Catalog
-    encoder: EncoderChoice
-    subject: StoredImage | Image | Floats
-    """A stored image, one that was read or given, or a unit vector."""
+    context: SearchContext
+    subject: Subject
     frames: int = 1
     """How many its file has."""
-    mask: Booleans | None = None
-    """The region asked about, in the image's own pixels."""
     parts: Sequence[Booleans] = ()
-    """The structures that `mask` joins, where it came from a label map."""
+    """The structures that are asked about, in the image's own pixels."""
     patient: str | None = None
     """As the caller gave it."""
+
+    @property
+    def catalog(self) -> Catalog:
+        return self.context.catalog
+
+    @cached_property
+    def mask(self) -> Booleans | None:
+        """All of `parts` together."""
+        return np.asarray(np.logical_or.reduce(self.parts)) if len(self.parts) else None
 
     @cached_property
     def image(self) -> Image:
         """The real pixels, which for a stored image means reading its original."""
         if isinstance(self.subject, StoredImage):
-            from likecase.workers.originals import read_original
+            from likecase.workers.originals import read_originals
 
-            return read_original(self.subject)
+            [original] = read_originals(self.context.workers, [self.subject])
+            return original
         if not isinstance(self.subject, Image):
             raise QueryError("this method needs an image, but the query is a vector")
         return self.subject
 
     @cached_property
     def placement(self) -> Placement:
-        if isinstance(self.subject, StoredImage):
-            return self.subject.placement
-        image = self.image
-        name = images.name_of(image.path or Path("the image"), image.frame, self.frames)
+        if not isinstance(self.subject, Image) and (known := self.subject.placement):
+            return known
+        image, header = self.image, self.image.header
+        name = image_name(image.path or Path("the image"), image.frame, self.frames)
         rows, columns = image.pixels.shape[:2]
-        place = self._affine, image.header.uid, image.header.frame_of_reference
+        place = self._affine, header.uid, header.frame_of_reference, header.spacing
         return Placement(name, (rows, columns), image.frame, self.frames, *place)
 
     @property
@@ -64,22 +83,51 @@ class Probe:
     def role(self) -> Role:
         if isinstance(self.subject, Image):
             return (self.twin or self._extracted[0].header).role
-        return self.subject.role if isinstance(self.subject, StoredImage) else "scan"
+        return self.subject.role
 
     @property
     def mean(self) -> float:
-        mean = self.subject.mean if isinstance(self.subject, StoredImage) else None
+        mean = None if isinstance(self.subject, Image) else self.subject.mean
         return self._extracted[0].mean if mean is None else mean
+
+    @property
+    def position(self) -> float | None:
+        """Its place along its series, in mm."""
+        if not isinstance(self.subject, Image):
+            return self.subject.position
+        return None if self.subject.affine is None else position_of(self.subject.affine)
+
+    @property
+    def keys(self) -> tuple[str, str | None]:
+        """The keys of its series and its study, as in a `Header`."""
+        if isinstance(self.subject, StoredImage):
+            return self.catalog.images.keys_of(self.subject.series)
+        own = self.subject.header if isinstance(self.subject, Image) else self.subject
+        return own.series, own.study
+
+    @property
+    def patient_ids(self) -> Sequence[PatientId]:
+        """The ids that its header gives its patient, or that the archive does for a stored one."""
+        if isinstance(self.subject, StoredImage):
+            return self.catalog.patients.ids_of([self.subject.id])
+        if isinstance(self.subject, Image):
+            return list(filter(None, [PatientId.of(self.subject.fields)]))
+        return self.subject.patient_ids
+
+    @property
+    def digests(self) -> tuple[bytes, ...]:
+        """Of its pixels, upright and as stored."""
+        if isinstance(self.subject, ImageDescriptors):
+            return self.subject.digests
+        own = self.subject if isinstance(self.subject, StoredImage) else self._extracted[0]
+        return tuple(filter(None, (own.digest, own.stored_digest)))
 
     @cached_property
     def copies(self) -> list[StoredImage]:
         """The stored images that have the same pixels, the query itself included."""
-        if isinstance(self.subject, np.ndarray):
-            return []
-        own = self.subject if isinstance(self.subject, StoredImage) else self._extracted[0]
-        if isinstance(own, StoredImage) and own.digest is None:
-            return [own]
-        return images.with_pixels(self.catalog.db, own.digest, own.stored_digest)
+        if digests := self.digests:
+            return self.catalog.images.with_pixels(*digests)
+        return [self.subject] if isinstance(self.subject, StoredImage) else []
 
     @cached_property
     def twin(self) -> StoredImage | None:
@@ -90,26 +138,24 @@ class Probe:
             return next(iter(self.copies), None)
         own = self._extracted[0]
         alike = [c for c in self.copies[:16] if (c.digest, c.role) == (own.digest, own.header.role)]
-        shown = images.thumbnails(self.catalog.db, [copy.id for copy in alike])
+        shown = self.catalog.images.thumbnails([copy.id for copy in alike])
         return next((copy for copy in alike if shown[copy.id] == own.thumbnail), None)
 
     @cached_property
     def vector(self) -> Floats:
-        if isinstance(self.subject, np.ndarray):
-            return self.subject
+        if isinstance(self.subject, ImageDescriptors):
+            return self.subject.vector
         if self.twin is not None:
             return np.asarray(self.catalog.image_vectors.fetch([self.twin.id])[0])
         return self._encoding.vector.astype(np.float32)
 
     @cached_property
     def patches(self) -> Patches:
-        if self.twin is not None:
-            codes = images.patch_codes(self.catalog.db, [self.twin.id]).get(self.twin.id)
-        else:
-            codes = self._encoding.codes
-        if codes is None:
+        if (codes := self._codes) is None:
+            if isinstance(self.subject, ImageDescriptors) and self.subject.placement is None:
+                raise QueryError("this method needs an image, but the query is a vector")
             raise QueryError(
-                f"this archive's encoder, {self.encoder.name}, gives no patch tokens, "
+                f"this archive's encoder, {self.context.encoder.name}, gives no patch tokens, "
                 "so it lacks the region and locate methods"
             )
         return Patches.unpack(codes)
@@ -119,6 +165,52 @@ class Probe:
         from likecase.features.lesion.pooling import describe_region
 
         return describe_region(self.patches, self.upright_mask)
+
+    @cached_property
+    def components(self) -> Floats:
+        """The shape vectors of what is outlined, or else of what segmenting finds."""
+        from likecase.features.shape.outlines import describe_outline, find_outlines, pieces
+
+        if isinstance(self.subject, ImageDescriptors) and not len(self.parts):
+            if self.subject.components is not None:
+                return self.subject.components
+            if self.subject.placement is not None:
+                raise QueryError('the query was described without shapes; give method="shape"')
+        masks = [piece for part in self.parts for piece in pieces(part)]
+        if not (masks := masks or find_outlines(self.image)):
+            raise MaskError(f"no closed contour was found in {self.placement.name}; give a mask")
+        place = self.placement
+        return np.array([describe_outline(mask, place.affine, place.spacing) for mask in masks])
+
+    def described(self, *, shapes: bool) -> ImageDescriptors:
+        """Return all that a search may ask of this image. Segmenting for `shapes` is slow."""
+        if isinstance(self.subject, ImageDescriptors):
+            return replace(self.subject, parts=self.parts)
+        has_pixels, (series, study) = bool(self.digests), self.keys
+        known = self.catalog.patients.ids_of([copy.id for copy in self.copies[:16]])
+        return ImageDescriptors(
+            self.context.encoder.name,
+            self.vector,
+            codes=self._codes,
+            components=self.components if shapes else None,
+            placement=replace(self.placement, name="the query") if has_pixels else None,
+            parts=self.parts,
+            role=self.role,
+            mean=self.mean if has_pixels else None,
+            position=self.position,
+            digests=self.digests,
+            series=series,
+            study=study,
+            patient_ids=tuple(dict.fromkeys([*self.patient_ids, *known * (self.role != "blank")])),
+        )
+
+    @property
+    def _codes(self) -> bytes | None:
+        if isinstance(self.subject, ImageDescriptors):
+            return self.subject.codes
+        if self.twin is not None:
+            return self.catalog.descriptors.patch_codes([self.twin.id]).get(self.twin.id)
+        return self._encoding.codes
 
     @property
     def _affine(self) -> Affine | None:
@@ -134,4 +226,4 @@ class Probe:
 
     @cached_property
     def _encoding(self) -> Encoding:
-        return self.encoder.load().encode([self._extracted[1]])[0]
+        return self.context.encoder.load().encode([self._extracted[1]])[0]

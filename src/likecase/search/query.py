@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Integral
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,9 +14,14 @@ from likecase.encoding import EncoderChoice
 from likecase.errors import MaskError, QueryError, UnavailableError
 from likecase.features.image.encoder import as_unit
 from likecase.locations import is_url, stamp_of
-from likecase.records import Box, Example, Hit, Image, Placement, Query, Region
-from likecase.search.probe import Probe
-from likecase.store import images, sources
+from likecase.records import Box, Example, Hit, Image, ImageDescriptors, Placement, Query, Region
+from likecase.search.probe import Probe, SearchContext, Subject
+from likecase.store.images import StoredImage
+from likecase.workers.pool import WorkerPool
+from likecase.io.walk import absolute
+from pathlib import Path
+from importlib import import_module
+from concurrent.futures import Future, ThreadPoolExecutor
 from likecase.store.catalog import Catalog
 from likecase.store.fields import field_value
 
@@ -24,9 +29,19 @@ if TYPE_CHECKING:
     from likecase.io.masks import MaskFile
 
 
-def resolve(
-    catalog: Catalog, encoder: EncoderChoice, query: Query, *, whole_series: bool = False
-) -> list[Probe]:
+def as_query(given: Query | Example) -> Query:
+    """Return a Query that has an image, and lists for its feedback."""
+    query = given if isinstance(given, Query) else Query(given)
+    like, unlike = _as_list(query.like), _as_list(query.unlike)
+    if query.image is None:
+        if not like:
+            raise QueryError("a query needs an image, or examples that it is like")
+        first = as_query(like.pop(0))
+        query = replace(first, patient=query.patient or first.patient)
+    return replace(query, like=like, unlike=unlike)
+
+
+def resolve(context: SearchContext, query: Query, *, whole_series: bool = False) -> list[Probe]:
     """Return one probe, or one for each slice of a volume that was given without a frame.
 
     With `whole_series`, a stored image stands for all of its series.
@@ -35,14 +50,15 @@ def resolve(
     if isinstance(given, Hit | Region) and query.mask is None and query.box is None:
         region = given.region if isinstance(given, Hit) else given
         query = replace(query, mask=region.mask) if region else replace(query, box=given.box)
-    subjects, frames = _subjects(catalog, query)
-    if whole_series and len(subjects) == 1 and isinstance(subjects[0], images.StoredImage):
-        subjects = list(images.in_series(catalog.db, subjects[0].series))
+    subjects, frames = _subjects(context, query)
+    if whole_series and len(subjects) == 1 and isinstance(subjects[0], StoredImage):
+        subjects = context.catalog.images.in_series(subjects[0].series)
         if isinstance(given, Hit | Region):
             query = replace(query, mask=None, box=None)
-    patient = field_value("patient", query.patient)
+    named = field_value("patient", query.patient)
+    patient = None if named is None else str(named)
     probes = [
-        Probe(catalog, encoder, subject, frames, patient=patient and str(patient))  # type: ignore[arg-type]
+        Probe(context, subject, frames, getattr(subject, "parts", ()), patient)
         for subject in subjects
     ]
     if query.mask is not None and query.box is not None:
@@ -50,34 +66,21 @@ def resolve(
     if query.box is not None:
         if len(probes) > 1:
             raise MaskError(f"a box needs a frame, since the query has {len(probes)}")
-        probes[0].mask = box_mask(query.box, probes[0].placement)
+        probes[0].parts = [box_mask(query.box, probes[0].placement)]
     elif query.mask is not None:
-        placements = [probe.placement for probe in probes]
-        for probe, parts in zip(probes, lay_mask(query.mask, placements), strict=True):
-            probe.mask, probe.parts = np.logical_or.reduce(parts) if parts else None, parts
+        laid = _laid(context.workers, query.mask, [probe.placement for probe in probes])
+        for probe, parts in zip(probes, laid, strict=True):
+            probe.parts = parts
     return probes
 
 
-def lay_mask(
-    given: "str | os.PathLike[str] | Pixels | MaskFile", targets: Sequence[Placement]
-) -> list[list[Booleans]]:
-    """Return the structures that a mask marks on each image. There must be one somewhere."""
-    from likecase.io.masks import MaskFile, check_spans, open_mask_array, open_masks
-    from likecase.io.walk import absolute
-
-    name, masks = "the mask", given
-    if isinstance(masks, str | os.PathLike):
-        name, masks = f"mask {os.path.basename(masks)}", open_masks(absolute(masks))
-    elif not isinstance(masks, MaskFile):
-        masks = open_mask_array(masks)
-    if len(targets) > 1:
-        # The slices of a folder or a stored series are counted as one volume's.
-        targets = [replace(t, frame=i, frames=len(targets)) for i, t in enumerate(targets)]
-        check_spans(masks, targets[0])
-    laid = [[outline.mask for outline in masks.outlines(target)] for target in targets]
-    if not any(laid):
-        raise MaskError(f"{name} is empty" + (f" on {targets[0].name}" if len(laid) == 1 else ""))
-    return laid
+def one_slice(probes: Sequence[Probe]) -> Probe:
+    """Return the only probe, or the one where a 3-D mask is largest."""
+    if len(probes) == 1:
+        return probes[0]
+    if all(probe.mask is None for probe in probes):
+        raise QueryError(f"the query has {len(probes)} frames; say which, or give a mask")
+    return max(probes, key=lambda probe: 0 if probe.mask is None else int(probe.mask.sum()))
 
 
 def box_mask(box: Box, target: Placement) -> Booleans:
@@ -103,56 +106,104 @@ def image_id(given: object) -> int | None:
     return int(given) if isinstance(given, Integral) and not isinstance(given, bool) else None
 
 
-def _subjects(
-    catalog: Catalog, query: Query
-) -> tuple[list[images.StoredImage | Image | Pixels], int]:
+def _as_list(examples: Sequence[Example | Query] | Example | Query | None) -> list[Example | Query]:
+    if isinstance(examples, list | tuple | set):
+        return list(examples)
+    if getattr(examples, "ndim", 0) == 1 and examples.dtype.kind in "iu":  # type: ignore[union-attr]
+        return list(examples)  # type: ignore[arg-type]
+    return [] if examples is None else [examples]  # type: ignore[list-item]
+
+
+def _laid(
+    workers: WorkerPool,
+    given: "str | os.PathLike[str] | Pixels | MaskFile",
+    targets: Sequence[Placement],
+) -> list[list[Booleans]]:
+    """Return the structures that a mask marks on each image. There must be one somewhere."""
+    name = "the mask"
+    if isinstance(given, str | os.PathLike):
+        name, path = f"mask {os.path.basename(given)}", absolute(given)
+        laid = workers.call(_lay_mask, path, targets, about=path)
+    elif hasattr(given, "outlines"):  # A file in memory, whose frames may still be compressed.
+        laid = workers.call(_lay_mask, given, targets, about=name)
+    else:
+        laid = _lay_mask(given, targets)
+    if not any(laid):
+        raise MaskError(f"{name} is empty" + (f" on {targets[0].name}" if len(laid) == 1 else ""))
+    return laid
+
+
+def _lay_mask(masks: "Path | Pixels | MaskFile", targets: Sequence[Placement]) -> list[list[Booleans]]:
+    from likecase.io.masks import MaskFile, check_spans, open_mask_array, open_masks
+
+    if isinstance(masks, Path):
+        masks = open_masks(masks)
+    elif not isinstance(masks, MaskFile):
+        masks = open_mask_array(masks)
+    if len(targets) > 1:
+        # The slices of a folder or a stored series are counted as one volume's.
+        targets = [replace(t, frame=i, frames=len(targets)) for i, t in enumerate(targets)]
+        check_spans(masks, targets[0])
+    return [[outline.mask for outline in masks.outlines(target)] for target in targets]
+
+
+def _subjects(context: SearchContext, query: Query) -> tuple[Sequence[Subject], int]:
+    """Return the images that a query names, and how many their file has."""
     given, frame = query.image, query.frame
     if frame is not None and not (isinstance(frame, Integral) and frame >= 0):
         raise QueryError(f"frame must be a whole number from 0 up, but is {frame!r}")
-    found: Sequence[images.StoredImage | Image | Pixels]
     if isinstance(given, str | os.PathLike):
-        return _from_file(catalog, given, frame)
+        return _from_file(context, given, frame)
     if (number := image_id(given)) is not None:
-        [stored] = images.fetch(catalog.db, [number])
+        stored = context.catalog.images.get(number)
         if frame not in (None, stored.frame):
             raise QueryError(f"image {number} is frame {stored.frame}, not {frame}")
         return [stored], 1
     if isinstance(given, Image):
         return [given], given.frame + 1
-    if isinstance(given, list | tuple) and given and all(isinstance(i, Image) for i in given):
+    found: Sequence[Subject]
+    if isinstance(given, list | tuple) and given and all(isinstance(i, Subject) for i in given):
         found = given
     else:
-        found = _from_array(catalog, given)
+        found = _from_array(context.catalog, given)
+    for each in found:
+        if isinstance(each, ImageDescriptors) and each.encoder not in (None, context.encoder.name):
+            raise QueryError(
+                f"the query was described by the encoder {each.encoder}, which cannot be compared "
+                f"with this archive's, {context.encoder.name}"
+            )
     if frame is not None and frame >= len(found):
         raise QueryError(f"the query has frames 0 to {len(found) - 1}, but not {frame}")
-    return list(found) if frame is None else [found[frame]], len(found)
+    return found if frame is None else [found[frame]], len(found)
 
 
 def _from_file(
-    catalog: Catalog, path: str | os.PathLike[str], frame: int | None
-) -> tuple[list[images.StoredImage | Image | Pixels], int]:
-    from likecase.io.reader import read, read_frame
-    from likecase.io.walk import absolute
-
+    context: SearchContext, path: str | os.PathLike[str], frame: int | None
+) -> tuple[Sequence[Subject], int]:
     location = str(path) if is_url(path) else absolute(path)
-    state = sources.state_of(catalog.db, location)
-    held = images.at(catalog.db, location)
+    state = context.catalog.sources.state_of(location)
+    held = context.catalog.images.at(location)
     stamp = stamp_of(location)[0]
     whole = state and state.complete and state.frames is None and not state.companions
     # What is stored serves if the file is as it was, and must if the file is gone.
     if not stamp or (state and whole and state.stamp == stamp):
         if chosen := [image for image in held if frame in (None, image.frame)]:
-            return list(chosen), len(held)
+            return chosen, len(held)
         if is_url(location):
             raise UnavailableError(location, "is not in the archive")
+    from likecase.io.reader import read, read_frame
+
+    with ThreadPoolExecutor(1) as thread:
+        arguments = (read, location) if frame is None else (read_frame, location, frame)
+        reading: Future[Any] = thread.submit(context.workers.call, *arguments, about=location)
+        import_module("likecase.features.extract")  # While the worker starts, in a cold command.
     if frame is None:
-        everything = read(location)
-        return list(everything), len(everything)
-    image, frames = read_frame(location, frame)
+        return reading.result(), len(reading.result())
+    image, frames = reading.result()
     return [image], frames
 
 
-def _from_array(catalog: Catalog, given: Example | None) -> Sequence[Image | Pixels]:
+def _from_array(catalog: Catalog, given: Example | None) -> Sequence[Subject]:
     try:
         array = np.asarray(given)
     except ValueError:
@@ -163,9 +214,9 @@ def _from_array(catalog: Catalog, given: Example | None) -> Sequence[Image | Pix
             f"but this is {type(given).__name__} of shape {array.shape}"
         )
     if array.ndim == 1:
-        if (dimensions := catalog.db.setting("dimensions")) not in (None, len(array)):
+        if (dimensions := catalog.descriptors.dimensions) not in (None, len(array)):
             raise QueryError(f"the vector has {len(array)} values, but the archive's {dimensions}")
-        return [as_unit(array[np.newaxis])[0]]
+        return [ImageDescriptors(None, as_unit(array[np.newaxis])[0])]
     array = array.astype(np.uint8) if array.dtype == bool else array
     if array.ndim == 3 and array.shape[2] in (1, 3, 4):
         return [Image(array[..., :3] if array.shape[2] > 1 else array[..., 0])]

@@ -10,9 +10,7 @@ from likecase.arrays import Booleans, Floats, Integers
 from likecase.records import Hit
 from likecase.search.options import Options
 from likecase.search.probe import Probe
-from likecase.store import images
 from likecase.store.catalog import Catalog
-from likecase.store.database import AMONG, Database, listed
 from likecase.store.filters import Selection
 from likecase.store.images import PICTURED, StoredImage
 
@@ -85,12 +83,12 @@ class VectorRanker(Ranker, Protocol):
 
 
 def best_hits(search: Search, ranker: Ranker) -> list[Hit]:
-    db = search.catalog.db
+    images = search.catalog.images
     exact = {copy.id for copy in search.probe.copies}
     chosen = best_candidates(search, ranker)
-    stored = images.fetch(db, [candidate.image for candidate in chosen])
+    stored = images.fetch([candidate.image for candidate in chosen])
     found = list(zip(stored, chosen, strict=True))
-    pictures = images.thumbnails(db, [image.id for image in stored[:PICTURED]])
+    pictures = images.thumbnails([image.id for image in stored[:PICTURED]])
     return [
         image.as_hit(
             distance=candidate.distance,
@@ -126,16 +124,15 @@ def best_candidates(search: Search, ranker: Ranker) -> list[Candidate]:
 
 
 def _first_of_each_group(search: Search, ranking: Ranking, *, demote: bool) -> Iterator[Candidate]:
-    db, per = search.catalog.db, search.options.per
+    catalog, per = search.catalog, search.options.per
     exact = {copy.id for copy in search.probe.copies}
     own = search.probe.subject.id if isinstance(search.probe.subject, StoredImage) else None
-    sql = f"SELECT id, role, series, patient, issuer FROM images WHERE id {AMONG}"
-    facts = {image: rest for image, *rest in db.execute(sql, listed(ranking.images))}
+    facts = catalog.images.groupings(ranking.images)
     regions = ranking.region_ids.tolist()
-    lesions = _lesions(db, regions) if per == "image" and any(regions) else {}
+    lesions = catalog.regions.lesions_of(regions) if per == "image" and any(regions) else {}
     welcome = {"scan", search.probe.role}
     candidates = [
-        Candidate(d + DEMOTION * (demote and facts[i][0] not in welcome and i not in exact), i, r)
+        Candidate(d + DEMOTION * (demote and facts[i].role not in welcome and i not in exact), i, r)
         for d, i, r in zip(
             ranking.distances.tolist(), ranking.images.tolist(), regions, strict=True
         )
@@ -143,17 +140,12 @@ def _first_of_each_group(search: Search, ranking: Ranking, *, demote: bool) -> I
     candidates.sort(key=lambda each: (each.distance, each.image not in exact, each.image != own))
     met: set[Hashable] = set()
     for candidate in candidates:
-        _, series, patient, issuer = facts[candidate.image]
-        groups: set[Hashable]
-        if per == "image":
-            groups = {candidate.image, lesions.get(candidate.region, candidate.image)}
-        else:  # Series of unknown patients are never taken for one person's.
-            groups = {(patient, issuer) if per == "patient" and patient else series}
+        _, series, patient = facts[candidate.image]
+        groups: set[Hashable] = {{"image": candidate.image, "series": series, "patient": patient}[per]}
+        if candidate.region in lesions:
+            groups.add(("lesion", lesions[candidate.region]))
         if met.isdisjoint(groups):
             met |= groups
             yield candidate
 
 
-def _lesions(db: Database, regions: list[int]) -> dict[int, Hashable]:
-    sql = f"SELECT id, coalesce(lesion, id) FROM regions WHERE id {AMONG}"
-    return {region: ("lesion", lesion) for region, lesion in db.execute(sql, listed(regions))}

@@ -5,46 +5,51 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from likecase.arrays import Integers
+from likecase.arrays import Integers, intersect
 from likecase.errors import QueryError
 from likecase.io.walk import absolute
 from likecase.locations import is_url
 from likecase.records import Hit
 from likecase.search.query import image_id
-from likecase.store import images, sources
-from likecase.store.database import AMONG, Database, listed
-from likecase.store.filters import Where, intersect, passing
+from likecase.store.catalog import Catalog
+from likecase.store.filters import Where
 
 Target = str | os.PathLike[str] | int | Hit
 Targets = Target | Iterable[Target] | None
 """Files, folders, URLs, image ids or hits; None for the whole archive."""
 
 
-def find_images(db: Database, targets: Targets, where: Where | None) -> Integers:
-    """Return the ids, ascending, of the images that are among the targets and pass the filter."""
-    if targets is None:
-        return passing(db, where) if where else db.ids("SELECT id FROM images")
-    numbers = [n for n in map(image_id, _listed(targets)) if n is not None]
-    images.fetch(db, numbers)
-    held = db.ids(f"SELECT id FROM images WHERE source {AMONG}", listed(find_sources(db, targets)))
+def as_list(targets: Targets) -> list[Target] | None:
+    """Return the targets in a form that can be read twice, as an iterator cannot."""
+    if isinstance(targets, Iterable) and not isinstance(targets, str):
+        return list(targets)
+    return None if targets is None else [targets]
+
+
+def find_images(
+    catalog: Catalog, targets: Targets, where: Where | None, *, displaced: bool = False
+) -> Integers:
+    """Return the ids, ascending, of the images that are among the targets and pass the filter.
+
+    A path stands for what its files hold; with `displaced`, also for what they used to hold.
+    """
+    if (named := as_list(targets)) is None:
+        return catalog.filters.passing(where) if where else catalog.images.ids()
+    numbers = [number for number in map(image_id, named) if number is not None]
+    catalog.images.fetch(numbers)
+    held = catalog.images.of_sources(find_sources(catalog, named), displaced=displaced)
     found = np.union1d(held, np.array(numbers, np.int64))
-    return intersect(found, passing(db, where)) if where else found
+    return intersect(found, catalog.filters.passing(where)) if where else found
 
 
-def find_sources(db: Database, targets: Targets) -> list[int]:
+def find_sources(catalog: Catalog, targets: list[Target]) -> list[int]:
     found = []
-    for target in _listed(targets):
+    for target in targets:
         if image_id(target) is not None:
             continue
         if not isinstance(target, str | os.PathLike) or not os.fspath(target):
             raise QueryError(f"expected a path, an image id or a hit, but got {target!r}")
         # Vectors from elsewhere keep their paths as given.
-        spellings = {target} if is_url(target) else {os.fspath(target), absolute(target)}
-        found += [source for each in spellings for source in sources.under(db, each)]  # type: ignore[arg-type]
+        spellings = {target} if is_url(target) else {os.fspath(target), str(absolute(target))}
+        found += [source for each in spellings for source in catalog.sources.under(each)]
     return found
-
-
-def _listed(targets: Targets) -> list[Target]:
-    if isinstance(targets, Iterable) and not isinstance(targets, str):
-        return list(targets)
-    return [] if targets is None else [targets]

@@ -7,11 +7,13 @@ from typing import Literal
 
 import numpy as np
 
-from likecase.arrays import Integers
+from likecase.arrays import Integers, intersect
 from likecase.records import Hit, Value
-from likecase.store import images, terms
+from likecase.store.images import Images
+from likecase.store.patients import PATIENT_KEY, WITH_IDENTITY, Patients
+from likecase.store.terms import Terms
 from likecase.store.database import AMONG, Database, listed
-from likecase.store.filters import Where, intersect, passing
+from likecase.store.filters import Filters, Where
 
 Unit = Literal["patient", "series", "image"]
 BATCH = 1024
@@ -30,6 +32,8 @@ class Group:
 
 @dataclass(frozen=True)
 class Page:
+    """One page of groups."""
+
     groups: list[Group]
     after: int | None
     """Give this to get the next page. None on the last."""
@@ -39,6 +43,8 @@ class Page:
 
 @dataclass(frozen=True)
 class Facet:
+    """How the values of one field are spread."""
+
     field: str
     distinct: int
     counts: list[tuple[Value, int]]
@@ -46,8 +52,11 @@ class Facet:
 
 
 class Browser:
+    """Pages of patients, series and images, and counts for each field, under a filter."""
+
     def __init__(self, db: Database) -> None:
-        self._db = db
+        self._db, self._images, self._patients = db, Images(db), Patients(db)
+        self._terms, self._filters = Terms(db), Filters(db)
 
     def page(
         self, per: Unit = "series", *, where: Where | None = None, after: int = 0, limit: int = 100
@@ -58,10 +67,10 @@ class Browser:
         """
         db = self._db
         with db.read():
-            allowed = passing(db, where) if where else None
+            allowed = self._filters.passing(where) if where else None
             found = list(islice(self._groups(per, allowed, after), limit + 1))
             shown = found[:limit]
-            covers = images.fetch(db, [self._cover(members) for members in shown])
+            covers = self._images.fetch([self._cover(members) for members in shown])
             groups = [
                 Group(cover.as_hit(), len(members), self._series_among(members, per))
                 for cover, members in zip(covers, shown, strict=True)
@@ -76,11 +85,11 @@ class Browser:
         """
         db = self._db
         with db.read():
-            conditions = {terms.known_field(db, name): each for name, each in (where or {}).items()}
+            conditions = {self._terms.known_field(name): each for name, each in (where or {}).items()}
             facets = []
-            for name in terms.field_names(db):
+            for name in self._terms.field_names():
                 others = {other: each for other, each in conditions.items() if other != name}
-                facets.append(self._facet(name, passing(db, others) if others else None, limit))
+                facets.append(self._facet(name, self._filters.passing(others) if others else None, limit))
         return [facet for facet in facets if facet.counts]
 
     def _groups(self, per: Unit, allowed: Integers | None, after: int) -> Iterator[Integers]:
@@ -109,14 +118,13 @@ class Browser:
     def _members(self, image: int, per: Unit) -> Integers:
         if per == "image":
             return np.array([image])
-        db = self._db
-        sql = "SELECT series, patient, issuer FROM images WHERE id = ?"
-        series, patient, issuer = db.execute(sql, image).fetchone()
+        _, series, patient = self._images.groupings([image])[image]
         if per == "series":
-            return db.ids("SELECT id FROM images WHERE series = ?", series)
-        if patient is None:
-            return db.ids("SELECT id FROM images WHERE series = ? AND patient IS NULL", series)
-        return db.ids("SELECT id FROM images WHERE patient = ? AND issuer IS ?", patient, issuer)
+            return self._images.of_series([series])
+        if patient > 0:
+            return self._patients.images_of([patient])
+        sql = f"SELECT images.id FROM {WITH_IDENTITY} WHERE series = ? AND {PATIENT_KEY} = ?"
+        return self._db.ids(sql, series, patient)
 
     def _cover(self, members: Integers) -> int:
         if len(members) == 1:
@@ -136,8 +144,8 @@ class Browser:
         # One entry for all fields, or they would push everything else out of the cache.
         held: dict[str, Integers] = db.cached("facet columns", dict)
         if among is None:
-            distinct = db.value("SELECT count(*) FROM terms WHERE name = ?", name)
-            return Facet(name, distinct, list(terms.value_counts(db, name, limit=limit).items()))
+            distinct = self._terms.distinct(name)
+            return Facet(name, distinct, list(self._terms.value_counts(name, limit=limit).items()))
         if name not in held:
             held[name] = self._column(name)
         counts = np.bincount(held[name][among], minlength=1)

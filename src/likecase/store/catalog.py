@@ -1,47 +1,124 @@
-"""An open archive: its database, its vectors, and the record of what made them."""
+"""An open catalog: its transactions, and one repository for each kind of record."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
-from likecase.errors import ArchiveError
+from likecase.hierarchy import Hierarchy
+from likecase.locations import stamp_of
+from likecase.records import Value
+from likecase.store import schema
+from likecase.store.browse import Browser
+from likecase.store.collections import Collections
 from likecase.store.database import Database
+from likecase.store.descriptors import Descriptors, Encoders, Metrics
+from likecase.store.edits import Edits
+from likecase.store.filing import Filing
+from likecase.store.filters import Filters
+from likecase.store.images import Images
+from likecase.store.patients import Patients
+from likecase.store.regions import Regions
+from likecase.store.sources import AnnotationFiles, Sources
+from likecase.store.terms import Terms
 from likecase.store.vectors import VectorSet
+
+COMMONEST = 5
+
+
+@dataclass(frozen=True)
+class FieldSummary:
+    """How many values a field has, and the commonest with how many images have each."""
+
+    values: int
+    commonest: dict[Value, int]
+
+
+@dataclass(frozen=True)
+class Info:
+    """What an archive holds, in numbers."""
+
+    path: Path
+    format: int
+    encoder: str | None
+    bytes: int
+    images: int
+    series: int
+    studies: int
+    patients: int
+    regions: dict[str, int]
+    """By origin."""
+    fields: dict[str, FieldSummary]
+    learned: list[str]
 
 
 class Catalog:
     def __init__(self, folder: Path, *, create: bool) -> None:
-        self.db = Database(folder, create=create)
-        self.image_vectors = VectorSet(self.db, "image")
-        self.region_vectors = VectorSet(self.db, "region")
-        self.vector_sets = self.image_vectors, self.region_vectors
+        self.folder = folder
+        self.db = db = Database(folder, create=create)
+        """For `store` alone."""
+        self.read, self.write, self.cached = db.read, db.write, db.cached
+        self.read_only, self.refuse_if_read_only = db.read_only, db.refuse_if_read_only
+        self.sources, self.annotation_files = Sources(db), AnnotationFiles(db)
+        self.patients, self.images, self.filing = Patients(db), Images(db), Filing(db)
+        self.terms, self.filters, self.browser = Terms(db), Filters(db), Browser(db)
+        self.regions, self.encoders, self.metrics = Regions(db), Encoders(db), Metrics(db)
+        self.edits = Edits(db)
+        self.collections = Collections(db, self.edits)
 
     def __len__(self) -> int:
         return int(self.db.setting("images") or 0)
 
     @property
-    def encoder_name(self) -> str | None:
-        """None until the first vector is stored."""
-        name: str | None = self.db.setting("encoder")
-        return name
+    def descriptors(self) -> Descriptors:
+        """What the encoder in use has made."""
+        return self.encoders.current
 
-    def claim(self, encoder: str, *, dimensions: int, vector_type: str) -> None:
-        """Record what makes this archive's vectors, or refuse to mix in another kind."""
-        held = self.encoder_name, self.db.setting("dimensions")
-        if held[0] is None:
-            self.db.set("encoder", encoder)
-            self.db.set("dimensions", dimensions)
-            self.db.set("vector_type", vector_type)
-        elif held != (encoder, dimensions):
-            raise ArchiveError(
-                f"{self.db.folder} holds {held[1]}-d {held[0]} vectors, which cannot be compared "
-                f"with {dimensions}-d {encoder} ones; use another archive"
+    @property
+    def image_vectors(self) -> VectorSet:
+        return self.descriptors.image_vectors
+
+    @property
+    def region_vectors(self) -> VectorSet:
+        return self.descriptors.region_vectors
+
+    @property
+    def hierarchy(self) -> Hierarchy:
+        """The classes that were loaded into the archive, or else the starter."""
+        text = self.db.setting("hierarchy")
+        return Hierarchy.starter() if text is None else Hierarchy.parse(text)
+
+    def set_hierarchy(self, hierarchy: Hierarchy) -> None:
+        """Replace the classes. Images keep theirs, which are stored by name."""
+        with self.write():
+            self.db.set("hierarchy", "\n".join(hierarchy))
+
+    def info(self) -> Info:
+        def count() -> Info:
+            return Info(
+                path=self.folder,
+                format=schema.FORMAT,
+                encoder=self.descriptors.name,
+                bytes=sum(stamp_of(file)[1] for file in self.folder.iterdir()),
+                images=len(self),
+                series=self.db.value("SELECT count(*) FROM series"),
+                studies=self.db.value("SELECT count(*) FROM studies"),
+                patients=len(self.patients),
+                regions=self.regions.counts(),
+                fields={
+                    name: FieldSummary(
+                        self.terms.distinct(name), self.terms.value_counts(name, limit=COMMONEST)
+                    )
+                    for name in self.terms.field_names()
+                },
+                learned=self.metrics.fields(),
             )
+
+        return self.cached("info", count)
 
     def maintain(self) -> None:
         """Bring the derived indexes up to date. Call it after writing, outside any transaction."""
-        for vectors in self.vector_sets:
+        for vectors in self.descriptors.vector_sets:
             vectors.maintain()
 
     def close(self) -> None:
         self.db.close()
-        for vectors in self.vector_sets:
-            vectors.forget()
+        self.encoders.forget()

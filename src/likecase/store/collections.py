@@ -1,81 +1,124 @@
 """Named sets of cases, each with a note, for teaching."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from likecase.errors import QueryError
 from likecase.records import Hit
-from likecase.store import images
 from likecase.store.database import Database
+from likecase.store.edits import Change, Edits
+from likecase.store.images import Images
 
 
 @dataclass(frozen=True)
 class Collection:
+    """A named set of cases."""
+
     id: int
     name: str
     size: int
 
 
 class Collections:
-    def __init__(self, db: Database) -> None:
-        self._db = db
+    """An archive's collections. Every change goes into its edit log."""
+
+    def __init__(self, db: Database, edits: Edits) -> None:
+        self._db, self._edits, self._images = db, edits, Images(db)
 
     def all(self) -> list[Collection]:
+        """Return every collection, by name."""
         return self._select("1 ORDER BY name COLLATE NOCASE")
 
     def get(self, collection: int) -> Collection:
+        """Return the collection that has this id."""
         if not (found := self._select("id = ?", collection)):
             raise QueryError(f"there is no collection {collection} in this archive")
         return found[0]
 
     def create(self, name: str) -> Collection:
         """Return the collection of this name, which is made if there is none."""
-        with self._db.write():
-            self._db.execute("INSERT OR IGNORE INTO collections (name) VALUES (?)", _name(name))
+        with self._edits.editing("create collection"):
+            if not self._select("name = ?", _name(name)):
+                self._set_name(self._db.last_id("collections") + 1, _name(name))
             return self._select("name = ?", _name(name))[0]
 
     def rename(self, collection: int, name: str) -> Collection:
-        with self._db.write():
-            renamed = replace(self.get(collection), name=_name(name))
-            if self._select("name = ? AND id != ?", renamed.name, collection):
-                raise QueryError(f"another collection is called {renamed.name!r}")
-            sql = "UPDATE collections SET name = ? WHERE id = ?"
-            self._db.execute(sql, renamed.name, collection)
-        return renamed
+        """Give a collection a name that no other has."""
+        with self._edits.editing("rename collection"):
+            self._set_name(self.get(collection).id, _name(name))
+            return self.get(collection)
 
     def delete(self, collection: int) -> None:
         """Delete a collection and its notes. Its images stay in the archive."""
-        with self._db.write():
-            self.get(collection)
-            self._db.execute("DELETE FROM collections WHERE id = ?", collection)
+        with self._edits.editing("delete collection"):
+            for image in reversed(self._notes(self.get(collection).id)):
+                self._set_note(collection, image, None)
+            self._set_name(collection, None)
 
     def save(self, collection: int, image: int, note: str | None = None) -> None:
         """Put an image into a collection. Without a `note`, it keeps any that it has there."""
-        with self._db.write():
+        with self._edits.editing("save case"):
             self.get(collection)
-            images.fetch(self._db, [image])
-            self._db.execute(
-                "INSERT INTO members VALUES (?1, ?2, coalesce(?3, ''))"
-                " ON CONFLICT DO UPDATE SET note = coalesce(?3, note)",
-                *(collection, image, note),
-            )
+            image = int(self._images.get(image).id)
+            held = self._note(collection, image) or ""
+            self._set_note(collection, image, held if note is None else note)
 
     def discard(self, collection: int, image: int) -> None:
-        with self._db.write():
-            self.get(collection)
-            sql = "DELETE FROM members WHERE collection = ? AND image = ?"
-            self._db.execute(sql, collection, image)
+        """Take an image out of a collection, with its note."""
+        with self._edits.editing("discard case"):
+            self._set_note(self.get(collection).id, int(image), None)
 
     def cases(self, collection: int) -> list[Hit]:
         """Return the images in the order they were saved, each with `details["note"]`."""
         with self._db.read():
-            self.get(collection)
-            sql = "SELECT image, note FROM members WHERE collection = ? ORDER BY rowid"
-            notes = dict(self._db.execute(sql, collection))
-            pictures = images.thumbnails(self._db, list(notes))
+            notes = self._notes(self.get(collection).id)
+            pictures = self._images.thumbnails(list(notes))
             return [
                 image.as_hit(thumbnail=pictures.get(image.id), details={"note": notes[image.id]})
-                for image in images.fetch(self._db, list(notes))
+                for image in self._images.fetch(list(notes))
             ]
+
+    def revert(self, change: Change) -> bool:
+        """Take back a change to a note or a name, inside an edit. False if it has changed since."""
+        collection = int(change.key)
+        name = self._db.value("SELECT name FROM collections WHERE id = ?", collection)
+        if change.image is not None:
+            if name is None or self._note(collection, change.image) != change.after:
+                return False
+            self._set_note(collection, change.image, change.before)
+        elif name != change.after or (change.before is None and self._notes(collection)):
+            return False
+        else:
+            self._set_name(collection, change.before)
+        return True
+
+    def _note(self, collection: int, image: int) -> str | None:
+        sql = "SELECT note FROM members WHERE collection = ? AND image = ?"
+        note: str | None = self._db.value(sql, collection, image)
+        return note
+
+    def _notes(self, collection: int) -> dict[int, str]:
+        sql = "SELECT image, note FROM members WHERE collection = ? ORDER BY rowid"
+        return dict(self._db.execute(sql, collection))
+
+    def _set_note(self, collection: int, image: int, note: str | None) -> None:
+        self._edits.record([Change("note", image, collection, self._note(collection, image), note)])
+        if note is None:
+            sql = "DELETE FROM members WHERE collection = ? AND image = ?"
+            self._db.execute(sql, collection, image)
+        else:
+            sql = "INSERT INTO members VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET note = ?3"
+            self._db.execute(sql, collection, image, note)
+
+    def _set_name(self, collection: int, name: str | None) -> None:
+        if self._select("name = ? AND id != ?", name, collection):
+            raise QueryError(f"another collection is called {name!r}")
+        held = self._db.value("SELECT name FROM collections WHERE id = ?", collection)
+        self._edits.record([Change("collection", None, collection, held, name)])
+        if name is None:
+            self._db.execute("DELETE FROM collections WHERE id = ?", collection)
+        else:
+            sql = "INSERT INTO collections VALUES (?1, ?2) ON CONFLICT (id) DO UPDATE SET name = ?2"
+            self._db.execute(sql, collection, name)
 
     def _select(self, condition: str, *values: object) -> list[Collection]:
         size = "SELECT count(*) FROM members WHERE collection = id"

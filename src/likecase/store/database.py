@@ -8,25 +8,25 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, TypeVar
+from uuid import uuid4
 from weakref import WeakSet
 
 import numpy as np
 
 from likecase.arrays import Integers
 from likecase.errors import ArchiveError
-from likecase.locations import CATALOG_NAME
+from likecase.locations import CATALOG_NAME, stamp_of
 from likecase.store import schema
 
 BUSY_SECONDS = 120
 CACHED_RESULTS = 64
-REWRITTEN_BYTES = 2**29
-"""Up to this size, erasing rewrites the whole catalog."""
-UNERASED = "unerased"
-"""Counts the removals since the catalog was last rewritten."""
+BATCH = 20_000
+"""How many rows are handled at a time. A statement may have 32,766 parameters."""
 PRAGMAS = (
     "foreign_keys = ON",
     "secure_delete = ON",
     "synchronous = FULL",
+    "temp_store = MEMORY",  # Or rows would be sorted in the system's temporary folder.
     "cache_size = -16000",  # KiB: the inner pages of the trees of a million images.
     "journal_size_limit = 67108864",
 )
@@ -34,6 +34,7 @@ AMONG = "IN (SELECT value FROM json_each(?))"
 """SQL for a list of any length, given as `listed(values)`."""
 
 T = TypeVar("T")
+Key = TypeVar("Key", str, bytes)
 
 
 def listed(values: Iterable[int] | Iterable[str] | Integers) -> str:
@@ -42,10 +43,20 @@ def listed(values: Iterable[int] | Iterable[str] | Integers) -> str:
     return json.dumps(list(values))
 
 
+def marks(values: Sequence[object]) -> str:
+    """Return a parameter for each value, for bytes, which `AMONG` cannot take."""
+    return ", ".join("?" * len(values))
+
+
+def batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
+    return (items[start : start + BATCH] for start in range(0, len(items), BATCH))
+
+
 class _Connection(sqlite3.Connection):
-    """Unlike its base it can be weakly referenced, so it closes when its thread ends."""
+    """A connection that can be weakly referenced, so that it closes when its thread ends."""
 
     writing = False
+    opened: tuple[str, str]
 
 
 class Database:
@@ -58,18 +69,22 @@ class Database:
         self._connections: WeakSet[_Connection] | None = WeakSet()
         self._cache: dict[Hashable, tuple[int, Any]] = {}
         self._cache_lock = threading.Lock()
+        self._in_memory: _Connection | None = None
+        """Keeps alive the upgraded copy of an older catalog that cannot be written."""
         try:
-            with self._explained():
-                if not self.path.exists():
-                    self._create(allowed=create)
-                self._migrate()
+            if not self.path.exists():
+                self._create(allowed=create)
+            self.read_only = not all(os.access(each, os.W_OK) for each in (folder, self.path))
+            with self.explained():
+                if self._format() < schema.FORMAT:
+                    self._upgrade()
         except BaseException:
             self.close()
             raise
 
     def close(self) -> None:
         connections, self._connections = self._connections, None
-        for connection in list(connections or ()):
+        for connection in filter(None, [*(connections or ()), self._in_memory]):
             connection.close()
         self._cache.clear()
 
@@ -116,6 +131,7 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[None]:
         """Commit all or nothing. Inside another `write`, undo only this part on an error."""
+        self.refuse_if_read_only()
         connection = self._connection()
         if connection.writing:
             connection.execute("SAVEPOINT part")
@@ -137,6 +153,10 @@ class Database:
                 self.count("writes")
             finally:
                 connection.writing = False
+
+    def refuse_if_read_only(self) -> None:
+        if self.read_only:
+            raise ArchiveError(f"{self.folder} is read-only, so it can only be searched")
 
     def setting(self, name: str) -> Any:
         return self.value("SELECT value FROM settings WHERE name = ?", name)
@@ -168,27 +188,25 @@ class Database:
                 del self._cache[next(iter(self._cache))]
         return result
 
-    def erase(self, *, however_large: bool = False) -> None:
-        """Clear what deleted rows leave behind in the log and between the cells of a page.
+    def forget_cached(self) -> None:
+        with self._cache_lock:
+            self._cache.clear()
 
-        secure_delete has zeroed the rows, but not copies from when pages were split or merged.
-        Only rewriting the catalog clears those, so UNERASED stays set until that is done.
-        """
-        self._cache.clear()
-        with self._explained():
-            pending, rewritten = self.setting(UNERASED), False
-            if however_large or self.path.stat().st_size < REWRITTEN_BYTES:
-                # Without room for a copy, `remove` still has to work.
-                with nullcontext() if however_large else suppress(sqlite3.OperationalError):
-                    self.execute("VACUUM")
-                    rewritten = True
-            if self.value("PRAGMA wal_checkpoint(TRUNCATE)"):
-                raise ArchiveError(
-                    f"the images are removed, but another program is still reading {self.folder} "
-                    "as it was; run `likecase check` later to erase them"
-                )
-            if rewritten:
-                self.execute("DELETE FROM settings WHERE name = ? AND value = ?", UNERASED, pending)
+    def last_id(self, table: str) -> int:
+        """Return the highest id that a table has ever given out."""
+        return int(self.value("SELECT seq FROM sqlite_sequence WHERE name = ?", table) or 0)
+
+    def numbered(self, table: str, column: str, keys: Iterable[Key]) -> dict[Key, int]:
+        """Return the id of the row with each unique key, and insert those that are missing."""
+        distinct, held = list(dict.fromkeys(keys)), {}
+        for batch in batches(distinct):
+            sql = f"SELECT {column}, id FROM {table} WHERE {column} IN ({marks(batch)})"
+            held.update(self.execute(sql, *batch))
+        if not (missing := [key for key in distinct if key not in held]):
+            return held
+        new = {key: number for number, key in enumerate(missing, self.last_id(table) + 1)}
+        self.execute_many(f"INSERT INTO {table} ({column}, id) VALUES (?, ?)", new.items())
+        return held | new
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[None]:
@@ -196,7 +214,7 @@ class Database:
         if connection.in_transaction and begin == "BEGIN":
             yield
             return
-        with self._explained():
+        with self.explained():
             connection.execute(begin)
             try:
                 yield
@@ -205,7 +223,8 @@ class Database:
                 connection.rollback()
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def explained(self) -> Iterator[None]:
+        """Turn SQLite's errors about the file or the disk into an ArchiveError."""
         try:
             yield
         except sqlite3.DatabaseError as error:
@@ -217,18 +236,39 @@ class Database:
         if self._connections is None:
             raise ArchiveError(f"{self.folder} has been closed")
         connection: _Connection | None = getattr(self._local, "connection", None)
+        if connection and self.read_only and not connection.in_transaction:
+            connection = connection if connection.opened == self._address() else None
         if connection is None:
+            address = self._address()
             connection = self._local.connection = sqlite3.connect(
-                self.path,
+                address[0],
                 timeout=BUSY_SECONDS,
                 isolation_level=None,
                 check_same_thread=False,
                 factory=_Connection,
+                uri=True,
             )
+            connection.opened = address
             self._connections.add(connection)
             for pragma in PRAGMAS:
                 connection.execute(f"PRAGMA {pragma}")
         return connection
+
+    def _address(self) -> tuple[str, str]:
+        """Return the URI to open, and a stamp that changes when it must be opened again."""
+        if self._in_memory is not None:
+            return self._in_memory.opened
+        if not self.read_only:
+            return self.path.as_uri(), ""
+        if os.path.exists(f"{self.path}-shm"):
+            return f"{self.path.as_uri()}?mode=ro", ""
+        if stamp_of(f"{self.path}-wal")[1]:
+            raise ArchiveError(
+                f"{self.folder} was copied while in use; open it once where it can be written"
+            )
+        # Without its shared-memory file, which we cannot make, SQLite reads a catalog only if it
+        # is told that nobody writes. The owner still may, so the stamp is watched.
+        return f"{self.path.as_uri()}?immutable=1", stamp_of(self.path)[0]
 
     def _create(self, *, allowed: bool) -> None:
         if not allowed:
@@ -242,33 +282,47 @@ class Database:
         except OSError as error:
             raise ArchiveError(f"cannot create {self.folder}: {error.strerror}") from error
 
-    def _migrate(self) -> None:
-        latest = len(schema.MIGRATIONS)
-        with self.read():
-            version, application = map(self.value, ("PRAGMA user_version", "PRAGMA application_id"))
-            has_tables = self.value("SELECT count(*) FROM sqlite_schema")
+    def _format(self) -> int:
+        """Return the catalog's format, 0 if it is new, or refuse one that cannot be read."""
+        version, application, has_tables = self.execute(
+            "SELECT *, (SELECT count(*) FROM sqlite_schema)"
+            " FROM pragma_user_version, pragma_application_id"
+        ).fetchone()
         if has_tables and application != schema.APPLICATION_ID:
             raise ArchiveError(f"{self.path} is not a likecase catalog")
         self._refuse_newer(version)
-        if version == latest:
-            return
-        # Changing the journal ignores the busy timeout, so let one process at a time try.
+        return int(version)
+
+    def _upgrade(self) -> None:
+        """Create the tables, or migrate them, in one transaction."""
         from filelock import FileLock
 
-        with FileLock(f"{self.path}.lock", mode=0o600):
+        from likecase.store.migrations import migrate
+
+        if self.read_only:
+            self._copy_to_memory()
+        # Changing the journal ignores the busy timeout, so let one process at a time try.
+        with nullcontext() if self.read_only else FileLock(f"{self.path}.lock", mode=0o600):
             self.execute("PRAGMA journal_mode = WAL")
             # A step may have to rebuild a table, and dropping the old one must not cascade.
             self.execute("PRAGMA foreign_keys = OFF")
-            for step in range(self.value("PRAGMA user_version"), latest):
-                self._connection().executescript(
-                    f"BEGIN IMMEDIATE; {schema.MIGRATIONS[step]}; PRAGMA user_version = {step + 1};"
-                    f"PRAGMA application_id = {schema.APPLICATION_ID}; COMMIT"
-                )
+            with self._transaction("BEGIN IMMEDIATE"):
+                if (version := self._format()) < schema.FORMAT:
+                    migrate(self, version)
+                    self.execute(f"PRAGMA user_version = {schema.FORMAT}")
+                    self.execute(f"PRAGMA application_id = {schema.APPLICATION_ID}")
             self.execute("PRAGMA foreign_keys = ON")
 
+    def _copy_to_memory(self) -> None:
+        uri = f"file:{uuid4().hex}?mode=memory&cache=shared"
+        copy = sqlite3.connect(uri, uri=True, check_same_thread=False, factory=_Connection)
+        copy.opened = uri, ""
+        self._connection().backup(copy)
+        self._in_memory = copy
+
     def _refuse_newer(self, version: int) -> None:
-        if version > (latest := len(schema.MIGRATIONS)):
+        if version > schema.FORMAT:
             raise ArchiveError(
-                f"{self.folder} has format {version}, but this likecase reads up to {latest}; "
-                "upgrade likecase"
+                f"{self.folder} has format {version}, but this likecase reads up to "
+                f"{schema.FORMAT}; upgrade likecase"
             )

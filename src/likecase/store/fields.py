@@ -1,26 +1,38 @@
-"""An image's fields, in layers: a label hides a table's column, which hides a header's tag."""
+"""An image's fields: their values, their origins, and the record that each is stored on.
+
+Fields come in layers, one for each origin. A label hides a table's cell, which hides a header's
+tag. A study or a series stores the fields that all of its images share, and an image the rest.
+"""
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
 from datetime import date
-from typing import Literal
+from functools import lru_cache, reduce
+from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 
 from likecase.errors import QueryError
-from likecase.records import Fields, Value
-from likecase.store import terms
+from likecase.records import ID_FIELDS, Fields, Value
 from likecase.store.database import AMONG, Database, listed
 
-Layer = Literal["header", "table", "label"]
-Layers = dict[Layer, Fields]
-ORDER: tuple[Layer, ...] = ("header", "table", "label")
+Layers = dict[str, Fields]
+"""Fields by origin: HEADER, GIVEN, a `table_origin` or LABEL."""
+Cells = dict[tuple[str, str], Value]
+"""The same, by (origin, name)."""
+
+HEADER, GIVEN, LABEL = "header", "given", "label"
+"""GIVEN is what a program passed to `add_vectors`."""
 RESERVED = {"", "path", "frame", "mask", "mask_label"}
-IDENTITY = ("patient", "issuer")
+PATIENT_FIELDS = {"patient", "issuer", "sex"}
+STUDY_FIELDS = {"accession", "age", "date", "report", "study_description"}
 
 
 def field_name(name: str) -> str:
+    """Return a field's name as it is stored."""
     stored = str(name).strip().lower()
     if stored in RESERVED:
         raise QueryError(f"a field cannot be called {name!r}")
@@ -36,49 +48,174 @@ def field_value(name: str, value: object) -> Value | None:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, int | float):
-        return terms.fold(value) if name in IDENTITY or abs(value) >= 2**63 else value
+        return fold(value) if name in ID_FIELDS or abs(value) >= 2**63 else value
     if isinstance(value, str | date):
         return str(value).encode(errors="replace").decode()
     raise QueryError(f"{name} must be text, a number or a date, not {type(value).__name__}")
 
 
+def fold(value: Value) -> str:
+    """Return the spelling under which values count as equal."""
+    whole = isinstance(value, float) and value.is_integer()
+    return normalize("NFKC", str(int(value) if whole else value)).casefold()
+
+
+def table_origin(file: int, rank: int = 0) -> str:
+    """Name the layer of a table's cells. Where tables disagree, the higher rank shows."""
+    return f"table {rank} {file}"
+
+
+@lru_cache(4096)
+def precedence(origin: str) -> tuple[int, int, int]:
+    """Return a key that sorts the layers that hide others last: (kind, rank, table)."""
+    kind, rank, file = (*origin.split(), 0, 0)[:3]
+    return [HEADER, GIVEN, "table", LABEL].index(str(kind)), int(rank), int(file)
+
+
+def tables_in(layers: Layers) -> set[int]:
+    """Return the annotation files that gave any of these fields."""
+    return {precedence(origin)[2] for origin in layers} - {0}
+
+
 def merged(layers: Layers) -> Fields:
-    return {name: value for layer in ORDER for name, value in layers.get(layer, {}).items()}
+    """Return the fields that show."""
+    shown: Fields = {}
+    for origin in sorted(layers, key=precedence):
+        shown.update(layers[origin])
+    return shown
 
 
-def as_columns(layers: Layers) -> tuple[Value | None, Value | None, str, str | None]:
-    """Return the catalog's patient, issuer, fields and layers."""
-    fields = merged(layers)
-    layered = json.dumps(layers) if layers.get("table") or layers.get("label") else None
-    return fields.get("patient"), fields.get("issuer"), json.dumps(fields), layered
+def with_table(layers: Layers, file: int, values: Fields, *, gone: Collection[int] = ()) -> Layers:
+    """Put `values` in the place of what one table gave. A cell that is new or changed shows.
+
+    A table that is `gone` loses the cells that this one repeats, since it has probably moved.
+    """
+    own: Cells = {}
+    others: Cells = {}
+    for (origin, name), value in _cells(layers).items():
+        giver, repeated = precedence(origin)[2], _is_same(values.get(name), value)
+        if giver == file and repeated:
+            own[origin, name] = value
+        elif giver != file and not (repeated and giver in gone):
+            others[origin, name] = value
+    for name in [name for name in values if not any(name == held for _, held in own)]:
+        rivals = [precedence(origin) for origin, other in others if other == name]
+        rank = max((rank + 1 for _, rank, table in rivals if table), default=0)
+        own[table_origin(file, rank), name] = values[name]
+    return _layers(others | own)
 
 
-def layers_of(db: Database, images: Sequence[int]) -> dict[int, Layers]:
-    rows = db.execute(f"SELECT id, fields, layers FROM images WHERE id {AMONG}", listed(images))
-    return {
-        image: json.loads(layers) if layers else {"header": json.loads(fields)}
-        for image, fields, layers in rows
-    }
+def joined(stored: str) -> Layers:
+    """Return an image's layers, given a JSON list of what each of its records stores."""
+    layers: Layers = {}
+    for record in filter(None, json.loads(stored)):
+        for origin, fields in record.items():
+            layers[origin] = layers[origin] | fields if origin in layers else fields
+    return layers
 
 
-def replace_layers(db: Database, images: Mapping[int, Layers]) -> None:
-    """Give images new layers, and keep the inverted index in step."""
-    before = {image: merged(layers) for image, layers in layers_of(db, list(images)).items()}
-    after = {image: merged(images[image]) for image in before}
-    terms.withdraw(db, ((i, dict(before[i].items() - after[i].items())) for i in before))
-    terms.post(db, ((i, dict(after[i].items() - before[i].items())) for i in before))
-    db.execute_many(
-        "UPDATE images SET patient = ?, issuer = ?, fields = ?, layers = ? WHERE id = ?",
-        ((*as_columns(images[image]), image) for image in before),
-    )
+def split_patient(layers: Layers) -> tuple[Layers, Layers]:
+    """Return the fields of an image's patient, if any layer names one, and the rest."""
+    if not any("patient" in fields for fields in layers.values()):
+        return {}, layers
+    own: Layers = {}
+    rest: Layers = {}
+    for origin, fields in layers.items():
+        for name, value in fields.items():
+            (own if name in PATIENT_FIELDS else rest).setdefault(origin, {})[name] = value
+    return own, rest
 
 
-def label(db: Database, images: Sequence[int], values: Mapping[str, object]) -> None:
-    """Set fields on images. None takes a label back, and shows again what it hid."""
-    given = {field_name(name): value for name, value in values.items()}
-    cleaned = {name: field_value(name, value) for name, value in given.items()}
-    found = layers_of(db, images)
-    for layers in found.values():
-        labels = layers.get("label", {}) | cleaned
-        layers["label"] = {name: value for name, value in labels.items() if value is not None}
-    replace_layers(db, found)
+class Filed(NamedTuple):
+    """An image's records, and its fields other than the patient's."""
+
+    series: int
+    study: int | None
+    layers: Layers
+
+
+def share_fields(db: Database, images: Mapping[int, Filed]) -> dict[int, str]:
+    """Store on studies and series what all their images share. Return the rest, as JSON.
+
+    The other images of those records go on showing the same fields.
+    """
+    cells = {image: _cells(filed.layers) for image, filed in images.items()}
+    studies, series = defaultdict(list), defaultdict(list)
+    for image, filed in images.items():
+        series[filed.series].append(image)
+        if filed.study is not None:
+            studies[filed.study].append(image)
+    in_studies = {images[i].series for members in studies.values() for i in members}
+    for table, groups in (("studies", studies), ("series", series)):
+        others = OTHERS[table]
+        populated = f"EXISTS (SELECT 1 FROM images WHERE {others.replace('?', 'record.id')})"
+        sql = f"SELECT id, fields FROM {table} record WHERE id {AMONG} AND {populated}"
+        stored, updates = dict(db.execute(sql, listed(groups))), []
+        for record, members in groups.items():
+            shared = reduce(_common, (cells[image] for image in members))
+            if table == "studies" or record in in_studies:
+                wanted = table == "studies"
+                shared = {c: v for c, v in shared.items() if (c[1] in STUDY_FIELDS) == wanted}
+            held = _cells(json.loads(stored[record])) if record in stored else {}
+            if record in stored and not _is_equal(shared, held):
+                shared = _agree(db, others, record, members, held, shared)
+            if not _is_equal(shared, held):
+                updates.append((_json(shared), record))
+            for image in members:
+                cells[image] = _without(cells[image], shared)
+        db.execute_many(f"UPDATE {table} SET fields = ? WHERE id = ?", updates)
+    return {image: _json(rest) for image, rest in cells.items()}
+
+
+OTHERS = {"studies": "series IN (SELECT id FROM series WHERE study = ?)", "series": "series = ?"}
+"""SQL for the images of a record."""
+
+
+def _agree(
+    db: Database, condition: str, record: int, members: list[int], held: Cells, shared: Cells
+) -> Cells:
+    """Return what a record's other images share too, and move the difference to or from them."""
+    sql = f"SELECT id, fields FROM images WHERE {condition} AND id NOT {AMONG} ORDER BY id DESC"
+    kept = _common(held, shared)
+    lost, gained = _without(held, kept), _without(shared, kept)
+    others = {}
+    for image, stored in db.execute(sql, record, listed(members)):
+        others[image] = _cells(json.loads(stored))
+        gained = _common(gained, others[image])
+        if not (gained or lost):
+            return kept
+    rows = ((_json(_without(own, gained) | lost), image) for image, own in others.items())
+    db.execute_many("UPDATE images SET fields = ? WHERE id = ?", rows)
+    return kept | gained
+
+
+def _cells(layers: Layers) -> Cells:
+    return {(origin, name): v for origin, fields in layers.items() for name, v in fields.items()}
+
+
+def _layers(cells: Cells) -> Layers:
+    layers: Layers = {}
+    for (origin, name), value in cells.items():
+        layers.setdefault(origin, {})[name] = value
+    return layers
+
+
+def _json(cells: Cells) -> str:
+    return json.dumps(_layers(cells)) if cells else "{}"
+
+
+def _is_same(first: Value | None, second: Value) -> bool:
+    """Tell 2 from 2.0, which are equal."""
+    return first == second and type(first) is type(second)
+
+
+def _common(first: Cells, second: Cells) -> Cells:
+    return {cell: value for cell, value in first.items() if _is_same(second.get(cell), value)}
+
+
+def _is_equal(first: Cells, second: Cells) -> bool:
+    return len(first) == len(second) == len(_common(first, second))
+
+
+def _without(cells: Cells, others: Cells) -> Cells:
+    return {cell: value for cell, value in cells.items() if cell not in others}

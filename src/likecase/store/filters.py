@@ -8,21 +8,24 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from likecase.arrays import Booleans, Integers
+from likecase.arrays import Booleans, Integers, contains, intersect
 from likecase.errors import QueryError
 from likecase.records import Value
 from likecase.store.database import AMONG, Database, listed
-from likecase.store.fields import IDENTITY, field_value
-from likecase.store.postings import Condition, Postings, contains, intersect
-from likecase.store.terms import fold, known_field
-
-__all__ = ["Selection", "Where", "contains", "intersect", "passing"]
+from likecase.store.fields import field_value, fold
+from likecase.store.patients import Patients
+from likecase.store.postings import Condition, Postings
+from likecase.store.terms import Terms
 
 Where = Mapping[str, object]
 """For each field: a value, a list of values, a (low, high) tuple, or min, max or words by name."""
 
+CASE_SENSITIVE = ("patient", "issuer")
+"""Two ids that differ in case alone may be two people."""
 DATE = re.compile(r"([0-9]{4})(?:-?(0[1-9]|1[0-2])(?:-?([0-3][0-9]))?)?(?:[ T][0-9:.]+)?")
 NUMERIC = "typeof(value) != 'text'"
+DATED = "value GLOB '[0-9][0-9][0-9][0-9]-*'"
+YEAR = "folded GLOB '[12][0-9][0-9][0-9]'"
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,66 +41,92 @@ class Selection:
         return allowed if self.only is None else allowed & contains(self.only, ids)
 
 
-def passing(db: Database, where: Where) -> Integers:
-    """Return the ids that meet every condition of a filter that has at least one, ascending."""
-    if not isinstance(where, Mapping):
-        raise QueryError(f"where must map fields to values, but is {type(where).__name__}")
-    with db.read():
-        conditions = [_condition(db, known_field(db, name), where[name]) for name in where]
-        return db.cached("postings", lambda: Postings(db), until="closed").meeting(conditions)
+class Filters:
+    def __init__(self, db: Database) -> None:
+        self._db, self._terms, self._patients = db, Terms(db), Patients(db)
 
+    def passing(self, where: Where) -> Integers:
+        """Return the ids that meet every condition of a filter with at least one, ascending."""
+        if not isinstance(where, Mapping):
+            raise QueryError(f"where must map fields to values, but is {type(where).__name__}")
+        db = self._db
+        with db.read():
+            postings = db.cached("postings", lambda: Postings(db), until="closed")
+            conditions, widened = [], []
+            for given, wanted in where.items():
+                condition = self._condition(self._terms.known_field(given), wanted)
+                if len(aliases := self._aliases(condition)):
+                    widened.append(np.union1d(postings.meeting([condition]), aliases))
+                else:
+                    conditions.append(condition)
+            found = postings.meeting(conditions) if conditions else widened.pop()
+        for each in widened:
+            found = intersect(found, each)
+        return found
 
-def _condition(db: Database, name: str, condition: object) -> Condition:
-    select = "SELECT id FROM terms WHERE name = ? AND"
-    if isinstance(condition, tuple) and len(condition) == 2 and _are_bounds(db, name, condition):
-        condition = {"min": condition[0], "max": condition[1]}
-    if isinstance(condition, Mapping):
-        test, values = _tests(db, name, condition)
-        return Condition(name, f"{select} {test}", (name, *values))
-    several = isinstance(condition, Collection) and not isinstance(condition, str)
-    wanted = [_value(name, each) for each in (condition if several else [condition])]  # type: ignore[attr-defined]
-    numbers = [] if name in IDENTITY else [n for n in map(_number, wanted) if n is not None]
-    # Two ids that differ in case alone may be two people.
-    column, spelled = ("value", str) if name in IDENTITY else ("folded", fold)
-    sql = f"{select} {column} {AMONG} UNION ALL {select} value {AMONG}"
-    return Condition(name, sql, (name, listed(map(spelled, wanted)), name, json.dumps(numbers)))
+    def _aliases(self, condition: Condition) -> Integers:
+        """A patient passes under any id that they are known by."""
+        ids = json.loads(condition.among) if condition.name == "patient" else []
+        return self._patients.images_also_known_as(ids) if ids else np.zeros(0, np.int64)
 
+    def _condition(self, name: str, condition: object) -> Condition:
+        select = "SELECT id FROM terms WHERE name = ? AND"
+        if isinstance(condition, tuple) and len(condition) == 2 and self._are_ends(name, condition):
+            condition = {"min": condition[0], "max": condition[1]}
+        if isinstance(condition, Mapping):
+            test, values = self._tests(name, condition)
+            return Condition(name, f"{select} {test}", (name, *values))
+        several = isinstance(condition, Collection) and not isinstance(condition, str)
+        wanted = [_value(name, each) for each in (condition if several else [condition])]  # type: ignore[attr-defined]
+        exact = name in CASE_SENSITIVE
+        numbers = [] if exact else [n for n in map(_number, wanted) if n is not None]
+        column, among = "value" if exact else "folded", listed(map(str if exact else fold, wanted))
+        sql = f"{select} {column} {AMONG} UNION ALL {select} value {AMONG}"
+        return Condition(name, sql, (name, among, name, json.dumps(numbers)), among)
 
-def _tests(db: Database, name: str, condition: Mapping[str, object]) -> tuple[str, list[Value]]:
-    if not condition or condition.keys() - {"min", "max", "words"}:
-        raise QueryError(f"a condition on {name} takes min, max and words, not {list(condition)}")
-    words = fold(_value(name, condition["words"])).split() if "words" in condition else []
-    tests: list[tuple[str, Value]] = [("instr(folded, ?)", word) for word in words]
-    for key, operator in (("min", ">="), ("max", "<=")):
-        if (given := condition.get(key)) is None:
-            continue
-        bound = _bound(db, name, given)
-        if bound is None:
-            raise QueryError(
-                f"a range needs numbers or dates like 2024-03-31 on both sides, "
-                f"but compares the field {name} with {given!r}"
-            )
-        if isinstance(bound, str):  # A year or a month takes in all its days.
-            dated = "value GLOB '[0-9][0-9][0-9][0-9]-*'"
-            tests.append((f"{dated} AND substr(value, 1, {len(bound)}) {operator} ?", bound))
-        else:
-            tests.append((f"{NUMERIC} AND value {operator} ?", bound))
-    return " AND ".join(test for test, _ in tests) or "1", [value for _, value in tests]
+    def _tests(self, name: str, condition: Mapping[str, object]) -> tuple[str, list[Value]]:
+        if not condition or condition.keys() - {"min", "max", "words"}:
+            given = list(condition)
+            raise QueryError(f"a condition on {name} takes min, max and words, not {given}")
+        words = fold(_value(name, condition["words"])).split() if "words" in condition else []
+        tests: list[tuple[str, Value]] = [("instr(folded, ?)", word) for word in words]
+        for key, operator, day in (("min", ">=", "-01-01"), ("max", "<=", "-12-31")):
+            if (end := condition.get(key)) is None:
+                continue
+            bound = self._bound(name, end)
+            if bound is None:
+                raise QueryError(
+                    f"a range needs numbers or dates like 2024-03-31 on both sides, "
+                    f"but compares the field {name} with {end!r}"
+                )
+            if isinstance(bound, str):
+                # A bound takes in all the days of its year or month. A bare year passes if all of
+                # its days do.
+                date = f"CASE WHEN {DATED} THEN value WHEN {YEAR} THEN folded || '{day}' END"
+                tests.append((f"substr({date}, 1, {len(bound)}) {operator} ?", bound))
+            else:
+                tests.append((f"{NUMERIC} AND value {operator} ?", bound))
+        return " AND ".join(test for test, _ in tests) or "1", [value for _, value in tests]
 
+    def _are_ends(self, name: str, pair: tuple[object, ...]) -> bool:
+        return None in pair or all(self._bound(name, end) is not None for end in pair)
 
-def _are_bounds(db: Database, name: str, pair: tuple[object, ...]) -> bool:
-    return None in pair or all(_bound(db, name, end) is not None for end in pair)
+    def _bound(self, name: str, given: object) -> Value | None:
+        """Return one end of a range as the kind of value that the field holds, if it can be one.
 
-
-def _bound(db: Database, name: str, given: object) -> Value | None:
-    """Return one end of a range as the kind of value that the field holds, if it can be one."""
-    value = _value(name, given)
-    lowest = db.value("SELECT min(value) FROM terms WHERE name = ?", name)
-    if not isinstance(lowest, str):  # SQLite sorts numbers before text.
-        return _number(value)
-    sql = "SELECT 1 FROM terms WHERE name = ? AND value GLOB '[0-9][0-9][0-9][0-9]-*' LIMIT 1"
-    day = DATE.fullmatch(str(value))
-    return "-".join(filter(None, day.groups())) if day and db.value(sql, name) else None
+        A few odd cells do not decide that: a year among dates, or a date among numbers.
+        """
+        value, select = _value(name, given), "FROM terms WHERE name = ? AND"
+        # SQLite sorts numbers before text, so each of these reads one end of the index.
+        numbers, dates = f"{select} value < ''", f"{select} value >= '' AND {DATED}"
+        number = _number(value) if self._db.value(f"SELECT 1 {numbers} LIMIT 1", name) else None
+        day = DATE.fullmatch(str(value))
+        if not (day and self._db.value(f"SELECT 1 {dates} LIMIT 1", name)):
+            return number
+        counts = f"(SELECT total(images) {numbers} AND NOT {YEAR}) > (SELECT total(images) {dates})"
+        if number is not None and self._db.value(f"SELECT {counts}", name, name):
+            return number
+        return "-".join(filter(None, day.groups()))
 
 
 def _value(name: str, given: object) -> Value:

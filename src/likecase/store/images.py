@@ -1,78 +1,85 @@
-"""Write, look up and delete the catalog's images."""
+"""Look up the catalog's images, with their series. `filing.py` writes them."""
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
-from typing import Any
+from itertools import groupby
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from likecase.arrays import Affine, Integers
+from likecase.arrays import Affine, Floats, Integers
 from likecase.errors import QueryError
-from likecase.geometry import position_of
-from likecase.records import Encoding, Extract, Fields, Header, Hit, Location, Placement, Role
-from likecase.store import fields, terms
-from likecase.store.database import AMONG, Database, listed
+from likecase.patient_ids import PatientId
+from likecase.records import Fields, Hit, Location, Placement, Role, image_name
+from likecase.store.database import AMONG, Database, batches, listed, marks
+from likecase.store.fields import HEADER, Layers, joined, merged
+from likecase.store.patients import PATIENT_KEY, WITH_IDENTITY
 from likecase.store.sources import location_of
 
 PICTURED = 500
 """How many hits carry their thumbnail."""
-WRITTEN = (
-    "frame, series, study, role, position, instance, digest, stored_digest, mean, uid, space, "
-    "geometry"
+RECORDS = (
+    f"{WITH_IDENTITY} JOIN series ON series.id = series LEFT JOIN studies ON studies.id = study"
+)
+LAYERS = (
+    "printf('[%s,%s,%s,%s]', coalesce(identities.fields, 0), coalesce(studies.fields, 0),"
+    " series.fields, images.fields)"
 )
 IN_ORDER = (
     "ORDER BY series, row_number() OVER "
-    "(PARTITION BY series, round(position, 2) ORDER BY instance, id), position"
+    "(PARTITION BY series, round(position, 2) ORDER BY instance, images.id), position"
 )
 """Within a series by position, with time as the slowest index."""
+IN_PLACE = "displaced IS NULL"
 
-
-@dataclass(frozen=True, eq=False)
-class NewImage:
-    source: int
-    member: str
-    page: int
-    frame: int
-    frames: int
-    header: Header
-    layers: fields.Layers
-    encoding: Encoding
-    extract: Extract | None = None
-    """None for a vector that was made elsewhere."""
+Ids = Sequence[int] | Integers
 
 
 @dataclass(eq=False)
 class StoredImage:
     id: int
+    source: int
     stored_path: bytes
     member: str
     page: int
     frame: int
+    displaced: int | None
+    """Once its file has lost these pixels: the highest image id at that time."""
     series: int
-    study: str | None
-    patient: str | None
-    issuer: str | None
+    study: int | None
+    patient: int | None
+    patient_key: int
+    """Equal for one patient's images. Each series of an unknown patient stands for one."""
     role: Role
+    position: float | None
     digest: bytes | None
+    """None for a vector that was made elsewhere."""
     stored_digest: bytes | None
     mean: float | None
     uid: str | None
     frame_of_reference: str | None
     geometry_json: str | None
-    fields_json: str
+    layers_json: str
 
     @property
     def path(self) -> Location:
         return location_of(self.stored_path)
 
     @property
+    def layers(self) -> Layers:
+        return joined(self.layers_json)
+
+    @property
     def fields(self) -> Fields:
-        fields: Fields = json.loads(self.fields_json)
-        return fields
+        return merged(self.layers)
+
+    @property
+    def header_patient(self) -> PatientId | None:
+        return PatientId.of(self.layers.get(HEADER, {}))
 
     @property
     def shape(self) -> tuple[int, int] | None:
@@ -92,14 +99,13 @@ class StoredImage:
         if self.shape is None:
             raise QueryError(f"image {self.id} was added as a vector, and has no pixels")
         frames = self._geometry["frames"]
-        name = name_of(self.path, self.frame, frames)
-        return Placement(
-            name, self.shape, self.frame, frames, self.affine, self.uid, self.frame_of_reference
-        )
+        name, keys = image_name(self.path, self.frame, frames), (self.uid, self.frame_of_reference)
+        return Placement(name, self.shape, self.frame, frames, self.affine, *keys, self.spacing)
 
     def as_hit(self, **found: Any) -> Hit:
         if self.geometry_json:
             found |= {"shape": self.shape, "affine": self.affine, "spacing": self.spacing}
+        found["displaced"] = self.displaced is not None
         return Hit(self.id, self.path, self.frame, self.fields, series=self.series, **found)
 
     @cached_property
@@ -111,118 +117,202 @@ class StoredImage:
         return (pair[0], pair[1]) if pair else None
 
 
-def name_of(path: Location, frame: int, frames: int) -> str:
-    return Path(path).name if frames == 1 else f"slice {frame} of {Path(path).name}"
+class Grouping(NamedTuple):
+    """What it takes to keep one hit for each series or patient."""
+
+    role: Role
+    series: int
+    patient_key: int
 
 
-def select(db: Database, condition: str, *values: object) -> list[StoredImage]:
-    """Return the images that meet an SQL condition on the `images` table."""
-    rows = db.execute(
-        "SELECT id, (SELECT path FROM sources WHERE sources.id = source), member, page, frame,"
-        " series, study, patient, issuer, role, digest, stored_digest, mean, uid, space,"
-        f" geometry, fields FROM images WHERE {condition}",
-        *values,
-    )
-    return [StoredImage(*row) for row in rows]
+class Stack(NamedTuple):
+    """A series' slices in anatomical order, with no more of each than matching needs."""
+
+    series: int
+    ids: Integers
+    positions: Floats
+    """In mm, or NaN."""
+    instances: tuple[int, ...]
+    roles: tuple[Role, ...]
+    digests: tuple[bytes | None, ...]
+    stored_digests: tuple[bytes | None, ...]
 
 
-def fetch(db: Database, ids: Sequence[int] | Integers) -> list[StoredImage]:
-    """Return images in the order of their ids, all of which must exist."""
-    found = {image.id: image for image in select(db, f"id {AMONG}", listed(ids))}
-    try:
-        return [found[image] for image in ids]
-    except KeyError as error:
-        raise QueryError(f"there is no image {error.args[0]} in this archive") from None
+class Images:
+    """Every array of ids that is returned ascends."""
 
+    def __init__(self, db: Database) -> None:
+        self._db = db
 
-def at(db: Database, location: Location) -> list[StoredImage]:
-    """Return the images of one file, by frame."""
-    condition = "source = (SELECT id FROM sources WHERE path = ?) ORDER BY frame"
-    return select(db, condition, os.fsencode(location))
+    def ids(self) -> Integers:
+        return self._db.ids("SELECT id FROM images")
 
+    @property
+    def last_id(self) -> int:
+        """The highest id that was ever given out."""
+        return self._db.last_id("images")
 
-def in_series(db: Database, series: int) -> list[StoredImage]:
-    return select(db, f"series = ? {IN_ORDER}", series)
+    def get(self, image: int) -> StoredImage:
+        return self.fetch([image])[0]
 
+    def fetch(self, ids: Ids) -> list[StoredImage]:
+        """Return images in the order of their ids, all of which must exist."""
+        found = {image.id: image for image in self.existing(ids)}
+        try:
+            return [found[image] for image in ids]
+        except KeyError as error:
+            raise QueryError(f"there is no image {error.args[0]} in this archive") from None
 
-def with_pixels(db: Database, *digests: bytes | None) -> list[StoredImage]:
-    """Return the images whose pixels, upright or as stored, have one of these digests."""
-    among = f"IN ({', '.join('?' * len(digests))})"
-    return select(db, f"digest {among} OR stored_digest {among} ORDER BY id", *digests, *digests)
+    def existing(self, ids: Ids) -> list[StoredImage]:
+        """Return those of the images that are still there, by id."""
+        return self._select(f"images.id {AMONG}", listed(ids))
 
+    def layers(self, ids: Ids | None = None) -> Iterator[tuple[int, Layers]]:
+        """Yield the fields of some images, or of all, by origin."""
+        condition, values = ("1", ()) if ids is None else (f"images.id {AMONG}", (listed(ids),))
+        sql = f"SELECT images.id, {LAYERS} FROM {RECORDS} WHERE {condition}"
+        return ((image, joined(stored)) for image, stored in self._db.execute(sql, *values))
 
-def thumbnails(db: Database, ids: Sequence[int] | Integers) -> dict[int, bytes]:
-    return dict(db.execute(f"SELECT id, jpeg FROM thumbnails WHERE id {AMONG}", listed(ids)))
+    def thumbnails(self, ids: Ids) -> dict[int, bytes]:
+        sql = f"SELECT id, jpeg FROM thumbnails WHERE id {AMONG}"
+        return dict(self._db.execute(sql, listed(ids)))
 
+    def groupings(self, ids: Ids) -> dict[int, Grouping]:
+        sql = f"SELECT images.id, role, series, {PATIENT_KEY} FROM {WITH_IDENTITY} WHERE images.id"
+        return {i: Grouping(*rest) for i, *rest in self._db.execute(f"{sql} {AMONG}", listed(ids))}
 
-def patch_codes(db: Database, ids: Sequence[int] | Integers) -> dict[int, bytes]:
-    return dict(db.execute(f"SELECT id, codes FROM patches WHERE id {AMONG}", listed(ids)))
+    def means(self) -> tuple[Integers, Floats]:
+        """Return the images that have pixels, in no order, and the mean value of each."""
+        rows = self._db.execute("SELECT id, mean FROM images WHERE mean IS NOT NULL")
+        table = np.fromiter(rows, [("id", np.int64), ("mean", np.float64)])
+        return table["id"], table["mean"]
 
+    # By file
 
-def insert(db: Database, images: Sequence[NewImage]) -> list[int]:
-    first = 1 + (db.value("SELECT seq FROM sqlite_sequence WHERE name = 'images'") or 0)
-    new = dict(enumerate(images, first))
-    rows = [
-        (number, i.source, i.member, i.page, *_written(db, i), *fields.as_columns(i.layers))
-        for number, i in new.items()
-    ]
-    db.execute_many(
-        f"INSERT INTO images (id, source, member, page, {WRITTEN}, patient, issuer, fields, layers)"
-        f" VALUES ({', '.join('?' * 20)})",
-        rows,
-    )
-    blobs = {
-        "image_vectors": ((n, i.encoding.vector.tobytes()) for n, i in new.items()),
-        "patches": ((n, i.encoding.codes) for n, i in new.items() if i.encoding.codes),
-        "thumbnails": ((n, i.extract.thumbnail) for n, i in new.items() if i.extract),
-    }
-    for table, values in blobs.items():
-        db.execute_many(f"INSERT INTO {table} VALUES (?, ?)", values)
-    terms.post(db, ((number, fields.merged(image.layers)) for number, image in new.items()))
-    db.count("images", len(new))
-    return list(new)
+    def at(self, location: Location) -> list[StoredImage]:
+        """Return the images that a file holds, by frame."""
+        source = "source = (SELECT id FROM sources WHERE path = ?)"
+        return self._select(f"{source} AND {IN_PLACE} ORDER BY frame", os.fsencode(location))
 
+    def at_frames(self, places: Sequence[tuple[int, int]]) -> dict[tuple[int, int], StoredImage]:
+        """Return the images that are at any of these (source, frame)."""
+        wanted = (
+            "SELECT images.id FROM json_each(?) CROSS JOIN images"
+            " ON source = value >> 31 AND member = '' AND page = value & 0x7FFFFFFF"
+        )
+        packed = listed(source << 31 | frame for source, frame in places)
+        found = self._select(f"images.id IN ({wanted})", packed)
+        return {(image.source, image.frame): image for image in found}
 
-def rewrite(db: Database, old: StoredImage, new: NewImage) -> None:
-    """Take a new header and fields for an image whose pixels are the same."""
-    values = _written(db, new)
-    marks = ", ".join("?" * len(values))
-    db.execute(f"UPDATE images SET ({WRITTEN}) = ({marks}) WHERE id = ?", *values, old.id)
-    fields.replace_layers(db, {old.id: new.layers})
-    _drop_empty_series(db, [old.series])
+    def in_member(
+        self, source: int, member: str, *, only_displaced: bool = False
+    ) -> list[StoredImage]:
+        """Return the images of one file or zip member, displaced ones too, by page."""
+        condition = f"source = ? AND member = ? AND NOT (? AND {IN_PLACE}) ORDER BY page, images.id"
+        return self._select(condition, source, member, only_displaced)
 
+    def of_sources(self, sources: Iterable[int], *, displaced: bool = False) -> Integers:
+        """Return the images that these files hold; with `displaced`, also those that they held."""
+        sql = f"SELECT id FROM images WHERE source {AMONG} AND (? OR {IN_PLACE})"
+        return self._db.ids(sql, listed(sources), displaced)
 
-def delete(db: Database, ids: Sequence[int]) -> None:
-    """Delete images, with their regions and all else that hangs on them."""
-    if not ids:
-        return
-    layers = fields.layers_of(db, ids)
-    terms.withdraw(db, ((image, fields.merged(each)) for image, each in layers.items()))
-    series = db.column(f"DELETE FROM images WHERE id {AMONG} RETURNING series", listed(ids))
-    _drop_empty_series(db, series)
-    db.count("images", -len(series))
-    db.count("image_removals")
-    db.count("region_removals")
+    def by_source(self, ids: Ids) -> dict[int, list[int]]:
+        """Group images by their file, in the order of its frames."""
+        sql = f"SELECT source, id FROM images WHERE id {AMONG} ORDER BY source, frame"
+        rows = groupby(self._db.execute(sql, listed(ids)), key=itemgetter(0))
+        return {source: [image for _, image in own] for source, own in rows}
 
+    def displaced(self) -> list[StoredImage]:
+        """Return the images that their files no longer hold."""
+        return self._select("displaced IS NOT NULL")
 
-def _written(db: Database, image: NewImage) -> tuple[object, ...]:
-    header, extract = image.header, image.extract
-    series = db.value("SELECT id FROM series WHERE key = ?", header.series)
-    series = series or db.execute("INSERT INTO series (key) VALUES (?)", header.series).lastrowid
-    position = None if header.affine is None else position_of(header.affine)
-    place = image.frame, series, header.study, header.role, position, header.instance
-    if extract is None:
-        return *place, *[None] * 6
-    geometry = {
-        "shape": extract.shape,
-        "frames": image.frames,
-        "spacing": header.spacing,
-        "affine": None if header.affine is None else header.affine[:3].round(8).tolist(),
-    }
-    pixels = extract.digest, extract.stored_digest, extract.mean
-    return *place, *pixels, header.uid, header.frame_of_reference, json.dumps(geometry)
+    # By pixels and header
 
+    def with_pixels(self, *digests: bytes | None) -> list[StoredImage]:
+        """Return the images whose pixels, upright or as stored, have one of these digests."""
+        among = f"IN ({marks(digests)})"
+        condition = f"digest {among} OR stored_digest {among} ORDER BY images.id"
+        return self._select(condition, *digests, *digests)
 
-def _drop_empty_series(db: Database, series: list[int]) -> None:
-    in_use = "EXISTS (SELECT 1 FROM images WHERE images.series = series.id)"
-    db.execute(f"DELETE FROM series WHERE id {AMONG} AND NOT {in_use}", listed(set(series)))
+    def holders(
+        self, digests: Sequence[bytes], uids: Collection[str]
+    ) -> dict[tuple[int, str], Location]:
+        """Return the (source, member) of each image with one of these digests or UIDs."""
+        select = "SELECT DISTINCT source, member, (SELECT path FROM sources WHERE id = source)"
+        rows = self._db.execute(f"{select} FROM images WHERE uid {AMONG}", listed(uids)).fetchall()
+        for batch in batches(digests):
+            sql = f"{select} FROM images WHERE digest IN ({marks(batch)})"
+            rows += self._db.execute(sql, *batch)
+        return {(source, member): location_of(path) for source, member, path in rows}
+
+    def with_later_copies(self, sources: Iterable[int]) -> Integers:
+        """Return those of some files' images whose pixels were added again from another file."""
+        copy = "SELECT 1 FROM images WHERE digest = own.digest AND id > own.id AND source != own.source"
+        sql = f"SELECT id FROM images own WHERE source {AMONG} AND role != 'blank' AND EXISTS ({copy})"
+        return self._db.ids(sql, listed(sources))
+
+    def referred_to(self, uids: Collection[str], space: str | None) -> list[StoredImage]:
+        """Return the series that have one of these UIDs, or else the scans in a frame of reference."""
+        series = f"series IN (SELECT series FROM images WHERE uid {AMONG})"
+        return self._select(f"{series} AND {IN_PLACE}", listed(uids)) or self._select(
+            f"frame_of_reference = ? AND role = 'scan' AND {IN_PLACE}", space
+        )
+
+    def any_referred_to(self, uids: Collection[str], space: str, *, after: int) -> bool:
+        """Tell whether an image with a higher id has one of these UIDs or this frame of reference."""
+        sql = f"SELECT 1 FROM images WHERE +id > ? AND (uid {AMONG} OR frame_of_reference = ?)"
+        return bool(self._db.value(f"{sql} LIMIT 1", after, listed(uids), space))
+
+    # By series and study
+
+    def in_series(self, series: int) -> list[StoredImage]:
+        """Return a series in anatomical order."""
+        return self._select(f"series = ? {IN_ORDER}", series)
+
+    def stacks(self, series: Iterable[int] | Integers) -> list[Stack]:
+        rows = self._db.execute(
+            "SELECT series, id, position, instance, role, digest, stored_digest FROM images"
+            f" WHERE series {AMONG} {IN_ORDER}",
+            listed(series),
+        )
+        stacks = []
+        for number, slices in groupby(rows, key=itemgetter(0)):
+            _, ids, positions, *rest = zip(*slices, strict=True)
+            stacks.append(Stack(number, np.array(ids), np.array(positions, float), *rest))
+        return stacks
+
+    def of_series(self, series: Iterable[int], *, studies: Iterable[int] = ()) -> Integers:
+        """Return the images of some series, and of some studies."""
+        wanted = f"SELECT value FROM json_each(?) UNION SELECT id FROM series WHERE study {AMONG}"
+        sql = f"SELECT id FROM images WHERE series IN ({wanted})"
+        return self._db.ids(sql, listed(series), listed(studies))
+
+    def series_of(self, ids: Ids) -> Integers:
+        return self._db.ids(f"SELECT DISTINCT series FROM images WHERE id {AMONG}", listed(ids))
+
+    def in_longer_series(self) -> Integers:
+        """Return the images that are not alone in their series."""
+        several = "SELECT series FROM images GROUP BY series HAVING count(*) > 1"
+        return self._db.ids(f"SELECT id FROM images WHERE series IN ({several})")
+
+    def keys_of(self, series: int) -> tuple[str, str | None]:
+        """Return the `Header.series` and `Header.study` of a series."""
+        sql = "SELECT key, (SELECT key FROM studies WHERE id = study) FROM series WHERE id = ?"
+        keys: tuple[str, str | None] = self._db.execute(sql, series).fetchone()
+        return keys
+
+    def series_with_keys(self, keys: Iterable[str]) -> list[int]:
+        return self._db.column(f"SELECT id FROM series WHERE key {AMONG}", listed(keys))
+
+    def studies_with_keys(self, keys: Iterable[str]) -> list[int]:
+        return self._db.column(f"SELECT id FROM studies WHERE key {AMONG}", listed(keys))
+
+    def _select(self, condition: str, *values: object) -> list[StoredImage]:
+        rows = self._db.execute(
+            "SELECT images.id, source, (SELECT path FROM sources WHERE sources.id = source),"
+            f" member, page, frame, displaced, series, study, patient, {PATIENT_KEY}, role,"
+            " position, digest, stored_digest, mean, uid, frame_of_reference, geometry,"
+            f" {LAYERS} FROM {RECORDS} WHERE {condition}",
+            *values,
+        )
+        return [StoredImage(*row) for row in rows]

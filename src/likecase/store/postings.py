@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from cachetools import LRUCache
 
-from likecase.arrays import Booleans, Integers
+from likecase.arrays import Integers, intersect
 from likecase.records import Value
 from likecase.store.database import AMONG, Database
 from likecase.store.terms import withdrawals
@@ -24,6 +24,8 @@ class Condition(NamedTuple):
     sql: str
     """Selects the ids of terms of that field."""
     values: tuple[Value, ...]
+    among: str = "[]"
+    """The values that pass, as JSON, where they are listed."""
 
 
 class _Entry(NamedTuple):
@@ -34,19 +36,8 @@ class _Entry(NamedTuple):
     """Kept so that no other array can take the `id` of one while that is in a key."""
 
 
-def contains(ascending: Integers, ids: Integers) -> Booleans:
-    if not len(ascending):
-        return np.zeros(len(ids), bool)
-    return np.asarray(ascending.take(ascending.searchsorted(ids), mode="clip") == ids)
-
-
-def intersect(first: Integers, second: Integers) -> Integers:
-    shorter, longer = sorted((first, second), key=len)
-    return shorter[contains(longer, shorter)]
-
-
 class Postings:
-    """While a field's postings are only added to, their number tells if a held list is whole."""
+    """A cache of lists of images. While a field is only added to, a list's length validates it."""
 
     def __init__(self, db: Database) -> None:
         self._db = db

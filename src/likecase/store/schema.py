@@ -1,18 +1,59 @@
-"""The catalog's tables, and the steps that bring an older catalog up to date."""
+"""The tables of a catalog of the current format."""
 
+FORMAT = 2
 APPLICATION_ID = 0x4C4B4353
 """LKCS, in the file's header: tells a catalog from any other SQLite file."""
 
-FORMAT_1 = """
-CREATE TABLE settings (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
+# Every `fields` column is JSON, by origin and then by name. See `fields.py`.
+TABLES = """
+CREATE TABLE IF NOT EXISTS settings (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
 
 -- Paths are bytes, since a file name need not be valid text.
-CREATE TABLE sources (
+CREATE TABLE IF NOT EXISTS sources (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     path BLOB NOT NULL UNIQUE,
     state TEXT  -- JSON: what the file was like when it was read, and what came of it
 );
-CREATE TABLE series (id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT NOT NULL UNIQUE);
+-- The case tables, SEGs and RTSTRUCTs that gave fields or regions.
+CREATE TABLE annotation_files (id INTEGER PRIMARY KEY AUTOINCREMENT, path BLOB NOT NULL UNIQUE);
+
+CREATE TABLE patients (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    identifier TEXT NOT NULL,  -- the id to call the patient by
+    issuer TEXT
+);
+-- What a header, tables and labels together say of an image's patient. See `patients.py`.
+CREATE TABLE identities (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    fields TEXT NOT NULL,
+    born INTEGER NOT NULL,  -- the study's year less the age, or 0
+    patient INTEGER REFERENCES patients,  -- NULL where the id is shared by several people
+    kin INTEGER,  -- equal for all who may be one person
+    UNIQUE (fields, born)
+);
+CREATE INDEX identities_by_patient ON identities (patient);
+CREATE INDEX identities_by_kin ON identities (kin);
+CREATE TABLE patient_ids (
+    identifier TEXT NOT NULL,
+    issuer TEXT NOT NULL,  -- '' where it is not known
+    identity INTEGER NOT NULL REFERENCES identities ON DELETE CASCADE,
+    status TEXT NOT NULL,
+    PRIMARY KEY (identifier, issuer, identity)
+) WITHOUT ROWID;
+CREATE INDEX patient_ids_by_identity ON patient_ids (identity);
+
+CREATE TABLE studies (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    key TEXT NOT NULL UNIQUE,
+    fields TEXT NOT NULL DEFAULT '{}'
+);
+CREATE TABLE series (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    key TEXT NOT NULL UNIQUE,
+    study INTEGER REFERENCES studies,
+    fields TEXT NOT NULL DEFAULT '{}'
+);
+CREATE INDEX series_by_study ON series (study) WHERE study IS NOT NULL;
 
 CREATE TABLE images (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -20,10 +61,9 @@ CREATE TABLE images (
     member TEXT NOT NULL,  -- the file's name inside a zip, or ''
     page INTEGER NOT NULL,  -- the frame's index in that file
     frame INTEGER NOT NULL,  -- and in the whole source
+    displaced INTEGER,  -- once its file has lost these pixels: the highest id at that time
     series INTEGER NOT NULL REFERENCES series,
-    study TEXT,
-    patient TEXT,
-    issuer TEXT,
+    identity INTEGER REFERENCES identities,  -- here, since a table may name a patient by frame
     role TEXT NOT NULL,
     position REAL,
     instance INTEGER NOT NULL,
@@ -31,37 +71,39 @@ CREATE TABLE images (
     stored_digest BLOB,  -- of the pixels as stored, where those differ
     mean REAL,
     uid TEXT,
-    space TEXT,
+    frame_of_reference TEXT,
     geometry TEXT,  -- JSON: shape, frames, affine, spacing
-    fields TEXT NOT NULL,  -- JSON: the layers, merged
-    layers TEXT,  -- JSON: fields by origin; NULL while all come from the header
-    UNIQUE (source, member, page)
+    fields TEXT NOT NULL
 );
+CREATE INDEX images_by_place ON images (source, member, page);
 CREATE INDEX images_by_series ON images (series);
-CREATE INDEX images_by_study ON images (study) WHERE study IS NOT NULL;
-CREATE INDEX images_by_patient ON images (patient, issuer) WHERE patient IS NOT NULL;
-CREATE INDEX images_by_role ON images (role) WHERE role != 'scan';
+CREATE INDEX images_by_identity ON images (identity) WHERE identity IS NOT NULL;
+CREATE INDEX images_displaced ON images (displaced) WHERE displaced IS NOT NULL;
 CREATE INDEX images_by_digest ON images (digest) WHERE digest IS NOT NULL;
 CREATE INDEX images_by_stored_digest ON images (stored_digest) WHERE stored_digest IS NOT NULL;
 CREATE INDEX images_by_mean ON images (mean) WHERE mean IS NOT NULL;
 CREATE INDEX images_by_uid ON images (uid) WHERE uid IS NOT NULL;
-CREATE INDEX images_by_space ON images (space) WHERE space IS NOT NULL;
+CREATE INDEX images_by_frame_of_reference ON images (frame_of_reference)
+    WHERE frame_of_reference IS NOT NULL;
 
-CREATE TABLE image_vectors (
-    id INTEGER PRIMARY KEY REFERENCES images ON DELETE CASCADE,
-    vector BLOB NOT NULL
-);
-CREATE TABLE thumbnails (
+CREATE TABLE IF NOT EXISTS thumbnails (
     id INTEGER PRIMARY KEY REFERENCES images ON DELETE CASCADE,
     jpeg BLOB NOT NULL
 );
-CREATE TABLE patches (
-    id INTEGER PRIMARY KEY REFERENCES images ON DELETE CASCADE,
-    codes BLOB NOT NULL
+
+-- Each encoder has a table for each kind of descriptor. See `descriptors.py`.
+CREATE TABLE encoders (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    name TEXT,  -- NULL until the archive's first image
+    dimensions INTEGER,
+    vector_type TEXT,
+    model TEXT,  -- these three pin a custom model, as its name pins a preset
+    preprocessing TEXT,
+    projection BLOB
 );
 
 -- An inverted index of the fields: a term is one value of one field.
-CREATE TABLE terms (
+CREATE TABLE IF NOT EXISTS terms (
     id INTEGER PRIMARY KEY,
     name TEXT NOT NULL,
     value NOT NULL,
@@ -69,14 +111,14 @@ CREATE TABLE terms (
     images INTEGER NOT NULL,
     UNIQUE (name, value)
 );
-CREATE INDEX terms_by_folded ON terms (name, folded);
-CREATE TABLE postings (
+CREATE INDEX IF NOT EXISTS terms_by_folded ON terms (name, folded);
+CREATE TABLE IF NOT EXISTS postings (
     term INTEGER NOT NULL,
     image INTEGER NOT NULL,
     PRIMARY KEY (term, image)
 ) WITHOUT ROWID;
 
-CREATE TABLE regions (
+CREATE TABLE IF NOT EXISTS regions (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     image INTEGER NOT NULL REFERENCES images ON DELETE CASCADE,
     origin TEXT NOT NULL,
@@ -88,31 +130,64 @@ CREATE TABLE regions (
     area INTEGER NOT NULL,
     x0 INTEGER NOT NULL, y0 INTEGER NOT NULL, x1 INTEGER NOT NULL, y1 INTEGER NOT NULL,
     mask BLOB NOT NULL,  -- the box's pixels, one bit each, deflated
-    shape BLOB NOT NULL
+    shape BLOB NOT NULL,
+    first_id INTEGER  -- the id that it had before it was redrawn or restored
 );
-CREATE INDEX regions_by_image ON regions (image, origin);
-CREATE INDEX regions_by_lesion ON regions (lesion, origin);
-CREATE TABLE region_vectors (
-    id INTEGER PRIMARY KEY REFERENCES regions ON DELETE CASCADE,
-    vector BLOB NOT NULL
-);
+CREATE INDEX IF NOT EXISTS regions_by_image ON regions (image, origin);
+CREATE INDEX IF NOT EXISTS regions_by_lesion ON regions (lesion, origin);
+-- An imported region stays for as long as some file gives it.
+CREATE TABLE region_imports (
+    region INTEGER NOT NULL REFERENCES regions ON DELETE CASCADE,
+    file INTEGER NOT NULL REFERENCES annotation_files,
+    PRIMARY KEY (region, file)
+) WITHOUT ROWID;
+CREATE INDEX region_imports_by_file ON region_imports (file);
+-- Imported outlines that a person deleted, by a hash of the mask.
+CREATE TABLE dismissals (
+    image INTEGER NOT NULL REFERENCES images ON DELETE CASCADE,
+    mask TEXT NOT NULL,
+    PRIMARY KEY (image, mask)
+) WITHOUT ROWID;
 -- Images whose automatic regions a person has corrected, which segmenting must leave alone.
-CREATE TABLE corrected (id INTEGER PRIMARY KEY REFERENCES images ON DELETE CASCADE);
+CREATE TABLE IF NOT EXISTS corrected (id INTEGER PRIMARY KEY REFERENCES images ON DELETE CASCADE);
 
-CREATE TABLE metrics (field TEXT PRIMARY KEY, model BLOB);
+CREATE TABLE IF NOT EXISTS metrics (
+    field TEXT PRIMARY KEY,
+    model BLOB,
+    encoder INTEGER NOT NULL DEFAULT 1  -- whose vectors its weights fit
+);
 
-CREATE TABLE collections (
+CREATE TABLE IF NOT EXISTS collections (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     name TEXT NOT NULL UNIQUE
 );
-CREATE TABLE members (
+CREATE TABLE IF NOT EXISTS members (
     collection INTEGER NOT NULL REFERENCES collections ON DELETE CASCADE,
     image INTEGER NOT NULL REFERENCES images ON DELETE CASCADE,
     note TEXT NOT NULL,
     UNIQUE (collection, image)
 );
-CREATE INDEX members_by_image ON members (image);
-"""
+CREATE INDEX IF NOT EXISTS members_by_image ON members (image);
 
-MIGRATIONS = [FORMAT_1]
-"""Step n turns format n into format n + 1. A released step never changes."""
+CREATE TABLE edits (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    time TEXT NOT NULL,  -- ISO 8601, in UTC
+    user TEXT NOT NULL,
+    action TEXT NOT NULL,
+    undoes INTEGER
+);
+CREATE INDEX edits_by_undone ON edits (undoes) WHERE undoes IS NOT NULL;
+CREATE TABLE changes (
+    edit INTEGER NOT NULL REFERENCES edits,
+    image INTEGER REFERENCES images ON DELETE CASCADE,
+    kind TEXT NOT NULL,
+    key NOT NULL,
+    before TEXT NOT NULL,  -- JSON
+    after TEXT NOT NULL
+);
+CREATE INDEX changes_by_edit ON changes (edit);
+CREATE INDEX changes_by_image ON changes (image);
+"""
+"""Those that may exist already are the ones that format 1 has too."""
+
+STATEMENTS = TABLES.split(";\n")

@@ -1,8 +1,9 @@
-"""The files that have been read, and what they were like then."""
+"""The files that have been read: those that hold images, and those that annotate them."""
 
 import json
 import os
-from dataclasses import dataclass, field, fields
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypedDict
 
@@ -10,14 +11,7 @@ from likecase.locations import is_url
 from likecase.records import Location
 from likecase.store.database import AMONG, Database, listed
 
-
-class Applied(TypedDict):
-    """What one case table said of a file."""
-
-    fingerprint: str
-    """Stands for its rows and their mask files; "" while they have yet to be applied."""
-    fields: list[str]
-    masks: list[str]
+IN_USE = "EXISTS (SELECT 1 FROM images WHERE source = sources.id)"
 
 
 class ContourImport(TypedDict):
@@ -25,12 +19,14 @@ class ContourImport(TypedDict):
 
     last_image: int
     references: list[str]
-    space: str
+    frame_of_reference: str
     problem: str
 
 
 @dataclass
 class SourceState:
+    """What a file was like when it was read, and what came of it."""
+
     stamp: str = ""
     """Changes when the content does: size and time for a file."""
     companions: dict[str, str] = field(default_factory=dict)
@@ -44,13 +40,10 @@ class SourceState:
     """While incomplete: the members of a zip that are in already."""
     left_out: list[tuple[str, str, str]] = field(default_factory=list)
     """(kind, member, reason) for what gave no image."""
-    tables: dict[str, Applied] = field(default_factory=dict)
-    """By location."""
+    tables: dict[str, str] = field(default_factory=dict)
+    """For each table by id, a fingerprint of the rows and masks that have been applied."""
     contours: dict[str, ContourImport] = field(default_factory=dict)
     """By member."""
-
-
-PARTS = {part.name for part in fields(SourceState)}
 
 
 def location_of(stored: bytes) -> Location:
@@ -58,44 +51,120 @@ def location_of(stored: bytes) -> Location:
     return text if is_url(text) else Path(text)
 
 
-def state_of(db: Database, location: Location) -> SourceState | None:
-    state = db.value("SELECT state FROM sources WHERE path = ?", os.fsencode(location))
-    if not state:
-        return None
-    return SourceState(**{name: part for name, part in json.loads(state).items() if name in PARTS})
+class Sources:
+    """The files that were read for images, whether or not they gave any."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def id_of(self, location: Location) -> int | None:
+        found: int | None = self._db.value(
+            "SELECT id FROM sources WHERE path = ?", os.fsencode(location)
+        )
+        return found
+
+    def register(self, locations: Iterable[Location]) -> list[int]:
+        """Return each source's id, which it is given if it has none."""
+        paths = list(map(os.fsencode, locations))
+        ids = self._db.numbered("sources", "path", paths)
+        return [ids[path] for path in paths]
+
+    def under(self, location: Location) -> list[int]:
+        """Return the source at a location, and all those below it."""
+        path = os.fsencode(location)
+        separator = b"/" if is_url(location) else os.fsencode(os.sep)
+        start = path.rstrip(separator) + separator
+        end = start[:-1] + bytes([separator[0] + 1])
+        sql = "SELECT id FROM sources WHERE path = ? OR (path >= ? AND path < ?)"
+        return self._db.column(sql, path, start, end)
+
+    def state_of(self, location: Location) -> SourceState | None:
+        state = self._db.value("SELECT state FROM sources WHERE path = ?", os.fsencode(location))
+        return SourceState(**json.loads(state)) if state else None
+
+    def states(self, ids: Iterable[int] | None = None) -> dict[int, tuple[Location, SourceState]]:
+        """Return some sources, or all that have images, in the order of their paths."""
+        condition, values = (IN_USE, ()) if ids is None else (f"id {AMONG}", (listed(ids),))
+        sql = f"SELECT id, path, coalesce(state, '{{}}') FROM sources WHERE {condition} ORDER BY 2"
+        return {
+            source: (location_of(path), SourceState(**json.loads(state)))
+            for source, path, state in self._db.execute(sql, *values)
+        }
+
+    def save_state(self, source: int, state: SourceState) -> None:
+        changed = {name: value for name, value in vars(state).items() if value}
+        self._db.execute("UPDATE sources SET state = ? WHERE id = ?", json.dumps(changed), source)
+
+    def amend_state(self, location: Location, **parts: object) -> None:
+        """Merge entries into a state, unless its source has been removed meanwhile."""
+        sql = "UPDATE sources SET state = json_patch(state, ?) WHERE path = ?"
+        self._db.execute(sql, json.dumps(parts), os.fsencode(location))
+
+    def move(self, places: Mapping[int, Location]) -> None:
+        """Give sources new locations, which no other source may have."""
+        # Set them aside first, since one may be moving to where another is now.
+        self._db.execute(f"UPDATE sources SET path = id WHERE id {AMONG}", listed(places))
+        rows = ((os.fsencode(location), source) for source, location in places.items())
+        self._db.execute_many("UPDATE sources SET path = ? WHERE id = ?", rows)
+
+    def forget(self, sources: Collection[int]) -> None:
+        """Delete those that have no image left, and have the rest read again by the next `add`."""
+        self._db.execute(f"DELETE FROM sources WHERE id {AMONG} AND NOT {IN_USE}", listed(sources))
+        unread = "json_remove(state, '$.complete', '$.members', '$.left_out', '$.contours')"
+        self._db.execute(f"UPDATE sources SET state = {unread} WHERE id {AMONG}", listed(sources))
+
+    def forget_left_out(self) -> None:
+        """Forget every file and zip member that gave no image. The next `add` looks at them again.
+
+        Their paths may name a patient, and nothing says which.
+        """
+        sql = "SELECT id FROM sources WHERE state IS NOT NULL AND NOT"
+        self.forget(self._db.column(f"{sql} {IN_USE}"))
+        self._db.execute(
+            "UPDATE sources SET state = json_set(json_remove(state, '$.complete', '$.left_out',"
+            " '$.contours'), '$.members', json(CASE WHEN json_extract(state, '$.complete') THEN"
+            " (SELECT json_group_array(DISTINCT member) FROM images WHERE source = sources.id"
+            " AND displaced IS NULL) ELSE '[]' END)) WHERE instr(state, '\"left_out\"')"
+        )
 
 
-def source_id(db: Database, location: Location) -> int:
-    """Return a source's id, which it is given if it has none."""
-    path = os.fsencode(location)
-    found = db.value("SELECT id FROM sources WHERE path = ?", path)
-    return int(found or db.value("INSERT INTO sources (path) VALUES (?) RETURNING id", path))
+class AnnotationFiles:
+    """The case tables, SEGs and RTSTRUCTs that gave fields or regions."""
 
+    def __init__(self, db: Database) -> None:
+        self._db = db
 
-def save_state(db: Database, source: int, state: SourceState) -> None:
-    changed = {name: value for name, value in vars(state).items() if value}
-    db.execute("UPDATE sources SET state = ? WHERE id = ?", json.dumps(changed), source)
+    def all(self) -> dict[int, Location]:
+        rows = self._db.execute("SELECT id, path FROM annotation_files")
+        return {file: location_of(path) for file, path in rows}
 
+    def register(self, location: Location) -> int:
+        """Return a file's id, which it is given if it has none."""
+        [file] = self._db.numbered("annotation_files", "path", [os.fsencode(location)]).values()
+        return file
 
-def amend_state(db: Database, location: Location, **parts: object) -> None:
-    """Merge entries into a state, unless its source has been removed meanwhile."""
-    sql = "UPDATE sources SET state = json_patch(state, ?) WHERE path = ?"
-    db.execute(sql, json.dumps(parts), os.fsencode(location))
+    def id_of(self, location: Location) -> int | None:
+        sql = "SELECT id FROM annotation_files WHERE path = ?"
+        found: int | None = self._db.value(sql, os.fsencode(location))
+        return found
 
+    def move(self, places: Mapping[Location, Location]) -> None:
+        """Give files new locations, by their old ones, unless another has that."""
+        rows = [(os.fsencode(places.get(old, old)), file) for file, old in self.all().items()]
+        self._db.execute_many("UPDATE OR IGNORE annotation_files SET path = ? WHERE id = ?", rows)
 
-def under(db: Database, location: Location) -> list[int]:
-    """Return the source at a location, and all those below it."""
-    path = os.fsencode(location)
-    separator = b"/" if is_url(location) else os.fsencode(os.sep)
-    start = path.rstrip(separator) + separator
-    end = start[:-1] + bytes([separator[0] + 1])
-    sql = "SELECT id FROM sources WHERE path = ? OR (path >= ? AND path < ?)"
-    return db.column(sql, path, start, end)
-
-
-def forget(db: Database, sources: list[int]) -> None:
-    """Delete those that have no image left, and have the rest read again by the next `add`."""
-    in_use = "EXISTS (SELECT 1 FROM images WHERE source = sources.id)"
-    db.execute(f"DELETE FROM sources WHERE id {AMONG} AND NOT {in_use}", listed(sources))
-    unread = "json_remove(state, '$.complete', '$.members')"
-    db.execute(f"UPDATE sources SET state = {unread} WHERE id {AMONG}", listed(sources))
+    def forget_unused(self) -> None:
+        """Forget the files that no field or region comes from."""
+        imports = "EXISTS (SELECT 1 FROM region_imports WHERE file = annotation_files.id)"
+        if not (idle := self._db.column(f"SELECT id FROM annotation_files WHERE NOT {imports}")):
+            return
+        used = {
+            int(origin.split()[2])
+            for table in ("identities", "studies", "series", "images")
+            for origin in self._db.column(
+                f"SELECT DISTINCT origin.key FROM {table}, json_each(fields) origin"
+                " WHERE instr(fields, '\"table ') AND origin.key GLOB 'table *'"
+            )
+        }
+        sql = f"DELETE FROM annotation_files WHERE id {AMONG}"
+        self._db.execute(sql, listed(set(idle) - used))

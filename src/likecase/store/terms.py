@@ -1,29 +1,49 @@
 """The inverted index from each value of each field to its images."""
 
+import hashlib
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable
-from unicodedata import normalize
+from dataclasses import dataclass
+from functools import cached_property
 
+import numpy as np
+
+from likecase.arrays import Integers, contains
 from likecase.errors import QueryError
+from likecase.hierarchy import CLASS_FIELD, levels
 from likecase.records import Fields, Value
-from likecase.store.database import Database
+from likecase.store.database import AMONG, Database, listed
+from likecase.store.fields import fold
 
 
-def fold(value: Value) -> str:
-    """Return the spelling under which values count as equal."""
-    whole = isinstance(value, float) and value.is_integer()
-    return normalize("NFKC", str(int(value) if whole else value)).casefold()
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """The values of one field, taken as the classes of the images that have it."""
 
+    images: Integers
+    """Ascending."""
+    classes: Integers
+    """For each image, an index into `values`."""
+    values: list[Value]
+    keys: Integers
+    """A hash of each value. It outlasts changes to the others, and does not reveal it."""
 
-def post(db: Database, images: Iterable[tuple[int, Fields]]) -> None:
-    for (name, value), ids in _inverted(images).items():
-        term = db.value(
-            "INSERT INTO terms (name, value, folded, images) VALUES (?, ?, ?, ?)"
-            " ON CONFLICT DO UPDATE SET images = images + excluded.images RETURNING id",
-            *(name, value, fold(value), len(ids)),
-        )
-        db.execute_many("INSERT INTO postings VALUES (?, ?)", ((term, image) for image in ids))
+    def among(self, ascending: Integers) -> "Labels":
+        kept = contains(ascending, self.images)
+        return Labels(self.images[kept], self.classes[kept], self.values, self.keys)
+
+    def of(self, images: Integers) -> Integers:
+        return np.asarray(self.classes[np.searchsorted(self.images, images)])
+
+    @cached_property
+    def by_class(self) -> list[Integers]:
+        counts = np.bincount(self.classes, minlength=len(self.values))
+        return np.split(self.images[np.argsort(self.classes, kind="stable")], counts.cumsum()[:-1])
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return hashlib.sha256(self.images.tobytes() + self.keys[self.classes].tobytes()).hexdigest()
 
 
 def withdrawals(name: str) -> str:
@@ -31,41 +51,96 @@ def withdrawals(name: str) -> str:
     return f"withdrawals {zlib.crc32(ascii(name).encode()) % 256}"
 
 
-def withdraw(db: Database, images: Iterable[tuple[int, Fields]]) -> None:
-    inverted = _inverted(images)
-    for name in {name for name, _ in inverted}:
-        db.count(withdrawals(name))
-    for (name, value), ids in inverted.items():
-        term = db.value(
-            "UPDATE terms SET images = images - ? WHERE name = ? AND value = ? RETURNING id",
-            *(len(ids), name, value),
-        )
-        rows = ((term, image) for image in ids)
-        db.execute_many("DELETE FROM postings WHERE term = ? AND image = ?", rows)
-        db.execute("DELETE FROM terms WHERE id = ? AND images = 0", term)
+class Terms:
+    def __init__(self, db: Database) -> None:
+        self._db = db
 
+    def field_names(self) -> list[str]:
+        """Return the names of all fields, by hopping from one to the next in the index."""
+        names = [""]
+        while name := self._db.value("SELECT min(name) FROM terms WHERE name > ?", names[-1]):
+            names.append(name)
+        return names[1:]
 
-def field_names(db: Database) -> list[str]:
-    """Hop from name to name in the index, which is quick however many values each has."""
-    names = [""]
-    while name := db.value("SELECT min(name) FROM terms WHERE name > ?", names[-1]):
-        names.append(name)
-    return names[1:]
+    def known_field(self, name: str) -> str:
+        """Return a field's name as stored, or raise an error that lists the known ones."""
+        stored = str(name).strip().lower()
+        if self._db.value("SELECT 1 FROM terms WHERE name = ? LIMIT 1", stored) is None:
+            known = ", ".join(self.field_names()) or "none"
+            raise QueryError(f"there is no field {name!r}; this archive has: {known}")
+        return stored
 
+    def distinct(self, name: str) -> int:
+        """Return how many values a field has."""
+        return int(self._db.value("SELECT count(*) FROM terms WHERE name = ?", name))
 
-def known_field(db: Database, name: str) -> str:
-    """Return a field's name as stored, or raise an error that lists the known ones."""
-    stored = str(name).strip().lower()
-    if db.value("SELECT 1 FROM terms WHERE name = ? LIMIT 1", stored) is None:
-        known = ", ".join(field_names(db)) or "none"
-        raise QueryError(f"there is no field {name!r}; this archive has: {known}")
-    return stored
+    def value_counts(self, name: str, *, limit: int = -1) -> dict[Value, int]:
+        """Return how many images have each value of a field, the commonest first."""
+        sql = "SELECT value, images FROM terms WHERE name = ? ORDER BY images DESC, value LIMIT ?"
+        return dict(self._db.execute(sql, name, limit))
 
+    def values(self, name: str) -> dict[int, Value]:
+        """Return each image's value of a field, the values that came first leading."""
+        sql = "SELECT image, value FROM terms JOIN postings ON term = id WHERE name = ? ORDER BY id"
+        return dict(self._db.execute(sql, name))
 
-def value_counts(db: Database, name: str, *, limit: int = -1) -> dict[Value, int]:
-    """Return how many images have each value of a field, the commonest first."""
-    sql = "SELECT value, images FROM terms WHERE name = ? ORDER BY images DESC, value LIMIT ?"
-    return dict(db.execute(sql, name, limit))
+    def labels(self, name: str) -> Labels:
+        """Return a field's classes. Spellings that a filter takes as equal are one class."""
+
+        def read() -> Labels:
+            kinds = self._db.execute(
+                "SELECT folded, min(value), json_group_array(id) FROM terms WHERE name = ?"
+                " GROUP BY 1",
+                name,
+            ).fetchall()
+            members = [self.images_with(terms) for _, _, terms in kinds]
+            images = np.concatenate([np.zeros(0, np.int64), *members])
+            classes = np.repeat(np.arange(len(kinds)), [len(each) for each in members]).astype(int)
+            digests = b"".join(hashlib.sha256(kind[0].encode()).digest()[:8] for kind in kinds)
+            order = np.argsort(images)
+            values = [value for _, value, _ in kinds]
+            return Labels(images[order], classes[order], values, np.frombuffer(digests, "<i8"))
+
+        return self._db.cached(("labels", name), read)
+
+    def images_in_class(self, name: str) -> Integers:
+        """Return the images of a class and all below it, ascending; for "", of any class."""
+        path = levels(name) if name else ()
+
+        def find() -> Integers:
+            rows = self._db.execute("SELECT id, value FROM terms WHERE name = ?", CLASS_FIELD)
+            terms = (term for term, value in rows if levels(str(value))[: len(path)] == path)
+            return self.images_with(listed(terms))
+
+        return self._db.cached(("class", path), find)
+
+    def images_with(self, terms: str) -> Integers:
+        """Return the images that have any of a JSON list of terms, ascending."""
+        return self._db.ids(f"SELECT image FROM postings WHERE term {AMONG}", terms)
+
+    def post(self, images: Iterable[tuple[int, Fields]]) -> None:
+        """Enter images under these values."""
+        for (name, value), ids in _inverted(images).items():
+            term = self._db.value(
+                "INSERT INTO terms (name, value, folded, images) VALUES (?, ?, ?, ?)"
+                " ON CONFLICT DO UPDATE SET images = images + excluded.images RETURNING id",
+                *(name, value, fold(value), len(ids)),
+            )
+            self._db.execute_many("INSERT INTO postings VALUES (?, ?)", ((term, i) for i in ids))
+
+    def withdraw(self, images: Iterable[tuple[int, Fields]]) -> None:
+        """Undo `post`, and forget the values that no image has any more."""
+        db, inverted = self._db, _inverted(images)
+        for name in {name for name, _ in inverted}:
+            db.count(withdrawals(name))
+        for (name, value), ids in inverted.items():
+            term = db.value(
+                "UPDATE terms SET images = images - ? WHERE name = ? AND value = ? RETURNING id",
+                *(len(ids), name, value),
+            )
+            rows = ((term, image) for image in ids)
+            db.execute_many("DELETE FROM postings WHERE term = ? AND image = ?", rows)
+            db.execute("DELETE FROM terms WHERE id = ? AND images = 0", term)
 
 
 def _inverted(images: Iterable[tuple[int, Fields]]) -> dict[tuple[str, Value], list[int]]:

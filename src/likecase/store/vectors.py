@@ -42,10 +42,12 @@ class VectorSet:
     Every distance is computed from the catalog's own vectors, whether or not there is an index.
     """
 
-    def __init__(self, db: Database, kind: VectorKind) -> None:
-        self._db = db
-        self._table = VectorTable(db, kind)
-        self._path = upkeep.path_of(self._table)
+    def __init__(self, table: VectorTable) -> None:
+        self._db = table.db
+        self._table = table
+        self._path = upkeep.path_of(table)
+        self._distrusted: Stamp | None = None
+        """Of an index that proved damaged, and could not be deleted."""
         self._lock = threading.Lock()
         self._view: _View | None = None
 
@@ -57,7 +59,9 @@ class VectorSet:
             try:
                 return self._nearest(view, vector, count, among)
             except (DamagedError, LookupError):  # Decay that left the file's time as it was.
-                if stamp_of(self._path) == view.stamp:
+                if self._db.read_only:
+                    self._distrusted, self._view = view.stamp, None
+                elif stamp_of(self._path) == view.stamp:
                     self._path.unlink(missing_ok=True)
                 return self._nearest(self._current(), vector, count, among)
 
@@ -86,6 +90,10 @@ class VectorSet:
     def fetch(self, ids: Sequence[int] | Integers) -> Floats:
         """Return vectors in the order of their ids. Shape: (len(ids), dimensions)."""
         return self._table.fetch(ids)
+
+    def ids(self) -> Integers:
+        """Return the ids that have a vector, ascending."""
+        return self._table.ids()
 
     def maintain(self) -> None:
         """Bring the index up to date, if there is room. Searches are right without it."""
@@ -162,7 +170,9 @@ class VectorSet:
     def _opened(self, version: Version, scanner: Scanner | None, *, mend: bool = True) -> _View:
         stamp = stamp_of(self._path)
         try:
-            snapshot = scanner.snapshot if scanner else read_snapshot(self._path)
+            snapshot = scanner.snapshot if scanner else None
+            if not scanner and stamp != self._distrusted:
+                snapshot = read_snapshot(self._path)
             added, removed = upkeep.changes_since(snapshot, self._table)
             damaged = False
         except DamagedError:

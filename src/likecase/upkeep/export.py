@@ -15,11 +15,10 @@ from likecase.io.cells import exact_cell
 from likecase.io.masks.saved import write_region
 from likecase.io.matrix import Batch, Kinds, write_csv_matrix, write_parquet_matrix
 from likecase.io.private import privately
-from likecase.io.table import ALWAYS_TEXT, path_text
-from likecase.records import Region
-from likecase.store import images, regions
+from likecase.io.table import path_text
+from likecase.geometry import uncropped
+from likecase.records import ID_FIELDS, RegionRecord
 from likecase.store.catalog import Catalog
-from likecase.store.database import AMONG, Database, listed
 from likecase.store.images import StoredImage
 
 BATCH = 4096
@@ -32,9 +31,9 @@ def export(catalog: Catalog, folder: Path, ids: Integers, *, parquet: bool) -> P
         raise QueryError('writing Parquet needs an extra: pip install ".[parquet]"')
     if not len(ids):
         raise QueryError("there are no images to export")
-    db, table = catalog.db, folder / "cases.csv"
-    with _fresh(folder), db.read():
-        kinds, is_ascii = _survey(db, ids)
+    table = folder / "cases.csv"
+    with _fresh(folder), catalog.read():
+        kinds, is_ascii = _survey(catalog, ids)
         # Excel takes a file without a byte order mark for the local code page.
         encoding = "ascii" if is_ascii else "utf-8-sig"
         batches = (
@@ -43,7 +42,7 @@ def export(catalog: Catalog, folder: Path, ids: Integers, *, parquet: bool) -> P
                 [image.fields for image in stored],
                 catalog.image_vectors.fetch([image.id for image in stored]),
             )
-            for stored in _batches(db, ids)
+            for stored in _batches(catalog, ids)
         )
         if parquet:
             write_parquet_matrix(folder / "images.parquet", batches, kinds)
@@ -51,7 +50,7 @@ def export(catalog: Catalog, folder: Path, ids: Integers, *, parquet: bool) -> P
             write_csv_matrix(folder / "images.csv", batches, kinds, encoding=encoding)
         partial = table.with_suffix(".partial")
         with open(partial, "w", encoding=encoding, newline="", opener=privately) as file:
-            csv.writer(file).writerows(_case_rows(db, ids, kinds, folder))
+            csv.writer(file).writerows(_case_rows(catalog, ids, kinds, folder))
         partial.rename(table)
     return table
 
@@ -70,19 +69,18 @@ def _fresh(folder: Path) -> Iterator[None]:
         raise
 
 
-def _batches(db: Database, ids: Integers) -> Iterator[list[StoredImage]]:
+def _batches(catalog: Catalog, ids: Integers) -> Iterator[list[StoredImage]]:
     for start in range(0, len(ids), BATCH):
-        if stored := images.select(db, f"id {AMONG} ORDER BY id", listed(ids[start:][:BATCH])):
+        if stored := catalog.images.existing(ids[start : start + BATCH]):
             yield stored
 
 
-def _survey(db: Database, ids: Integers) -> tuple[Kinds, bool]:
+def _survey(catalog: Catalog, ids: Integers) -> tuple[Kinds, bool]:
     """Return the types that each field takes, and whether all the text to write is ASCII."""
     kinds: Kinds = defaultdict(set)
-    labels = f"SELECT DISTINCT label FROM regions WHERE image {AMONG} AND label IS NOT NULL"
     is_ascii = True
-    for stored in _batches(db, ids):
-        texts = db.column(labels, listed(image.id for image in stored))
+    for stored in _batches(catalog, ids):
+        texts = catalog.regions.labels_on([image.id for image in stored])
         for image in stored:
             texts.append(path_text(image.path))
             for name, value in image.fields.items():
@@ -92,31 +90,32 @@ def _survey(db: Database, ids: Integers) -> tuple[Kinds, bool]:
     return dict(sorted(kinds.items())), is_ascii
 
 
-def _case_rows(db: Database, ids: Integers, kinds: Kinds, folder: Path) -> Iterator[Sequence[Any]]:
+def _case_rows(catalog: Catalog, ids: Integers, kinds: Kinds, folder: Path) -> Iterator[Sequence[Any]]:
     """Yield the header, then a row for each region, and for each image that has none."""
     yield [exact_cell(name, as_text=True) for name in (*CASE_COLUMNS, *kinds)]
-    for stored in _batches(db, ids):
-        for image in stored:
+    for stored in _batches(catalog, ids):
+        # A row for a displaced image would put its work on whatever its file holds now.
+        for image in (each for each in stored if each.displaced is None):
             fields = image.fields
             place = exact_cell(path_text(image.path), as_text=True), image.frame
             cells = [
                 exact_cell(
-                    fields.get(name, ""), as_text=name in ALWAYS_TEXT, among_numbers=kind != {str}
+                    fields.get(name, ""), as_text=name in ID_FIELDS, among_numbers=kind != {str}
                 )
                 for name, kind in kinds.items()
             ]
-            outlined = regions.select(db, "image = ? ORDER BY id", image.id)
-            for region in outlined:
+            outlined = catalog.regions.records(image.id)
+            for number, region in outlined.items():
                 label = exact_cell(region.label or "", as_text=True)
-                yield *place, _write_mask(db, region, folder), label, *cells
+                yield *place, _write_mask(image, number, region, folder), label, *cells
             if not outlined:
                 yield *place, "", "", *cells
 
 
-def _write_mask(db: Database, region: Region, folder: Path) -> str:
-    name = f"masks/{region.image}-{region.id}.png"
+def _write_mask(image: StoredImage, number: int, region: RegionRecord, folder: Path) -> str:
+    name = f"masks/{image.id}-{number}.png"
     (folder / "masks").mkdir(0o700, exist_ok=True)
-    whole = regions.as_new(db, region)
+    mask = uncropped(region.crop, region.box, image.placement.shape)
     with open(folder / name, "wb", opener=privately) as file:
-        write_region(file, whole.mask, origin=whole.origin, key=whole.key, edited=whole.edited)
+        write_region(file, mask, origin=region.origin, key=region.key, edited=region.edited)
     return name

@@ -1,123 +1,150 @@
 """Point the catalog at originals that have moved."""
 
-import json
+import filecmp
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from likecase.errors import QueryError, ReadError
+from likecase.arrays import contains
+from likecase.errors import DecoderError, QueryError, ReadError
 from likecase.io.formats import open_frames, recognise
 from likecase.io.parts import open_entry
 from likecase.io.walk import absolute
-from likecase.locations import is_url
-from likecase.store import images, sources
-from likecase.store.database import AMONG, Database, listed
+from likecase.locations import is_url, stamp_of
+from likecase.records import Location
+from likecase.store.catalog import Catalog
+from likecase.store.images import StoredImage
+from likecase.store.sources import location_of
+from likecase.workers.pool import WorkerPool
 
-Place = str | os.PathLike[str]
+PathLike = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
 class _Move:
     old: str
     new: str
+    verified: bool
+    """Whether the paths are of files that were read, and so can be looked for."""
 
-    def text(self, text: str) -> str:
-        separator = "/" if is_url(self.old) else os.sep
+    def target(self, location: Location) -> Location:
+        """Return where a file would be if it had moved along."""
+        text, separator = str(location), "/" if is_url(self.old) else os.sep
         start = self.old.rstrip(separator) + separator
         if not text.startswith(start):
-            return self.new if text == self.old else text
+            return location_of(os.fsencode(self.new)) if text == self.old else location
         rest = text.removeprefix(start).split(separator)
-        return "/".join([self.new, *rest]) if is_url(self.new) else os.path.join(self.new, *rest)
+        return "/".join([self.new, *rest]) if is_url(self.new) else Path(self.new, *rest)
 
-    def path(self, stored: bytes) -> bytes:
-        return os.fsencode(self.text(os.fsdecode(stored)))
+    def place_of(self, location: Location, stamp: str = "") -> Location:
+        """Return where a file is now. One that never left stays, unless it was copied along."""
+        target = self.target(location)
+        if not self.verified or is_url(target) or target == location:
+            return target
+        if not os.path.exists(target):
+            return location
+        now = stamp_of(location)[0]
+        left = not now or (stamp and now != stamp and stamp_of(target)[0] == stamp)
+        return target if left or _are_copies(location, target) else location
 
-    def state(self, value: Any) -> Any:
-        """Move every path that a JSON value holds, as a key too."""
-        if isinstance(value, dict):
-            return {self.text(key): self.state(each) for key, each in value.items()}
-        if isinstance(value, list):
-            return [self.state(each) for each in value]
-        return self.text(value) if isinstance(value, str) else value
 
+def relocate(catalog: Catalog, workers: WorkerPool | None, old: PathLike, new: PathLike) -> int:
+    """Re-point the files that have moved from `old` to `new`, and return how many that is.
 
-def move(db: Database, old: Place, new: Place, *, opened: bool) -> int:
-    """Re-point all that was at or under `old`, and return how many files that is.
-
-    `opened` says whether the paths are of files that were read, and so must exist.
+    Without `workers`, the paths are names that were never opened, and all of them move.
     """
-    given = _Move(_as_held(db, old), _spellings(new)[-1 if opened else 0])
-    paths = _paths(db, given)
-    if opened and not is_url(given.new) and not any(map(os.path.lexists, paths.values())):
-        first = os.fsdecode(next(iter(paths.values())))
-        raise QueryError(f"{given.new} holds none of the files of {given.old}, such as {first}")
-    keys = list(_series_keys(db, given, list(paths))) if opened else []
-    with db.write():
-        paths = _paths(db, given)
-        moving = listed(paths)
-        # Set them aside first, since one may be moving to where another is now.
-        db.execute(f"UPDATE sources SET path = id WHERE id {AMONG}", moving)
-        for source, path in paths.items():
-            _make_room(db, path)
-            db.execute("UPDATE sources SET path = ? WHERE id = ?", path, source)
-        mentions = "SELECT id, state FROM sources WHERE instr(state, ?)"
-        for source, state in db.execute(mentions, json.dumps(given.old)[:-1]).fetchall():
-            moved = json.dumps(given.state(json.loads(state)))
-            db.execute("UPDATE sources SET state = ? WHERE id = ?", moved, source)
-        files = db.execute("SELECT id, file FROM regions WHERE file IS NOT NULL").fetchall()
-        changed = ((now, region) for region, file in files if (now := given.path(file)) != file)
-        db.execute_many("UPDATE regions SET file = ? WHERE id = ?", changed)
-        db.execute_many("UPDATE OR IGNORE series SET key = ? WHERE id = ?", keys)
-    return len(paths)
+    move = _Move(_as_held(catalog, old), _spellings(new)[-1 if workers else 0], bool(workers))
+    states = catalog.sources.states(catalog.sources.under(move.old))
+    places = {
+        source: now
+        for source, (location, state) in states.items()
+        if (now := move.place_of(location, state.stamp)) != location
+    }
+    if not places:
+        first = move.target(next(iter(states.values()))[0])
+        raise QueryError(f"{move.new} holds none of the files of {move.old}, such as {first}")
+    others = {
+        file: move.place_of(file)
+        for file in (
+            *catalog.annotation_files.all().values(),
+            *catalog.regions.mask_files(),
+            *(location_of(os.fsencode(f)) for s in places for f in states[s][1].companions),
+        )
+    }
+    keys = _series_keys(catalog, workers, places) if workers else {}
+    with catalog.write():
+        _make_room(catalog, places)
+        catalog.sources.move(places)
+        for source, (_, state) in catalog.sources.states(places).items():
+            if files := [location_of(os.fsencode(file)) for file in state.companions]:
+                moved = [str(others.get(file, file)) for file in files]
+                state.companions = dict(zip(moved, state.companions.values(), strict=True))
+                catalog.sources.save_state(source, state)
+        catalog.annotation_files.move(others)
+        catalog.regions.move_mask_files(others)
+        catalog.filing.rekey_series(keys)
+    return len(places)
 
 
-def _spellings(place: Place) -> list[str]:
-    """As given, absolute, and with its last link followed: the old place may be a link by now."""
+def _are_copies(first: Location, second: Location) -> bool:
+    with suppress(OSError):
+        return os.path.samefile(first, second) or filecmp.cmp(first, second)
+    return False
+
+
+def _spellings(place: PathLike) -> list[str]:
+    """Return a place as given, absolute, and with its last link followed. It may be a link by now."""
     if is_url(place):
         return [place.rstrip("/")]
     plain = Path(os.path.abspath(os.path.expanduser(place)))
     return list(map(str, (Path(place), absolute(plain.parent) / plain.name, absolute(place))))
 
 
-def _as_held(db: Database, old: Place) -> str:
+def _as_held(catalog: Catalog, old: PathLike) -> str:
     for spelling in _spellings(old):
-        if sources.under(db, spelling):
+        if catalog.sources.under(spelling):
             return spelling
     raise QueryError(f"this archive has no file under {os.fspath(old)}")
 
 
-def _paths(db: Database, given: _Move) -> dict[int, bytes]:
-    sql = f"SELECT id, path FROM sources WHERE id {AMONG}"
-    rows = db.execute(sql, listed(sources.under(db, given.old)))
-    return {source: given.path(path) for source, path in rows}
+def _make_room(catalog: Catalog, places: dict[int, Location]) -> None:
+    for location in places.values():
+        if (other := catalog.sources.id_of(location)) is None or other in places:
+            continue
+        if len(catalog.images.of_sources([other], displaced=True)):
+            raise QueryError(
+                f"{location} has been added from its new place already; remove that copy "
+                "first, to keep the labels and regions of the old one"
+            )
+        catalog.sources.forget([other])
 
 
-def _make_room(db: Database, path: bytes) -> None:
-    if (other := db.value("SELECT id FROM sources WHERE path = ?", path)) is None:
-        return
-    if db.value("SELECT 1 FROM images WHERE source = ? LIMIT 1", other):
-        raise QueryError(
-            f"{os.fsdecode(path)} has been added from its new place already; remove that copy "
-            "first, to keep the labels and regions of the old one"
-        )
-    sources.forget(db, [other])
-
-
-def _series_keys(db: Database, given: _Move, moving: list[int]) -> Iterator[tuple[str, int]]:
-    """Yield (key, series) as the readers give them at the new place.
+def _series_keys(
+    catalog: Catalog, workers: WorkerPool, places: dict[int, Location]
+) -> dict[int, str]:
+    """Return the key of each series that moves whole, as the readers give it at the new place.
 
     Without a UID, a series is known by its file or folder. With its old key it would miss the
     slices that join it later, and take in whatever is put at the old place.
     """
-    firsts = f"SELECT min(id) FROM images WHERE source {AMONG} GROUP BY series"
-    for number in db.column(firsts, listed(moving)):
-        [image] = images.fetch(db, [number])
-        if is_url(path := given.text(str(image.path))):
-            continue
-        with suppress(ReadError), open_entry(Path(path), image.member) as entry:
+    moving = catalog.images.of_sources(places)
+    firsts = [
+        int(stack.ids[0])
+        for stack in catalog.images.stacks(catalog.images.series_of(moving))
+        if contains(moving, stack.ids).all()
+    ]
+    local = [(i, places[i.source]) for i in catalog.images.fetch(firsts) if not is_url(places[i.source])]
+    keys: dict[int, str] = {}
+    with suppress(DecoderError):  # The others keep their keys, and only their future is affected.
+        keys.update(workers.stream(_read_keys, local, about=next(iter(places.values()))))
+    return keys
+
+
+def _read_keys(images: Sequence[tuple[StoredImage, Location]]) -> Iterator[tuple[int, str]]:
+    for image, location in images:
+        with suppress(ReadError), open_entry(location, image.member) as entry:
             frames = open_frames(entry, recognise(entry))
             if image.page < len(frames):
-                yield frames[image.page].header.series, image.series
+                yield image.series, frames[image.page].header.series

@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Indexed:
+class IndexingState:
     """How the present or the last run stands."""
 
     sources: list[str]
@@ -39,7 +39,7 @@ class _StoppedError(Exception):
 class Indexer:
     def __init__(self, archive: Archive, sources: Sequence[str]) -> None:
         self._archive, self._sources = archive, sources
-        self._idle = self.state = Indexed([_without_credentials(each) for each in sources])
+        self._idle = self.state = IndexingState([_without_credentials(each) for each in sources])
         self._thread: Thread | None = None
         self._lock, self._stopping = Lock(), Event()
 

@@ -41,8 +41,12 @@ class Slices:
         # With a condition, requests for one block wait for the first instead of reading too.
         self._block = cached(held, condition=Condition())(self._read_block)
 
+    def forget(self) -> None:
+        """Drop what is held, as when images have been erased."""
+        self._block.cache_clear()
+
     def read(self, case: Hit) -> Image:
-        if case.shape and isinstance(case.path, Path):
+        if case.shape and isinstance(case.path, Path) and not case.displaced:
             ids = self._archive.ids(case.path)
             count = BLOCK_PIXELS // prod(case.shape)
             if min(count, len(ids)) > 1:

@@ -21,12 +21,10 @@ class AppState:
     def __init__(self, archive: Archive, settings: Settings) -> None:
         self.archive = archive
         self.settings = settings
-        self.uploads = Uploads()
+        self.uploads = Uploads(archive.workers)
         self.searches = Turns()
         self.slices = Slices(archive)
         self.indexer = Indexer(archive, settings.sources)
-        self.restorable: dict[int, Callable[[], Region]] = {}
-        """By the id that a deleted or redrawn region had."""
 
 
 # Dependencies are coroutines, since FastAPI would give a plain function a trip to a thread.

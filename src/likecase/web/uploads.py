@@ -1,8 +1,6 @@
 """Files that were dropped on the page. Only their pixels stay, in memory, for a short while."""
 
 import pickle
-import subprocess
-import sys
 from collections.abc import AsyncIterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,10 +15,12 @@ from likecase.io.masks import MaskFile
 from likecase.records import Image
 from likecase.web import limits
 from likecase.web.settings import new_secret
-from likecase.workers.pool import decoder_environment
+from likecase.errors import MaskError, ReadError
+from likecase.web.decoding import decode_upload
+from likecase.workers.pool import WorkerPool
+from functools import partial
 
 UploadKind = Literal["images", "mask"]
-DECODER = [sys.executable, "-P", "-m", "likecase.web.decoding"]
 
 
 class Held(NamedTuple):
@@ -30,7 +30,8 @@ class Held(NamedTuple):
 
 
 class Uploads:
-    def __init__(self) -> None:
+    def __init__(self, workers: WorkerPool) -> None:
+        self._workers = workers
         self._held: TTLCache[str, Held] = TTLCache(
             limits.MAX_DECODED_BYTES, limits.UPLOAD_SECONDS, getsizeof=lambda held: held.size
         )
@@ -45,11 +46,14 @@ class Uploads:
             async with await anyio.open_file(path, "wb") as file:
                 async for chunk in chunks:
                     await file.write(chunk)
-            async with self._decoders:
-                pickled = await _decode(path)
+            decode = partial(self._workers.call, about=path, patience=limits.DECODING_SECONDS)
+            try:
+                async with self._decoders:
+                    pickled = await anyio.to_thread.run_sync(decode, decode_upload, path)
+            except (ReadError, MaskError) as error:
+                reason = error.reason if isinstance(error, ReadError) else error
+                raise HTTPException(400, f"the file cannot be used: {reason}") from None
         content = await anyio.to_thread.run_sync(pickle.loads, pickled)
-        if isinstance(content, str):
-            raise _unusable(content)
         with self._lock:
             self._held[upload := new_secret()] = Held(kind, content, len(pickled))
         return upload
@@ -87,19 +91,3 @@ class Uploads:
         return held.content
 
 
-async def _decode(path: Path) -> bytes:
-    try:
-        with anyio.fail_after(limits.DECODING_SECONDS):
-            # Libraries quote header values on standard error.
-            done = await anyio.run_process(
-                [*DECODER, path], stderr=subprocess.DEVNULL, env=decoder_environment()
-            )
-    except TimeoutError:
-        raise _unusable(f"reading it passed the limit of {limits.DECODING_SECONDS} s") from None
-    except subprocess.CalledProcessError:
-        raise _unusable("the decoder crashed on it") from None
-    return done.stdout
-
-
-def _unusable(reason: str) -> HTTPException:
-    return HTTPException(400, f"the file cannot be used: {reason}")

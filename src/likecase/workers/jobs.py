@@ -14,7 +14,7 @@ TRANSIENT = ("unavailable", "unreachable")
 
 class Row(NamedTuple):
     case: TableRow
-    table: str
+    table: Location
 
 
 @dataclass(frozen=True, eq=False)

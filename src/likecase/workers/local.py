@@ -1,6 +1,5 @@
 """Decode in a few processes while every core encodes."""
 
-import os
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
@@ -10,47 +9,47 @@ from threading import Event, Lock
 from threadpoolctl import threadpool_limits
 
 from likecase.features.image.encoder import Encoder
-from likecase.workers.jobs import DecodedImage, Job, Message
+from likecase.workers.jobs import DecodedImage, Finished, Job, LeftOut, Message
 from likecase.workers.memory_budget import MemoryBudget
-from likecase.workers.pool import Decoder
+from likecase.errors import DecoderError
+from likecase.workers.pool import Worker, WorkerPool, patience_for, usable_cores
+from dataclasses import replace
+from likecase.workers.reading import read_job
 
 TICK = 0.2
 Answers = Generator[tuple[Job, Message] | None, None, None]
 """Each job's messages in order, with images encoded; None now and then while there is none."""
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def run_locally(
+    workers: WorkerPool,
     jobs: Iterator[Job],
     count: int,
     load_encoder: Callable[[], Encoder],
     *,
     cores: int | None = None,
 ) -> Answers:
-    """`count` is how many jobs there are at most. Waiting for the next one stalls no answer."""
+    """Read and encode at most `count` jobs. Waiting for the next one stalls no answer."""
     cores = cores or usable_cores()
-    decoders = [Decoder() for _ in range(min(max(cores // 2, 2), 8, count // 8 + 1))]
+    readers = min(max(cores // 2, 2), 8, count // 8 + 1)
     # The bound is what keeps memory flat: decoders wait when the encoder falls behind.
     answers: Queue[tuple[Job, Message, Future[None] | None]] = Queue(8 * cores + 16)
-    stopped, next_job, room = Event(), Lock(), MemoryBudget()
+    stopped, next_job, memory = Event(), Lock(), MemoryBudget()
 
     def take() -> Job | None:
         with next_job:
             return None if stopped.is_set() else next(jobs, None)
 
-    def feed(decoder: Decoder) -> None:
+    def feed(decoder: Worker) -> None:
         while job := take():
-            with room.for_job(job):
-                for message in () if stopped.is_set() else decoder.read(job):
+            with memory.for_job(job):
+                for message in () if stopped.is_set() else _read(decoder, job):
                     hand_on(job, message)
 
     def hand_on(job: Job, message: Message) -> None:
         encoded = None
         if isinstance(message, DecodedImage):
-            room.note(message)
+            memory.note(message)
             encoded = pool.submit(encode, message)
         while not stopped.is_set():
             with suppress(Full):
@@ -63,12 +62,11 @@ def run_locally(
 
     with ExitStack() as stack:
         stack.enter_context(threadpool_limits(1))
-        feeders = ThreadPoolExecutor(len(decoders))
+        feeders = ThreadPoolExecutor(readers)
         stack.callback(feeders.shutdown, wait=False)  # One may wait for a job that never comes.
         pool = ThreadPoolExecutor(cores)
         stack.callback(pool.shutdown, cancel_futures=True)
-        for decoder in decoders:
-            stack.callback(decoder.close)
+        decoders = [stack.enter_context(workers.worker()) for _ in range(readers)]
         stack.callback(stopped.set)
         encoder: Future[Encoder] = Future()
         stack.callback(encoder.cancel)
@@ -76,8 +74,6 @@ def run_locally(
         # On this thread, while the decoders start, so that Ctrl-C can stop a download.
         encoder.set_result(load_encoder())
         while feeding or not answers.empty():
-            for decoder in decoders:
-                decoder.enforce_deadline()
             for ended in [feeder for feeder in feeding if feeder.done()]:
                 feeding.remove(ended)
                 ended.result()
@@ -89,3 +85,16 @@ def run_locally(
             if encoded is not None:
                 encoded.result()
             yield job, message
+
+
+def _read(decoder: Worker, job: Job) -> Iterator[Message]:
+    try:
+        yield from decoder.run(
+            read_job,
+            replace(job, rows=()),
+            about=job.location,
+            patience=patience_for(job.location, job.size),
+        )
+    except DecoderError as error:
+        yield LeftOut("unavailable", "", error.reason)
+        yield Finished()

@@ -1,4 +1,4 @@
-"""Run the readers in a process of their own, and outlive its crashes and hangs."""
+"""The processes in which every file is decoded, so that a crash or a hang costs that file alone."""
 
 import math
 import os
@@ -6,84 +6,208 @@ import pickle
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import replace
-from threading import Lock
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from threading import Event, Lock, Semaphore, Thread
+from typing import Any, NamedTuple, TypeVar
 
+from likecase.errors import DecoderError
 from likecase.io.remote.retrying import retry_seconds
-from likecase.locations import is_url
-from likecase.workers.jobs import Finished, Job, LeftOut, Message
+from likecase.locations import is_url, stamp_of
+from likecase.records import Location
 
 PATIENCE = 120.0
-"""Seconds that a reader may stay silent, and one more for each megabyte of its file."""
+"""Seconds that a worker may stay silent, and one more for each megabyte of its file."""
+IDLE_SECONDS = 120.0
+WATCH_SECONDS = 0.1
+QUEUE_SECONDS = 5.0
+"""How long a task waits for its turn. Then it starts anyway, since others may be waiting for it."""
 ONE_THREAD = dict.fromkeys(
     ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"], "1"
 )
 
-
-def decoder_environment() -> dict[str, str]:
-    """Give a decoding process one thread, and the modules that this process sees."""
-    return os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+T = TypeVar("T")
+Process = subprocess.Popen[bytes]
 
 
-class Decoder:
-    """One thread calls `read`; another may call `enforce_deadline` and `close`."""
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
-    def __init__(self) -> None:
-        self._process: subprocess.Popen[bytes] | None = None
+
+def patience_for(location: Location, size: int | None = None) -> float:
+    """Return how many seconds a worker may stay silent while it reads a file."""
+    size = stamp_of(location)[1] if size is None else size
+    return PATIENCE + size / 1e6 + (retry_seconds() if is_url(location) else 0)
+
+
+class _Idle(NamedTuple):
+    process: Process
+    environment: dict[str, str]
+    since: float
+
+
+class Worker:
+    """One process, on loan from the pool. One thread runs tasks, and another may end the loan."""
+
+    def __init__(self, process: Process | None, environment: dict[str, str]) -> None:
+        self.environment = environment
+        self._process = process
         self._deadline = math.inf
-        self._closed = False
+        self._busy = self._returned = False
         self._lock = Lock()
 
-    def read(self, job: Job) -> Iterator[Message]:
-        process = self._started()
-        patience = PATIENCE + job.size / 1e6 + (retry_seconds() if is_url(job.location) else 0)
+    def run(
+        self, task: Callable[..., Iterator[T]], *arguments: object, about: Location, patience: float
+    ) -> Iterator[T]:
+        """Yield what a generator function yields in the process, and raise what it raises.
+
+        Raises DecoderError, which names `about`, if the process crashes or hangs.
+        """
+        process = self.start(busy=True)
         assert process.stdin is not None
         assert process.stdout is not None
         try:
-            pickle.dump(replace(job, rows=()), process.stdin)
+            self._deadline = time.monotonic() + patience
+            pickle.dump((task, arguments), process.stdin, pickle.HIGHEST_PROTOCOL)
             process.stdin.flush()
-            message = None
-            while not isinstance(message, Finished):
-                self._deadline = time.monotonic() + patience
-                message = pickle.load(process.stdout)
+            while (answer := pickle.load(process.stdout))[0] == "item":
                 self._deadline = math.inf
-                yield message
+                yield answer[1]
+                self._deadline = time.monotonic() + patience
         except (OSError, EOFError, ValueError, pickle.UnpicklingError):
             fate = "hung" if time.monotonic() > self._deadline else "crashed"
+            raise DecoderError(about, f"the decoder {fate} on it") from None
+        finally:
             self._deadline = math.inf
-            self._end()
-            yield LeftOut("unavailable", "", f"the decoder {fate} on it")
-            yield Finished()
+        self._busy = False
+        if answer[1] is not None:
+            raise answer[1]
 
-    def enforce_deadline(self) -> None:
-        if time.monotonic() > self._deadline and (process := self._process):
-            process.kill()
-
-    def close(self) -> None:
-        self._closed = True
-        self._end()
-
-    def _started(self) -> subprocess.Popen[bytes]:
-        if (idle := self._process) and idle.poll() is not None:  # No fault of the next file's.
-            self._end()
+    def start(self, *, busy: bool = False) -> Process:
+        """Return a process that waits for a task. One that is stuck in the last is replaced."""
         with self._lock:
-            if self._closed:
-                raise RuntimeError("the decoder has been closed")
+            if self._returned:
+                raise RuntimeError("the worker has been returned to its pool")
+            if self._process and (self._busy or self._process.poll() is not None):
+                _end(self._process)
+                self._process = None
             # Not multiprocessing, which would run the caller's script again in each worker.
             self._process = self._process or subprocess.Popen(
                 [sys.executable, "-P", "-m", "likecase.workers.process"],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,  # Libraries quote header values there.
-                env=decoder_environment(),
+                env=self.environment,
             )
+            self._busy = busy
             return self._process
 
-    def _end(self) -> None:
+    def enforce_deadline(self) -> None:
+        if time.monotonic() > self._deadline and (process := self._process):
+            process.kill()
+
+    def give_up(self) -> Process | None:
+        """End the loan, and return the process if it can take another task."""
         with self._lock:
-            process, self._process = self._process, None
-        if process is not None:
-            with suppress(OSError), process:
-                process.kill()
+            process, self._process, self._returned = self._process, None, True
+            if process and self._busy:
+                _end(process)
+                return None
+            return process
+
+
+class WorkerPool:
+    """Starts processes as they are needed, and keeps them for a while. Threads may share it."""
+
+    def __init__(self) -> None:
+        self._lock = Lock()
+        self._idle: list[_Idle] = []
+        self._lent: set[Worker] = set()
+        self._turns = Semaphore(usable_cores() + 2)
+        self._watching: Event | None = None
+        self._owner = os.getpid()
+
+    def stream(
+        self,
+        task: Callable[..., Iterator[T]],
+        *arguments: object,
+        about: Location,
+        patience: float | None = None,
+    ) -> Iterator[T]:
+        """Run a generator function in a worker, as `Worker.run` does."""
+        patience = patience or patience_for(about)
+        has_turn = self._turns.acquire(timeout=QUEUE_SECONDS)
+        try:
+            with self.worker() as worker:
+                yield from worker.run(task, *arguments, about=about, patience=patience)
+        finally:
+            if has_turn:
+                self._turns.release()
+
+    def call(
+        self,
+        function: Callable[..., T],
+        *arguments: object,
+        about: Location,
+        patience: float | None = None,
+    ) -> T:
+        """Return what a function returns in a worker."""
+        results: list[T] = list(self.stream(_once, function, arguments, about=about, patience=patience))
+        return results[0]
+
+    @contextmanager
+    def worker(self) -> Iterator[Worker]:
+        """Lend a worker. If it is still busy at the end, its process is killed."""
+        # Credentials and paths come from the environment, so a process must have today's.
+        wanted = os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+        with self._lock:
+            if self._owner != os.getpid():  # A forked child leaves its parent's processes alone.
+                self._owner, self._idle, self._lent, self._watching = os.getpid(), [], set(), None
+            idle = next((each for each in reversed(self._idle) if each.environment == wanted), None)
+            self._idle = [each for each in self._idle if each is not idle]
+            self._lent.add(worker := Worker(idle.process if idle else None, wanted))
+            if self._watching is None:
+                self._watching = Event()
+                Thread(target=self._watch, args=[self._watching], daemon=True).start()
+        try:
+            yield worker
+        finally:
+            process = worker.give_up()
+            with self._lock:
+                self._lent.discard(worker)
+                if process:
+                    self._idle.append(_Idle(process, wanted, time.monotonic()))
+
+    def close(self) -> None:
+        """End every process."""
+        with self._lock:
+            lent, idle, self._lent, self._idle = self._lent, self._idle, set(), []
+            if self._watching:
+                self._watching.set()
+            self._watching = None
+        if self._owner == os.getpid():
+            for process in [*(each.give_up() for each in lent), *(each.process for each in idle)]:
+                if process:
+                    _end(process)
+
+    def _watch(self, closed: Event) -> None:
+        """Kill the processes that hang, and those that have been idle for long."""
+        while not closed.wait(WATCH_SECONDS):
+            with self._lock:
+                for worker in self._lent:
+                    worker.enforce_deadline()
+                while self._idle and time.monotonic() > self._idle[0].since + IDLE_SECONDS:
+                    _end(self._idle.pop(0).process)
+                if not (self._lent or self._idle or closed.is_set()):
+                    self._watching = None
+                    return
+
+
+def _once(function: Callable[..., Any], arguments: tuple[object, ...]) -> Iterator[Any]:
+    yield function(*arguments)
+
+
+def _end(process: Process) -> None:
+    process.kill()
+    with suppress(OSError), process:  # Closes the pipes, and waits.
+        pass

@@ -1,4 +1,4 @@
-"""The decoding process: jobs come on standard input, and messages leave on standard output."""
+"""A worker process: tasks come on standard input, and their answers leave on standard output."""
 
 import os
 import pickle
@@ -6,28 +6,38 @@ import signal
 import sys
 from queue import SimpleQueue
 from threading import Thread
-
-from likecase.workers.jobs import Job
-from likecase.workers.reading import read_job
+from typing import IO, Any
 
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which ends this.
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Keeps what a codec prints out of the answers.
-    jobs: SimpleQueue[Job] = SimpleQueue()
-    Thread(target=_listen, args=[jobs], daemon=True).start()
+    tasks: SimpleQueue[Any] = SimpleQueue()
+    Thread(target=_listen, args=[tasks], daemon=True).start()
     while True:
-        for message in read_job(jobs.get()):
-            pickle.dump(message, answers, pickle.HIGHEST_PROTOCOL)
-            answers.flush()
+        _run(*tasks.get(), answers)
 
 
-def _listen(jobs: SimpleQueue[Job]) -> None:
-    """The pipe closes when the parent ends, however it ends, and even a stuck job ends then."""
+def _run(task: Any, arguments: tuple[object, ...], answers: IO[bytes]) -> None:
+    def send(kind: str, content: object) -> None:
+        pickle.dump((kind, content), answers, pickle.HIGHEST_PROTOCOL)
+        answers.flush()
+
+    try:
+        for item in task(*arguments):
+            send("item", item)
+    except Exception as error:
+        send("end", error)
+    else:
+        send("end", None)
+
+
+def _listen(tasks: SimpleQueue[Any]) -> None:
+    """Queue tasks until the pipe closes, as it does however the parent ends. Then end at once."""
     try:
         while True:
-            jobs.put(pickle.load(sys.stdin.buffer))
+            tasks.put(pickle.load(sys.stdin.buffer))
     finally:
         os._exit(0)
 

@@ -44,6 +44,7 @@ def command(
         print_problems("skipped", report.skipped, all_of_them=verbose)
         print_problems("FAILED", report.failed, all_of_them=verbose)
         regions = f" and {counted(report.regions, 'region')}" if report.regions else ""
+        regions += f", and found {report.moved:,} that had moved," if report.moved else ""
         seconds = time.monotonic() - started
         print(
             f"added {counted(report.added, 'image')}{regions} in {seconds:.1f} s; "

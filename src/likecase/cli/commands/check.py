@@ -45,6 +45,11 @@ def command(
             lines.append(f"{missing} missing; if a folder has moved, give --moved OLD NEW")
         if found.changed:
             lines.append(f"{counted(len(found.changed), 'file')} changed; add them again")
+        if found.displaced:
+            lines.append(
+                f"kept for the work on them, though their files have changed: images "
+                f"{', '.join(map(str, found.displaced))}; `likecase remove --id` deletes one"
+            )
         if found.damage:
             lines.append("the catalog is damaged, and was left as it is; restore a backup")
         else:

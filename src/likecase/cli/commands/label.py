@@ -31,14 +31,14 @@ def command(
     hierarchy: Annotated[Path | None, typer.Option(help="Load your own classes.")] = None,
 ) -> None:
     """Set classes and fields. With nothing to set, list the classes and their codes."""
-    from likecase.io.cells import typed
+    from likecase.io.cells import typed_field
 
     fields: dict[str, object] = {}
     for text in values or ():
         name, equals, value = text.partition("=")
         if not equals:
             raise QueryError(f"--set takes NAME=VALUE, but got {text}")
-        fields[name] = typed(value)
+        fields[name] = typed_field(name, value)
     targets: list[str | int] = [*(paths or ()), *(id or ())]
     with open_archive(archive) as opened:
         if hierarchy:

@@ -20,13 +20,10 @@ def command(
     where: WhereOption = None,
 ) -> None:
     """Erase images from the archive, never the originals. Exits with 1 if none matched."""
-    from likecase.store.database import UNERASED
-
+    
     targets: list[str | int] = [*(paths or ()), *(id or ())]
     with open_archive(archive) as opened:
         removed = opened.remove(targets or None, where=parse_where(where))
         print(f"removed {counted(removed, 'image')}; the archive holds {len(opened):,}")
-        if opened.catalog.db.setting(UNERASED):
-            print("run `likecase check` to rewrite the catalog, which erases any stray copies")
     if not removed:
         raise typer.Exit(1)

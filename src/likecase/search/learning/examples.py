@@ -6,10 +6,10 @@ import numpy as np
 
 from likecase.arrays import Floats, Integers, unit
 from likecase.features.classifier import Parts
-from likecase.store import regions
 from likecase.store.catalog import Catalog
-from likecase.store.filters import contains
-from likecase.store.labels import Labels, patient_groups, ranks_within
+from likecase.arrays import contains
+from likecase.arrays import ranks_within
+from likecase.store.terms import Labels
 
 ExampleKind = Literal["image", "region"]
 KINDS: tuple[ExampleKind, ...] = ("image", "region")
@@ -33,14 +33,14 @@ def sample(catalog: Catalog, kind: ExampleKind, labels: Labels, *, most: int) ->
     """
     ids = images = labels.images
     if kind == "region":
-        ids, images = regions.owners(catalog.db)
+        ids, images = catalog.descriptors.region_owners()
         labelled = contains(labels.images, images)
         ids, images = ids[labelled], images[labelled]
     shuffled = np.random.default_rng(0).permutation(len(ids))
     classes = labels.of(images)
     shuffled = shuffled[np.argsort(ranks_within(classes[shuffled]), kind="stable")[: 8 * most]]
     images = images[shuffled]
-    pool = Examples(ids[shuffled], images, classes[shuffled], patient_groups(catalog.db, images))
+    pool = Examples(ids[shuffled], images, classes[shuffled], catalog.patients.kin_groups(images))
     pool = pool.take(np.argsort(ranks_within(pool.patients), kind="stable"))
     return pool.take(np.argsort(ranks_within(pool.classes), kind="stable")[:most])
 

@@ -1,7 +1,7 @@
 """Fit a metric to an archive's labels, report what it gains, and keep it."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import asdict, dataclass
 from math import ceil
@@ -23,9 +23,7 @@ from likecase.search.learning.examples import (
 from likecase.search.learning.metric import VISUAL_WEIGHT, Block, Ensemble, LearnedMetric, one_hot
 from likecase.search.learning.precision import average_precision
 from likecase.store.catalog import Catalog
-from likecase.store.filters import Where, passing
-from likecase.store.labels import labels_of
-from likecase.store.terms import known_field
+from likecase.store.filters import Where
 
 BLOCK = 3200
 MOST_BLOCKS = 4
@@ -48,6 +46,8 @@ class Gain:
 
 @dataclass(frozen=True)
 class Learned:
+    """What a metric was fitted to, and what it gains."""
+
     field: str
     images: int
     """That had a label."""
@@ -58,6 +58,7 @@ class Learned:
     """Whether the labels have changed since."""
 
     def as_json(self) -> dict[str, Any]:
+        """Return it as plain values."""
         return asdict(self)
 
     def __str__(self) -> str:
@@ -71,18 +72,30 @@ class Learned:
 
 
 def learn(catalog: Catalog, field: str, where: Where | None) -> Learned:
-    db = catalog.db
-    with db.read():
-        name = known_field(db, field)
-        metric = _fit(catalog, name, passing(db, where) if where else None)
-    with db.write():
-        db.execute("INSERT OR REPLACE INTO metrics VALUES (?, ?)", name, metric.pack())
-        db.count("metrics")
+    catalog.refuse_if_read_only()
+    name = catalog.terms.known_field(field)
+    _fit_and_save(catalog, name, catalog.filters.passing(where) if where else None)
     return saved_report(catalog, name)
 
 
+def learn_again(catalog: Catalog) -> None:
+    """Fit the metrics that were learned with an earlier encoder to the present one."""
+    for name in catalog.metrics.fields():
+        saved = catalog.metrics.get(name)
+        if saved and saved[1] != catalog.descriptors.id:
+            # One whose labels are gone by now goes on with the examples that it has.
+            with suppress(QueryError):
+                _fit_and_save(catalog, name, metric_for(catalog, name)[1].only)
+
+
+def _fit_and_save(catalog: Catalog, name: str, only: Integers | None) -> None:
+    with catalog.read():
+        metric, encoder = _fit(catalog, name, only), catalog.descriptors.id
+    catalog.metrics.save(name, metric.pack(), encoder)
+
+
 def saved_report(catalog: Catalog, field: str) -> Learned:
-    with catalog.db.read():
+    with catalog.read():
         name, metric = metric_for(catalog, field)
         about = metric.report
         stale = metric.labels(catalog, name).fingerprint != about["labels"]
@@ -92,24 +105,23 @@ def saved_report(catalog: Catalog, field: str) -> Learned:
 
 def metric_for(catalog: Catalog, field: str) -> tuple[str, LearnedMetric]:
     """Return a field's name as stored, and its metric."""
-    db, name = catalog.db, str(field).strip().lower()
+    name = str(field).strip().lower()
     if (held := _standing_in.get()) and held[0] == name:
         return held
 
     def load() -> LearnedMetric:
-        packed = db.value("SELECT model FROM metrics WHERE field = ?", name)
-        if packed is None:
+        if (saved := catalog.metrics.get(name)) is None:
             raise QueryError(f"nothing has been learned for {field!r}; run `likecase learn` first")
-        return LearnedMetric.unpack(catalog, packed)
+        return LearnedMetric.unpack(catalog, *saved)
 
-    return name, db.cached(("metric", name, db.setting("region_removals")), load, until="metrics")
+    return name, catalog.cached(("metric", name, catalog.metrics.version), load, until="metrics")
 
 
 @contextmanager
 def using_metric(catalog: Catalog, field: str, ids: Sequence[int] | Integers) -> Iterator[None]:
     """Have this thread's searches use a metric that knows the labels of these images alone."""
-    with catalog.db.read():
-        name = known_field(catalog.db, field)
+    with catalog.read():
+        name = catalog.terms.known_field(field)
         token = _standing_in.set((name, _fit(catalog, name, np.unique(ids))))
     try:
         yield
@@ -118,7 +130,7 @@ def using_metric(catalog: Catalog, field: str, ids: Sequence[int] | Integers) ->
 
 
 def _fit(catalog: Catalog, name: str, only: Integers | None) -> LearnedMetric:
-    labels = labels_of(catalog.db, name)
+    labels = catalog.terms.labels(name)
     labels = labels if only is None else labels.among(only)
     present = np.unique(labels.classes)
     if not 2 <= len(present) <= MOST_CLASSES:

@@ -11,9 +11,8 @@ from likecase.arrays import Floats, Integers
 from likecase.features.classifier import Classifier, Parts, Settings, softmax
 from likecase.search.learning.examples import ExampleKind, parts_of
 from likecase.store.catalog import Catalog
-from likecase.store.database import AMONG, listed
-from likecase.store.filters import contains
-from likecase.store.labels import Labels, labels_of
+from likecase.arrays import contains
+from likecase.store.terms import Labels
 
 VISUAL_WEIGHT = 0.02
 """Enough to order the images of one class by their looks, and too little to mix classes."""
@@ -56,10 +55,10 @@ class LearnedMetric:
     report: dict[str, Any]
 
     def labels(self, catalog: Catalog, name: str) -> Labels:
-        labels = labels_of(catalog.db, name)
+        labels = catalog.terms.labels(name)
         if (only := self.only) is None:
             return labels
-        return catalog.db.cached((name, self), lambda: labels.among(only))
+        return catalog.cached((name, self), lambda: labels.among(only))
 
     def pack(self) -> bytes:
         """Ids, hashes and weights only, so that removing an image leaves nothing of it here."""
@@ -82,8 +81,8 @@ class LearnedMetric:
         return buffer.getvalue()
 
     @classmethod
-    def unpack(cls, catalog: Catalog, packed: bytes) -> "LearnedMetric":
-        """A classifier that has lost examples is fitted again to the rest, when it is used."""
+    def unpack(cls, catalog: Catalog, packed: bytes, encoder: int) -> "LearnedMetric":
+        """Read a metric. A classifier whose examples are gone or re-encoded is fitted again."""
         arrays = dict(np.load(BytesIO(packed)))
         shapes, report = json.loads(str(arrays["about"]))
         models = {}
@@ -91,13 +90,12 @@ class LearnedMetric:
             blocks = []
             for number in range(count):
                 examples, weights = arrays[f"{kind}{number}"], arrays[f"{kind}{number}-weights"]
-                sql = f"SELECT id FROM {kind}_vectors WHERE id {AMONG}"
-                left = contains(catalog.db.ids(sql, listed(examples[0])), examples[0])
+                left = contains(catalog.descriptors.having(kind, examples[0]), examples[0])
                 ids, images, classes = examples[:, left]
                 if left.any():
                     parts = parts_of(catalog, kind, ids, images)
                     targets = one_hot(classes, len(arrays["keys"]))
-                    known = weights if left.all() else None
+                    known = weights if left.all() and encoder == catalog.descriptors.id else None
                     classifier = Classifier(parts, targets, Settings(*settings), known)
                     blocks.append(Block(ids, images, classifier))
             if blocks:

@@ -9,7 +9,8 @@ from likecase.search.learning.fit import metric_for
 from likecase.search.learning.metric import VISUAL_WEIGHT
 from likecase.search.probe import Probe
 from likecase.search.ranking import Ranking, Search, VectorRanker, merged
-from likecase.store.filters import Selection, intersect
+from likecase.arrays import intersect
+from likecase.store.filters import Selection
 
 UNLABELLED = 1000
 """How many of the nearest images without a label are classified, at the least."""

@@ -14,13 +14,14 @@ from likecase.render.plain import hit_json
 from likecase.search import engine, patients
 from likecase.search.learning.examples import ExampleKind, sample, vectors_of
 from likecase.search.options import Options
-from likecase.search.query import resolve
+from likecase.search.query import as_query, one_slice, resolve
+from likecase.search.probe import SearchContext
 from likecase.search.ranking import Search, best_hits
-from likecase.store import regions
 from likecase.store.catalog import Catalog
-from likecase.store.filters import Where, intersect, passing
-from likecase.store.labels import Labels, labels_of, ranks_within
-from likecase.store.terms import known_field
+from likecase.arrays import intersect
+from likecase.store.filters import Where
+from likecase.arrays import ranks_within
+from likecase.store.terms import Labels
 
 VOTERS = 9
 SOFTNESS = 0.2
@@ -32,6 +33,8 @@ FARTHEST = {"image": 0.4, "region": 0.6}
 
 @dataclass(frozen=True)
 class Suggestion:
+    """The value of a field that a query's nearest other patients vote for."""
+
     field: str
     value: Value | None
     """None if it abstains."""
@@ -43,6 +46,7 @@ class Suggestion:
     evidence: list[Hit] = dataclasses.field(default_factory=list, repr=False)
 
     def as_json(self) -> dict[str, Any]:
+        """Return it as plain values."""
         votes = {str(value): share for value, share in self.votes.items()}
         return vars(self) | {"votes": votes, "evidence": [hit_json(hit) for hit in self.evidence]}
 
@@ -56,7 +60,7 @@ class Suggestion:
 
 
 @dataclass(frozen=True, eq=False)
-class Record:
+class TrackRecord:
     """How the vote does when the archive's own examples are the queries."""
 
     shares: Floats
@@ -71,26 +75,25 @@ class Record:
 
 
 def suggest(
-    catalog: Catalog,
-    encoder: EncoderChoice,
+    context: SearchContext,
     given: Query | Example,
     field: str,
     where: Where | None,
 ) -> Suggestion:
-    db = catalog.db
-    with db.read():
-        name = known_field(db, field)
-        labels = labels_of(db, name)
-        probes = resolve(catalog, encoder, engine.as_query(given))
-        probe = engine.one_slice(probes)
-        outlined = probe.mask is not None and np.isin(regions.owners(db)[1], labels.images).any()
+    catalog = context.catalog
+    with catalog.read():
+        name = catalog.terms.known_field(field)
+        labels = catalog.terms.labels(name)
+        probes = resolve(context, as_query(given))
+        probe = one_slice(probes)
+        outlined = probe.mask is not None and np.isin(catalog.descriptors.region_owners()[1], labels.images).any()
         kind: ExampleKind = "region" if outlined else "image"
         options = Options(k=VOTERS, per="patient", other_patients=True, method=kind)
-        only = intersect(labels.images, passing(db, where)) if where else labels.images
-        selection = replace(patients.select(db, probes, options, strict=False), only=only)
+        only = intersect(labels.images, catalog.filters.passing(where)) if where else labels.images
+        selection = replace(patients.select(probes, options, strict=False), only=only)
         search = Search(catalog, probe, options, selection)
         voters = best_hits(search, engine.ranker_for(search))
-        record = db.cached(("record", name, kind), lambda: _record(catalog, kind, labels))
+        record = catalog.cached(("record", name, kind), lambda: _record(catalog, kind, labels))
     if probe.role != "scan":
         return Suggestion(name, None, 0.0, f"the query is no scan: its role is {probe.role}")
     if not voters:
@@ -112,7 +115,7 @@ def _vote(distances: Floats, classes: Integers) -> Floats:
     return np.asarray(np.bincount(classes, weights) / weights.sum())
 
 
-def _record(catalog: Catalog, kind: ExampleKind, labels: Labels) -> Record:
+def _record(catalog: Catalog, kind: ExampleKind, labels: Labels) -> TrackRecord:
     pool = sample(catalog, kind, labels, most=TRIAL_POOL)
     vectors = vectors_of(catalog, kind, pool.ids)
     queries = np.random.default_rng(0).permutation(len(vectors))[:TRIALS]
@@ -126,6 +129,6 @@ def _record(catalog: Catalog, kind: ExampleKind, labels: Labels) -> Record:
             trials.append((shares.max(), right, distances[voters[0]]))
     shares, right, nearest = np.reshape(trials, (-1, 3)).T
     usual = 1.25 * float(np.quantile(nearest, 0.99)) if len(trials) >= 20 else np.inf
-    return Record(
-        shares, right, min(usual, FARTHEST[kind]) if catalog.encoder_name == DEFAULT else usual
+    return TrackRecord(
+        shares, right, min(usual, FARTHEST[kind]) if catalog.descriptors.name == DEFAULT else usual
     )

@@ -8,7 +8,7 @@ import numpy as np
 from likecase.arrays import Floats, Integers
 from likecase.features.mean import Clusters, fit_centroids
 from likecase.search.ranking import Candidate, Ranking, Search
-from likecase.store.database import Database
+from likecase.store.catalog import Catalog
 from likecase.store.images import StoredImage
 from likecase.store.vectors import closest
 
@@ -19,7 +19,7 @@ class MeanRanker:
 
     def __init__(self, search: Search) -> None:
         self._search, self._mean = search, search.probe.mean
-        self._ids, self._clusters = _clustered(search.catalog.db, search.options.clusters)
+        self._ids, self._clusters = _clustered(search.catalog, search.options.clusters)
 
     def rank(self, count: int) -> Ranking:
         search, options = self._search, self._search.options
@@ -55,18 +55,13 @@ def ranker(search: Search) -> MeanRanker:
     return MeanRanker(search)
 
 
-def _clustered(db: Database, count: int | None) -> tuple[Integers, Clusters]:
+def _clustered(catalog: Catalog, count: int | None) -> tuple[Integers, Clusters]:
     """New images join the nearest cluster, until the archive has doubled or lost any."""
 
-    def read() -> tuple[Integers, Floats]:
-        rows = db.execute("SELECT id, mean FROM images WHERE mean IS NOT NULL")
-        table = np.fromiter(rows, [("id", np.int64), ("mean", np.float64)])
-        return table["id"], table["mean"]
-
-    ids, means = db.cached("means", read)
-    centroids = db.cached(
+    ids, means = catalog.cached("means", catalog.images.means)
+    centroids = catalog.cached(
         ("centroids", count, len(ids).bit_length()),
         lambda: fit_centroids(means, clusters=count),
         until="image_removals",
     )
-    return ids, db.cached(("clusters", count), lambda: Clusters(means, centroids))
+    return ids, catalog.cached(("clusters", count), lambda: Clusters(means, centroids))

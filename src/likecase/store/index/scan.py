@@ -11,7 +11,8 @@ import numpy as np
 from cachetools import LRUCache
 
 from likecase.arrays import Floats, Integers
-from likecase.store.filters import Selection, contains
+from likecase.arrays import contains
+from likecase.store.filters import Selection
 from likecase.store.index.probing import (
     TUNED_COUNT,
     Effort,

@@ -13,8 +13,13 @@ BLOCK = 8192
 """How many vectors are handled at a time, where there may be millions."""
 
 
+def table_of(encoder: int, kind: str) -> str:
+    """Return the name of the table that holds one encoder's descriptors of one kind."""
+    return f"descriptors_{encoder}_{kind}"
+
+
 class Version(NamedTuple):
-    """Ids are never reused and vectors never change, so these two tell states apart."""
+    """Tells states of a table apart, given that ids are never reused and vectors never change."""
 
     last: int
     """The highest id that was ever given out."""
@@ -26,9 +31,13 @@ class Version(NamedTuple):
 
 
 class VectorTable:
-    def __init__(self, db: Database, kind: VectorKind) -> None:
+    def __init__(self, db: Database, encoder: int, kind: VectorKind, *, complete: bool) -> None:
+        """`complete` says that every image has a vector, as it has with the encoder in use."""
         self.db = db
+        self.encoder = encoder
         self.kind = kind
+        self.name = table_of(encoder, kind)
+        self._complete = complete
         self._type = "<f2" if kind == "region" else None
 
     def version(self) -> Version:
@@ -40,8 +49,8 @@ class VectorTable:
         return Version(last or 0, removals or 0)
 
     def ids(self, *, after: int = 0) -> Integers:
-        # Every image has a vector, and an index of the images is far shorter than their vectors.
-        table = "images" if self.kind == "image" else "region_vectors"
+        # An index of the images is far shorter to read than their vectors.
+        table = "images" if self.kind == "image" and self._complete else self.name
         if after:
             return self.db.ids(f"SELECT id FROM {table} WHERE id > ?", after)
         return self.db.ids(f"SELECT id FROM {table}")
@@ -50,11 +59,13 @@ class VectorTable:
         """Return float32 vectors in the order of their ids. Raises KeyError if one is missing."""
         if not len(ids):
             return np.zeros((0, 0), np.float32)
-        sql = f"SELECT vector FROM json_each(?) CROSS JOIN {self.kind}_vectors v ON v.id = value"
+        sql = f"SELECT data FROM json_each(?) CROSS JOIN {self.name} v ON v.id = value"
         blobs = self.db.column(sql, listed(np.asarray(ids)))
         if len(blobs) < len(ids):
             raise KeyError(f"{len(ids) - len(blobs)} of the {self.kind}s have no vector")
-        stored = self._type or self.db.setting("vector_type")
+        stored = self._type or self.db.value(
+            "SELECT vector_type FROM encoders WHERE id = ?", self.encoder
+        )
         if not self.db.writing:  # Once committed, it never changes.
             self._type = stored
         values = np.frombuffer(bytearray().join(blobs), stored)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from likecase.arrays import Integers
-from likecase.store.filters import contains
+from likecase.arrays import contains
 from likecase.store.index.snapshot import DamagedError, Snapshot, draft_of, read_snapshot
 from likecase.store.index.table import VectorTable
 
@@ -23,7 +23,8 @@ class Changes(NamedTuple):
 
 
 def path_of(table: VectorTable) -> Path:
-    return table.db.folder / f"{table.kind}s.index"
+    number = "" if table.encoder == 1 else f"-{table.encoder}"
+    return table.db.folder / f"{table.kind}s{number}.index"
 
 
 def changes_since(
@@ -54,6 +55,8 @@ def update(table: VectorTable, *, thorough: bool = False) -> str:
     Any removal is enough. With `thorough`, every byte and every id is checked first.
     """
     path = path_of(table)
+    if table.db.read_only:
+        return ""
     if not path.exists() and not draft_of(path).exists() and table.version().last < INDEXED_FROM:
         return ""
     from filelock import FileLock

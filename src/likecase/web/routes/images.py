@@ -23,20 +23,20 @@ PIXELS: dict[str, Any] = {"response_class": Response, "responses": {200: {"conte
 FILE = {"requestBody": {"required": True, "content": BINARY}}
 
 
-class Opened(Case):
+class ImageReply(Case):
     regions: list[Outlined] = Field([])
 
 
-class Uploaded(Reply):
+class UploadReply(Reply):
     upload: str
     frames: int
 
 
-class UploadedMask(Reply):
+class MaskReply(Reply):
     mask: str
 
 
-@router.get("/images/{image}", response_model=Opened)
+@router.get("/images/{image}", response_model=ImageReply)
 def get_image(state: State, image: Id) -> Any:
     """An image's fields, geometry and regions."""
     case = case_json(found(state.archive.get, image))
@@ -67,20 +67,20 @@ def get_pixels(state: State, image: Id) -> Response:
 
 
 @router.post("/uploads", status_code=201, openapi_extra=FILE)
-async def upload(state: State, request: Request) -> Uploaded:
+async def upload(state: State, request: Request) -> UploadReply:
     """Send an image, a volume or a zipped series to search with. It never enters the archive."""
     return get_upload(state, await state.uploads.receive("images", request.stream()))
 
 
 @router.post("/masks", status_code=201, openapi_extra=FILE)
-async def upload_mask(state: State, request: Request) -> UploadedMask:
+async def upload_mask(state: State, request: Request) -> MaskReply:
     """Send a mask, a label map, a SEG or an RTSTRUCT, for a search to lay over its query."""
-    return UploadedMask(mask=await state.uploads.receive("mask", request.stream()))
+    return MaskReply(mask=await state.uploads.receive("mask", request.stream()))
 
 
 @router.get("/uploads/{upload}")
-def get_upload(state: State, upload: Name) -> Uploaded:
-    return Uploaded(upload=upload, frames=len(state.uploads.images(upload)))
+def get_upload(state: State, upload: Name) -> UploadReply:
+    return UploadReply(upload=upload, frames=len(state.uploads.images(upload)))
 
 
 @router.delete("/uploads/{upload}", status_code=204)
@@ -89,7 +89,7 @@ def forget_upload(state: State, upload: Name) -> None:
     state.uploads.forget(upload)
 
 
-@router.get("/uploads/{upload}/{frame}", response_model=Opened)
+@router.get("/uploads/{upload}/{frame}", response_model=ImageReply)
 def get_frame(state: State, upload: Name, frame: Id) -> Any:
     """A frame's fields and geometry. Its id is 0."""
     return case_json(state.archive.preview(state.uploads.image(upload, frame)))

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from likecase.errors import QueryError
 from likecase.records import Region
+from likecase.io.cells import typed_field
 from likecase.render.plain import region_json
 from likecase.search.filter_text import parse_filters
 from likecase.web.bodies import Body, Filters, Id, Name, Shape, Text
@@ -15,18 +16,17 @@ from likecase.web.replies import Outlined, Reply
 from likecase.web.state import WRITES, AppState, State, found
 
 router = APIRouter(tags=["regions and labels"])
-RESTORABLE = 100
 
 
-class Labelled(Body):
+class RegionLabelRequest(Body):
     label: Name | None = None
 
 
-class Drawn(Shape, Labelled):
+class RegionRequest(Shape, RegionLabelRequest):
     pass
 
 
-class Chosen(Body):
+class ImagesRequest(Body):
     """Images by id, by filter or by both."""
 
     images: list[Id] | None = None
@@ -38,12 +38,12 @@ class Chosen(Body):
         return parse_filters(self.where)
 
 
-class Labels(Chosen):
+class LabelRequest(ImagesRequest):
     values: Annotated[dict[Name, Text | int | float | None], Field(max_length=100)]
-    """Null takes a label back."""
+    """Text is read as a table's cell is, so "45" is a number. Null takes a label back."""
 
 
-class Counted(Reply):
+class CountReply(Reply):
     count: int
 
 
@@ -55,7 +55,7 @@ def get_region(state: State, region: Id) -> Any:
 @router.post(
     "/images/{image}/regions", status_code=201, response_model=Outlined, dependencies=WRITES
 )
-def add_region(state: State, image: Id, body: Drawn) -> Any:
+def add_region(state: State, image: Id, body: RegionRequest) -> Any:
     """Store an outline. It is searchable at once."""
     shape = body.drawn_on(found(state.archive.get, image))
     return region_json(state.archive.add_region(image, label=body.label, **shape))
@@ -65,49 +65,40 @@ def add_region(state: State, image: Id, body: Drawn) -> Any:
 def redraw_region(state: State, region: Id, body: Shape) -> Any:
     """Give a region another outline. It keeps its label, and gets a new id."""
     archive = state.archive
-    restore = found(archive.remember_region, region)
-    new = archive.redraw_region(region, **body.drawn_on(archive.get(archive.region(region).image)))
-    _keep(state, region, restore)
-    return region_json(new)
+    image = archive.get(found(archive.region, region).image)
+    return region_json(archive.redraw_region(region, **body.drawn_on(image)))
 
 
 @router.put("/regions/{region}/label", response_model=Outlined, dependencies=WRITES)
-def label_region(state: State, region: Id, body: Labelled) -> Any:
+def label_region(state: State, region: Id, body: RegionLabelRequest) -> Any:
     found(state.archive.region, region)
     return region_json(state.archive.label_region(region, body.label))
 
 
 @router.delete("/regions/{region}", status_code=204, dependencies=WRITES)
 def delete_region(state: State, region: Id) -> None:
-    restore = found(state.archive.remember_region, region)
-    state.archive.delete_region(region)
-    _keep(state, region, restore)
+    found(state.archive.delete_region, region)
 
 
 @router.post("/regions/{region}/restore", response_model=Outlined, dependencies=WRITES)
 def restore_region(state: State, region: Id) -> Any:
-    """Bring back, under a new id, one of the last hundred that were deleted or redrawn."""
-    if (restore := state.restorable.pop(region, None)) is None:
-        raise HTTPException(404, f"region {region} is not among those that can be restored")
-    return region_json(restore())
+    """Bring back, under a new id, a region that was deleted or redrawn."""
+    return region_json(found(state.archive.restore_region, region))
 
 
 @router.post("/segment", dependencies=WRITES)
-def segment(state: State, body: Chosen) -> Counted:
+def segment(state: State, body: ImagesRequest) -> CountReply:
     """Find automatic regions, and count them. Images that a person corrected are spared."""
     report = state.archive.segment(body.images, where=body.filter())
     if report.failed and not report.regions:
         raise HTTPException(409, ": ".join(map(str, report.failed[0])))
-    return Counted(count=report.regions)
+    return CountReply(count=report.regions)
 
 
 @router.post("/labels", dependencies=WRITES)
-def label(state: State, body: Labels) -> Counted:
+def label(state: State, body: LabelRequest) -> CountReply:
     """Set fields on images, and count those."""
-    return Counted(count=state.archive.label(body.images, body.values, where=body.filter()))
+    values = {n: typed_field(n, v) if isinstance(v, str) else v for n, v in body.values.items()}
+    return CountReply(count=state.archive.label(body.images, values, where=body.filter()))
 
 
-def _keep(state: AppState, region: int, restore: Callable[[], Region]) -> None:
-    state.restorable[region] = restore
-    for oldest in list(state.restorable)[:-RESTORABLE]:
-        state.restorable.pop(oldest, None)

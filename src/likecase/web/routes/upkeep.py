@@ -16,15 +16,15 @@ from likecase.search.learning.fit import Learned
 from likecase.upkeep.check import Checkup
 from likecase.web.bodies import Body, Filters, Name, UrlFilters
 from likecase.web.downloads import attachment
-from likecase.web.indexing import Indexed
+from likecase.web.indexing import IndexingState
 from likecase.web.replies import Reply
-from likecase.web.routes.regions import Chosen, Counted
+from likecase.web.routes.regions import ImagesRequest, CountReply
 from likecase.web.state import WRITES, State
 
 router = APIRouter(tags=["upkeep"])
 
 
-class Narrowed(Body):
+class IndexingRequest(Body):
     """What a PACS is asked for."""
 
     modality: Name | None = None
@@ -37,7 +37,7 @@ class LearnRequest(Body):
     where: Filters = Field([])
 
 
-class Metric(Reply):
+class MetricReply(Reply):
     field: str
     stale: bool
     """Whether its labels have changed since it was fitted."""
@@ -46,12 +46,12 @@ class Metric(Reply):
 
 
 @router.get("/indexing")
-async def indexing(state: State) -> Indexed:
+async def indexing(state: State) -> IndexingState:
     return state.indexer.state
 
 
 @router.post("/indexing", status_code=202, dependencies=WRITES)
-def index_again(state: State, body: Narrowed) -> Indexed:
+def index_again(state: State, body: IndexingRequest) -> IndexingState:
     """Add what is new in the folders or the PACS that the server was started with."""
     first, last = (day.isoformat() if day else None for day in (body.since, body.until))
     state.indexer.start(body.modality, (first, last) if first or last else None)
@@ -59,23 +59,23 @@ def index_again(state: State, body: Narrowed) -> Indexed:
 
 
 @router.get("/metrics")
-def metrics(state: State) -> list[Metric]:
+def metrics(state: State) -> list[MetricReply]:
     """The metrics that a search can name as `learned`."""
     return [_metric(state.archive.learned(field)) for field in state.archive.info().learned]
 
 
 @router.post("/metrics", dependencies=WRITES)
-def learn(state: State, body: LearnRequest) -> Metric:
+def learn(state: State, body: LearnRequest) -> MetricReply:
     """Fit and save a metric from a field's labels."""
     return _metric(state.archive.learn(body.field, where=parse_filters(body.where)))
 
 
 @router.post("/remove", dependencies=WRITES)
-def remove(state: State, body: Chosen) -> Counted:
+def remove(state: State, body: ImagesRequest) -> CountReply:
     """Erase images from the archive, and count them. Originals are not touched."""
     count = state.archive.remove(body.images, where=body.filter())
-    state.restorable.clear()
-    return Counted(count=count)
+    state.slices.forget()
+    return CountReply(count=count)
 
 
 @router.post("/check", dependencies=WRITES)
@@ -95,10 +95,12 @@ def export(state: State, where: UrlFilters, parquet: bool = False) -> Response:
 
     A read-only server refuses it, since that is for showing cases and not for handing them out.
     """
-    with TemporaryDirectory(prefix="likecase-") as scratch:
+    # In the archive's folder, which may be on an encrypted disk where the system's is not.
+    state.archive.catalog.refuse_if_read_only()
+    with TemporaryDirectory(prefix=".export-", dir=state.archive.path) as scratch:
         folder = Path(scratch, "likecase-export")
         state.archive.export(folder, where=parse_filters(where), parquet=parquet)
-        packed = TemporaryFile()  # noqa: SIM115 - it has no name, and ends with the response.
+        packed = TemporaryFile(dir=state.archive.path)  # noqa: SIM115 - it ends with the response.
         with ZipFile(packed, "w") as zipped:
             for file in sorted(folder.rglob("*")):
                 zipped.write(file, file.relative_to(scratch))
@@ -113,6 +115,6 @@ def _chunks(file: IO[bytes]) -> Iterator[bytes]:
             yield chunk
 
 
-def _metric(learned: Learned) -> Metric:
+def _metric(learned: Learned) -> MetricReply:
     summary, report = str(learned), learned.as_json()
-    return Metric(field=learned.field, stale=learned.stale, summary=summary, report=report)
+    return MetricReply(field=learned.field, stale=learned.stale, summary=summary, report=report)

@@ -10,6 +10,7 @@ from likecase.errors import LikecaseError
 from likecase.features.image.encoder import Encoder
 from likecase.workers.jobs import Finished, Job, Message
 from likecase.workers.local import run_locally
+from likecase.workers.pool import WorkerPool
 
 EXCHANGE_SECONDS = 0.2
 """Long enough that the cost of a remote call is spread over many small files."""
@@ -22,7 +23,8 @@ class Node:
         self._driver_version = driver_version
         self._jobs: SimpleQueue[Job] = SimpleQueue()
         self._numbers: dict[Job, int] = {}
-        self._answers = run_locally(iter(self._jobs.get, None), count, load_encoder, cores=cores)
+        jobs = iter(self._jobs.get, None)
+        self._answers = run_locally(WorkerPool(), jobs, count, load_encoder, cores=cores)
 
     def exchange(self, jobs: Sequence[tuple[int, Job]]) -> bytes:
         """Take numbered jobs, and return the numbered messages of the next moment, pickled.

@@ -14,7 +14,6 @@ from likecase.features.lesion.locating import Locator, blob_mask, over_image
 from likecase.geometry import Turn, bounding_box
 from likecase.search.probe import Probe
 from likecase.search.ranking import Candidate, Ranking, Search
-from likecase.store import images
 from likecase.store.filters import Selection
 from likecase.store.images import StoredImage
 from likecase.store.vectors import closest
@@ -76,7 +75,7 @@ class LocateRanker:
             self._distances[copy], self._vectors[copy] = 0.0, self._locator.vector
 
     def _patches(self, ids: list[int]) -> list[Patches]:
-        codes = images.patch_codes(self._search.catalog.db, ids)
+        codes = self._search.catalog.descriptors.patch_codes(ids)
         return [Patches.unpack(codes[image]) for image in ids]
 
     def _drawn(self, image: StoredImage, grid: Grid, heat: Floats, blob: Floats) -> dict[str, Any]:

@@ -10,26 +10,25 @@ from likecase.errors import QueryError
 from likecase.search.methods.lesion.located import LocateRanker
 from likecase.search.probe import Probe
 from likecase.search.ranking import Candidate, Ranking, Search, VectorRanker, merged
-from likecase.store import regions
-from likecase.store.database import Database
-from likecase.store.filters import Selection, contains
+from likecase.arrays import contains
+from likecase.store.filters import Selection
 from likecase.store.images import StoredImage
-from likecase.store.lesions import lesion_size
+from likecase.regions.lesions import lesion_size
 
 
 def ranker(search: Search) -> VectorRanker:
     if search.options.method == "locate":
         return LocateRanker(search)
-    db = search.catalog.db
+    catalog = search.catalog
     outlined = RegionRanker(search)
-    has_regions = len(regions.owners(db)[0]) > 0
+    has_regions = len(catalog.descriptors.region_owners()[0]) > 0
     if search.options.method == "region":
         if not has_regions and len(search.catalog):
             raise QueryError("this archive has no outlines to compare; use the locate method")
         return outlined
     if not has_regions:
         return LocateRanker(search)
-    covered = len(_in_outlined_series(db)) == len(search.catalog)
+    covered = len(catalog.regions.images_in_outlined_series()) == len(search.catalog)
     return outlined if covered else EverywhereRanker(search, outlined, LocateRanker(search))
 
 
@@ -44,7 +43,7 @@ class RegionRanker:
 
     def rank(self, count: int, among: Selection | None = None) -> Ranking:
         among = among or self._search.selection
-        ids, owners = regions.owners(self._search.catalog.db)
+        ids, owners = self._search.catalog.descriptors.region_owners()
         if among.only is None:
             allowed = Selection(without=ids[contains(among.without, owners)])
         else:
@@ -58,19 +57,19 @@ class RegionRanker:
     def vector_of(self, example: Probe) -> Floats:
         """An example without a region stands for its outline, or place, most like the query's."""
         if example.mask is None and example.twin is not None:
-            ids, owners = regions.owners(self._search.catalog.db)
+            ids, owners = self._search.catalog.descriptors.region_owners()
             if len(own := ids[owners == example.twin.id]):
                 vectors = self._stored.fetch(own)
                 return np.asarray(vectors[(vectors @ self._vector).argmax()])
         return LocateRanker(self._search).vector_of(example)
 
     def explain(self, found: Sequence[tuple[StoredImage, Candidate]]) -> list[dict[str, Any]]:
-        db = self._search.catalog.db
-        outlines = regions.fetch(db, [candidate.region for _, candidate in found])
+        catalog = self._search.catalog
+        outlines = catalog.regions.fetch([candidate.region for _, candidate in found])
         measured = {
             r.lesion for r, (image, _) in zip(outlines, found, strict=True) if image.spacing
         }
-        sizes = {lesion: lesion_size(db, lesion) for lesion in measured}
+        sizes = {lesion: lesion_size(catalog, lesion) for lesion in measured}
         return [{"region": r, "box": r.box, "size_mm": sizes.get(r.lesion)} for r in outlines]
 
 
@@ -87,7 +86,7 @@ class EverywhereRanker:
 
     def rank(self, count: int, among: Selection | None = None) -> Ranking:
         among = among or self._search.selection
-        without = np.union1d(among.without, _in_outlined_series(self._search.catalog.db))
+        without = np.union1d(among.without, self._search.catalog.regions.images_in_outlined_series())
         elsewhere = self._located.rank(count, Selection(among.only, without))
         return merged([self._outlined.rank(count, among), elsewhere], count)
 
@@ -108,8 +107,3 @@ class EverywhereRanker:
         return [next(outlined if candidate.region else located) for _, candidate in found]
 
 
-def _in_outlined_series(db: Database) -> Integers:
-    series = f"SELECT series FROM regions JOIN images ON images.id = image WHERE {regions.OUTLINED}"
-    return db.cached(
-        "outlined", lambda: db.ids(f"SELECT id FROM images WHERE series IN ({series})")
-    )

@@ -10,7 +10,8 @@ from likecase.search.methods.series.query import SeriesQuery, evenly
 from likecase.search.options import Options
 from likecase.search.ranking import Candidate, Search
 from likecase.store.catalog import Catalog
-from likecase.store.filters import Selection, contains
+from likecase.arrays import contains
+from likecase.store.filters import Selection
 from likecase.store.images import StoredImage
 
 LEADS = 32

@@ -13,7 +13,7 @@ from likecase.search.methods.series.focus import Focus
 from likecase.search.methods.series.query import SeriesQuery
 from likecase.search.ranking import DEMOTION
 from likecase.store.filters import Selection
-from likecase.store.stacks import Stack
+from likecase.store.images import Stack
 
 REGION_WEIGHT = 0.5
 """With a mask, the share of the distance that is the region's own."""

@@ -11,10 +11,10 @@ from likecase.arrays import Floats, Integers
 from likecase.errors import QueryError
 from likecase.features.series import Layout, Sample
 from likecase.geometry import position_of
-from likecase.records import Image
+from likecase.records import ImageDescriptors
 from likecase.search.probe import Probe
-from likecase.store.database import AMONG, listed
 from likecase.store.images import StoredImage
+from likecase.workers.pool import usable_cores
 
 SAMPLED = 48
 """A line has two unknowns, so more slices than this tell no more, however long the query."""
@@ -38,7 +38,7 @@ class SeriesQuery:
 def prepare(given: Sequence[Probe]) -> SeriesQuery:
     indices = _one_series(given)
     probes = [given[index] for index in indices]
-    layout = Layout.of(_positions(probes))
+    layout = Layout.of(np.array([probe.position for probe in probes], float))
     ordered = layout.places.argsort(kind="stable")
     blank = np.array([probe.role == "blank" for probe in probes])
     areas = np.array([0 if probe.mask is None else probe.mask.sum() for probe in probes])
@@ -76,19 +76,7 @@ def _one_series(probes: Sequence[Probe]) -> list[int]:
 
 
 def _series_of(probe: Probe) -> Hashable:
-    if isinstance(probe.subject, Image):
-        return probe.subject.header.series
-    return probe.subject.series if isinstance(probe.subject, StoredImage) else None
-
-
-def _positions(probes: list[Probe]) -> Floats:
-    subjects = [probe.subject for probe in probes]
-    if ids := [subject.id for subject in subjects if isinstance(subject, StoredImage)]:
-        sql = f"SELECT id, position FROM images WHERE id {AMONG}"
-        stored = dict(probes[0].catalog.db.execute(sql, listed(ids)))
-        return np.array([stored[each] for each in ids], float)
-    affines = [subject.affine if isinstance(subject, Image) else None for subject in subjects]
-    return np.array([np.nan if affine is None else position_of(affine) for affine in affines])
+    return probe.subject.series if isinstance(probe.subject, StoredImage) else probe.keys[0]
 
 
 def _marks(probe: Probe) -> set[Hashable]:
@@ -98,8 +86,8 @@ def _marks(probe: Probe) -> set[Hashable]:
 
 def _vectors(probes: list[Probe]) -> Floats:
     """Fetch the vectors that are stored in one go, and make the others on every core."""
-    if isinstance(probes[0].subject, np.ndarray):
-        return probes[0].subject[np.newaxis]
+    if isinstance(probes[0].subject, ImageDescriptors):
+        return np.stack([probe.vector for probe in probes])
     twins = {probe: probe.twin.id for probe in probes if probe.twin}
     found = dict(zip(twins, probes[0].catalog.image_vectors.fetch([*twins.values()]), strict=True))
     if new := [probe for probe in probes if probe not in twins]:
@@ -108,12 +96,10 @@ def _vectors(probes: list[Probe]) -> Floats:
 
 
 def _encoded(probes: list[Probe]) -> list[Floats]:
-    """Not by `Probe.vector`: until Python 3.12, threads take turns at a cached property."""
-    import cv2
-
+    """Encode on every core. `Probe.vector` would not: before Python 3.12, it takes one lock."""
     from likecase.features.display import show
 
-    encoder = probes[0].encoder.load()
-    with ThreadPoolExecutor(cv2.getNumberOfCPUs()) as pool:
+    encoder = probes[0].context.encoder.load()
+    with ThreadPoolExecutor(usable_cores()) as pool:
         encodings = pool.map(lambda image: encoder.encode([show(image)]), [p.image for p in probes])
         return [encoding.vector for [encoding] in encodings]

@@ -13,11 +13,10 @@ from likecase.search.methods.series.query import SeriesQuery, prepare
 from likecase.search.methods.series.shortlist import shortlist
 from likecase.search.options import Options
 from likecase.search.probe import Probe
-from likecase.store import images
 from likecase.store.catalog import Catalog
 from likecase.store.filters import Selection
 from likecase.store.images import PICTURED
-from likecase.store.stacks import read_stacks
+from likecase.store.images import StoredImage
 
 BATCH = 4
 SPARE = 4
@@ -31,7 +30,7 @@ OVERHEAD = 40
 def search_series(
     catalog: Catalog, probes: Sequence[Probe], options: Options, selection: Selection
 ) -> list[Hit]:
-    """Return a hit for each of the nearest series or patients. Call it inside `Database.read`."""
+    """Return a hit for each of the nearest series or patients. Call it inside `Catalog.read`."""
     if options.per == "image":
         raise QueryError("a series search gives one hit a series or a patient, not an image")
     query = prepare(probes)
@@ -49,8 +48,8 @@ def search_series(
         if enough and effort >= EFFORT:
             break
     chosen = sorted(best.values(), key=_rank)[: int(min(options.most, len(best)))]
-    stored = images.fetch(catalog.db, [match.best_image() for match in chosen])
-    pictures = images.thumbnails(catalog.db, [image.id for image in stored[:PICTURED]])
+    stored = catalog.images.fetch([match.best_image() for match in chosen])
+    pictures = catalog.images.thumbnails([image.id for image in stored[:PICTURED]])
     return [
         image.as_hit(
             distance=match.distance,
@@ -68,18 +67,17 @@ def _matches(
 ) -> Iterator[Match]:
     candidates = shortlist(catalog, query, selection, focus.leads.tolist() if focus else ())
     while batch := list(islice(candidates, BATCH)):
-        for stack in read_stacks(catalog.db, batch):
+        for stack in catalog.images.stacks(batch):
             yield Match(query, stack, catalog.image_vectors.fetch(stack.ids), selection, focus)
 
 
-def _patient(catalog: Catalog, match: Match) -> Hashable:
-    """Series of unknown patients are never taken for one person's."""
-    [image] = images.fetch(catalog.db, [int(match.stack.ids[match.allowed][0])])
-    return (image.patient, image.issuer) if image.patient else image.series
+def _patient(catalog: Catalog, match: Match) -> int:
+    image = int(match.stack.ids[match.allowed][0])
+    return catalog.images.groupings([image])[image].patient_key
 
 
 def _rank(match: Match) -> tuple[float, bool, bool, int]:
     """Among exact copies, the query's own series comes first."""
     subject = match.query.probes[0].subject
-    own = isinstance(subject, images.StoredImage) and subject.series == match.stack.series
+    own = isinstance(subject, StoredImage) and subject.series == match.stack.series
     return match.distance, not match.exact, not own, match.stack.series

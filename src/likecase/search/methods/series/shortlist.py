@@ -5,9 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from likecase.search.methods.series.query import SeriesQuery, evenly
-from likecase.store import images
 from likecase.store.catalog import Catalog
-from likecase.store.database import AMONG, listed
 from likecase.store.filters import Selection
 
 VOTERS = 8
@@ -23,13 +21,13 @@ def shortlist(
     `leads` are allowed images whose series must come first.
     One long series can fill all the neighbours, so each round leaves out those already named.
     """
-    db, sample = catalog.db, query.sample
+    images, sample = catalog.images, query.sample
     heavy = np.flatnonzero(sample.weights >= sample.weights.max() / 8)
     voters = evenly(heavy, VOTERS)
     # A header may have had the same pixels shown otherwise, and so described otherwise.
     middle = query.probes[sample.slices[voters[len(voters) // 2]]]
     copies = np.array([copy.id for copy in middle.copies], int)
-    first = images.fetch(db, [*copies[selection.allows(copies)].tolist(), *leads])
+    first = images.fetch([*copies[selection.allows(copies)].tolist(), *leads])
     certain = [image.series for image in first]
     count = FIRST_COUNT
     while True:
@@ -38,8 +36,8 @@ def shortlist(
         )
         rows, columns = np.nonzero(ids >= 0)
         found = ids[rows, columns]
-        owner = dict(db.execute(f"SELECT id, series FROM images WHERE id {AMONG}", listed(found)))
-        series, which = np.unique([owner[image] for image in found.tolist()], return_inverse=True)
+        owner = images.groupings(found)
+        series, which = np.unique([owner[image].series for image in found.tolist()], return_inverse=True)
         # A series that a slice did not reach is no nearer than the last that it did.
         nearest = np.tile(np.minimum(distances[:, -1], 2), (len(series), 1))
         np.minimum.at(nearest, (which, rows), distances[rows, columns])
@@ -48,6 +46,6 @@ def shortlist(
         yield from named
         if (ids[:, -1] < 0).all():
             return
-        theirs = db.ids(f"SELECT id FROM images WHERE series {AMONG}", listed(named))
+        theirs = images.of_series(named)
         selection = Selection(selection.only, np.union1d(selection.without, theirs))
         certain, count = [], min(2 * count, LARGEST_COUNT)

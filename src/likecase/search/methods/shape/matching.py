@@ -12,11 +12,10 @@ from likecase.features.shape.outlines import describe_outline, find_outlines, pi
 from likecase.search.methods.shape.components import EQUAL_WEIGHTS, Assignment, Components, Matcher
 from likecase.search.probe import Probe
 from likecase.search.ranking import Candidate, Ranking, Search, best_candidates
-from likecase.store.database import Database
+from likecase.store.catalog import Catalog
 from likecase.store.filters import Selection
 from likecase.store.images import StoredImage
-from likecase.store.labels import ranks_within
-from likecase.store.shapes import is_segmented, read_shapes
+from likecase.arrays import ranks_within
 from likecase.store.vectors import closest
 
 SPARE = 96
@@ -36,8 +35,8 @@ class ShapeIndex:
     series: Integers
 
     @classmethod
-    def read(cls, db: Database) -> "ShapeIndex":
-        if (stored := read_shapes(db)) is None:
+    def read(cls, catalog: Catalog) -> "ShapeIndex":
+        if (stored := catalog.regions.shapes()) is None:
             raise QueryError(
                 "this archive has no regions yet; run `likecase segment`, or add masks"
             )
@@ -56,12 +55,12 @@ class Matches:
     """One query's distance to each image: estimated for all, and exact for those asked about."""
 
     def __init__(self, search: Search) -> None:
-        db, probe, weights = search.catalog.db, search.probe, search.options.weights
-        self.index = db.cached("shapes", lambda: ShapeIndex.read(db))
+        catalog, probe, weights = search.catalog, search.probe, search.options.weights
+        self.index = catalog.cached("shapes", lambda: ShapeIndex.read(catalog))
         own = self.own_rows = _own_rows(probe, self.index)
         """Where the query's components are in the index, if they are stored ones."""
         self.matcher = Matcher(
-            self.index.components.shapes.vectors[own] if own else _described(probe),
+            self.index.components.shapes.vectors[own] if own else probe.components,
             self.index.components,
             partial=probe.mask is not None,
             weights=EQUAL_WEIGHTS if weights is None else weights,
@@ -114,16 +113,8 @@ class MatchRanker:
 def _own_rows(probe: Probe, index: ShapeIndex) -> slice | None:
     """A segmented image is asked with its stored regions, which carry a person's corrections."""
     twin = probe.twin if probe.mask is None else None
-    if twin and is_segmented(probe.catalog.db, twin.id) and twin.id in index.images:
+    if twin and twin.id in index.images and not len(probe.catalog.regions.unsegmented([twin.id])):
         return index.rows_of(twin.id)
     return None
 
 
-def _described(probe: Probe) -> Floats:
-    if probe.mask is not None:
-        masks = [piece for part in probe.parts or [probe.mask] for piece in pieces(part)]
-    elif not (masks := find_outlines(probe.image)):
-        raise MaskError(f"no closed contour was found in {probe.placement.name}; give a mask")
-    subject = probe.subject
-    spacing = subject.spacing if isinstance(subject, StoredImage) else probe.image.header.spacing
-    return np.array([describe_outline(mask, probe.placement.affine, spacing) for mask in masks])

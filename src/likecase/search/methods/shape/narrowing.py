@@ -10,9 +10,9 @@ from likecase.errors import QueryError
 from likecase.hierarchy import CLASS_FIELD, levels
 from likecase.search.methods.shape.matching import Matches, MatchRanker
 from likecase.search.ranking import Search
-from likecase.store.classes import hierarchy_of, images_in
-from likecase.store.database import AMONG, Database, listed
-from likecase.store.filters import Selection, intersect
+from likecase.store.catalog import Catalog
+from likecase.arrays import intersect
+from likecase.store.filters import Selection
 
 SHAPE_NEIGHBOURS, IMAGE_NEIGHBOURS = 10, 256
 RIDGE = 0.02
@@ -20,12 +20,12 @@ RIDGE = 0.02
 
 def narrowed(search: Search, matches: Matches) -> tuple[str | None, Selection]:
     """Return the deepest class on the way to the wanted one that holds a hit, and its images."""
-    db, index, wanted = search.catalog.db, matches.index, search.options.narrow
+    catalog, index, wanted = search.catalog, matches.index, search.options.narrow
     if not wanted:
         return None, search.selection
-    name = _named(db, wanted) if isinstance(wanted, str) else _suggested(search, matches)
+    name = _named(catalog, wanted) if isinstance(wanted, str) else _suggested(search, matches)
     path = levels(name) if name else ()
-    nodes = [(depth, images_in(db, "/".join(path[:depth]))) for depth in range(len(path), 0, -1)]
+    nodes = [(depth, catalog.terms.images_in_class("/".join(path[:depth]))) for depth in range(len(path), 0, -1)]
     if nodes and matches.matcher.partial:
         # The code's last two characters, as a least number: extra components lose no image.
         # Automatic counts differ by a few between alike slices, so only outlines are held to it.
@@ -38,9 +38,9 @@ def narrowed(search: Search, matches: Matches) -> tuple[str | None, Selection]:
     return None, search.selection
 
 
-def _named(db: Database, wanted: str) -> str:
-    hierarchy = hierarchy_of(db)
-    if wanted in hierarchy or len(images_in(db, wanted)):
+def _named(catalog: Catalog, wanted: str) -> str:
+    hierarchy = catalog.hierarchy
+    if wanted in hierarchy or len(catalog.terms.images_in_class(wanted)):
         return wanted
     if name := hierarchy.name(wanted):
         return name
@@ -52,8 +52,8 @@ def _suggested(search: Search, matches: Matches) -> str | None:
 
     The two err on different findings, and only images that the search may return have a say.
     """
-    db, vectors = search.catalog.db, search.catalog.image_vectors
-    if not len(classified := images_in(db, "")):
+    catalog, vectors = search.catalog, search.catalog.image_vectors
+    if not len(classified := catalog.terms.images_in_class("")):
         raise QueryError(
             "no image has a class to narrow by; set some with `likecase label --class`"
         )
@@ -66,11 +66,10 @@ def _suggested(search: Search, matches: Matches) -> str | None:
     by_rank = np.arange(1, len(by_shape) + 1) ** -0.5
     voters = [*by_shape, *by_look.tolist()]
     votes = np.r_[by_rank / by_rank.sum(), _blend(search.probe.vector, vectors.fetch(by_look))]
-    sql = f"SELECT id, json_extract(fields, '$.{CLASS_FIELD}') FROM images WHERE id {AMONG}"
-    classes = dict(db.execute(sql, listed(voters)))
+    labels = catalog.terms.labels(CLASS_FIELD)
     totals: dict[tuple[str, ...], float] = defaultdict(float)
-    for voter, vote in zip(voters, votes.tolist(), strict=True):
-        totals[levels(str(classes[voter]))] += vote
+    for label, vote in zip(labels.of(np.array(voters)), votes.tolist(), strict=True):
+        totals[levels(str(labels.values[label]))] += vote
     return "/".join(max(totals, key=totals.__getitem__))
 
 

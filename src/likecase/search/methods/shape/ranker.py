@@ -13,9 +13,6 @@ from likecase.search.methods.shape.components import Assignment
 from likecase.search.methods.shape.matching import Matches, MatchRanker
 from likecase.search.methods.shape.narrowing import narrowed
 from likecase.search.ranking import Candidate, Ranking, Search
-from likecase.store import regions
-from likecase.store.classes import hierarchy_of
-from likecase.store.database import AMONG, listed
 from likecase.store.images import StoredImage
 from likecase.store.vectors import closest
 
@@ -30,7 +27,7 @@ class ShapeRanker:
     demotes = False
 
     def __init__(self, search: Search) -> None:
-        self._db = search.catalog.db
+        self._catalog = search.catalog
         self._matches = Matches(search)
         self._class, selection = narrowed(search, self._matches)
         self._by_features = MatchRanker(search, self._matches, selection)
@@ -46,7 +43,7 @@ class ShapeRanker:
 
     def explain(self, found: Sequence[tuple[StoredImage, Candidate]]) -> list[Plain]:
         matcher, own = self._matches.matcher, self._matches.own_rows
-        hierarchy = hierarchy_of(self._db)
+        hierarchy = self._catalog.hierarchy
         asked = self._stored(own) if own else _components(matcher.query.shapes.vectors)
         assignments = self._matches.assignments([image.id for image, _ in found])
         explained: list[Plain] = []
@@ -57,7 +54,7 @@ class ShapeRanker:
             explained.append({"details": self._comparison(made, asked, held) | classes})
             if matcher.partial and len(made.shares):
                 chief = held[made.in_image[made.shares.argmax()]]["region"]
-                [region] = regions.fetch(self._db, [chief])
+                region = self._catalog.regions.get(chief)
                 explained[-1] |= {"region": region, "box": region.box}
         return explained
 
@@ -84,8 +81,7 @@ class ShapeRanker:
     def _stored(self, rows: slice) -> list[Plain]:
         index = self._matches.index
         ids = index.regions[rows].tolist()
-        sql = f"SELECT id, label FROM regions WHERE id {AMONG}"
-        labels = dict(self._db.execute(sql, listed(ids)))
+        labels = self._catalog.regions.labels(ids)
         described = zip(ids, _components(index.components.shapes.vectors[rows]), strict=True)
         return [{"region": region, "label": labels[region]} | each for region, each in described]
 

@@ -6,37 +6,34 @@ from itertools import pairwise, product
 import numpy as np
 
 from likecase.records import Region
-from likecase.store import images, regions
-from likecase.store.database import Database
+from likecase.geometry import overlap
+from likecase.store.catalog import Catalog
+from likecase.store.images import StoredImage
+from likecase.store.regions import Structure
 
 LONGEST_STEP = 3.0
 """In slice thicknesses. Farther apart, slices are not neighbours, though none lies between."""
 DIRECTIONS = 200
 
 
-def link_lesions(db: Database) -> None:
-    """Give each new outline its lesion."""
-    pending = db.execute(
-        "SELECT DISTINCT series, key, label FROM regions JOIN images ON images.id = image"
-        f" WHERE lesion IS NULL AND {regions.OUTLINED}"
-    )
-    structures = defaultdict(list)
-    for series, key, label in pending.fetchall():
-        structures[series].append((key, label))
-    in_series = "image IN (SELECT id FROM images WHERE series = ?)"
-    alike = f"{in_series} AND key = ? AND label IS ? AND {regions.OUTLINED}"
-    for series, kinds in structures.items():
-        steps = _neighbours(images.in_series(db, series))
-        for key, label in kinds:
-            lesions = _joined(regions.select(db, alike, series, key, label), steps)
-            db.execute_many("UPDATE regions SET lesion = ?2 WHERE id = ?1", lesions.items())
+def link_lesions(catalog: Catalog, only: dict[int, list[Structure]] | None = None) -> None:
+    """Give each new outline its lesion, or those of some structures, by series."""
+    lesions: dict[int, int] = {}
+    with catalog.read():
+        for series, structures in (only or catalog.regions.unlinked()).items():
+            steps = _neighbours(catalog.images.in_series(series))
+            for structure in structures:
+                lesions |= _joined(catalog.regions.of_structure(series, structure), steps)
+    if lesions:
+        with catalog.write():
+            catalog.regions.link(lesions)
 
 
-def lesion_size(db: Database, lesion: int) -> float:
+def lesion_size(catalog: Catalog, lesion: int) -> float:
     """Return the longest extent in mm, to within 1%. Its images must have a pixel spacing."""
-    parts = regions.select(db, "lesion = ?1 OR id = ?1", lesion)
+    parts = catalog.regions.in_lesion(lesion)
     corners = []
-    for part, where in zip(parts, images.fetch(db, [part.image for part in parts]), strict=True):
+    for part, where in zip(parts, catalog.images.fetch([part.image for part in parts]), strict=True):
         affine = where.affine
         if affine is None:
             affine = np.diag([*reversed(where.spacing or (1, 1)), 1, 1])
@@ -54,8 +51,8 @@ def lesion_size(db: Database, lesion: int) -> float:
     return round(float(np.linalg.norm(spans, axis=0).max()), 1)
 
 
-def _neighbours(slices: list[images.StoredImage]) -> list[tuple[int, int]]:
-    def near(first: images.StoredImage, second: images.StoredImage) -> bool:
+def _neighbours(slices: list[StoredImage]) -> list[tuple[int, int]]:
+    def near(first: StoredImage, second: StoredImage) -> bool:
         if (a := first.affine) is None or (b := second.affine) is None:
             return True
         return bool(np.linalg.norm(a[:, 3] - b[:, 3]) <= LONGEST_STEP * np.linalg.norm(a[:, 2]))
@@ -77,8 +74,7 @@ def _joined(outlines: list[Region], steps: list[tuple[int, int]]) -> dict[int, i
 
     for below, above in steps:
         for first, second in product(on_image[below], on_image[above]):
-            x0, y0, x1, y1 = second.box
-            if (first.mask[y0:y1, x0:x1] & second.crop).any():
+            if overlap(first.box, first.crop, second.box, second.crop):
                 lower, higher = sorted((root(first.id), root(second.id)))
                 parents[higher] = lower
     return {region: root(region) for region in parents}

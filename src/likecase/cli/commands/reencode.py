@@ -1,0 +1,31 @@
+from typing import Annotated
+
+import typer
+
+from likecase.cli.console import counted, plain, print_json, print_problems, progress_bar
+from likecase.cli.options import DEFAULT_ARCHIVE, ArchiveOption, JsonOption, open_archive
+
+
+def command(
+    archive: ArchiveOption = DEFAULT_ARCHIVE,
+    encoder: Annotated[str | None, typer.Option(help="Change to this encoder.")] = None,
+    verbose: Annotated[bool, typer.Option("--verbose", help="List every missing file.")] = False,
+    json: JsonOption = False,
+) -> None:
+    """Describe the images again, by today's rules or with another encoder. Run again to resume.
+
+    Ids, labels, regions and collections stay. Exits with 1 if an original could not be read.
+    """
+    with open_archive(archive) as opened, progress_bar() as bar:
+        task = bar.add_task("re-encoding", total=None)
+        done = opened.reencode(
+            encoder, on_progress=lambda count, total: bar.update(task, completed=count, total=total)
+        )
+    if json:
+        print_json(vars(done) | {"missing": [each._asdict() for each in done.missing]})
+    else:
+        print_problems("could not read", done.missing, all_of_them=verbose)
+        news = f"re-encoded {counted(done.images, 'image')}"
+        print(plain(f"{news if done.images or done.missing else 'up to date'}; encoder: {done.encoder or 'none yet'}"))
+    if done.missing:
+        raise typer.Exit(1)

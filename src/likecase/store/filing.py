@@ -1,0 +1,201 @@
+"""Write images, and keep their series, studies, patients and terms in step."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from likecase.geometry import position_of
+from likecase.records import Extract, Header
+from likecase.store.database import AMONG, Database, batches, listed
+from likecase.store.fields import HEADER, Filed, Layers, merged, share_fields, split_patient
+from likecase.store.identity import birth_year
+from likecase.store.images import Images
+from likecase.store.patients import Patients
+from likecase.store.terms import Terms
+
+COLUMNS = (
+    "source, member, page, frame, role, position, instance, digest, stored_digest, mean, uid, "
+    "frame_of_reference, geometry, series, identity, fields"
+)
+VALUES = ", ".join("?" * len(COLUMNS.split()))
+
+
+class Place(NamedTuple):
+    """Where an image's original is."""
+
+    source: int
+    member: str
+    page: int
+    frame: int
+    frames: int
+    """How many the whole source has."""
+
+
+class NewImage(NamedTuple):
+    place: Place
+    header: Header
+    layers: Layers
+    extract: Extract | None = None
+    """None for a vector that was made elsewhere."""
+
+    @classmethod
+    def of(cls, place: Place, extract: Extract) -> "NewImage":
+        """Return an image that has its header's fields alone."""
+        header = extract.header
+        role = {} if header.role == "scan" else {"role": header.role}
+        return cls(place, header, {HEADER: header.fields | role}, extract)
+
+
+class Filing:
+    """Call its methods inside a write."""
+
+    def __init__(self, db: Database) -> None:
+        self._db, self._images = db, Images(db)
+        self._terms, self._patients = Terms(db), Patients(db)
+
+    def insert(self, images: Sequence[NewImage]) -> list[int]:
+        """Store images and return their ids. The caller gives each its descriptors."""
+        if not images:
+            return []
+        db = self._db
+        new = dict(enumerate(images, db.last_id("images") + 1))
+        columns, identities = self.file(self._with_series(new))
+        rows = ((*_columns(image), *columns[number], number) for number, image in new.items())
+        db.execute_many(f"INSERT INTO images ({COLUMNS}, id) VALUES ({VALUES}, ?)", rows)
+        self._set_thumbnails(new)
+        self._patients.update(new=identities)
+        self._terms.post((number, merged(image.layers)) for number, image in new.items())
+        db.count("images", len(new))
+        return list(new)
+
+    def rewrite(self, images: Mapping[int, NewImage]) -> None:
+        """Give images whose pixels are the same a new place, header and fields."""
+        if images:
+            sql = f"UPDATE images SET ({COLUMNS}) = ({VALUES}), displaced = NULL WHERE id = ?"
+            own = {number: _columns(image) for number, image in images.items()}
+            self._update(sql, own, self._with_series(images))
+            self._set_thumbnails(images)
+
+    def set_layers(self, images: Mapping[int, Layers]) -> None:
+        """Give images new fields."""
+        if not images:
+            return
+        sql = "SELECT images.id, series, study FROM images JOIN series ON series.id = series"
+        rows = self._db.execute(f"{sql} WHERE images.id {AMONG}", listed(images))
+        filed = {image: Filed(series, study, images[image]) for image, series, study in rows}
+        sql = "UPDATE images SET (series, identity, fields) = (?, ?, ?) WHERE id = ?"
+        self._update(sql, dict.fromkeys(filed, ()), filed)
+
+    def take_place(self, image: int, twin: int, layers: Layers) -> None:
+        """Put an image where a later one with the same pixels is, and delete that one."""
+        db = self._db
+        sql = "SELECT series, study FROM images JOIN series ON series.id = series"
+        series, study = db.execute(f"{sql} WHERE images.id = ?", twin).fetchone()
+        copied = COLUMNS.removesuffix(", series, identity, fields")
+        self._update(
+            f"UPDATE images SET ({copied}) = (SELECT {copied} FROM images WHERE id = ?),"
+            " displaced = NULL, (series, identity, fields) = (?, ?, ?) WHERE id = ?",
+            {image: (twin,)},
+            {image: Filed(series, study, layers)},
+        )
+        self.delete([twin])
+
+    def displace(self, ids: Sequence[int]) -> None:
+        """Note that their files no longer hold these images."""
+        if ids:
+            sql = f"UPDATE images SET displaced = ? WHERE id {AMONG} AND displaced IS NULL"
+            self._db.execute(sql, self._db.last_id("images"), listed(ids))
+
+    def delete(self, ids: Sequence[int]) -> None:
+        """Delete images, with their regions, their edits and all else that hangs on them."""
+        db = self._db
+        for batch in batches(ids):
+            before = list(self._images.layers(batch))
+            self._terms.withdraw((image, merged(layers)) for image, layers in before)
+            edits = db.ids(f"SELECT DISTINCT edit FROM changes WHERE image {AMONG}", listed(batch))
+            sql = f"DELETE FROM images WHERE id {AMONG} RETURNING series, identity"
+            left = db.execute(sql, listed(batch)).fetchall()
+            self._tidy(left)
+            emptied = "NOT EXISTS (SELECT 1 FROM changes WHERE edit = edits.id)"
+            db.execute(f"DELETE FROM edits WHERE id {AMONG} AND {emptied}", listed(edits))
+            db.count("images", -len(left))
+            db.count("image_removals")
+            db.count("region_removals")
+
+    def rekey_series(self, keys: Mapping[int, str]) -> None:
+        """Give series the keys that their files have at a new place, where those are free."""
+        self._db.execute_many("UPDATE OR IGNORE series SET key = ?2 WHERE id = ?1", keys.items())
+
+    def file(
+        self, images: Mapping[int, Filed]
+    ) -> tuple[dict[int, tuple[int, int | None, str]], list[int]]:
+        """Store fields on identities, studies and series.
+
+        Return each image's (series, identity, fields) columns, and the identities that are new.
+        """
+        said, rest = [], {}
+        for image, (series, study, layers) in images.items():
+            own, others = split_patient(layers)
+            said.append((own, birth_year(merged(others)) if own else 0))
+            rest[image] = Filed(series, study, others)
+        identities, new = self._patients.register(said)
+        fields = share_fields(self._db, rest)
+        pairs = zip(rest.items(), identities, strict=True)
+        return {i: (filed.series, identity, fields[i]) for (i, filed), identity in pairs}, new
+
+    def _update(
+        self, sql: str, own: Mapping[int, tuple[object, ...]], filed: Mapping[int, Filed]
+    ) -> None:
+        """Run an UPDATE that takes each image's `own` values, its `file` columns and its id."""
+        db, ids = self._db, list(filed)
+        before = {image: merged(layers).items() for image, layers in self._images.layers(ids)}
+        after = {image: merged(filed[image].layers).items() for image in before}
+        left = db.execute(f"SELECT series, identity FROM images WHERE id {AMONG}", listed(ids))
+        former = set(left)
+        columns, identities = self.file(filed)
+        db.execute_many(sql, ((*own[image], *columns[image], image) for image in ids))
+        self._tidy(former - {each[:2] for each in columns.values()}, identities)
+        self._terms.withdraw((image, dict(before[image] - after[image])) for image in before)
+        self._terms.post((image, dict(after[image] - before[image])) for image in before)
+
+    def _with_series(self, images: Mapping[int, NewImage]) -> dict[int, Filed]:
+        db, headers = self._db, [image.header for image in images.values()]
+        studies = db.numbered("studies", "key", [h.study for h in headers if h.study])
+        series = db.numbered("series", "key", [h.series for h in headers])
+        links = {(studies[h.study], series[h.series]) for h in headers if h.study}
+        db.execute_many("UPDATE series SET study = ? WHERE id = ? AND study IS NULL", links)
+        return {
+            number: Filed(series[i.header.series], studies.get(i.header.study or ""), i.layers)
+            for number, i in images.items()
+        }
+
+    def _set_thumbnails(self, images: Mapping[int, NewImage]) -> None:
+        rows = ((number, i.extract.thumbnail) for number, i in images.items() if i.extract)
+        self._db.execute_many("INSERT OR REPLACE INTO thumbnails VALUES (?, ?)", rows)
+
+    def _tidy(self, left: Iterable[tuple[int, int | None]], new: Sequence[int] = ()) -> None:
+        """Delete the records that are empty, given the (series, identity) that images have left."""
+        db, pairs = self._db, set(left)
+        self._patients.update(new=new, left=[identity for _, identity in pairs])
+        if pairs:
+            empty = "NOT EXISTS (SELECT 1 FROM images WHERE series = series.id)"
+            sql = f"DELETE FROM series WHERE id {AMONG} AND {empty} RETURNING study"
+            studies = db.column(sql, listed(series for series, _ in pairs))
+            empty = "NOT EXISTS (SELECT 1 FROM series WHERE study = studies.id)"
+            db.execute(f"DELETE FROM studies WHERE id {AMONG} AND {empty}", listed(studies))
+
+
+def _columns(image: NewImage) -> tuple[object, ...]:
+    header, extract = image.header, image.extract
+    position = None if header.affine is None else position_of(header.affine)
+    place = *image.place[:4], header.role, position, header.instance
+    if extract is None:
+        return *place, None, None, None, None, None, None
+    geometry = {
+        "shape": extract.shape,
+        "frames": image.place.frames,
+        "spacing": header.spacing,
+        "affine": None if header.affine is None else header.affine[:3].round(8).tolist(),
+    }
+    pixels = extract.digest, extract.stored_digest, extract.mean
+    return *place, *pixels, header.uid, header.frame_of_reference, json.dumps(geometry)
