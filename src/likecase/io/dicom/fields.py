@@ -7,6 +7,8 @@ from datetime import date
 from pydicom import Dataset
 
 from likecase.io.dicom.dataset import FrameTags, number, text, values
+from likecase.io.scrubbing import scrub_text
+from likecase.patient_ids import is_placeholder
 from likecase.records import Fields
 
 CODED = {
@@ -35,7 +37,6 @@ MEASURED = {
     "kvp": ("CTXRayDetailsSequence", ["KVP"]),
 }
 NAMES = ["PatientName", "OtherPatientNames", "PatientBirthName", "ReferringPhysicianName"]
-NO_ID = re.compile(r"anon(ym(ous|i[sz]ed))?|unknown|none|null|n/?a|removed|[-_?. ]*", re.IGNORECASE)
 YEARS = {"D": 365.25, "W": 365.25 / 7, "M": 12, "Y": 1, "": 1}
 
 
@@ -46,8 +47,9 @@ def object_fields(dataset: Dataset) -> Fields:
         for name, keywords in CODED.items()
     }
     found |= {name: scrub(text(dataset, keyword), dataset) for name, keyword in TYPED.items()}
-    if not NO_ID.fullmatch(patient := text(dataset, "PatientID")):
+    if not is_placeholder(patient := text(dataset, "PatientID")):
         found |= {"patient": patient, "issuer": text(dataset, "IssuerOfPatientID")}
+    found["accession"] = text(dataset, "AccessionNumber")
     if day := _date(dataset, "StudyDate"):
         found["date"] = day.isoformat()
     if (age := _age(dataset, day)) is not None:
@@ -80,19 +82,8 @@ def _age(dataset: Dataset, day: date | None) -> int | None:
 
 
 def scrub(typed: str, dataset: Dataset) -> str:
-    """Take out every part of the names in the header, and the birth date in any usual order."""
+    """Take the header's names and birth date out of text that a person typed."""
     if not typed:
         return typed
-    names = " ".join(str(name) for keyword in NAMES for name in values(dataset, keyword))
-    # Short names are only taken as whole words: "Li" must not cost "liver" its start.
-    patterns = [
-        re.escape(word) if len(word) > 4 else rf"(?<![^\W\d_]){re.escape(word)}(?![^\W\d_])"
-        for word in sorted(re.findall(r"[^\W\d_]{2,}", names), key=len, reverse=True)
-    ]
-    if born := _date(dataset, "PatientBirthDate"):
-        year, month, day = f"(?:{born.year // 100})?{born:%y}", f"0?{born.month}", f"0?{born.day}"
-        orders = [(year, month, day), (day, month, year), (month, day, year)]
-        patterns += [r"[-./ ]?".join(order) for order in orders]
-    for pattern in patterns:
-        typed = re.sub(pattern, "*", typed, flags=re.IGNORECASE)
-    return typed
+    names = [str(name) for keyword in NAMES for name in values(dataset, keyword)]
+    return scrub_text(typed, names, _date(dataset, "PatientBirthDate"))
