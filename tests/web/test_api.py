@@ -196,7 +196,8 @@ def test_exports_name_nobody_unless_asked_and_hold_no_formula(archive, api):
             for answer in (hits, api.get(f"{path}/export", params=options)):
                 named = [case.fields["patient"] in answer.text, case.path.name in answer.text]
                 assert (named, "<b>Tumours" in answer.text) == ([identify] * 2, False)
-    [row] = csv.DictReader(api.get(f"{path}/export").content.decode("utf-8-sig").splitlines())
+    noted = api.get(f"{path}/export?include=collection_note")
+    [row] = csv.DictReader(noted.content.decode("utf-8-sig").splitlines())
     assert (row["rank"], row["collection_note"]) == ("1", "'=1+1 <i>é")
 
 

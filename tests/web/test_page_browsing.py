@@ -86,7 +86,14 @@ def test_cases_are_saved_with_notes_and_exported_without_ids(archive, visit):
     page.keyboard.press("Tab")
     expect(page.get_by_text("The note is saved.")).to_be_visible()
     press(page, "Export")
+    going, staying = (page.get_by_role("group", name=name) for name in ("In the file", "Left out"))
+    expect(staying.get_by_label("patient", exact=True)).not_to_be_checked()
+    expect(going.get_by_label("finding")).to_be_checked()
+    staying.get_by_label("collection_note").click()
+    going.get_by_label("modality").click()
+    expect(going.get_by_label("collection_note")).to_be_checked()
     sheet = downloaded(page).read_text()
+    assert ("finding" in sheet, "modality" in sheet, "Teaching" in sheet) == (True, False, False)
     assert ("Look at the centre" in sheet, archive.get(2).fields["patient"] in sheet) == (
         True,
         False,

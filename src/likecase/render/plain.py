@@ -7,13 +7,12 @@ from typing import Any, TextIO
 import numpy as np
 
 from likecase.io.cells import guard_cell
-from likecase.records import Fields, Hit, Region
-
-IDENTIFYING = {"patient", "issuer", "patient_group", "date"}
-"""Fields that an export leaves out unless it is asked for them."""
+from likecase.records import Hit, Region
+from likecase.render.anonymous import fields_with_note
 
 
 def hit_json(hit: Hit) -> dict[str, Any]:
+    """Return a hit as plain values, without its thumbnail."""
     return {
         "id": hit.id,
         "path": str(hit.path),
@@ -32,6 +31,7 @@ def hit_json(hit: Hit) -> dict[str, Any]:
 
 
 def region_json(region: Region) -> dict[str, Any]:
+    """Return a region as plain values, with outlines in place of its mask."""
     named = ("id", "image", "origin", "label", "lesion")
     plain = {name: getattr(region, name) for name in named}
     return plain | {"box": list(region.box), "outlines": outlines(region)}
@@ -47,32 +47,15 @@ def outlines(region: Region) -> list[list[list[float]]]:
     return [(ring[:, 0] + region.box[:2] + 0.5).tolist() for ring in rings]
 
 
-def shown_fields(hit: Hit, *, identify: bool) -> Fields:
-    """Without `identify`, leave out ids and dates, and any other field that repeats the id."""
-    if identify:
-        return hit.fields
-    patient = str(hit.fields.get("patient", ""))
-    return {
-        name: value
-        for name, value in hit.fields.items()
-        if name not in IDENTIFYING
-        and not any(word in name for word in ("patient", "path", "file", "mrn", "accession"))
-        and not (
-            patient and (str(value) == patient or (len(patient) > 3 and patient in str(value)))
-        )
-    }
-
-
-def write_hits_csv(hits: Sequence[Hit], stream: TextIO, *, identify: bool = True) -> None:
+def write_hits_csv(hits: Sequence[Hit], stream: TextIO) -> None:
+    """Write a row for each hit, and no column that all leave empty, such as a stripped path."""
     rows = []
     for rank, hit in enumerate(hits, 1):
         own: dict[str, Any] = {"rank": rank, "id": hit.id, "distance": hit.distance}
-        own |= {"exact": str(hit.exact).lower(), "path": str(hit.path), "frame": hit.frame}
+        own |= {"exact": str(hit.exact).lower(), "path": str(hit.path) or None, "frame": hit.frame}
         own |= {"box": hit.box and " ".join(map(str, hit.box)), "size_mm": hit.size_mm}
-        fields = shown_fields(hit, identify=identify)
+        fields = fields_with_note(hit)
         renamed = {f"field_{name}" if name in own else name: fields[name] for name in fields}
-        if not identify:
-            del own["path"]
         rows.append({name: value for name, value in own.items() if value is not None} | renamed)
     write_csv(
         rows, stream, columns=list(dict.fromkeys(["rank", *(n for row in rows for n in row)]))

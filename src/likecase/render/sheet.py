@@ -12,30 +12,29 @@ import numpy as np
 
 from likecase.geometry import Turn
 from likecase.records import Hit
-from likecase.render.plain import outlines, shown_fields
+from likecase.render.anonymous import FINDINGS, anonymise
+from likecase.render.plain import outlines
 
-LEADING = ("label", "class", "modality", "body_part", "patient", "date", "description")
+LEADING = (*FINDINGS, "modality", "body_part", "patient", "date", "description")
 DULL = {"rows", "columns"}
 MOST_FIELDS = 6
 
 
 @cache
 def templates() -> jinja2.Environment:
-    """Templates that escape every value. Other reports extend page.html and import card.html."""
+    """Return templates that escape every value. Reports extend page.html and import card.html."""
     loader = jinja2.PackageLoader("likecase.render")
     environment = jinja2.Environment(
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined
     )
-    environment.globals["card_of"] = card_of
+    environment.globals.update(card_of=card_of, anonymise=anonymise)
     return environment
 
 
-def contact_sheet(
-    hits: Sequence[Hit], *, title: str, query: Hit | None = None, identify: bool = True
-) -> str:
-    """A hit's `details["note"]` is printed under it."""
+def contact_sheet(hits: Sequence[Hit], *, title: str, query: Hit | None = None) -> str:
+    """Return a page of the hits' pictures, each with its fields and any `details["note"]`."""
     page = templates().get_template("sheet.html")
-    return as_text(page.render(hits=hits, title=title, query=query, identify=identify))
+    return as_text(page.render(hits=hits, title=title, query=query))
 
 
 def gallery(hits: Sequence[Hit]) -> str:
@@ -44,18 +43,18 @@ def gallery(hits: Sequence[Hit]) -> str:
 
 
 def as_text(page: str) -> str:
-    """File names need not be valid text, but a page must be."""
+    """Replace what is not valid text, as a file's name may not be."""
     return page.encode(errors="replace").decode()
 
 
-def card_of(hit: Hit, identify: bool = True) -> dict[str, Any]:
-    fields = shown_fields(hit, identify=identify)
+def card_of(hit: Hit) -> dict[str, Any]:
+    """Return what card.html shows of a hit."""
+    fields = hit.fields
+    most = MOST_FIELDS if hit.path else None  # An anonymised hit has only those that were chosen.
     names = dict.fromkeys([*(name for name in LEADING if name in fields), *fields])
     card: dict[str, Any] = {
-        "name": Path(hit.path).name if identify else f"image {hit.id}",
-        "fields": {
-            name: fields[name] for name in [n for n in names if n not in DULL][:MOST_FIELDS]
-        },
+        "name": Path(hit.path).name if hit.path else f"image {hit.id}",
+        "fields": {name: fields[name] for name in [n for n in names if n not in DULL][:most]},
         "picture": hit.thumbnail and _data_url(hit.thumbnail, "jpeg"),
     }
     if hit.shape is None:

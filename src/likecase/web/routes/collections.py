@@ -4,11 +4,12 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 
+from likecase.render.anonymous import ExportField
 from likecase.store.collections import Collection
 from likecase.web.bodies import Body, Id, Name, Text
-from likecase.web.downloads import DOWNLOAD, Format, download
+from likecase.web.downloads import DOWNLOAD, Download, DownloadChoices
 from likecase.web.replies import Case, case_json
-from likecase.web.state import WRITES, State, found
+from likecase.web.state import WRITES, AppState, State, found
 
 router = APIRouter(prefix="/collections", tags=["collections"])
 
@@ -61,10 +62,18 @@ def discard_case(state: State, collection: Id, image: Id) -> None:
 
 
 @router.get("/{collection}/export", **DOWNLOAD)
-def export_collection(
-    state: State, collection: Id, format: Format = "csv", identify: bool = False
-) -> Response:
-    """A file, which has paths, patient ids and dates only with `identify`."""
+def export_collection(state: State, collection: Id, choices: DownloadChoices) -> Response:
+    """Its cases as a file, which by default has only the fields that are known to be safe."""
+    return _download(state, collection).response(choices)
+
+
+@router.get("/{collection}/export/fields")
+def review_collection_export(state: State, collection: Id) -> list[ExportField]:
+    """Which fields that file would have, and which it would leave out and why."""
+    return _download(state, collection).fields()
+
+
+def _download(state: AppState, collection: int) -> Download:
     collections = state.archive.collections
-    title = found(collections.get, collection).name
-    return download(collections.cases(collection), format, title=title, identify=identify)
+    name = found(collections.get, collection).name
+    return Download(collections.cases(collection), "A collection", collection_name=name)

@@ -6,11 +6,12 @@ from fastapi import APIRouter, Response
 from pydantic import Field
 
 from likecase.records import Value
+from likecase.render.anonymous import ExportField
 from likecase.render.hits import Hits
 from likecase.render.plain import region_json
 from likecase.search.filter_text import parse_filters
 from likecase.web.bodies import Filters, Id, Name, Search, Subject
-from likecase.web.downloads import DOWNLOAD, Format, download
+from likecase.web.downloads import DOWNLOAD, Download, DownloadChoices
 from likecase.web.replies import Case, Json, Outlined, Reply, case_json
 from likecase.web.state import AppState, State
 
@@ -55,12 +56,15 @@ async def search(state: State, body: Search) -> Any:
 
 
 @router.post("/search/export", **DOWNLOAD)
-def export_hits(
-    state: State, body: Search, format: Format = "csv", identify: bool = False
-) -> Response:
-    """The same hits as a file, which has paths, patient ids and dates only with `identify`."""
-    hits, query = _hits(state, body), state.archive.preview(body.asked(state))
-    return download(hits, format, title=f"{hits.method} search", query=query, identify=identify)
+def export_hits(state: State, body: Search, choices: DownloadChoices) -> Response:
+    """The same hits as a file, which by default has only the fields that are known to be safe."""
+    return _download(state, body).response(choices)
+
+
+@router.post("/search/export/fields")
+def review_hits_export(state: State, body: Search) -> list[ExportField]:
+    """Which fields that file would have, and which it would leave out and why."""
+    return _download(state, body).fields()
 
 
 @router.post("/suggest", response_model=Suggested)
@@ -87,3 +91,8 @@ def outline(state: State, body: OutlineRequest) -> Any:
 def _hits(state: AppState, body: Search) -> Hits:
     run = state.archive.search_series if body.series else state.archive.search
     return run(body.asked(state), **body.options())
+
+
+def _download(state: AppState, body: Search) -> Download:
+    hits = _hits(state, body)
+    return Download(hits, f"{hits.method} search", query=state.archive.preview(body.asked(state)))

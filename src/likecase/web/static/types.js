@@ -56,6 +56,7 @@
  * @typedef {{groups: Group[], after: number | null, images: number}} Page
  * @typedef {{field: string, distinct: number, counts: [Value, number][]}} Facet
  * @typedef {{id: number, name: string, size: number}} Collection
+ * @typedef {{name: string, withheld: string | null, examples: string[]}} ExportField
  * @typedef {{field: string, stale: boolean, summary: string}} Metric
  *
  * @typedef {object} Suggestion

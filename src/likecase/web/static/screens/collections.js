@@ -5,7 +5,7 @@ import { archive, refresh } from "../archive.js";
 import { card, moveFocus } from "../ui/card.js";
 import { button, iconButton, input, labelled } from "../ui/controls.js";
 import { counted, fill, h } from "../ui/dom.js";
-import { offerExport } from "../ui/files.js";
+import { offerExport } from "../ui/export.js";
 import { ask, failure, notice, toast } from "../ui/notices.js";
 
 const HOW = "Search with any image, then press the bookmark under the query or under a hit.";

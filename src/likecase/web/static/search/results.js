@@ -6,7 +6,7 @@ import { post, turns } from "../api.js";
 import { archive, labelField } from "../archive.js";
 import { button } from "../ui/controls.js";
 import { counted, fill, h } from "../ui/dom.js";
-import { offerExport } from "../ui/files.js";
+import { offerExport } from "../ui/export.js";
 import { filterBar } from "../ui/filters.js";
 import { failure, loading, notice } from "../ui/notices.js";
 import { hitCard, verdictChips } from "./hits.js";

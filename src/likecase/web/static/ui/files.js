@@ -1,11 +1,10 @@
 // Files on their way in, to search with, and on their way out.
 
 import { change, link } from "../address.js";
-import { params, post, Refusal, request } from "../api.js";
+import { post, Refusal, request } from "../api.js";
 import { archive } from "../archive.js";
-import { checkbox, select } from "./controls.js";
 import { h } from "./dom.js";
-import { ask, toast } from "./notices.js";
+import { toast } from "./notices.js";
 
 export function acceptDrops() {
   const { classList } = document.body;
@@ -66,34 +65,6 @@ async function upload(path, files) {
     });
   document.body.classList.add("reading");
   return post(path, file).finally(() => document.body.classList.remove("reading"));
-}
-
-/**
- * @param {string} title
- * @param {string} path
- * @param {object} [body]
- */
-export function offerExport(title, path, body) {
-  const content = [
-    select(
-      "Format",
-      [
-        ["html", "Contact sheet (HTML)"],
-        ["csv", "Table (CSV)"],
-      ],
-      "html",
-    ),
-    checkbox("Include paths, patient ids and dates", false),
-    h(
-      "p",
-      { class: "quiet" },
-      "Notes, other fields and text in the pictures may still name a person.",
-    ),
-  ];
-  ask(title, content, "Export", ({ Format: format, ...ticked }) => {
-    const options = params({ format, identify: Object.keys(ticked).length > 0 });
-    return download(`${path}?${options}`, `likecase.${format}`, body);
-  });
 }
 
 /**
