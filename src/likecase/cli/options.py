@@ -1,18 +1,26 @@
 """The options that several commands share."""
 
+import inspect
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from likecase.errors import QueryError
+from likecase.search.filter_text import parse_filters
+from likecase.search.options import OPTIONS, SearchOption
 
 if TYPE_CHECKING:
     from likecase.archive import Archive
 
 DEFAULT_ARCHIVE = Path("scans.likecase")
+SUGGESTED = "suggested"
+"""What stands for True where an option takes either that or a name."""
+
+Command = Callable[..., None]
 
 ArchiveOption = Annotated[
     Path, typer.Option("--archive", "-a", envvar="LIKECASE_ARCHIVE", help="The archive's folder.")
@@ -38,13 +46,71 @@ def open_archive(path: Path) -> "Archive":
 
 
 def parse_where(filters: Sequence[str] | None) -> dict[str, object] | None:
-    from likecase.search.filter_text import parse_filters
-
+    """Return what `--where` was given as the filters that an archive takes."""
     return parse_filters(filters) if filters else None
 
 
 def parse_numbers(text: str, *, name: str) -> list[float]:
+    """Read numbers with commas between. `name` is the flag, for the error."""
     try:
         return [float(part) for part in re.split(r"[, ]+", text.strip())]
     except ValueError:
         raise QueryError(f"{name} takes numbers with commas between, but got {text}") from None
+
+
+def with_search_flags(*, evaluating: bool = False) -> Callable[[Command], Command]:
+    """Replace a command's keyword `options` by a flag for each search option in the registry.
+
+    The command gets their values in a dict, as `Archive.search` takes them.
+    """
+    offered = [option for option in OPTIONS.values() if option.in_evaluation or not evaluating]
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def with_flags(**given: Any) -> None:
+            options = {each.name: _value(each, given.pop(each.name)) for each in offered}
+            command(**given, options=options)
+
+        signature = inspect.signature(command)
+        parameters = list(signature.parameters.values())
+        at = list(signature.parameters).index("options")
+        parameters[at : at + 1] = [_parameter(each, evaluating=evaluating) for each in offered]
+        vars(with_flags)["__signature__"] = signature.replace(parameters=parameters)
+        return with_flags
+
+    return decorate
+
+
+def _flag(option: SearchOption) -> str:
+    return "--" + option.name.replace("_", "-")
+
+
+def _parameter(option: SearchOption, *, evaluating: bool) -> inspect.Parameter:
+    text, default = option.meaning, option.default
+    taken: Any = str | None
+    if option.kind in ("flag", "integer", "number"):
+        taken = option.annotation
+    elif option.kind == "numbers":
+        text += " Put commas between."
+    elif option.kind == "flag or text" and evaluating:  # A name would be that of every query.
+        taken, text = bool, text + " Here it takes no name."
+    elif option.kind == "flag or text":
+        default, text = None, text + f" Give the name, or '{SUGGESTED}'."
+    short = [f"-{option.name}"] if len(option.name) == 1 else []
+    annotation: Any = Annotated[taken, typer.Option(*short, _flag(option), help=text)]
+    return inspect.Parameter(
+        option.name,
+        inspect.Parameter.KEYWORD_ONLY,
+        default=default,
+        annotation=WhereOption if option.kind == "filters" else annotation,
+    )
+
+
+def _value(option: SearchOption, given: Any) -> Any:
+    if option.kind == "filters":
+        return parse_where(given)
+    if option.kind == "numbers":
+        return given and parse_numbers(given, name=_flag(option))
+    if option.kind == "flag or text":
+        return given == SUGGESTED or given or False
+    return given

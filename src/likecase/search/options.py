@@ -1,82 +1,225 @@
-"""The options of a search, checked."""
+"""The registry of search methods and options.
+
+Python's keywords, the command line, the REST schema and the page are all derived from it, so a
+new method is one entry in `METHODS` and a new option is one field of `Options`. It loads no
+numerical library, since `likecase --help` reads it.
+"""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, fields
 from numbers import Integral, Real
-from typing import Literal, TypedDict, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args, get_origin
 
 from likecase.errors import QueryError
-from likecase.store.filters import Where
 
-Method = Literal["image", "region", "locate", "mean", "shape"]
-Per = Literal["image", "series", "patient"]
 DEFAULT_K = 10
-ONLY_FOR = {"clusters": "mean", "single_cluster": "mean", "weights": "shape", "narrow": "shape"}
 
 
-class SearchOptions(TypedDict, total=False):
-    """The keywords of `Archive.search`. `Options` says what each means."""
+@dataclass(frozen=True)
+class SearchMethod:
+    """A way to rank."""
 
-    k: int | None
-    where: Where | None
-    other_patients: bool
-    same_patient: bool
-    per: Per
-    method: Method | None
-    threshold: float | None
-    learned: str | None
-    clusters: int | None
-    single_cluster: bool
-    weights: Sequence[float] | None
-    narrow: bool | str
+    name: str
+    title: str
+    summary: str
+    _: KW_ONLY
+    module: str
+    """Below `likecase.search.methods`, with `ranker(search)`. It is imported when it is needed."""
+    needs_region: bool = False
+    """Whether the query must have a mask or a box."""
+    takes_feedback: bool = True
+    takes_metric: bool = True
+
+
+METHODS = {
+    method.name: method
+    for method in (
+        SearchMethod("image", "Whole image", "Compare whole images.", module="image"),
+        SearchMethod(
+            "region",
+            "Region",
+            "Compare a lesion with the outlined ones.",
+            module="lesion.outlined",
+            needs_region=True,
+        ),
+        SearchMethod(
+            "locate",
+            "Locate",
+            "Look for a lesion anywhere in each image, outlined or not.",
+            module="lesion.outlined",
+            needs_region=True,
+        ),
+        SearchMethod(
+            "mean",
+            "Mean value",
+            "Compare mean grey levels, as El Houby does.",
+            module="mean",
+            takes_feedback=False,
+            takes_metric=False,
+        ),
+        SearchMethod(
+            "shape",
+            "Shape",
+            "Compare the shapes and places of components, as Pilevar does.",
+            module="shape.ranker",
+            takes_feedback=False,
+            takes_metric=False,
+        ),
+    )
+}
+
+if TYPE_CHECKING:
+    Method = str
+else:
+    Method = Literal[tuple(METHODS)]
+Per = Literal["image", "series", "patient"]
+
+
+@dataclass(frozen=True)
+class About:
+    """What an option's type and default do not say."""
+
+    title: str
+    """Its label in the page."""
+    help: str
+    _: KW_ONLY
+    minimum: int | None = None
+    methods: tuple[str, ...] = ()
+    """Those that it belongs to, or none if it is for all."""
+    in_evaluation: bool = True
+    """Whether `likecase evaluate` takes it."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    k: int | None = None
-    """How many hits: 10, or all within `threshold` if that is given."""
-    where: Where | None = None
-    other_patients: bool = False
-    """Leave out the query's patient, study and series, and copies of the query."""
-    same_patient: bool = False
-    """Look only in the other studies of the query's patient."""
-    per: Per = "series"
-    """Return the best image of each of these."""
-    method: Method | None = None
-    threshold: float | None = None
-    """The largest distance to return."""
-    learned: str | None = None
-    """Rank by the metric that `learn` fitted to this field."""
-    clusters: int | None = None
-    """For `mean`: El Houby's K."""
-    single_cluster: bool = False
-    """For `mean`: look in the nearest cluster alone, as the paper does."""
-    weights: Sequence[float] | None = None
-    """For `shape`: of the eight features."""
-    narrow: bool | str = False
-    """For `shape`: the class to narrow by, or True for the one that is suggested."""
+    """The options of one search, checked."""
+
+    k: Annotated[
+        int | None,
+        About("Hits", f"How many hits: {DEFAULT_K}, or all within a threshold.", minimum=1),
+    ] = None
+    threshold: Annotated[
+        float | None,
+        About("Threshold", "The largest distance to return.", minimum=0, in_evaluation=False),
+    ] = None
+    where: Annotated[
+        Mapping[str, object] | None,
+        About("Filters", "Look only among the images whose fields pass these filters."),
+    ] = None
+    other_patients: Annotated[
+        bool,
+        About(
+            "Other patients",
+            "Leave out the query's patient, study and series, and copies of the query.",
+            in_evaluation=False,
+        ),
+    ] = False
+    same_patient: Annotated[
+        bool,
+        About(
+            "Same patient",
+            "Look only in the other studies of the query's patient.",
+            in_evaluation=False,
+        ),
+    ] = False
+    per: Annotated[Per, About("One hit per", "Return the best image of each of these.")] = "series"
+    method: Annotated[
+        Method | None, About("Method", "How to rank. By default, the query decides.")
+    ] = None
+    learned: Annotated[
+        str | None, About("Learned", "Rank by the metric that is learned for this field.")
+    ] = None
+    clusters: Annotated[
+        int | None,
+        About("Clusters", "How many clusters: El Houby's K.", minimum=1, methods=("mean",)),
+    ] = None
+    single_cluster: Annotated[
+        bool,
+        About("One cluster", "Look in the nearest cluster alone.", methods=("mean",)),
+    ] = False
+    weights: Annotated[
+        Sequence[float] | None,
+        About("Weights", "The weights of the eight features.", methods=("shape",)),
+    ] = None
+    narrow: Annotated[
+        bool | str,
+        About(
+            "Narrow by class", "Look in the suggested class, or a named one.", methods=("shape",)
+        ),
+    ] = False
 
     def __post_init__(self) -> None:
-        for name in ("k", "clusters"):
-            value = getattr(self, name)
-            if value is not None and (not isinstance(value, Integral) or int(value) < 1):
-                raise QueryError(f"{name} must be a whole number from 1 up, but is {value!r}")
-        limit = self.threshold
-        if limit is not None and not (isinstance(limit, Real) and float(limit) >= 0):
-            raise QueryError(f"threshold must be a distance from 0 up, but is {limit!r}")
-        for name, choices in (("per", get_args(Per)), ("method", get_args(Method))):
-            if (value := getattr(self, name)) not in choices and (name, value) != ("method", None):
-                raise QueryError(f"{name} must be one of {', '.join(choices)}, but is {value!r}")
+        for option in OPTIONS.values():
+            if (value := getattr(self, option.name)) is not option.default:
+                option.check(value, self.method)
         if self.other_patients and self.same_patient:
             raise QueryError("other_patients and same_patient rule each other out")
-        for name, method in ONLY_FOR.items():
-            if getattr(self, name) is not getattr(Options, name) and self.method != method:
-                raise QueryError(f"{name} is an option of the {method} method")
-        if self.learned and self.method in ("mean", "shape"):
+        if self.learned and self.method and not METHODS[self.method].takes_metric:
             raise QueryError(f"the {self.method} method has no learned metric")
 
     @property
     def most(self) -> float:
         """How many hits to return at most."""
         return self.k or (DEFAULT_K if self.threshold is None else math.inf)
+
+
+OptionKind = Literal[
+    "flag", "integer", "number", "text", "choice", "numbers", "filters", "flag or text"
+]
+KINDS: dict[Any, OptionKind] = {
+    bool: "flag",
+    int | None: "integer",
+    float | None: "number",
+    str | None: "text",
+    Sequence[float] | None: "numbers",
+    Mapping[str, object] | None: "filters",
+    bool | str: "flag or text",
+}
+"""The types that every front end can take. A Literal is a "choice"."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchOption(About):
+    """All that a front end needs to know of one field of `Options`."""
+
+    name: str
+    annotation: Any
+    default: Any
+    kind: OptionKind
+    choices: tuple[str, ...]
+
+    @property
+    def meaning(self) -> str:
+        """Its help, with its choices and the methods that it belongs to."""
+        choices = f" One of {', '.join(self.choices)}." if self.choices else ""
+        methods = f" For {' and '.join(self.methods)}." if self.methods else ""
+        return self.help + choices + methods
+
+    def check(self, value: Any, method: str | None) -> None:
+        """Raise QueryError if a value other than the default is out of bounds or out of place."""
+        expected = None
+        lowest = -math.inf if self.minimum is None else self.minimum
+        if self.kind == "integer" and not (isinstance(value, Integral) and int(value) >= lowest):
+            expected = f"a whole number from {lowest} up"
+        elif self.kind == "number" and not (isinstance(value, Real) and float(value) >= lowest):
+            expected = f"a number from {lowest} up"
+        elif self.kind == "choice" and value not in self.choices:
+            expected = f"one of {', '.join(self.choices)}"
+        if expected:
+            raise QueryError(f"{self.name} must be {expected}, but is {value!r}")
+        if self.methods and method not in self.methods:
+            raise QueryError(f"{self.name} is an option of the {' or '.join(self.methods)} method")
+
+
+def _declared(name: str, hint: Any, default: Any) -> SearchOption:
+    annotation, about = get_args(hint)
+    literals = [part for part in (annotation, *get_args(annotation)) if get_origin(part) is Literal]
+    choices = get_args(literals[0]) if literals else ()
+    kind = "choice" if choices else KINDS[annotation]
+    return SearchOption(
+        name=name, annotation=annotation, default=default, kind=kind, choices=choices, **vars(about)
+    )
+
+
+OPTIONS = {each.name: _declared(each.name, each.type, each.default) for each in fields(Options)}

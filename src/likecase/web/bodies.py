@@ -1,16 +1,16 @@
 """What a request may say. Nothing here can name a path or a URL."""
 
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
 from fastapi import Query as InUrl
-from pydantic import BaseModel, ConfigDict, Field, StrictInt, model_validator
+from pydantic import BaseModel, ConfigDict, Field, StrictInt, create_model, model_validator
 
 from likecase.errors import QueryError
 from likecase.io.masks.polygons import fill
 from likecase.records import Hit, Image, Query
 from likecase.search.filter_text import parse_filters
-from likecase.search.options import Method, Per
+from likecase.search.options import OPTIONS, OptionKind, SearchOption
 from likecase.web import limits
 from likecase.web.state import AppState
 
@@ -96,33 +96,46 @@ class Subject(Shape):
 Examples = Annotated[list[Subject], Field(max_length=limits.MAX_FEEDBACK)]
 
 
-class Search(Subject):
+def _option_field(option: SearchOption) -> tuple[Any, Any]:
+    """Return the type and the default that an option has in JSON, with the server's limits."""
+    lowest = Field(ge=option.minimum)
+    types: dict[OptionKind, Any] = {
+        "integer": Annotated[StrictInt, lowest, Field(le=limits.MAX_K)] | None,
+        "number": Annotated[float, lowest] | None,
+        "text": Name | None,
+        "numbers": list[float] | None,
+        "flag or text": bool | Name,
+    }
+    if option.kind == "filters":
+        return Filters, []
+    field = Field(option.default, description=option.meaning)
+    return types.get(option.kind, option.annotation), field
+
+
+if TYPE_CHECKING:
+    OptionFields = Body
+else:
+    OptionFields = create_model(
+        "OptionFields", __base__=Body, **{name: _option_field(o) for name, o in OPTIONS.items()}
+    )
+
+
+class Search(Subject, OptionFields):
     """A query, and the options of `Archive.search`."""
 
     series: bool = False
     """Search with the image's whole series."""
     like: Examples = Field([])
     unlike: Examples = Field([])
-    k: Annotated[StrictInt, Field(ge=1, le=limits.MAX_K)] | None = None
-    """10 by default; with a `threshold`, the limit."""
-    threshold: Annotated[float, Field(ge=0)] | None = None
-    where: Filters = Field([])
-    other_patients: bool = False
-    same_patient: bool = False
-    per: Per = "series"
-    method: Method | None = None
-    learned: Name | None = None
-    clusters: Annotated[int, Field(ge=1, le=limits.MAX_K)] | None = None
-    single_cluster: bool = False
-    weights: list[float] | None = None
-    narrow: bool | Name = False
 
-    def asked(self, state: AppState) -> Query:
+    def with_feedback(self, state: AppState) -> Query:
+        """Return the query with its `like` and `unlike`."""
         like = [example.as_query(state) for example in self.like]
         unlike = [example.as_query(state) for example in self.unlike]
         return self.as_query(state, like=like, unlike=unlike)
 
-    def options(self) -> Any:
-        named = Search.model_fields.keys() - {*Subject.model_fields, "series", "like", "unlike"}
-        most = self.k or (None if self.threshold is None else limits.MAX_K)
-        return self.model_dump(include=named) | {"k": most, "where": parse_filters(self.where)}
+    def options(self) -> dict[str, Any]:
+        """Return the keywords for `Archive.search`. A threshold alone gives at most MAX_K hits."""
+        given = {name: getattr(self, name) for name in OPTIONS}
+        most = given["k"] or (None if given["threshold"] is None else limits.MAX_K)
+        return given | {"k": most, "where": parse_filters(given["where"])}

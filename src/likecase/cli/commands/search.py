@@ -11,10 +11,9 @@ from likecase.cli.options import (
     DEFAULT_ARCHIVE,
     ArchiveOption,
     JsonOption,
-    WhereOption,
     open_archive,
     parse_numbers,
-    parse_where,
+    with_search_flags,
 )
 from likecase.errors import QueryError
 
@@ -25,6 +24,7 @@ SHOWN = ("label", "class", "modality", "body_part", "patient", "date", "role")
 Text = str | None
 
 
+@with_search_flags()
 def command(
     query: Annotated[str, typer.Argument(help="A file, a folder of one series, or an image's id.")],
     archive: ArchiveOption = DEFAULT_ARCHIVE,
@@ -34,28 +34,10 @@ def command(
     patient: Annotated[Text, typer.Option(help="The query's patient id.")] = None,
     like: Annotated[list[str] | None, typer.Option(help="A good hit's id or file.")] = None,
     unlike: Annotated[list[str] | None, typer.Option(help="A bad hit's id or file.")] = None,
-    k: Annotated[
-        int | None, typer.Option("-k", "--k", help="How many hits.  [default: 10]")
-    ] = None,
-    threshold: Annotated[float | None, typer.Option(help="The largest distance.")] = None,
-    where: WhereOption = None,
-    other_patients: Annotated[
-        bool, typer.Option("--other-patients", help="Leave out the query's patient.")
-    ] = False,
-    same_patient: Annotated[
-        bool, typer.Option("--same-patient", help="Only that patient's other studies.")
-    ] = False,
-    per: Annotated[str, typer.Option(help="One hit for each image, series or patient.")] = "series",
-    method: Annotated[Text, typer.Option(help="image, region, locate, mean or shape.")] = None,
     series: Annotated[bool, typer.Option("--series", help="Search with its whole series.")] = False,
-    learned: Annotated[Text, typer.Option(help="Use the metric learned for this field.")] = None,
+    *,
+    options: dict[str, Any],
     suggest: Annotated[Text, typer.Option(help="Also suggest a value for this field.")] = None,
-    clusters: Annotated[int | None, typer.Option(help="For mean: how many clusters.")] = None,
-    single_cluster: Annotated[
-        bool, typer.Option("--single-cluster", help="For mean: the nearest cluster alone.")
-    ] = False,
-    weights: Annotated[Text, typer.Option(help="For shape: eight weights, with commas.")] = None,
-    narrow: Annotated[Text, typer.Option(help="For shape: a class, or 'suggested'.")] = None,
     json: JsonOption = False,
     csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
     html: Annotated[Path | None, typer.Option(help="Write a contact sheet to this file.")] = None,
@@ -76,20 +58,7 @@ def command(
         like=[_example(each) for each in like or ()],
         unlike=[_example(each) for each in unlike or ()],
     )
-    options: Any = {
-        "k": k,
-        "threshold": threshold,
-        "where": parse_where(where),
-        "other_patients": other_patients,
-        "same_patient": same_patient,
-        "per": per,
-        "method": method,
-        "learned": learned,
-        "clusters": clusters,
-        "single_cluster": single_cluster,
-        "weights": weights and parse_numbers(weights, name="--weights"),
-        "narrow": narrow == "suggested" or narrow or False,
-    }
+    learned = options["learned"]
     with open_archive(archive) as opened:
         hits = (opened.search_series if series else opened.search)(asked, **options)
         suggestion = opened.suggest(asked, suggest, where=options["where"]) if suggest else None
@@ -113,6 +82,7 @@ def command(
 
 
 def print_hits(hits: Sequence["Hit"], *, also: Sequence[str] = ()) -> None:
+    """Print a table of hits, with the usual fields and those in `also`."""
     if not hits:
         print("no hits")
         return
@@ -139,5 +109,5 @@ def _remarks(hit: "Hit") -> str:
 
 
 def _example(text: str) -> str | int:
-    """DICOM files are often called 1, 2, 3, so a file of that name comes before an id."""
+    """Take digits for an id, unless a file has that name, as DICOM files often do."""
     return int(text) if text.isdecimal() and not os.path.lexists(text) else text

@@ -10,6 +10,7 @@ from likecase.render.anonymous import ExportField
 from likecase.render.hits import Hits
 from likecase.render.plain import region_json
 from likecase.search.filter_text import parse_filters
+from likecase.search.options import METHODS, OPTIONS, OptionKind
 from likecase.web.bodies import Filters, Id, Name, Search, Subject
 from likecase.web.downloads import DOWNLOAD, Download, DownloadChoices
 from likecase.web.replies import Case, Json, Outlined, Reply, case_json
@@ -41,6 +42,38 @@ class Suggested(Reply):
 class OutlineRequest(Subject):
     x: Id
     y: Id
+
+
+class MethodReply(Reply):
+    name: str
+    title: str
+    summary: str
+    needs_region: bool
+    takes_feedback: bool
+    takes_metric: bool
+
+
+class OptionReply(Reply):
+    name: str
+    title: str
+    help: str
+    kind: OptionKind
+    default: bool | float | str | None
+    choices: list[str]
+    minimum: int | None
+    methods: list[str]
+    """Those that it belongs to, or none if it is for all."""
+
+
+class RegistryReply(Reply):
+    methods: list[MethodReply]
+    options: list[OptionReply]
+
+
+@router.get("/methods", response_model=RegistryReply)
+def methods() -> Any:
+    """The search methods and options, for building a form."""
+    return {"methods": [*map(vars, METHODS.values())], "options": [*map(vars, OPTIONS.values())]}
 
 
 @router.post("/search", response_model=Found)
@@ -90,9 +123,11 @@ def outline(state: State, body: OutlineRequest) -> Any:
 
 def _hits(state: AppState, body: Search) -> Hits:
     run = state.archive.search_series if body.series else state.archive.search
-    return run(body.asked(state), **body.options())
+    return run(body.with_feedback(state), **body.options())
 
 
 def _download(state: AppState, body: Search) -> Download:
     hits = _hits(state, body)
-    return Download(hits, f"{hits.method} search", query=state.archive.preview(body.asked(state)))
+    return Download(
+        hits, f"{hits.method} search", query=state.archive.preview(body.with_feedback(state))
+    )

@@ -1,6 +1,6 @@
 // What every screen needs to know of the archive, and which field counts as the label.
 
-/** @import { Facet, Overview } from "./types.js" */
+/** @import { Overview, Registry } from "./types.js" */
 import { get } from "./api.js";
 import { dealColours } from "./ui/colours.js";
 
@@ -8,16 +8,17 @@ const LIKELY_LABELS = ["label", "class", "finding", "diagnosis", "view", "body_p
 
 /** @type {Overview} */
 export let archive;
+/** @type {Registry} The search methods and their options. */
+export let registry;
 export let labelField = "";
 /** Fires "change" when the archive's contents or the label field have changed. */
 export const changes = new EventTarget();
 
 export async function refresh() {
-  archive = await get("archive");
+  [archive, registry] = await Promise.all([get("archive"), registry ?? get("methods")]);
   const wanted = [localStorage.getItem("label") ?? "", ...LIKELY_LABELS];
   const field = wanted.find((name) => Object.hasOwn(archive.fields, name)) ?? "";
   if (field !== labelField) {
-    /** @type {Facet[]} */
     const facets = await get("facets", { limit: 100 });
     const values = facets.find((facet) => facet.field === field)?.counts ?? [];
     labelField = field;

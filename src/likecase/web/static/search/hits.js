@@ -9,7 +9,7 @@ import { button, iconButton } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
 import { offerToSave } from "../ui/save.js";
-import { refinable } from "./options.js";
+import { takesFeedback } from "./options.js";
 import { exampleOf, searchLink, subjectOf } from "./query.js";
 
 const VERDICTS = /** @type {const} */ (["like", "unlike"]);
@@ -39,7 +39,7 @@ export function hitCard(hit, rank, params) {
  * @param {URLSearchParams} params
  */
 export function verdictButtons(hit, name, params) {
-  return (refinable(params) ? VERDICTS : []).map((verdict) =>
+  return (takesFeedback(params) ? VERDICTS : []).map((verdict) =>
     iconButton(
       verdict,
       `${verdict === "like" ? "More" : "Less"} like ${name}`,

@@ -1,77 +1,117 @@
+// A search's options, as controls and as part of a request. The server's registry declares them.
+
+/** @import { Option } from "../types.js" */
 /** @import { Choice } from "../ui/controls.js" */
 import { change } from "../address.js";
-import { archive } from "../archive.js";
+import { archive, registry } from "../archive.js";
 import { checkbox, input, labelled, select } from "../ui/controls.js";
 
-/** @type {Choice[]} */
-const METHODS = [
-  ["", "Automatic"],
-  ["image", "Whole image"],
-  ["region", "Region"],
-  ["locate", "Locate"],
-  ["shape", "Shape"],
-  ["mean", "Mean value"],
-];
 /** @type {Choice[]} */
 const PATIENTS = [
   ["other", "Others"],
   ["all", "All"],
   ["same", "Same one"],
 ];
-/** @type {Choice[]} */
-const GROUPS = [
-  ["series", "Series"],
-  ["patient", "Patient"],
-  ["image", "Image"],
-];
+/** These have the filter bar, "Show more" and the menu of patients in place of a control each. */
+const SET_ELSEWHERE = ["where", "k", "other_patients", "same_patient"];
 
 /**
  * @param {URLSearchParams} params
  * @param {string} patients
  */
 export function searchOptions(params, patients) {
-  const method = params.get("method");
-  const ofSeries = params.has("series");
   const hasPart = ["region", "box", "outline", "mask"].some((name) => params.has(name));
-  const methods = METHODS.filter(([name]) => hasPart || !/region|locate/.test(name));
-  /** @type {(name: string) => (value: string | boolean) => void} */
-  const set = (name) => (value) => change({ [name]: value || null, hit: null });
-  const threshold = {
-    type: "number",
-    min: 0,
-    step: "any",
-    placeholder: "none",
-    value: params.get("threshold"),
-  };
+  /** @type {Choice[]} */
+  const methods = registry.methods
+    .filter((method) => hasPart || !method.needs_region)
+    .map(({ name, title }) => [name, title]);
+  const menu = select("Method", [["", "Automatic"], ...methods], params.get("method"), chooseMethod);
+  menu.title = methodOf(params)?.summary ?? "";
+  const controls = applying(params)
+    .filter(({ name }) => name !== "method" && !SET_ELSEWHERE.includes(name))
+    .map((option) => Object.assign(control(option, params), { title: option.help }));
   return [
-    !ofSeries && select("Method", methods, method, chooseMethod),
-    select("Patients", PATIENTS, patients, set("patients")),
-    select("One hit per", ofSeries ? GROUPS.slice(0, 2) : GROUPS, params.get("per"), set("per")),
-    !ofSeries &&
-      refinable(params) &&
-      archive.learned.length > 0 &&
-      select("Learned", [["", "No"], ...archive.learned], params.get("learned"), set("learned")),
-    labelled("Threshold", input("Threshold", threshold, set("threshold"))),
-    method === "shape" && checkbox("Narrow by class", params.has("narrow"), set("narrow")),
-    method === "mean" &&
-      checkbox("One cluster", params.has("single_cluster"), set("single_cluster")),
+    !params.has("series") && menu,
+    select("Patients", PATIENTS, patients, (value) => change({ patients: value, hit: null })),
+    ...controls,
   ];
 }
 
 /**
- * Whether feedback and learned metrics apply.
+ * Returns the options that a URL sets, as the API takes them.
  * @param {URLSearchParams} params
  */
-export const refinable = (params) =>
-  !params.has("series") && !/shape|mean/.test(params.get("method") ?? "");
+export function optionValues(params) {
+  const given = applying(params).filter(({ name }) => params.has(name));
+  return Object.fromEntries(given.map((option) => [option.name, valueOf(option, params)]));
+}
+
+/** @param {URLSearchParams} params */
+export const methodOf = (params) =>
+  registry.methods.find(({ name }) => name === params.get("method"));
+
+/** @param {URLSearchParams} params */
+export const takesFeedback = (params) =>
+  !params.has("series") && (methodOf(params)?.takes_feedback ?? true);
+
+/** @param {URLSearchParams} params */
+const takesMetric = (params) => !params.has("series") && (methodOf(params)?.takes_metric ?? true);
+
+/**
+ * Returns the options that the chosen method takes.
+ * @param {URLSearchParams} params
+ */
+const applying = (params) =>
+  registry.options.filter(({ name, methods }) =>
+    name === "learned"
+      ? takesMetric(params) && (archive.learned.length > 0 || params.has(name))
+      : !methods.length || methods.includes(params.get("method") ?? ""),
+  );
+
+/** @type {(option: Option, params: URLSearchParams) => HTMLElement} */
+function control({ name, title, kind, choices, minimum, default: usual }, params) {
+  const value = params.get(name);
+  /** @param {string | boolean} chosen */
+  const set = (chosen) => change({ [name]: chosen || null, hit: null });
+  if (name === "learned") return select(title, [["", "No"], ...archive.learned], value, set);
+  if (kind === "flag" || kind === "flag or text") return checkbox(title, value !== null, set);
+  if (kind === "choice") {
+    /** @type {Choice[]} */
+    const offered = choices
+      .filter((choice) => !(params.has("series") && name === "per" && choice === "image"))
+      .map((choice) => [choice, choice[0].toUpperCase() + choice.slice(1)]);
+    return select(title, offered, value ?? String(usual), set);
+  }
+  const attributes = {
+    integer: { type: "number", min: minimum, placeholder: "auto" },
+    number: { type: "number", min: minimum, step: "any", placeholder: "none" },
+    numbers: { pattern: String.raw`\s*[\d.]+([, ]+[\d.]+)*\s*`, placeholder: "1, 2, …" },
+    text: {},
+    filters: {},
+  }[kind];
+  return labelled(title, input(title, { ...attributes, value }, set));
+}
+
+/** @type {(option: Option, params: URLSearchParams) => unknown} */
+function valueOf({ name, kind }, params) {
+  const text = params.get(name) ?? "";
+  if (kind === "flag" || kind === "flag or text") return true;
+  if (kind === "integer" || kind === "number") return Number(text);
+  if (kind === "numbers") return text.trim().split(/[, ]+/).map(Number);
+  return kind === "filters" ? params.getAll(name) : text;
+}
 
 /**
  * Each method has its own scale of distances, so a threshold does not carry over.
  * @param {string} method
  */
 function chooseMethod(method) {
-  const unrefined = refinable(new URLSearchParams({ method }))
-    ? {}
-    : { like: null, unlike: null, learned: null };
-  change({ method, threshold: null, hit: null, ...unrefined });
+  const chosen = new URLSearchParams({ method });
+  change({
+    method,
+    threshold: null,
+    hit: null,
+    ...(takesFeedback(chosen) ? {} : { like: null, unlike: null }),
+    ...(takesMetric(chosen) ? {} : { learned: null }),
+  });
 }

@@ -4,19 +4,10 @@
 /** @import { Box, Case, Point, Shape } from "../types.js" */
 import { current, link } from "../address.js";
 import { get, post } from "../api.js";
+import { registry } from "../archive.js";
+import { methodOf, optionValues } from "./options.js";
 
 export const FIRST_HITS = 24;
-/** The options that outlast a change of query. */
-const LASTING = [
-  "where",
-  "patients",
-  "per",
-  "method",
-  "learned",
-  "threshold",
-  "narrow",
-  "single_cluster",
-];
 
 /**
  * Returns a link that searches with something else, under the options of the search at hand.
@@ -24,11 +15,12 @@ const LASTING = [
  */
 export function searchLink(subject) {
   const { screen, params } = current();
+  const names = ["patients", ...registry.options.map(({ name }) => name)];
   const lasting = new URLSearchParams(
-    [...params].filter(([name]) => screen === "search" && LASTING.includes(name)),
+    [...params].filter(([name]) => screen === "search" && name !== "k" && names.includes(name)),
   );
   const hasPart = subject.box || subject.outline || subject.region;
-  if (!hasPart && /region|locate/.test(lasting.get("method") ?? "")) lasting.delete("method");
+  if (!hasPart && methodOf(lasting)?.needs_region) lasting.delete("method");
   if (subject.series)
     for (const name of ["method", "learned", "threshold", "per"]) lasting.delete(name);
   return link("search", subject, lasting);
@@ -103,22 +95,15 @@ export function subjectBody(params) {
  * @param {string} patients "all", "other" or "same".
  */
 export function searchBody(params, patients) {
-  const method = params.get("method");
   return {
     ...subjectBody(params),
+    ...optionValues(params),
     series: params.has("series"),
     like: params.getAll("like").map(exampleBody),
     unlike: params.getAll("unlike").map(exampleBody),
     k: number(params, "k") ?? FIRST_HITS,
-    threshold: number(params, "threshold"),
-    where: params.getAll("where"),
     other_patients: patients === "other",
     same_patient: patients === "same",
-    per: params.get("per") ?? "series",
-    method,
-    learned: params.get("learned"),
-    narrow: method === "shape" && params.has("narrow"),
-    single_cluster: method === "mean" && params.has("single_cluster"),
   };
 }
 

@@ -19,7 +19,7 @@ import { componentMarks } from "./components.js";
 import { Editor } from "./editor.js";
 import { judge } from "./hits.js";
 import { Inspector } from "./inspector.js";
-import { refinable } from "./options.js";
+import { takesFeedback } from "./options.js";
 import { askedShape, number, searchLink, shapeValues } from "./query.js";
 import { Results } from "./results.js";
 
@@ -157,7 +157,7 @@ export function searchScreen() {
     const verdict = /** @type {const} */ ({ l: "like", u: "unlike" })[event.key];
     if (step && compared)
       change({ hit: (results.hits[results.hits.indexOf(compared) + step] ?? compared).id });
-    else if (verdict && hit && refinable(current().params)) judge(hit, verdict);
+    else if (verdict && hit && takesFeedback(current().params)) judge(hit, verdict);
     else if (event.key === "c") change({ hit: (hit ?? results.hits[0])?.id });
     else if (event.key === "Escape") {
       editor.redrawing = null;
