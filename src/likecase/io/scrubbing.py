@@ -6,10 +6,11 @@ from collections.abc import Iterable, Iterator
 from datetime import date
 from itertools import groupby, permutations
 
-HAN_AND_HANGUL = "\u3005-\u3007\u3400-\u9fff\uac00-\ud7a3\uf900-\ufaff\U00020000-\U000323af"
-UNSPACED = f"{HAN_AND_HANGUL}\u3041-\u30ff\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
-"""Scripts with no breaks between words: those two, kana, Thai, Lao, Burmese and Khmer."""
-SPACED_LETTER = rf"[^\W\d_{UNSPACED}]"
+HAN_AND_HANGUL = re.compile(
+    "[\u3005-\u3007\u3400-\u9fff\uac00-\ud7a3\uf900-\ufaff\U00020000-\U000323af]+"
+)
+OTHER_UNSPACED = re.compile("[\u3041-\u30ff\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]")
+"""Kana, Thai, Lao, Burmese and Khmer. Like those two, they have no breaks between words."""
 LONGEST_WHOLE_WORD = 4
 """Shorter names are only taken as whole words: "Li" must not cost "liver" its start."""
 
@@ -27,45 +28,49 @@ def scrub_text(text: str, names: Iterable[str], born: date | None = None) -> str
     and half-width characters are the ordinary ones.
     """
     plain = unicodedata.normalize("NFKC", text)
-    patterns = {pattern for name in names for pattern in _name_patterns(name)}
     folded = plain.translate(KANA)
+    patterns = [pattern for name in names for pattern in _name_patterns(name)]
+    patterns += [(pattern, False) for pattern in (_date_patterns(born) if born else ())]
     secret: set[int] = set()
-    for pattern in (*patterns, *(_date_patterns(born) if born else ())):
+    for pattern, whole_word in patterns:
         for found in re.finditer(pattern, folded, re.IGNORECASE):
-            secret.update(range(*found.span()))
+            neighbours = folded[: found.start()][-1:] + folded[found.end() :][:1]
+            if not (whole_word and "spaced" in map(_script, neighbours)):
+                secret.update(range(*found.span()))
     if not secret:
         return text
     runs = groupby(range(len(plain)), secret.__contains__)
     return "".join("*" if hidden else "".join(plain[at] for at in run) for hidden, run in runs)
 
 
-def _name_patterns(name: str) -> Iterator[str]:
+def _name_patterns(name: str) -> Iterator[tuple[str, bool]]:
+    """Yield the pattern of each part of a name, and whether it counts only as a whole word."""
     # "=" parts the alphabetic, ideographic and phonetic spellings (PS3.5 6.2.1.2).
     for spelling in unicodedata.normalize("NFKC", name).translate(KANA).split("="):
-        parts = [(kind, "".join(run)) for kind, run in groupby(spelling, _script) if kind]
-        for kind, part in parts:
-            if kind == "unspaced":
-                yield r"\s?".join(part)
-            elif len(part) > LONGEST_WHOLE_WORD:
-                yield part
-            elif len(part) > 1:
-                yield f"(?<!{SPACED_LETTER}){part}(?!{SPACED_LETTER})"
-        # A name in pinyin is often run together, as in "LiNa".
-        if len(spaced := [part for kind, part in parts if kind == "spaced" and part[1:]]) > 1:
-            joined = "|".join(first + second for first, second in permutations(spaced[:4], 2))
-            yield f"(?<!{SPACED_LETTER})(?:{joined})(?!{SPACED_LETTER})"
-        if len(parts) == 1 and re.fullmatch(f"[{HAN_AND_HANGUL}]{{2,}}", whole := parts[0][1]):
-            # Nothing says where the family name ends, so take it in each usual place.
-            cuts = (1,) if len(whole) == 2 else (1, 2) if len(whole) == 3 else (2, 3)
-            yield from (whole[:cut] for cut in cuts)
-            yield from (whole[cut:] for cut in cuts if len(whole[cut:]) > 1 or len(whole) == 2)
+        parts = [(script, "".join(run)) for script, run in groupby(spelling, _script) if script]
+        words = [part for script, part in parts if script == "spaced" and len(part) > 1]
+        yield from ((word, len(word) <= LONGEST_WHOLE_WORD) for word in words)
+        # A short name in pinyin is often run together, as in "LiNa".
+        yield from ((first + second, True) for first, second in permutations(words[:3], 2))
+        yield from ((r"\s?".join(part), False) for script, part in parts if script == "unspaced")
+        if len(parts) == 1 and HAN_AND_HANGUL.fullmatch(whole := parts[0][1]):
+            yield from ((part, False) for part in _likely_parts(whole))
+
+
+def _likely_parts(whole: str) -> list[str]:
+    """Cut a Chinese, Japanese or Korean name at each place where a family name often ends."""
+    if len(whole) <= 2:
+        return list(whole)
+    cuts = (1, 2) if len(whole) == 3 else (2, 3)
+    return [whole[:cut] for cut in cuts] + [whole[cut:] for cut in cuts if len(whole) - cut > 1]
 
 
 def _script(character: str) -> str | None:
     """Return "spaced" or "unspaced" for a letter or its mark, and None for anything else."""
     if unicodedata.category(character)[0] not in "LM":
         return None
-    return "unspaced" if re.match(f"[{UNSPACED}]", character) else "spaced"
+    unspaced = HAN_AND_HANGUL.match(character) or OTHER_UNSPACED.match(character)
+    return "unspaced" if unspaced else "spaced"
 
 
 def _date_patterns(born: date) -> Iterator[str]:

@@ -30,6 +30,8 @@ OLDEST_AGE = 89
 LARGEST_NUMBER = 99_999
 MOST_DIGITS, MOST_WORDS, MOST_BYTES = 3, 6, 64
 """In a finding or a code, such as C71.9 or "invasive ductal carcinoma"."""
+SHORT_ID = 3
+"""An id of up to so many characters is only looked for as a whole word."""
 EXAMPLES = 3
 
 MONTH = (
@@ -40,7 +42,7 @@ DATE_OR_GREAT_AGE = re.compile(
     rf"{MONTH}\W*\d|\d\w*\W*{MONTH}|(?<![a-z])\d+/\d|\d[月월]|(9\d|1[01]\d)\W?(y|[歳岁歲세])",
     re.IGNORECASE,
 )
-ID_FIELD = re.compile(r"patient|subject|issuer|accession|mrn|(^|[\W_])u?id$")
+ID_FIELD = re.compile(r"patient|subject|accession|mrn|(^|[\W_])u?id$")
 NAME_FIELD = re.compile(r"(patient|first|last|sur|given|family|full|^)[\W_]?name$|^patient$")
 
 
@@ -61,13 +63,14 @@ def review_fields(hits: Sequence[Hit]) -> list[ExportField]:
     since a table may put anything in any column. One doubtful value withholds the whole field.
     """
     rows = [fields_with_note(hit) for hit in hits]
-    present = dict.fromkeys(name for row in rows for name in row)
+    doubts: dict[str, str | None] = {}
+    for row in rows:
+        doubts |= {name: _doubt(name, row) for name in row if not doubts.get(name)}
     reviewed = []
-    for name in [n for n in dict.fromkeys([*FINDINGS, *CODES, *NUMBERS, *present]) if n in present]:
-        having = [row for row in rows if name in row]
-        doubt = next(filter(None, (_doubt(name, row) for row in having)), None)
-        values = dict.fromkeys(str(_exported(name, row[name])) for row in having)
-        reviewed.append(ExportField(name, doubt, list(values)[:EXAMPLES]))
+    for name in dict.fromkeys([*FINDINGS, *CODES, *NUMBERS, *doubts]):
+        values = dict.fromkeys(str(_exported(name, row[name])) for row in rows if name in row)
+        if values:
+            reviewed.append(ExportField(name, doubts[name], list(values)[:EXAMPLES]))
     return sorted(reviewed, key=lambda field: field.withheld is not None)
 
 
@@ -123,7 +126,8 @@ def _doubt(name: str, row: Fields) -> str | None:
 
 
 def _repeats_identity(text: str, row: Fields) -> bool:
-    ids = [str(value) for name, value in row.items() if ID_FIELD.search(name)]
+    folded = text.casefold()
+    ids = [str(value).casefold() for name, value in row.items() if ID_FIELD.search(name)]
     # An id such as "glioma_12" is no name, and must not cost the label "glioma".
     names = [
         value
@@ -131,7 +135,7 @@ def _repeats_identity(text: str, row: Fields) -> bool:
         if NAME_FIELD.search(name) and isinstance(value, str) and not re.search(r"\d", value)
     ]
     return scrub_text(text, names) != text or any(
-        re.search(rf"(?<![a-z0-9]){re.escape(each)}(?![a-z0-9])", text, re.IGNORECASE)
-        or (len(each) > MOST_DIGITS and each.casefold() in text.casefold())
+        len(each) > SHORT_ID or re.search(rf"(?<![a-z0-9]){re.escape(each)}(?![a-z0-9])", folded)
         for each in ids
+        if each in folded
     )
