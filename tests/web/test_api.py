@@ -18,14 +18,14 @@ import likecase
 from likecase import Image, Query, Region
 from likecase.render.plain import outlines
 from likecase.web import limits, uploads
-from likecase.web.bodies import Shape
-from likecase.web.routes.search import Found
+from likecase.web.bodies import ShapeRequest
+from likecase.web.routes.search import SearchReply
 from tests.io import files
 
 
 def ranking(answer):
     assert answer.status_code == 200, answer.text
-    return [(hit.id, hit.distance) for hit in Found.model_validate(answer.json()).hits]
+    return [(hit.id, hit.distance) for hit in SearchReply.model_validate(answer.json()).hits]
 
 
 def ranked(hits):
@@ -70,7 +70,9 @@ def test_searches_give_what_the_python_api_does(archive, api):
 @given(arrays(bool, (9, 12)).filter(np.any))
 def test_a_region_that_is_sent_back_as_its_outlines_is_the_same_to_the_pixel(mask):
     region = Region(0, 0, "drawn", None, (0, 0, 12, 9), 0, mask, mask.shape)
-    assert np.array_equal(Shape(outlines=outlines(region)).drawn_on(Image(mask))["mask"], mask)
+    assert np.array_equal(
+        ShapeRequest(outlines=outlines(region)).drawn_on(Image(mask))["mask"], mask
+    )
 
 
 def test_refusals_name_their_cause(api):

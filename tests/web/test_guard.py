@@ -13,7 +13,7 @@ import pytest
 from likecase import LikecaseError
 from likecase.web.settings import Settings
 
-READING_POSTS = {"search", "export_hits", "suggest", "preview", "outline"}
+READING_POSTS = {"search", "export_hits", "review_hits_export", "suggest", "preview", "outline"}
 UPLOADING = {"upload", "upload_mask", "forget_upload"}
 
 

@@ -40,6 +40,7 @@ def test_the_page_offers_each_method_with_its_own_options(archive, visit):
     archive.segment([1, 4, 7, 10])
     menu.select_option("shape")
     expect(page.get_by_label("Clusters")).to_have_count(0)
-    page.get_by_label("Weights").fill("1, 0, 0, 0, 0, 0, 0, 2.5")
+    page.get_by_label("Weights").fill("0.25, 0, 0, 0, 0, 0, 0, .75")
     page.keyboard.press("Enter")
-    expect_hits(page, archive.search(4, k=24, method="shape", weights=[1, 0, 0, 0, 0, 0, 0, 2.5]))
+    weights = [0.25, 0, 0, 0, 0, 0, 0, 0.75]
+    expect_hits(page, archive.search(4, k=24, method="shape", weights=weights))

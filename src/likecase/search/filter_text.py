@@ -1,4 +1,4 @@
-"""Filters as people type them, on the command line and in a URL."""
+"""Parse filters as people type them, on the command line and in a URL."""
 
 import csv
 import re

@@ -140,7 +140,7 @@ class Options:
     ] = False
     weights: Annotated[
         Sequence[float] | None,
-        About("Weights", "The weights of the eight features.", methods=("shape",)),
+        About("Weights", "The weights of the eight features, which sum to 1.", methods=("shape",)),
     ] = None
     narrow: Annotated[
         bool | str,

@@ -1,4 +1,4 @@
-"""What a request may say. Nothing here can name a path or a URL."""
+"""The request bodies that several routes share. None can name a path or a URL."""
 
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
@@ -28,11 +28,13 @@ UrlFilters = Annotated[
 
 
 class Body(BaseModel):
+    """The base of every request body. It refuses unknown keys, NaN and infinity."""
+
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
 
 
-class Shape(Body):
-    """In the image's own pixels, with (0, 0) at the outer corner of the first one."""
+class ShapeRequest(Body):
+    """A box or outlines, in the image's pixels. (0, 0) is the first pixel's outer corner."""
 
     box: tuple[Coordinate, Coordinate, Coordinate, Coordinate] | None = None
     """x0, y0, x1, y1."""
@@ -56,20 +58,21 @@ class Shape(Body):
         return {"box": self.box, "mask": fill(rings, (shape[0], shape[1]))}
 
 
-class Subject(Shape):
-    """One of `image`, `region`, `upload` and `vector`, and optionally a part of it."""
+class QueryRequest(ShapeRequest):
+    """What to search with: one of `image`, `region`, `upload` and `vector`, or a part of it."""
 
     image: Id | None = None
     region: Id | None = None
     upload: Name | None = None
     vector: Annotated[list[float], Field(min_length=1)] | None = None
     frame: Id | None = None
-    """Of an upload. Without it, a volume is a series search."""
+    """Which frame of an upload. Without it, a volume is a series search."""
     mask: Name | None = None
-    """What /api/masks answered."""
+    """The key of a mask that was sent to /api/masks."""
     patient: Name | None = None
 
     def as_query(self, state: AppState, **feedback: Any) -> Query:
+        """Return the Query that this stands for, with ids and uploads looked up."""
         if sum(x is not None for x in (self.image, self.region, self.upload, self.vector)) != 1:
             raise QueryError("give exactly one of image, region, upload and vector")
         archive, uploads = state.archive, state.uploads
@@ -93,7 +96,7 @@ class Subject(Shape):
         return state.archive.get(self.image)
 
 
-Examples = Annotated[list[Subject], Field(max_length=limits.MAX_FEEDBACK)]
+Examples = Annotated[list[QueryRequest], Field(max_length=limits.MAX_FEEDBACK)]
 
 
 def _option_field(option: SearchOption) -> tuple[Any, Any]:
@@ -120,7 +123,7 @@ else:
     )
 
 
-class Search(Subject, OptionFields):
+class SearchRequest(QueryRequest, OptionFields):
     """A query, and the options of `Archive.search`."""
 
     series: bool = False

@@ -1,4 +1,4 @@
-"""What the routes answer, for the schema and for checking."""
+"""The replies that several routes share, as the schema describes them."""
 
 import json
 from functools import lru_cache
@@ -23,19 +23,25 @@ Pair = Field(min_length=2, max_length=2)
 
 class Json(JSONResponse):
     def render(self, content: Any) -> bytes:
-        """Escapes all but ASCII, since a file's name need not be valid text."""
+        """Escape all but ASCII, since a file's name need not be valid text."""
         return json.dumps(content, separators=(",", ":")).encode()
 
 
 class Reply(BaseModel):
+    """The base of every reply. Its attributes' docstrings go into the schema."""
+
     model_config = ConfigDict(use_attribute_docstrings=True)
 
 
 class Refusal(Reply):
+    """Why a request was refused."""
+
     detail: str
 
 
-class Outlined(Reply):
+class RegionReply(Reply):
+    """A `Region`, with closed rings of (x, y) in place of its mask."""
+
     id: int
     image: int
     origin: Origin
@@ -45,7 +51,7 @@ class Outlined(Reply):
     outlines: list[list[Annotated[list[float], Pair]]]
 
 
-class View(Reply):
+class ViewReply(Reply):
     """How to show the stored pixels as radiologists read them. Thumbnails are so already."""
 
     shape: Annotated[list[int], Pair]
@@ -57,7 +63,7 @@ class View(Reply):
     """The patient's directions at the top, right, bottom and left, once turned; or none."""
 
 
-class Case(Reply):
+class HitReply(Reply):
     """An image, with the attributes of a `Hit`."""
 
     id: int
@@ -69,15 +75,16 @@ class Case(Reply):
     exact: bool
     missing: bool
     box: Box | None
-    region: Outlined | None
+    region: RegionReply | None
     size_mm: float | None
     heat: list[list[float]] | None
     details: dict[str, Any]
-    view: View | None
+    view: ViewReply | None
     """None for a vector that was made elsewhere."""
 
 
 def case_json(hit: Hit) -> dict[str, Any]:
+    """Return a hit as the plain values of a HitReply."""
     if hit.shape is None:
         return hit_json(hit) | {"view": None}
     axes = None if hit.affine is None else hit.affine[:3, :3].astype(float).tobytes()
@@ -86,7 +93,10 @@ def case_json(hit: Hit) -> dict[str, Any]:
 
 @lru_cache(256)
 def _upright(axes: bytes | None) -> dict[str, Any]:
-    """Remembered, since it costs as much as finding a hit, and most images share their axes."""
+    """Return the turn and the letters for an affine's axes.
+
+    It is cached, since it costs as much as finding a hit, and most images share their axes.
+    """
     if axes is None:
         return {"turn": vars(Turn()), "letters": []}
     affine = np.frombuffer(axes).reshape(3, 3)
@@ -95,7 +105,7 @@ def _upright(axes: bytes | None) -> dict[str, Any]:
 
 
 def _letters(upright: Affine) -> list[str]:
-    """As in Patient Orientation (PS3.3 C.7.6.1.1.1): the main direction first."""
+    """Name the patient's direction at each edge, the main one first (PS3.3 C.7.6.1.1.1)."""
     right, down = (upright[:3, :2] / np.linalg.norm(upright[:3, :2], axis=0)).T.tolist()
 
     def named(cosines: list[float], sign: int) -> str:

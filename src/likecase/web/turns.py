@@ -12,12 +12,13 @@ T = TypeVar("T")
 
 
 class Turns:
-    """Thirty threads that each need a millisecond spend more on passing the interpreter's lock."""
+    """Run quick calls one at a time. In parallel they lose more to the GIL than they gain."""
 
     def __init__(self) -> None:
         self._gate = asyncio.Lock()
 
     async def run(self, work: Callable[[], T]) -> T:
+        """Run `work` on a thread. The next call waits for it, but for TURN_SECONDS at most."""
         async with self._gate:
             running = asyncio.ensure_future(run_in_threadpool(work))
             await asyncio.wait([running], timeout=TURN_SECONDS)

@@ -1,33 +1,38 @@
-"""What the archive holds."""
+"""Routes that count and page through what the archive holds."""
 
 from dataclasses import asdict
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, get_type_hints
 
 from fastapi import APIRouter, Query
+from pydantic import create_model
 
 from likecase.search.filter_text import parse_filters
 from likecase.store.browse import Facet, Unit
+from likecase.store.summary import Info
 from likecase.web.bodies import Id, UrlFilters
 from likecase.web.limits import MAX_K, MAX_PAGE
-from likecase.web.replies import Case, Reply, case_json
+from likecase.web.replies import HitReply, Reply, case_json
 from likecase.web.state import State
 
 router = APIRouter(tags=["browsing"])
 Limit = Annotated[int, Query(ge=1, le=MAX_PAGE)]
 
+if TYPE_CHECKING:
+    InfoFields = Reply
+else:
+    InfoFields = create_model(
+        "InfoFields",
+        __base__=Reply,
+        **{name: (hint, ...) for name, hint in get_type_hints(Info).items() if name != "path"},
+    )
 
-class Overview(Reply):
+
+class ArchiveReply(InfoFields):
+    """What `Archive.info` gives, without the folder's path, and the server's settings."""
+
     name: str
-    encoder: str | None
-    bytes: int
-    images: int
-    series: int
-    patients: int
-    regions: dict[str, int]
-    """By origin."""
     fields: dict[str, int]
     """With how many values each has."""
-    learned: list[str]
     classes: list[str]
     """The hierarchy that labels are chosen from."""
     read_only: bool
@@ -35,21 +40,21 @@ class Overview(Reply):
     max_upload_mib: int
 
 
-class Grouped(Reply):
-    cover: Case
+class GroupReply(Reply):
+    cover: HitReply
     images: int
     series: int
 
 
-class Paged(Reply):
-    groups: list[Grouped]
+class PageReply(Reply):
+    groups: list[GroupReply]
     after: int | None
     """Give this to get the next page. Null on the last."""
     images: int
     """How many pass the filter, on all pages."""
 
 
-@router.get("/archive", response_model=Overview)
+@router.get("/archive", response_model=ArchiveReply)
 def overview(state: State) -> Any:
     """The archive in numbers, and how the server was started."""
     info = state.archive.info()
@@ -63,7 +68,7 @@ def overview(state: State) -> Any:
     }
 
 
-@router.get("/images", response_model=Paged)
+@router.get("/images", response_model=PageReply)
 def browse(
     state: State, where: UrlFilters, per: Unit = "image", after: Id = 0, limit: Limit = 100
 ) -> Any:

@@ -1,4 +1,4 @@
-"""Named sets of cases, with notes."""
+"""Routes for collections: named sets of images, with notes."""
 
 from typing import Any
 
@@ -8,56 +8,61 @@ from likecase.render.anonymous import ExportField
 from likecase.store.collections import Collection
 from likecase.web.bodies import Body, Id, Name, Text
 from likecase.web.downloads import DOWNLOAD, Download, DownloadChoices
-from likecase.web.replies import Case, case_json
+from likecase.web.replies import HitReply, case_json
 from likecase.web.state import WRITES, AppState, State, found
 
 router = APIRouter(prefix="/collections", tags=["collections"])
 
 
-class Named(Body):
+class CollectionRequest(Body):
     name: Name
 
 
-class Noted(Body):
+class NoteRequest(Body):
     note: Text | None = None
     """Null keeps any note that the case has."""
 
 
 @router.get("")
 def list_collections(state: State) -> list[Collection]:
+    """Every collection, with its size."""
     return state.archive.collections.all()
 
 
 @router.post("", dependencies=WRITES)
-def create_collection(state: State, body: Named) -> Collection:
+def create_collection(state: State, body: CollectionRequest) -> Collection:
     """The collection of this name, which is made if there is none."""
     return state.archive.collections.create(body.name)
 
 
-@router.get("/{collection}", response_model=list[Case])
+@router.get("/{collection}", response_model=list[HitReply])
 def get_collection(state: State, collection: Id) -> Any:
     """Its cases, each with `details.note`."""
     return [case_json(case) for case in found(state.archive.collections.cases, collection)]
 
 
 @router.patch("/{collection}", dependencies=WRITES)
-def rename_collection(state: State, collection: Id, body: Named) -> Collection:
+def rename_collection(state: State, collection: Id, body: CollectionRequest) -> Collection:
+    """Give a collection another name."""
     found(state.archive.collections.get, collection)
     return state.archive.collections.rename(collection, body.name)
 
 
 @router.delete("/{collection}", status_code=204, dependencies=WRITES)
 def delete_collection(state: State, collection: Id) -> None:
+    """Delete a collection and its notes. Its images stay in the archive."""
     found(state.archive.collections.delete, collection)
 
 
 @router.put("/{collection}/images/{image}", status_code=204, dependencies=WRITES)
-def save_case(state: State, collection: Id, image: Id, body: Noted) -> None:
+def save_case(state: State, collection: Id, image: Id, body: NoteRequest) -> None:
+    """Put an image in a collection, or change its note."""
     found(lambda number: state.archive.collections.save(number, image, body.note), collection)
 
 
 @router.delete("/{collection}/images/{image}", status_code=204, dependencies=WRITES)
 def discard_case(state: State, collection: Id, image: Id) -> None:
+    """Take an image out of a collection, and delete its note."""
     found(lambda number: state.archive.collections.discard(number, image), collection)
 
 

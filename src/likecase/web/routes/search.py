@@ -1,4 +1,4 @@
-"""Search, and what goes with it."""
+"""Routes that search, suggest a label, and preview or outline a query."""
 
 from typing import Any
 
@@ -11,35 +11,35 @@ from likecase.render.hits import Hits
 from likecase.render.plain import region_json
 from likecase.search.filter_text import parse_filters
 from likecase.search.options import METHODS, OPTIONS, OptionKind
-from likecase.web.bodies import Filters, Id, Name, Search, Subject
+from likecase.web.bodies import Filters, Id, Name, QueryRequest, SearchRequest
 from likecase.web.downloads import DOWNLOAD, Download, DownloadChoices
-from likecase.web.replies import Case, Json, Outlined, Reply, case_json
+from likecase.web.replies import HitReply, Json, RegionReply, Reply, case_json
 from likecase.web.state import AppState, State
 
 router = APIRouter(tags=["searching"])
 
 
-class Found(Reply):
+class SearchReply(Reply):
     method: str
-    hits: list[Case]
+    hits: list[HitReply]
 
 
-class SuggestRequest(Subject):
+class SuggestRequest(QueryRequest):
     field: Name
     where: Filters = Field([])
 
 
-class Suggested(Reply):
+class SuggestionReply(Reply):
     field: str
     value: Value | None
     """Null when it abstains."""
     confidence: float
     reason: str
     votes: list[tuple[Value, float]]
-    evidence: list[Case]
+    evidence: list[HitReply]
 
 
-class OutlineRequest(Subject):
+class OutlineRequest(QueryRequest):
     x: Id
     y: Id
 
@@ -76,8 +76,8 @@ def methods() -> Any:
     return {"methods": [*map(vars, METHODS.values())], "options": [*map(vars, OPTIONS.values())]}
 
 
-@router.post("/search", response_model=Found)
-async def search(state: State, body: Search) -> Any:
+@router.post("/search", response_model=SearchReply)
+async def search(state: State, body: SearchRequest) -> Any:
     """The stored images, or series, most like a query, the nearest first."""
 
     def answer() -> Response:
@@ -89,18 +89,18 @@ async def search(state: State, body: Search) -> Any:
 
 
 @router.post("/search/export", **DOWNLOAD)
-def export_hits(state: State, body: Search, choices: DownloadChoices) -> Response:
+def export_hits(state: State, body: SearchRequest, choices: DownloadChoices) -> Response:
     """The same hits as a file, which by default has only the fields that are known to be safe."""
     return _download(state, body).response(choices)
 
 
 @router.post("/search/export/fields")
-def review_hits_export(state: State, body: Search) -> list[ExportField]:
+def review_hits_export(state: State, body: SearchRequest) -> list[ExportField]:
     """Which fields that file would have, and which it would leave out and why."""
     return _download(state, body).fields()
 
 
-@router.post("/suggest", response_model=Suggested)
+@router.post("/suggest", response_model=SuggestionReply)
 def suggest(state: State, body: SuggestRequest) -> Any:
     """The value of a field that the nearest other patients vote for, with those cases."""
     asked = body.as_query(state)
@@ -109,24 +109,24 @@ def suggest(state: State, body: SuggestRequest) -> Any:
     return vars(suggestion) | {"votes": list(suggestion.votes.items()), "evidence": evidence}
 
 
-@router.post("/preview", response_model=Case)
-def preview(state: State, body: Subject) -> Any:
+@router.post("/preview", response_model=HitReply)
+def preview(state: State, body: QueryRequest) -> Any:
     """A query in the form of a hit, with what its mask or box marks as `region`."""
     return case_json(state.archive.preview(body.as_query(state)))
 
 
-@router.post("/outline", response_model=Outlined)
+@router.post("/outline", response_model=RegionReply)
 def outline(state: State, body: OutlineRequest) -> Any:
     """The outline of the structure at a pixel. It is not stored."""
     return region_json(state.archive.outline_at(body.as_query(state), body.x, body.y))
 
 
-def _hits(state: AppState, body: Search) -> Hits:
+def _hits(state: AppState, body: SearchRequest) -> Hits:
     run = state.archive.search_series if body.series else state.archive.search
     return run(body.with_feedback(state), **body.options())
 
 
-def _download(state: AppState, body: Search) -> Download:
+def _download(state: AppState, body: SearchRequest) -> Download:
     hits = _hits(state, body)
     return Download(
         hits, f"{hits.method} search", query=state.archive.preview(body.with_feedback(state))

@@ -1,5 +1,6 @@
 // The only module that talks to the server.
 
+/** @import { Body, Known, Query, Reply } from "./types.js" */
 /** @typedef {Record<string, string | number | boolean | string[] | null | undefined>} Values */
 
 /** An error that is expected, and whose message can be shown as it is. */
@@ -41,25 +42,32 @@ export async function request(method, path, body) {
 }
 
 /**
- * @param {string} method
- * @param {string} path
- * @param {object} [body]
- * @returns {Promise<any>}
+ * The schema decides which paths there are, and the types of each one's body and reply.
+ * @template {string} Method
+ * @template {string} Path
+ * @param {Method} method
+ * @param {Known<Method, Path>} path
+ * @param {Body<Method, Path>} [body]
+ * @returns {Promise<Reply<Method, Path>>}
  */
 export async function send(method, path, body) {
-  const response = await request(method, path, body);
-  return response.status === 204 ? null : response.json();
+  const response = await request(method, path, /** @type {object} */ (body));
+  return /** @type {any} */ (response.status === 204 ? null : response.json());
 }
 
 /**
- * @param {string} path
- * @param {Values} [values]
+ * @template {string} Path
+ * @param {Known<"GET", Path>} path
+ * @param {Query<Path>} [values]
+ * @returns {Promise<Reply<"GET", Path>>}
  */
-export const get = (path, values) => send("GET", values ? `${path}?${params(values)}` : path);
+export const get = async (path, values) =>
+  (await request("GET", values ? `${path}?${params(/** @type {Values} */ (values))}` : path)).json();
 
 /**
- * @param {string} path
- * @param {object} body
+ * @template {string} Path
+ * @param {Known<"POST", Path>} path
+ * @param {Body<"POST", Path>} body
  */
 export const post = (path, body) => send("POST", path, body);
 

@@ -1,6 +1,6 @@
 // Duplicates and leakage. An audit reads the whole archive, so it runs only when it is asked for.
 
-/** @import { Case, Screen } from "../types.js" */
+/** @import { Copies, Crossing, Leaks, Screen } from "../types.js" */
 import { change } from "../address.js";
 import { get, turns } from "../api.js";
 import { archive } from "../archive.js";
@@ -9,21 +9,6 @@ import { button, checkbox, segmented, select } from "../ui/controls.js";
 import { counted, fill, h } from "../ui/dom.js";
 import { filterBar, filters } from "../ui/filters.js";
 import { failure, loading, notice } from "../ui/notices.js";
-
-/**
- * @typedef {{total: number, groups: Case[][]}} Copies
- * @typedef {{name: string, issuer: string | null, sides: Record<string, number>}} Crossing
- * @typedef {object} Leaks
- * @property {boolean} found
- * @property {string} field
- * @property {Record<string, number>} sides
- * @property {Crossing[]} patients
- * @property {Crossing[]} series
- * @property {Copies} images
- * @property {Copies} conflicts
- * @property {number} unassigned
- * @property {number} anonymous
- */
 
 const KINDS = { images: "Duplicate images", series: "Duplicate series", leakage: "Leakage" };
 const PURPOSES = {

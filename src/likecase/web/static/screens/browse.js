@@ -1,4 +1,4 @@
-/** @import { Group, Page, Screen } from "../types.js" */
+/** @import { Group, Page, Query, Screen } from "../types.js" */
 import { change, changed } from "../address.js";
 import { get, turns } from "../api.js";
 import { archive, labelField } from "../archive.js";
@@ -31,7 +31,7 @@ export function browseScreen() {
 
   /** @param {URLSearchParams} params */
   async function show(params) {
-    const per = params.get("per") ?? "series";
+    const per = /** @type {Query<"images">["per"] & string} */ (params.get("per") ?? "series");
     const where = filters();
     const moved = location.hash !== shown.address;
     if (!moved && archive === shown.archive) return;

@@ -1,4 +1,4 @@
-/** @import { Case, Collection, Screen } from "../types.js" */
+/** @import { Hit, Collection, Screen } from "../types.js" */
 import { link } from "../address.js";
 import { get, send, turns } from "../api.js";
 import { archive, refresh } from "../archive.js";
@@ -27,7 +27,7 @@ export function collectionsScreen() {
       /** @type {Collection[]} */
       const all = await get("collections");
       const chosen = all.find(({ id }) => String(id) === params.get("id")) ?? all.at(0);
-      /** @type {Case[]} */
+      /** @type {Hit[]} */
       const cases = chosen ? await get(`collections/${chosen.id}`) : [];
       if (!isLatest()) return;
       fill(
@@ -92,7 +92,7 @@ function bar({ id, name, size }) {
 
 /**
  * @param {Collection} collection
- * @param {Case} item
+ * @param {Hit} item
  */
 function caseCard(collection, item) {
   const path = `collections/${collection.id}/images/${item.id}`;

@@ -1,6 +1,6 @@
 // A hit beside the query: its viewer, its distance, its components, and both sets of fields.
 
-/** @import { Case, Shape } from "../types.js" */
+/** @import { Hit, Shape } from "../types.js" */
 /** @import { Stage } from "../viewer/stage.js" */
 /** @import { Results } from "./results.js" */
 import { change } from "../address.js";
@@ -18,7 +18,7 @@ import { number } from "./query.js";
 
 export class Comparison {
   element = h("aside", { class: "comparison", "aria-label": "Comparison" });
-  /** @type {Case | undefined} */ hit;
+  /** @type {Hit | undefined} */ hit;
   #stage;
   #results;
 
@@ -39,7 +39,7 @@ export class Comparison {
   /**
    * Opens the hit that the URL names, if any. One that feedback has pushed out stays open.
    * @param {URLSearchParams} params
-   * @param {Case} query
+   * @param {Hit} query
    * @param {Shape | null} shape
    */
   async show(params, query, shape) {
@@ -73,8 +73,8 @@ export class Comparison {
 }
 
 /**
- * @param {Case} query
- * @param {Case} hit
+ * @param {Hit} query
+ * @param {Hit} hit
  * @param {string} title
  * @param {URLSearchParams} params
  */

@@ -1,6 +1,6 @@
 // Changes to regions and labels. Each is stored at once, and can be undone.
 
-/** @import { Case, Region, Shape } from "../types.js" */
+/** @import { Hit, Region, Shape } from "../types.js" */
 import { get, post, send } from "../api.js";
 
 export class Editor {
@@ -91,7 +91,7 @@ export class Editor {
   }
 
   /**
-   * @param {Case} item
+   * @param {Hit} item
    * @param {string} field
    * @param {string} text
    */

@@ -1,6 +1,6 @@
 // The hits as cards, and marking them like or unlike.
 
-/** @import { Case } from "../types.js" */
+/** @import { Hit } from "../types.js" */
 import { change, current } from "../address.js";
 import { thumbnailOf } from "../api.js";
 import { archive } from "../archive.js";
@@ -15,7 +15,7 @@ import { exampleOf, searchLink, subjectOf } from "./query.js";
 const VERDICTS = /** @type {const} */ (["like", "unlike"]);
 
 /**
- * @param {Case} hit
+ * @param {Hit} hit
  * @param {number} rank From 1.
  * @param {URLSearchParams} params
  */
@@ -34,7 +34,7 @@ export function hitCard(hit, rank, params) {
 }
 
 /**
- * @param {Case} hit
+ * @param {Hit} hit
  * @param {string} name
  * @param {URLSearchParams} params
  */
@@ -54,7 +54,7 @@ export function verdictButtons(hit, name, params) {
 
 /**
  * Marks a hit, or takes the mark back.
- * @param {Case} hit
+ * @param {Hit} hit
  * @param {"like" | "unlike"} verdict
  */
 export function judge(hit, verdict) {

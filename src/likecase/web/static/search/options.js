@@ -85,7 +85,7 @@ function control({ name, title, kind, choices, minimum, default: usual }, params
   const attributes = {
     integer: { type: "number", min: minimum, placeholder: "auto" },
     number: { type: "number", min: minimum, step: "any", placeholder: "none" },
-    numbers: { pattern: String.raw`\s*[\d.]+([, ]+[\d.]+)*\s*`, placeholder: "1, 2, …" },
+    numbers: { pattern: String.raw`\s*[\d.]+([, ]+[\d.]+)*\s*`, placeholder: "default" },
     text: {},
     filters: {},
   }[kind];

@@ -1,7 +1,7 @@
 // A search as a URL, and as a request.
 
 /** @import { Values } from "../api.js" */
-/** @import { Box, Case, Point, Shape } from "../types.js" */
+/** @import { Body, Box, Hit, Point, Shape } from "../types.js" */
 import { current, link } from "../address.js";
 import { get, post } from "../api.js";
 import { registry } from "../archive.js";
@@ -28,7 +28,7 @@ export function searchLink(subject) {
 
 /**
  * A hit with what matched in it.
- * @param {Case} hit
+ * @param {Hit} hit
  */
 export const subjectOf = ({ id, region, box }) => ({
   image: id,
@@ -38,7 +38,7 @@ export const subjectOf = ({ id, region, box }) => ({
 
 /**
  * The same, as one value of `like` or `unlike`.
- * @param {Case} hit
+ * @param {Hit} hit
  */
 export const exampleOf = ({ id, region, box }) => [id, region?.id ?? box ?? []].flat().join();
 
@@ -93,6 +93,7 @@ export function subjectBody(params) {
 /**
  * @param {URLSearchParams} params
  * @param {string} patients "all", "other" or "same".
+ * @returns {Body<"POST", "search"> & {k: number}}
  */
 export function searchBody(params, patients) {
   return {
@@ -116,7 +117,7 @@ export const number = (params, name) => (params.has(name) ? Number(params.get(na
 /** @param {string} example */
 function exampleBody(example) {
   const [image, ...part] = numbers(example);
-  return part.length === 1 ? { region: part[0] } : { image, box: part.length ? part : null };
+  return part.length === 1 ? { region: part[0] } : { image, box: part.length ? /** @type {Box} */ (part) : null };
 }
 
 /** @param {string} text */

@@ -1,6 +1,6 @@
 // The right-hand side: options, the suggested label, and the hits.
 
-/** @import { Case } from "../types.js" */
+/** @import { Hit } from "../types.js" */
 import { change } from "../address.js";
 import { post, turns } from "../api.js";
 import { archive, labelField } from "../archive.js";
@@ -15,7 +15,7 @@ import { FIRST_HITS, searchBody } from "./query.js";
 import { SuggestionBar } from "./suggestion.js";
 
 export class Results {
-  /** @type {Case[]} */ hits = [];
+  /** @type {Hit[]} */ hits = [];
   suggestion = new SuggestionBar();
   list = h("div", { class: "cards hits" });
   /** Other searches with the same image. */
@@ -37,7 +37,7 @@ export class Results {
   /**
    * Searches, unless that has been done. Resolves when the hits are in.
    * @param {URLSearchParams} params
-   * @param {Case} query
+   * @param {Hit} query
    */
   show(params, query) {
     // A stored image's own patient would fill the first rows, and teach nothing.
@@ -63,7 +63,7 @@ export class Results {
     fill(this.#summary, h("h2", {}, "Searching…"), controls);
     if (!this.hits.length) fill(this.list, loading("Searching…"));
     this.list.ariaBusy = "true";
-    /** @type {Promise<{method: string, hits: Case[]} | Error>} */
+    /** @type {Promise<{method: string, hits: Hit[]} | Error>} */
     const searching = post("search", body).catch((error) => error);
     this.suggestion.show(params);
     const found = await searching;

@@ -1,6 +1,6 @@
 // The search screen: keeps the viewers, the inspector and the hits in step with the URL.
 
-/** @import { Case, Point, Screen, Shape } from "../types.js" */
+/** @import { Hit, Point, Screen, Shape } from "../types.js" */
 /** @import { Drawn } from "../viewer/tools.js" */
 /** @import { Viewer } from "../viewer/viewer.js" */
 import { change, current } from "../address.js";
@@ -43,7 +43,7 @@ export function searchScreen() {
     comparison.element,
   );
   const turn = turns();
-  /** @type {{path: string, index: number, item: Case, shape: Shape | null} | null} */
+  /** @type {{path: string, index: number, item: Hit, shape: Shape | null} | null} */
   let query = null;
 
   stage.query.marks = ({ index, item }, view) => {
@@ -70,7 +70,7 @@ export function searchScreen() {
     }
   }
 
-  /** @type {(params: URLSearchParams, isLatest: () => boolean) => Promise<Case | null>} */
+  /** @type {(params: URLSearchParams, isLatest: () => boolean) => Promise<Hit | null>} */
   async function openQuery(params, isLatest) {
     const upload = params.get("upload");
     const image = Number(params.get("image"));

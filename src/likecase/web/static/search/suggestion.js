@@ -1,4 +1,4 @@
-/** @import { Case, Suggestion } from "../types.js" */
+/** @import { Hit, Suggestion } from "../types.js" */
 import { changed } from "../address.js";
 import { post, turns } from "../api.js";
 import { labelField } from "../archive.js";
@@ -13,7 +13,7 @@ const SHOWN_EVIDENCE = 7;
 /** What the nearest other patients vote for, and who they are. */
 export class SuggestionBar {
   element = h("section", { class: "suggestion", "aria-label": "Suggested label" });
-  /** @type {Case[]} */ evidence = [];
+  /** @type {Hit[]} */ evidence = [];
   #asked = "";
   #turn = turns();
 
@@ -29,10 +29,11 @@ export class SuggestionBar {
       this.element,
       h("div", {}, heading, h("p", { class: "quiet" }, "Asking the nearest other patients…")),
     );
-    /** @type {Suggestion} */
+    /** @type {Omit<Suggestion, "field">} */
     const { value, confidence, reason, votes, evidence } = await post("suggest", body).catch(
       (error) => ({
         value: null,
+        confidence: 0,
         reason: messageOf(error),
         votes: [],
         evidence: [],
@@ -60,7 +61,7 @@ export class SuggestionBar {
   }
 }
 
-/** @param {Case} item */
+/** @param {Hit} item */
 function witness(item) {
   const label = labelOf(item) ?? "";
   const title = `Compare with ${nameOf(item)}: ${label}`;

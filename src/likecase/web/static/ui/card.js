@@ -1,6 +1,6 @@
 // An image as a card. Its picture is a link, which searches with it.
 
-/** @import { Case, Value } from "../types.js" */
+/** @import { Hit, Value } from "../types.js" */
 /** @import { Child } from "./dom.js" */
 import { thumbnailOf } from "../api.js";
 import { labelField } from "../archive.js";
@@ -13,7 +13,7 @@ import { h, svg } from "./dom.js";
 const TELLING = ["modality", "body_part", "view", "description", "age", "sex", "date"];
 
 /**
- * @param {Case} item
+ * @param {Hit} item
  * @param {{corner?: Child, figure?: Child, text?: string, footer?: Child, href?: string}} [parts]
  */
 export function card(item, { corner, figure, text = describe(item), footer, href } = {}) {
@@ -53,7 +53,7 @@ export function card(item, { corner, figure, text = describe(item), footer, href
 
 /**
  * The thumbnail, with what matched drawn over it.
- * @param {Case} item
+ * @param {Hit} item
  */
 export function picture(item) {
   if (!item.view) return h("span", { class: "quiet" }, "No picture");
@@ -67,7 +67,7 @@ export function picture(item) {
 }
 
 /**
- * @param {Case} item
+ * @param {Hit} item
  * @returns {Value | undefined}
  */
 export const labelOf = (item) => item.fields[labelField];
@@ -81,15 +81,15 @@ export function tag(label) {
   return h("span", { class: "tag", title: label, "--label": colourOf(label) }, text);
 }
 
-/** @param {Case} item */
+/** @param {Hit} item */
 export const nameOf = (item) => String(item.fields.patient ?? fileOf(item));
 
-/** @param {Case} item */
+/** @param {Hit} item */
 export const fileOf = (item) => item.path.split(/[\\/]/).at(-1) ?? "";
 
 /**
  * What the method says of a hit. Slices count from 1 here, as they do in the viewer.
- * @param {Case} hit
+ * @param {Hit} hit
  */
 export function summaryOf({ details: { slices, summary } }) {
   if (!slices?.length) return summary;
@@ -97,7 +97,7 @@ export function summaryOf({ details: { slices, summary } }) {
   return `${ends.size > 1 ? "slices" : "slice"} ${[...ends].join(" to ")}`;
 }
 
-/** @param {Case} item */
+/** @param {Hit} item */
 export function describe(item) {
   const values = TELLING.filter((name) => name !== labelField).map((name) => item.fields[name]);
   const told = values.filter((value) => value !== undefined).join(" · ");

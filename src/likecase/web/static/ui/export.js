@@ -1,7 +1,7 @@
 // The dialog that shows what an export will hold, before it is downloaded.
 
 /** @import { ExportField } from "../types.js" */
-import { params, send } from "../api.js";
+import { params, request } from "../api.js";
 import { checkbox, select } from "./controls.js";
 import { fill, h } from "./dom.js";
 import { download } from "./files.js";
@@ -14,7 +14,7 @@ import { ask } from "./notices.js";
  */
 export async function offerExport(title, path, body) {
   /** @type {ExportField[]} */
-  const fields = await send(body ? "POST" : "GET", `${path}/fields`, body);
+  const fields = await (await request(body ? "POST" : "GET", `${path}/fields`, body)).json();
   const sent = new Set(fields.filter((field) => !field.withheld));
   let identify = false;
   const lists = h("div", { class: "export-fields" });

@@ -1,6 +1,6 @@
 // Outlines, boxes and heat maps, as SVG in an image's stored pixels.
 
-/** @import { Case, Point, Region, Shape } from "../types.js" */
+/** @import { Hit, Point, Region, Shape } from "../types.js" */
 import { h, svg } from "../ui/dom.js";
 
 const HEAT = [255, 120, 40];
@@ -27,10 +27,10 @@ export function regionMark(region) {
 /** @param {Point[]} ring */
 export const ringPath = (ring) => `M${ring.join("L")}Z`;
 
-/** @param {Case} hit */
+/** @param {Hit} hit */
 export const matchMarks = (hit) => [heatMark(hit), shapeMark(hit.region ?? hit, "match")];
 
-/** @param {Case} hit */
+/** @param {Hit} hit */
 function heatMark({ heat, view }) {
   if (!heat || !view) return null;
   const canvas = h("canvas", { class: "heat", width: heat[0].length, height: heat.length });
