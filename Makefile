@@ -4,7 +4,11 @@ ARCHIVE ?= $(if $(SCANS),scans.likecase,demo.likecase)
 # Through the environment, so that spaces and quotes in a name stay part of it.
 export SCANS ARCHIVE
 
-.PHONY: run test lint lock
+NPX := npx --yes --package typescript@5.9.3 --package openapi-typescript@7.13.0
+GRAPH_TEST := tests/features/backbones/test_dinov2.py::test_the_graph_gives_the_hidden_states_of_transformers
+KINDS_TESTS := tests/features/backbones/test_kinds.py
+
+.PHONY: run test test-torch lint lint-page lock
 
 # Index SCANS, or simulated scans without it, and open the workstation. SERVE takes more options.
 run: .venv/installed
@@ -16,13 +20,25 @@ else
 endif
 
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile \
+		--deselect $(GRAPH_TEST) --ignore $(KINDS_TESTS)
+
+# PyTorch has an environment of its own, so that `make test` shows that nothing else needs it.
+test-torch: .venv-torch/installed
+	.venv-torch/bin/pytest $(GRAPH_TEST) $(KINDS_TESTS) -k "not timm and not open_clip"
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+
+# Check the page against types that are generated from the REST schema. Needs Node.js.
+lint-page: .venv/installed-dev
+	mkdir -p build
+	$(BIN)/python scripts/print_schema.py > build/schema.json
+	$(NPX) openapi-typescript build/schema.json --default-non-nullable=false -o build/schema.d.ts
+	$(NPX) tsc --project jsconfig.json
 
 # Needs uv.
 lock:
@@ -40,3 +56,9 @@ $(BIN)/python:
 .venv/installed-dev: pyproject.toml requirements.lock | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --requirement requirements.lock --editable .
 	touch $@ .venv/installed
+
+.venv-torch/installed: pyproject.toml requirements.lock
+	$(PYTHON) -m venv .venv-torch
+	.venv-torch/bin/python -m pip install --quiet --constraint requirements.lock --editable . \
+		torch==2.13.0 transformers==5.27.1 hypothesis pytest pytest-timeout
+	touch $@

@@ -1,3 +1,5 @@
+import os
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -13,14 +15,54 @@ from likecase.evaluation.simulation import write_collection
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+MISSING_LIBRARY = re.compile(r"Skipped: (needs the extra|could not import)")
+"""How the reasons of `pytest.importorskip` start."""
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return fail_for_a_missing_library((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return fail_for_a_missing_library((yield))
+
+
+def fail_for_a_missing_library(report):
+    """With CI set, a check that cannot run must not pass unnoticed."""
+    skipped = report.skipped and isinstance(report.longrepr, tuple)
+    if skipped and os.environ.get("CI") and MISSING_LIBRARY.match(reason := report.longrepr[2]):
+        report.outcome, report.longrepr = "failed", f"{reason}. With CI set, that is a failure."
+    return report
+
+
+class PublicData:
+    """The folder of public data sets. Asking for what it lacks skips a test, or in CI fails it."""
+
+    def __init__(self, folder):
+        self._folder = folder
+
+    def __fspath__(self):
+        return str(self / "")
+
+    def __truediv__(self, name):
+        path = self._folder / name
+        return path if path.exists() else self._lacks(name)
+
+    def glob(self, pattern):
+        return sorted(self._folder.glob(pattern)) or self._lacks(pattern)
+
+    def _lacks(self, name):
+        expected = os.environ.get("CI") and self._folder.parent.exists()
+        (pytest.fail if expected else pytest.skip)(f"no public data at {self._folder / name}")
+
 
 @pytest.fixture(scope="session")
 def data():
-    """The public data sets, which are not part of the repository."""
-    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
-    if not folder.is_dir():
-        pytest.skip(f"the public data is not at {folder}")
-    return folder
+    """The public data sets, which are not part of the repository: `data / "chest-xrays"`."""
+    return PublicData(SHARED / "data")
 
 
 @pytest.fixture(scope="session")
