@@ -1,16 +1,16 @@
-"""What a request may say. Nothing here can name a path or a URL."""
+"""The request bodies that several routes share. None can name a path or a URL."""
 
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
 from fastapi import Query as InUrl
-from pydantic import BaseModel, ConfigDict, Field, StrictInt, model_validator
+from pydantic import BaseModel, ConfigDict, Field, StrictInt, create_model, model_validator
 
 from likecase.errors import QueryError
 from likecase.io.masks.polygons import fill
 from likecase.records import Hit, Image, Query
 from likecase.search.filter_text import parse_filters
-from likecase.search.options import Method, Per
+from likecase.search.options import OPTIONS, OptionKind, SearchOption
 from likecase.web import limits
 from likecase.web.state import AppState
 
@@ -28,11 +28,13 @@ UrlFilters = Annotated[
 
 
 class Body(BaseModel):
+    """The base of every request body. It refuses unknown keys, NaN and infinity."""
+
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
 
 
-class Shape(Body):
-    """In the image's own pixels, with (0, 0) at the outer corner of the first one."""
+class ShapeRequest(Body):
+    """A box or outlines, in the image's pixels. (0, 0) is the first pixel's outer corner."""
 
     box: tuple[Coordinate, Coordinate, Coordinate, Coordinate] | None = None
     """x0, y0, x1, y1."""
@@ -56,20 +58,21 @@ class Shape(Body):
         return {"box": self.box, "mask": fill(rings, (shape[0], shape[1]))}
 
 
-class Subject(Shape):
-    """One of `image`, `region`, `upload` and `vector`, and optionally a part of it."""
+class QueryRequest(ShapeRequest):
+    """What to search with: one of `image`, `region`, `upload` and `vector`, or a part of it."""
 
     image: Id | None = None
     region: Id | None = None
     upload: Name | None = None
     vector: Annotated[list[float], Field(min_length=1)] | None = None
     frame: Id | None = None
-    """Of an upload. Without it, a volume is a series search."""
+    """Which frame of an upload. Without it, a volume is a series search."""
     mask: Name | None = None
-    """What /api/masks answered."""
+    """The key of a mask that was sent to /api/masks."""
     patient: Name | None = None
 
     def as_query(self, state: AppState, **feedback: Any) -> Query:
+        """Return the Query that this stands for, with ids and uploads looked up."""
         if sum(x is not None for x in (self.image, self.region, self.upload, self.vector)) != 1:
             raise QueryError("give exactly one of image, region, upload and vector")
         archive, uploads = state.archive, state.uploads
@@ -93,36 +96,49 @@ class Subject(Shape):
         return state.archive.get(self.image)
 
 
-Examples = Annotated[list[Subject], Field(max_length=limits.MAX_FEEDBACK)]
+Examples = Annotated[list[QueryRequest], Field(max_length=limits.MAX_FEEDBACK)]
 
 
-class Search(Subject):
+def _option_field(option: SearchOption) -> tuple[Any, Any]:
+    """Return the type and the default that an option has in JSON, with the server's limits."""
+    lowest = Field(ge=option.minimum)
+    types: dict[OptionKind, Any] = {
+        "integer": Annotated[StrictInt, lowest, Field(le=limits.MAX_K)] | None,
+        "number": Annotated[float, lowest] | None,
+        "text": Name | None,
+        "numbers": list[float] | None,
+        "flag or text": bool | Name,
+    }
+    if option.kind == "filters":
+        return Filters, []
+    field = Field(option.default, description=option.meaning)
+    return types.get(option.kind, option.annotation), field
+
+
+if TYPE_CHECKING:
+    OptionFields = Body
+else:
+    OptionFields = create_model(
+        "OptionFields", __base__=Body, **{name: _option_field(o) for name, o in OPTIONS.items()}
+    )
+
+
+class SearchRequest(QueryRequest, OptionFields):
     """A query, and the options of `Archive.search`."""
 
     series: bool = False
     """Search with the image's whole series."""
     like: Examples = Field([])
     unlike: Examples = Field([])
-    k: Annotated[StrictInt, Field(ge=1, le=limits.MAX_K)] | None = None
-    """10 by default; with a `threshold`, the limit."""
-    threshold: Annotated[float, Field(ge=0)] | None = None
-    where: Filters = Field([])
-    other_patients: bool = False
-    same_patient: bool = False
-    per: Per = "series"
-    method: Method | None = None
-    learned: Name | None = None
-    clusters: Annotated[int, Field(ge=1, le=limits.MAX_K)] | None = None
-    single_cluster: bool = False
-    weights: list[float] | None = None
-    narrow: bool | Name = False
 
-    def asked(self, state: AppState) -> Query:
+    def with_feedback(self, state: AppState) -> Query:
+        """Return the query with its `like` and `unlike`."""
         like = [example.as_query(state) for example in self.like]
         unlike = [example.as_query(state) for example in self.unlike]
         return self.as_query(state, like=like, unlike=unlike)
 
-    def options(self) -> Any:
-        named = Search.model_fields.keys() - {*Subject.model_fields, "series", "like", "unlike"}
-        most = self.k or (None if self.threshold is None else limits.MAX_K)
-        return self.model_dump(include=named) | {"k": most, "where": parse_filters(self.where)}
+    def options(self) -> dict[str, Any]:
+        """Return the keywords for `Archive.search`. A threshold alone gives at most MAX_K hits."""
+        given = {name: getattr(self, name) for name in OPTIONS}
+        most = given["k"] or (None if given["threshold"] is None else limits.MAX_K)
+        return given | {"k": most, "where": parse_filters(given["where"])}

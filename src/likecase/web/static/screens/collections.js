@@ -1,11 +1,11 @@
-/** @import { Case, Collection, Screen } from "../types.js" */
+/** @import { Hit, Collection, Screen } from "../types.js" */
 import { link } from "../address.js";
 import { get, send, turns } from "../api.js";
 import { archive, refresh } from "../archive.js";
 import { card, moveFocus } from "../ui/card.js";
 import { button, iconButton, input, labelled } from "../ui/controls.js";
 import { counted, fill, h } from "../ui/dom.js";
-import { offerExport } from "../ui/files.js";
+import { offerExport } from "../ui/export.js";
 import { ask, failure, notice, toast } from "../ui/notices.js";
 
 const HOW = "Search with any image, then press the bookmark under the query or under a hit.";
@@ -27,7 +27,7 @@ export function collectionsScreen() {
       /** @type {Collection[]} */
       const all = await get("collections");
       const chosen = all.find(({ id }) => String(id) === params.get("id")) ?? all.at(0);
-      /** @type {Case[]} */
+      /** @type {Hit[]} */
       const cases = chosen ? await get(`collections/${chosen.id}`) : [];
       if (!isLatest()) return;
       fill(
@@ -92,7 +92,7 @@ function bar({ id, name, size }) {
 
 /**
  * @param {Collection} collection
- * @param {Case} item
+ * @param {Hit} item
  */
 function caseCard(collection, item) {
   const path = `collections/${collection.id}/images/${item.id}`;

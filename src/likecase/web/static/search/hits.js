@@ -1,6 +1,6 @@
 // The hits as cards, and marking them like or unlike.
 
-/** @import { Case } from "../types.js" */
+/** @import { Hit } from "../types.js" */
 import { change, current } from "../address.js";
 import { thumbnailOf } from "../api.js";
 import { archive } from "../archive.js";
@@ -9,13 +9,13 @@ import { button, iconButton } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
 import { offerToSave } from "../ui/save.js";
-import { refinable } from "./options.js";
+import { takesFeedback } from "./options.js";
 import { exampleOf, searchLink, subjectOf } from "./query.js";
 
 const VERDICTS = /** @type {const} */ (["like", "unlike"]);
 
 /**
- * @param {Case} hit
+ * @param {Hit} hit
  * @param {number} rank From 1.
  * @param {URLSearchParams} params
  */
@@ -34,12 +34,12 @@ export function hitCard(hit, rank, params) {
 }
 
 /**
- * @param {Case} hit
+ * @param {Hit} hit
  * @param {string} name
  * @param {URLSearchParams} params
  */
 export function verdictButtons(hit, name, params) {
-  return (refinable(params) ? VERDICTS : []).map((verdict) =>
+  return (takesFeedback(params) ? VERDICTS : []).map((verdict) =>
     iconButton(
       verdict,
       `${verdict === "like" ? "More" : "Less"} like ${name}`,
@@ -54,7 +54,7 @@ export function verdictButtons(hit, name, params) {
 
 /**
  * Marks a hit, or takes the mark back.
- * @param {Case} hit
+ * @param {Hit} hit
  * @param {"like" | "unlike"} verdict
  */
 export function judge(hit, verdict) {

@@ -1,22 +1,13 @@
 // A search as a URL, and as a request.
 
 /** @import { Values } from "../api.js" */
-/** @import { Box, Case, Point, Shape } from "../types.js" */
+/** @import { Body, Box, Hit, Point, Shape } from "../types.js" */
 import { current, link } from "../address.js";
 import { get, post } from "../api.js";
+import { registry } from "../archive.js";
+import { methodOf, optionValues } from "./options.js";
 
 export const FIRST_HITS = 24;
-/** The options that outlast a change of query. */
-const LASTING = [
-  "where",
-  "patients",
-  "per",
-  "method",
-  "learned",
-  "threshold",
-  "narrow",
-  "single_cluster",
-];
 
 /**
  * Returns a link that searches with something else, under the options of the search at hand.
@@ -24,11 +15,12 @@ const LASTING = [
  */
 export function searchLink(subject) {
   const { screen, params } = current();
+  const names = ["patients", ...registry.options.map(({ name }) => name)];
   const lasting = new URLSearchParams(
-    [...params].filter(([name]) => screen === "search" && LASTING.includes(name)),
+    [...params].filter(([name]) => screen === "search" && name !== "k" && names.includes(name)),
   );
   const hasPart = subject.box || subject.outline || subject.region;
-  if (!hasPart && /region|locate/.test(lasting.get("method") ?? "")) lasting.delete("method");
+  if (!hasPart && methodOf(lasting)?.needs_region) lasting.delete("method");
   if (subject.series)
     for (const name of ["method", "learned", "threshold", "per"]) lasting.delete(name);
   return link("search", subject, lasting);
@@ -36,7 +28,7 @@ export function searchLink(subject) {
 
 /**
  * A hit with what matched in it.
- * @param {Case} hit
+ * @param {Hit} hit
  */
 export const subjectOf = ({ id, region, box }) => ({
   image: id,
@@ -46,7 +38,7 @@ export const subjectOf = ({ id, region, box }) => ({
 
 /**
  * The same, as one value of `like` or `unlike`.
- * @param {Case} hit
+ * @param {Hit} hit
  */
 export const exampleOf = ({ id, region, box }) => [id, region?.id ?? box ?? []].flat().join();
 
@@ -101,24 +93,18 @@ export function subjectBody(params) {
 /**
  * @param {URLSearchParams} params
  * @param {string} patients "all", "other" or "same".
+ * @returns {Body<"POST", "search"> & {k: number}}
  */
 export function searchBody(params, patients) {
-  const method = params.get("method");
   return {
     ...subjectBody(params),
+    ...optionValues(params),
     series: params.has("series"),
     like: params.getAll("like").map(exampleBody),
     unlike: params.getAll("unlike").map(exampleBody),
     k: number(params, "k") ?? FIRST_HITS,
-    threshold: number(params, "threshold"),
-    where: params.getAll("where"),
     other_patients: patients === "other",
     same_patient: patients === "same",
-    per: params.get("per") ?? "series",
-    method,
-    learned: params.get("learned"),
-    narrow: method === "shape" && params.has("narrow"),
-    single_cluster: method === "mean" && params.has("single_cluster"),
   };
 }
 
@@ -131,7 +117,7 @@ export const number = (params, name) => (params.has(name) ? Number(params.get(na
 /** @param {string} example */
 function exampleBody(example) {
   const [image, ...part] = numbers(example);
-  return part.length === 1 ? { region: part[0] } : { image, box: part.length ? part : null };
+  return part.length === 1 ? { region: part[0] } : { image, box: part.length ? /** @type {Box} */ (part) : null };
 }
 
 /** @param {string} text */

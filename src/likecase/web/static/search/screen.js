@@ -1,6 +1,6 @@
 // The search screen: keeps the viewers, the inspector and the hits in step with the URL.
 
-/** @import { Case, Point, Screen, Shape } from "../types.js" */
+/** @import { Hit, Point, Screen, Shape } from "../types.js" */
 /** @import { Drawn } from "../viewer/tools.js" */
 /** @import { Viewer } from "../viewer/viewer.js" */
 import { change, current } from "../address.js";
@@ -19,7 +19,7 @@ import { componentMarks } from "./components.js";
 import { Editor } from "./editor.js";
 import { judge } from "./hits.js";
 import { Inspector } from "./inspector.js";
-import { refinable } from "./options.js";
+import { takesFeedback } from "./options.js";
 import { askedShape, number, searchLink, shapeValues } from "./query.js";
 import { Results } from "./results.js";
 
@@ -43,7 +43,7 @@ export function searchScreen() {
     comparison.element,
   );
   const turn = turns();
-  /** @type {{path: string, index: number, item: Case, shape: Shape | null} | null} */
+  /** @type {{path: string, index: number, item: Hit, shape: Shape | null} | null} */
   let query = null;
 
   stage.query.marks = ({ index, item }, view) => {
@@ -70,7 +70,7 @@ export function searchScreen() {
     }
   }
 
-  /** @type {(params: URLSearchParams, isLatest: () => boolean) => Promise<Case | null>} */
+  /** @type {(params: URLSearchParams, isLatest: () => boolean) => Promise<Hit | null>} */
   async function openQuery(params, isLatest) {
     const upload = params.get("upload");
     const image = Number(params.get("image"));
@@ -157,7 +157,7 @@ export function searchScreen() {
     const verdict = /** @type {const} */ ({ l: "like", u: "unlike" })[event.key];
     if (step && compared)
       change({ hit: (results.hits[results.hits.indexOf(compared) + step] ?? compared).id });
-    else if (verdict && hit && refinable(current().params)) judge(hit, verdict);
+    else if (verdict && hit && takesFeedback(current().params)) judge(hit, verdict);
     else if (event.key === "c") change({ hit: (hit ?? results.hits[0])?.id });
     else if (event.key === "Escape") {
       editor.redrawing = null;
