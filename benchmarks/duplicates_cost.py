@@ -16,10 +16,11 @@ import likecase
 from benchmarks.alterations import cropped
 from likecase import Archive
 from likecase.arrays import Floats, unit
-from likecase.features.extract import THUMBNAIL_SIDE, extract
+from likecase.features.extract import REVISION, THUMBNAIL_SIDE, extract
 from likecase.features.image.encoder import DEFAULT, load_encoder
 from likecase.records import Encoding, Header, Image
-from likecase.store import images, sources
+from likecase.store.descriptors import EncoderRecord
+from likecase.store.filing import NewImage, Place
 
 EVERY = 50
 INGREDIENTS = 300
@@ -37,20 +38,19 @@ def ingredients(data: Path) -> tuple[Floats, Floats]:
 
 def fill(archive: Archive, size: int, pictures: Floats, vectors: Floats) -> None:
     catalog, random = archive.catalog, np.random.default_rng(0)
-    with catalog.db.write():
-        catalog.claim(DEFAULT, dimensions=vectors.shape[1], vector_type="<f2")
+    with catalog.write():
+        catalog.descriptors.claim(EncoderRecord(DEFAULT, vectors.shape[1]))
         for number in range(size):
             if number % EVERY != EVERY - 1:
                 chosen = random.choice(len(pictures), 3, replace=False)
                 picture = pictures[chosen].mean(axis=0).astype(np.uint8)
             else:
                 picture = cropped(picture, random)
-            kept = extract(Image(picture))[0]
-            header = Header(series=str(number))
+            kept = extract(Image(picture, header=Header(series=str(number))))[0]
             vector = unit(vectors[chosen].sum(axis=0)).astype("<f2")
-            place = sources.source_id(catalog.db, f"/scans/{number}.png"), "", 0, 0, 1
-            new = images.NewImage(*place, header, {"header": {}}, Encoding(vector), kept)
-            images.insert(catalog.db, [new])
+            [source] = catalog.sources.register([f"/scans/{number}.png"])
+            [image] = catalog.filing.insert([NewImage.of(Place(source, "", 0, 0, 1), kept)])
+            catalog.descriptors.put_images({image: Encoding(vector)}, revision=REVISION)
     catalog.maintain()
 
 

@@ -20,10 +20,11 @@ from benchmarks.processes import LIKECASE, run
 from benchmarks.server import Client, running
 from likecase import Archive, Query
 from likecase.arrays import unit
+from likecase.features.extract import REVISION
 from likecase.features.shape.signature import describe_shape
-from likecase.records import Encoding, Extract, Header
-from likecase.store import images, regions, sources
-from likecase.store.lesions import link_lesions
+from likecase.records import Encoding, Extract, Header, RegionRecord
+from likecase.regions.lesions import link_lesions
+from likecase.store.filing import NewImage, Place
 
 SLICES = 10
 BOX = (90, 70, 140, 120)
@@ -115,38 +116,40 @@ FEATURES = [
 
 
 def grow(archive: Archive, real: Archive, size: int) -> None:
-    catalog, db, random = archive.catalog, archive.catalog.db, np.random.default_rng(0)
-    outlines = real.regions()
-    stored = images.fetch(real.catalog.db, ids := [outline.image for outline in outlines])
-    codes, pictures = (
-        read(real.catalog.db, ids) for read in (images.patch_codes, images.thumbnails)
-    )
-    vectors = real.catalog.image_vectors.fetch(ids)
-    region_vectors = real.catalog.region_vectors.fetch([outline.id for outline in outlines])
+    catalog, random = archive.catalog, np.random.default_rng(0)
+    outlines, descriptors = real.regions(), real.catalog.descriptors
+    stored = real.catalog.images.fetch(ids := [outline.image for outline in outlines])
+    codes, pictures = descriptors.patch_codes(ids), real.catalog.images.thumbnails(ids)
+    vectors = descriptors.image_vectors.fetch(ids)
+    region_vectors = descriptors.region_vectors.fetch([outline.id for outline in outlines])
     shapes = [describe_shape(outline.mask) for outline in outlines]
-    with db.write():
-        catalog.claim(real.catalog.encoder_name, dimensions=vectors.shape[1], vector_type="<f2")
+    with catalog.write():
+        catalog.descriptors.claim(descriptors.encoder)
         for number in range(size):
             series, frame = divmod(number, SLICES)
             if not frame:
                 start, other = random.integers(len(ids) - SLICES, size=2)
             own, blend = stored[start + frame], [start + frame, other + frame]
-            header = Header(series=str(series), instance=frame)
             fields = {
-                "patient": str(series // 2),
+                "patient": f"P{series // 2}",
                 "site": series % 10,
                 "label": own.fields["label"],
             }
+            header = Header(fields, series=str(series), instance=frame)
             mean = own.mean + random.normal()
             kept = Extract(header, own.shape, random.bytes(16), None, mean, pictures[own.id])
             encoding = Encoding(unit([1, 0.5] @ vectors[blend]).astype("<f2"), codes[own.id])
-            place = sources.source_id(db, f"/scans/{series}.nii"), "", frame, frame, SLICES
-            new = images.NewImage(*place, header, {"header": fields}, encoding, kept)
-            [image] = images.insert(db, [new])
-            outline = regions.NewRegion(outlines[start + frame].mask, "imported")
+            [source] = catalog.sources.register([f"/scans/{series}.nii"])
+            place = Place(source, "", frame, frame, SLICES)
+            [image] = catalog.filing.insert([NewImage.of(place, kept)])
+            catalog.descriptors.put_images({image: encoding}, revision=REVISION)
+            outline = outlines[start + frame]
+            record = RegionRecord(outline.box, outline.crop, "imported")
             shape = shapes[start + frame] * random.normal(1, 0.02, len(shapes[0]))
-            regions.insert(db, image, outline, shape, unit([1, 0.5] @ region_vectors[blend]))
-        link_lesions(db)
+            vector = unit([1, 0.5] @ region_vectors[blend]).astype("<f2").tobytes()
+            region = catalog.regions.insert(image, record, shape)
+            catalog.descriptors.put("region", [(region, vector)])
+    link_lesions(catalog)
     catalog.maintain()
 
 

@@ -223,9 +223,8 @@ def as_if_encoded(folder: Path) -> None:
     """Pass the vectors off as the default encoder's, so that real images can join them."""
     with closing(sqlite3.connect(folder / CATALOG_NAME)) as catalog, catalog:
         catalog.create_function("halved", 1, lambda v: np.frombuffer(v, "<f4").astype("<f2").data)
-        catalog.execute("UPDATE image_vectors SET vector = halved(vector)")
-        changes = [(DEFAULT, "encoder"), ("<f2", "vector_type")]
-        catalog.executemany("UPDATE settings SET value = ? WHERE name = ?", changes)
+        catalog.execute("UPDATE descriptors_1_image SET data = halved(data)")
+        catalog.execute("UPDATE encoders SET name = ?, vector_type = '<f2'", [DEFAULT])
 
 
 def serving(folder: Path, size: int) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from likecase import Archive, Query
-from likecase.encoding import EncoderChoice
+from likecase.encoding import loader_of
 from likecase.errors import ArchiveError, EncoderError, QueryError
 from likecase.features.backbones import runtime
 from likecase.features.backbones.gpu import TRIAL
@@ -42,9 +42,9 @@ def dimmed(number):
     return pictures(5)[number] // 4 * 3 + pictures(5)[number] % 2
 
 
-def setting(folder, name):
+def recorded_as(folder, name):
     with Archive(folder) as archive:
-        return archive.catalog.db.setting(name)
+        return getattr(archive.catalog.descriptors.encoder, name, None)
 
 
 def test_the_choice_sticks_before_the_first_image(tmp_path, model, scans):
@@ -59,7 +59,7 @@ def test_the_choice_sticks_before_the_first_image(tmp_path, model, scans):
 
 def test_default_names_the_encoder_that_archives_get_unasked(archive, tmp_path):
     Archive(archive.path, encoder="default").close()
-    assert setting(created(tmp_path, "default"), "encoder") == archive.info().encoder == DEFAULT
+    assert recorded_as(created(tmp_path, "default"), "name") == archive.info().encoder == DEFAULT
 
 
 def test_an_archive_refuses_any_other_encoder(archive, tmp_path, model):
@@ -88,7 +88,7 @@ def test_changed_weights_are_refused(changed, tmp_path, scans):
 
 def test_a_moved_model_is_found_again_by_naming_it(tmp_path, model, scans):
     folder = created(tmp_path, model)
-    name, moved = setting(folder, "encoder"), model.rename(tmp_path / "moved.onnx")
+    name, moved = recorded_as(folder, "name"), model.rename(tmp_path / "moved.onnx")
     with Archive(folder) as archive, pytest.raises(EncoderError, match="name its new place"):
         archive.add(scans)
     with Archive(created(tmp_path, moved)) as archive:
@@ -97,7 +97,7 @@ def test_a_moved_model_is_found_again_by_naming_it(tmp_path, model, scans):
 
 def test_a_model_without_patch_tokens_says_which_methods_it_lacks(tmp_path, scans):
     folder = created(tmp_path, write_onnx(tmp_path / "model.onnx", gives="embedding"))
-    assert setting(folder, "dimensions") == WIDTH
+    assert recorded_as(folder, "dimensions") == WIDTH
     with Archive(folder) as archive:
         archive.add(scans)
         assert archive.search(dimmed(1))[0].path == scans / "1.png"
@@ -120,7 +120,7 @@ def test_an_onnx_file_states_its_own_preprocessing(tmp_path):
     stated = {"side": "48", "mean": "0.25", "std": "0.5"}
     shape = "batch", 1, "rows", "columns"
     model = write_onnx(tmp_path / "grey.onnx", gives="channels last", shape=shape, stated=stated)
-    recorded = json.loads(setting(created(tmp_path, model), "encoder preprocessing"))
+    recorded = json.loads(recorded_as(created(tmp_path, model), "preprocessing"))
     assert recorded == {"side": 48, "mean": [0.25], "deviation": [0.5]}
 
 
@@ -128,8 +128,8 @@ def test_an_onnx_file_states_its_own_preprocessing(tmp_path):
 def test_another_machine_or_device_gets_the_same_encoder(batch, tmp_path, monkeypatch, caplog):
     model = write_onnx(tmp_path / "model.onnx", shape=(batch, 3, 64, 64))
     with Archive(created(tmp_path, model)) as archive:
-        choice = EncoderChoice(archive.catalog, None)
-        expected, sent = choice.load().encode(pictures(TRIAL + 1)), pickle.dumps(choice.loader())
+        loader = loader_of(archive.catalog.descriptors.encoder)
+        expected, sent = loader().encode(pictures(TRIAL + 1)), pickle.dumps(loader)
     monkeypatch.setattr(runtime, "has_gpu", lambda: True)
     monkeypatch.setattr(runtime, "open_gpu_session", runtime.open_session)
     encoded = pickle.loads(sent)().encode(pictures(TRIAL + 1))
@@ -149,7 +149,7 @@ def test_another_machine_or_device_gets_the_same_encoder(batch, tmp_path, monkey
 def test_an_unfit_model_is_refused_and_nothing_is_recorded(options, said, tmp_path):
     with pytest.raises(EncoderError, match=said):
         created(tmp_path, write_onnx(tmp_path / "model.onnx", **options))
-    assert setting(tmp_path / "archive", "encoder") is None
+    assert recorded_as(tmp_path / "archive", "name") is None
 
 
 @pytest.mark.parametrize(

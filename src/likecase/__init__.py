@@ -29,10 +29,34 @@ if TYPE_CHECKING:
     from likecase.upkeep.reencode import Reencoded
 
 __all__ = [
-    "Archive", "ArchiveError", "Change", "Checkup", "Collection", "Edit", "EncoderError", "Facet",
-    "Hit", "Hits", "Image", "ImageDescriptors", "Info", "Leakage", "Learned", "LikecaseError",
-    "MaskError", "Page", "Problem", "Progress", "Query", "QueryError", "ReadError", "Reencoded",
-    "Region", "Report", "Suggestion", "read",
+    "Archive",
+    "ArchiveError",
+    "Change",
+    "Checkup",
+    "Collection",
+    "Edit",
+    "EncoderError",
+    "Facet",
+    "Hit",
+    "Hits",
+    "Image",
+    "ImageDescriptors",
+    "Info",
+    "Leakage",
+    "Learned",
+    "LikecaseError",
+    "MaskError",
+    "Page",
+    "Problem",
+    "Progress",
+    "Query",
+    "QueryError",
+    "ReadError",
+    "Reencoded",
+    "Region",
+    "Report",
+    "Suggestion",
+    "read",
 ]
 
 _MODULES = {

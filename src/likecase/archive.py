@@ -50,7 +50,7 @@ class Archive:
     """One folder that holds a catalog and its indexes. Threads and processes may share it."""
 
     def __init__(self, path: Source, *, create: bool = True, encoder: str | None = None) -> None:
-        """Open or create an archive. `encoder` is for a new one; `reencode` changes an old one's."""
+        """Open or create an archive. `encoder` is for a new one; see also `reencode`."""
         self.catalog = Catalog(absolute(path), create=create)
         self.workers = WorkerPool()
         self._encoder = EncoderChoice(self.catalog, encoder)

@@ -31,7 +31,7 @@ class EncoderChoice:
         if record is None:
             raise ArchiveError(
                 f"{catalog.folder} was made with the encoder {self.name}, not {wanted}; vectors of "
-                "two encoders cannot be compared, so run `likecase reencode`, or use another archive"
+                "two encoders cannot be compared, so run `likecase reencode` or use another archive"
             )
         if record != held:
             with catalog.write():

@@ -77,7 +77,9 @@ def overlap(
     if width <= 0 or height <= 0:
         return False
     first = crop[y0 - box[1] :, x0 - box[0] :][:height, :width]
-    return bool((first & other_crop[y0 - other_box[1] :, x0 - other_box[0] :][:height, :width]).any())
+    return bool(
+        (first & other_crop[y0 - other_box[1] :, x0 - other_box[0] :][:height, :width]).any()
+    )
 
 
 @dataclass(frozen=True)

@@ -61,6 +61,7 @@ class Hierarchy:
     @classmethod
     @cache
     def starter(cls) -> "Hierarchy":
+        """Return the classes that come with likecase."""
         return cls.parse(files("likecase").joinpath("hierarchy.txt").read_text(encoding="utf-8"))
 
     def __iter__(self) -> Iterator[str]:

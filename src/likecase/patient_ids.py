@@ -21,7 +21,9 @@ class PatientId(NamedTuple):
     def of(cls, header: Mapping[str, object]) -> "PatientId | None":
         """Return the id among a header's fields, unless there is none or it is a placeholder."""
         identifier = str(header.get("patient", ""))
-        return None if is_placeholder(identifier) else cls(identifier, str(header.get("issuer", "")))
+        return (
+            None if is_placeholder(identifier) else cls(identifier, str(header.get("issuer", "")))
+        )
 
 
 def is_placeholder(identifier: str) -> bool:

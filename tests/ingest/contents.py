@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import PIL.Image
 
 from tests.io.files import COLUMNS, ROWS, noise, picture_bytes, save
 
@@ -48,6 +49,13 @@ def reasons(problems):
 
 def picture(path, seed=0, shape=()):
     return save(path, picture_bytes(noise(*shape, seed=seed)))
+
+
+def saved_again(path, shape=None):
+    """Give a picture other values, as a program does that exports it with a new window."""
+    picture = PIL.Image.open(path)
+    values = np.asarray(picture.resize(shape[::-1]) if shape else picture)
+    return save(path, picture_bytes(values // 2 + 7))
 
 
 def mask(path, *boxes):

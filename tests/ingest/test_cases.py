@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.ingest.contents import hits, mask, outlines, picture, reasons, table
+from tests.ingest.contents import hits, mask, outlines, picture, reasons, saved_again, table
 from tests.io import files
 from tests.io.files import ct_slice, nifti_bytes, noise, save
 
@@ -118,7 +118,7 @@ def test_a_persons_edits_outlast_changed_rows_masks_and_pixels(empty, tmp_path):
     edited = outlines(empty)
 
     mask(tmp_path / "m.png", WIDER, RIGHT, third)
-    picture(tmp_path / "a.png", 1)
+    saved_again(tmp_path / "a.png")
     report = empty.add(table(tmp_path / "cases.csv", "path,mask,mask_label", "a.png,m.png,mass"))
     assert (report.added, report.regions, outlines(empty)) == (1, 0, edited)
 

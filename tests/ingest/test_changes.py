@@ -3,7 +3,7 @@ import os
 import numpy as np
 import pytest
 
-from tests.ingest.contents import everything, hits, picture, reasons
+from tests.ingest.contents import hits, picture, reasons, saved_again
 from tests.io.files import ct_slice, dicom_bytes, nifti_bytes, noise, picture_bytes, save, zip_bytes
 
 
@@ -32,7 +32,7 @@ def test_a_corrected_header_updates_the_image_in_place(empty, tmp_path):
     assert empty.ids(where={"patient": "0008"}) == [image]
 
 
-def test_work_moves_to_the_new_pixels_or_the_change_is_refused(empty, tmp_path):
+def test_work_moves_to_the_same_picture_saved_again_or_else_stays_where_it_was(empty, tmp_path):
     file = picture(tmp_path / "a.png")
     empty.add(file)
     [old] = empty.ids()
@@ -41,19 +41,24 @@ def test_work_moves_to_the_new_pixels_or_the_change_is_refused(empty, tmp_path):
     collection = empty.collections.create("teaching")
     empty.collections.save(collection.id, old, note="classic")
 
-    assert empty.add(picture(file, 1)).added == 1
+    assert empty.add(saved_again(file)).added == 1
     [new] = hits(empty)
     assert (new.id != old, new.fields["finding"]) == (True, "cyst")
     assert [(r.image, r.box, r.label) for r in empty.regions()] == [(new.id, (2, 3, 9, 9), "wall")]
     assert [(c.id, c.details["note"]) for c in empty.collections.cases(collection.id)] == [
         (new.id, "classic")
     ]
+    assert len(empty.history(new.id)) == 3
 
-    before = everything(empty)
-    [problem] = empty.add(picture(file, 2, (30, 30))).failed
+    [problem] = empty.add(picture(file, 2)).failed
     assert f"image {new.id} no longer fits" in problem.reason
-    assert everything(empty) == before
-    empty.remove(file)
+    [other] = empty.ids(file)
+    assert (empty.ids(where={"finding": "cyst"}), empty.regions(other)) == ([new.id], [])
+    assert (empty.get(new.id).missing, empty.get(other).missing) == (True, False)
+    assert empty.add(file).failed == [problem]
+    assert empty.add(picture(tmp_path / "b.png", 3)).failed == []
+    assert empty.check().displaced == [new.id]
+    assert empty.remove(file) == 2
     assert empty.add(file).added == 1
 
 
@@ -65,6 +70,8 @@ def test_a_shorter_file_drops_its_last_frames_unless_they_are_labelled(empty, tm
     assert (empty.add(save(file, nifti_bytes(volume[:2]))).failed, empty.ids()) == ([], ids[:2])
     assert "no longer fits" in empty.add(save(file, nifti_bytes(volume[:1]))).failed[0].reason
     assert empty.ids() == ids[:2]
+    assert empty.add(save(file, nifti_bytes(volume))).failed == []
+    assert empty.ids(file)[:2] == ids[:2]
 
 
 def test_a_damaged_copy_keeps_the_images_that_were_there(empty, tmp_path):

@@ -69,12 +69,14 @@ def local(scans, tmp_path_factory):
 def contents(folder):
     """All that is stored of each image but its ids, which follow the order of arrival."""
     with Archive(folder) as archive:
-        return archive.catalog.db.execute(
-            "SELECT path, member, page, frame, key, digest, geometry, fields, vector, codes, jpeg "
-            "FROM images JOIN sources ON sources.id = source JOIN series ON series.id = series "
-            "JOIN image_vectors v ON v.id = images.id LEFT JOIN patches p ON p.id = images.id "
+        stored = archive.catalog.db.execute(
+            "SELECT path, member, page, frame, key, digest, geometry, v.data, p.data, jpeg, "
+            "images.id FROM images JOIN sources ON sources.id = source "
+            "JOIN series ON series.id = series JOIN descriptors_1_image v ON v.id = images.id "
+            "LEFT JOIN descriptors_1_patches p ON p.id = images.id "
             "JOIN thumbnails t ON t.id = images.id ORDER BY path, frame"
         ).fetchall()
+        return [(*row[:-1], archive.get(row[-1]).fields) for row in stored]
 
 
 @contextmanager

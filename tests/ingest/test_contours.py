@@ -37,7 +37,7 @@ def test_a_seg_waits_for_its_images_and_is_opened_only_for_them(
         assert "are not in the archive" in reasons(empty.add(scans).skipped)["seg.dcm"]
     assert empty.add(files.save_series(scans, slices)).regions == 4
     picture(scans / "unrelated.png")
-    monkeypatch.delattr(contours, "open_masks")
+    monkeypatch.delattr(contours, "_import")
     report = empty.add(scans)
     assert (report.added, report.unchanged, report.skipped) == (1, 6, [])
 

@@ -13,8 +13,8 @@ import psutil
 import pytest
 
 from likecase import Archive
-from likecase.workers import pool as decoder
-from tests.ingest.contents import everything, mask, picture, reasons, table
+from likecase.workers import pool
+from tests.ingest.contents import everything, mask, picture, reasons, saved_again, table
 from tests.io import files
 from tests.io.files import ct_slice, dicom_bytes, nifti_bytes, noise, save
 
@@ -25,7 +25,7 @@ LIKECASE = [sys.executable, "-m", "likecase"]
 KILLED_ADD = """
 import itertools, os, signal, sys
 from likecase import Archive
-from likecase.ingest import commit as writer
+from likecase.ingest import commit, tables
 from likecase.store.database import Database
 
 def execute(*arguments, real=Database.execute, count=itertools.count(1)):
@@ -34,7 +34,7 @@ def execute(*arguments, real=Database.execute, count=itertools.count(1)):
         os.kill(os.getpid(), signal.SIGKILL)
     return real(*arguments)
 
-Database.execute, writer.COMMIT_SECONDS, writer.IMAGES_A_STEP = execute, 0, 2
+Database.execute, commit.COMMIT_SECONDS, tables.ROWS_A_WRITE = execute, 0, 2
 Archive(sys.argv[2]).add(*sys.argv[3:])
 print(executed)
 """
@@ -85,7 +85,7 @@ def update(tmp_path_factory):
         archive.add(picture(scans / "a.png"), save(scans / "b.nii", nifti_bytes(volume[:2])))
         archive.label(scans, {"finding": "cyst"})
         archive.add_region(archive.ids(scans / "a.png")[0], box=(2, 2, 9, 9))
-    picture(scans / "a.png", 1)
+    saved_again(scans / "a.png")
     save(scans / "b.nii", nifti_bytes(volume))
     slices = [ct_slice(index) for index in range(files.SLICES)]
     objects = [*slices, files.segmentation(slices, files.label_volume())]
@@ -142,7 +142,7 @@ def test_a_decoder_that_crashes_or_hangs_costs_one_file(empty, tmp_path, hung, m
         now[0] = next(hours) if hung() else now[0]
         return now[0]
 
-    monkeypatch.setattr(decoder, "time", SimpleNamespace(monotonic=clock))
+    monkeypatch.setattr(pool, "time", SimpleNamespace(monotonic=clock))
     report = empty.add(tmp_path / "scans")
     assert reasons(report.failed) == {
         "crash.png": "the decoder crashed on it",
@@ -166,7 +166,7 @@ def test_no_worker_outlives_ctrl_c_or_a_kill(tmp_path, hung, ctrl_c):
             workers = [child.pid for child in psutil.Process(adding.pid).children()]
             if ctrl_c:
                 os.killpg(adding.pid, signal.SIGINT)
-                assert adding.wait(decoder.PATIENCE / 2) == 130
+                assert adding.wait(pool.PATIENCE / 2) == 130
                 assert b"Traceback" not in adding.stderr.read()
                 assert not any(map(is_running, workers))
         finally:

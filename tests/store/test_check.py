@@ -72,8 +72,8 @@ def test_derived_tables_are_repaired(archive, script, repaired):
     ("script", "damage"),
     [
         ("DELETE FROM sources WHERE id = 1", "1 images refer to sources that are gone"),
-        ("DELETE FROM image_vectors WHERE id = 1", "1 images have no vector"),
-        ("UPDATE image_vectors SET vector = x'00' WHERE id < 3", "2 images have no vector"),
+        ("DELETE FROM descriptors_1_image WHERE id = 1", "1 images have no vector"),
+        ("UPDATE descriptors_1_image SET data = x'00' WHERE id < 3", "2 images have no vector"),
         ("UPDATE images SET fields = '{' WHERE id = 1", "fields of 1 images cannot be read"),
     ],
 )

@@ -1,14 +1,22 @@
+import os
+import re
+import shutil
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from likecase import Archive
 from likecase.errors import ArchiveError
-from likecase.store import database
+from likecase.store import upkeep
 from likecase.store.index.ivf import Ivf
-from tests.store.vectors import clustered, snapshot_of, traces
+from tests.ingest.contents import mask, table
+from tests.io.files import ct_slice, dicom_bytes, save, zip_bytes
+from tests.store.vectors import bytes_in, clustered, snapshot_of, traces
 
 pytestmark = pytest.mark.skipif("os.name == 'nt'", reason="locked files cannot be read there")
 
@@ -56,17 +64,66 @@ def test_no_centroid_keeps_the_likeness_of_a_removed_series(large):
     assert (snapshot_of(large).centroids @ likeness[0]).max() < 0.8
 
 
-def test_check_finishes_erasing_a_catalog_too_large_to_rewrite_each_time(empty, monkeypatch):
-    monkeypatch.setattr(database, "REWRITTEN_BYTES", 0)
-    names = [f"name-{number}-" for number in np.random.default_rng(0).permutation(3000)]
-    fields = {"path": [f"/{name}" for name in names], "patient": names}
+@pytest.mark.parametrize("seed", range(3))
+def test_no_stray_copy_outlasts_a_removal_however_the_pages_were_shuffled(empty, seed):
+    """Random keys split and merge pages, which leaves copies that `secure_delete` misses."""
+    names = [f"name-{number}-" for number in np.random.default_rng(seed).permutation(3000)]
     vectors = clustered(len(names))[0]
-    empty.add_vectors(vectors, fields)
-    stored = empty.catalog.image_vectors.fetch(range(1, 3001, 10))
-    empty.remove(where={"patient": names[::10]})
-    assert "erased" in empty.check().repaired[0]
-    assert traces(empty, *(name.encode() for name in names[::10]), *map(bytes, stored)) == []
-    assert empty.check().repaired == []
+    for start in range(0, len(names), 500):
+        own = names[start : start + 500]
+        fields = {"path": [f"/{name}" for name in own], "patient": own, "note": own}
+        empty.add_vectors(vectors[start : start + 500], fields)
+    with Archive(empty.path) as other:
+        for turn in range(4):
+            other.label(other.ids()[turn::7], {"turn": turn})  # It has those pages in its cache.
+            gone = names[turn::5]
+            stored = empty.catalog.image_vectors.fetch(empty.ids(where={"patient": gone}))
+            empty.remove(where={"patient": gone})
+            other.label(other.ids()[turn::3], {"after": turn})
+            held = bytes_in(empty.path)
+            assert set(re.findall(rb"name-[0-9]+-", held)).isdisjoint(map(str.encode, gone))
+            assert not any(bytes(vector) in held for vector in stored[::20])
+    assert (empty.check().damage, empty.check().repaired, len(empty)) == ([], [], 600)
+
+
+def test_files_that_gave_no_image_are_forgotten_too(empty, tmp_path):
+    scans, report = tmp_path / "scans", dicom_bytes(ct_slice())[:-200]
+    save(scans / "Doe_Jane" / "1.dcm", ct_slice(PatientID="MRN417"))
+    save(scans / "Doe_Jane" / "cut.dcm", report)
+    save(scans / "Doe_Jane.txt", b"a letter")
+    other = dicom_bytes(ct_slice(1, PatientID="MRN999"))
+    save(scans / "all.zip", zip_bytes({"Doe_Jane/letter.txt": b"a letter", "1.dcm": other}))
+    mask(tmp_path / "Doe_Jane.png", (2, 2, 9, 9))
+    rows = "path,mask,patient", "scans/Doe_Jane/1.dcm,Doe_Jane.png,S417"
+    empty.add(scans, table(tmp_path / "Doe_Jane.csv", *rows))
+    [image] = empty.ids(where={"patient": "MRN417"})
+    empty.redraw_region(empty.regions(image)[0].id, box=(1, 1, 5, 5))
+    empty.collections.save(empty.collections.create("teaching").id, image, "Doe_Jane's biopsy")
+
+    assert empty.remove(where={"patient": "MRN417"}) == 1
+    assert traces(empty, b"Doe_Jane", b"MRN417", b"S417") == []
+    assert [edit.action for edit in empty.history()] == ["create collection"]
+    again = empty.add(scans / "all.zip")
+    assert (again.added, len(again.skipped), len(empty)) == (0, 1, 1)
+
+
+def test_removing_writes_nothing_to_the_temporary_folder(large, tmp_path):
+    if not shutil.which("strace") and not os.environ.get("CI"):
+        pytest.skip("strace is not installed")
+    trace = ["strace", "-f", "--seccomp-bpf", "-e", "trace=openat", "-o", tmp_path / "calls"]
+    remove = [sys.executable, "-B", "-m", "likecase", "remove", "-w", "site=3", "-a", large.path]
+    subprocess.run([*trace, *remove], check=True)
+    made = re.findall(r'"(.*)", .*O_(?:CREAT|TMPFILE)', (tmp_path / "calls").read_text())
+    assert {Path(path).parent for path in made} == {large.path}
+
+
+def test_check_finishes_a_removal_that_was_interrupted(archive, monkeypatch):
+    secret = bytes(archive.get(1).path)
+    with monkeypatch.context() as patch:
+        patch.setattr(upkeep, "erase", lambda _: None)
+        archive.remove(1)
+    assert "erased" in archive.check().repaired[0]
+    assert (traces(archive, secret), archive.check().repaired) == ([], [])
 
 
 def test_a_reader_that_holds_up_erasing_is_reported(archive):

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from likecase import Archive
 from likecase.errors import QueryError
 from likecase.search.filter_text import parse_filters
-from likecase.store.filters import passing
 
 COLUMNS = {
     "modality": ["MR", "CT", "mr", None, "PT", "CT"],
@@ -123,19 +122,19 @@ def test_filters_agree_with_brute_force_through_any_changes(tmp_path_factory, fi
 
 
 def test_a_filter_is_not_worked_out_again_for_writes_that_do_not_bear_on_it(empty):
-    db = filled(empty, COLUMNS).catalog.db
+    passing = filled(empty, COLUMNS).catalog.filters.passing
     where = {"modality": ["CT", "MR"], "age": (0, 70)}
-    first = passing(db, where)
+    first = passing(where)
     filled(empty, {"modality": ["US"], "age": [99]}, "/more")
     empty.label(1, {"description": "read"})
-    assert passing(db, where) is first
+    assert passing(where) is first
 
 
 def test_only_new_postings_are_read_after_an_addition(empty, monkeypatch):
-    db = filled(empty, COLUMNS).catalog.db
-    passing(db, {"modality": "CT"})
+    db, passing = filled(empty, COLUMNS).catalog.db, empty.catalog.filters.passing
+    passing({"modality": "CT"})
     filled(empty, {"modality": ["CT"]}, "/more")
     read, ids = [], db.ids
     monkeypatch.setattr(db, "ids", lambda *given: read.append(ids(*given)) or read[-1])
-    assert passing(db, {"modality": "CT"}).tolist() == [2, 6, 7]
+    assert passing({"modality": "CT"}).tolist() == [2, 6, 7]
     assert [each.tolist() for each in read] == [[7]]

@@ -313,14 +313,14 @@ def test_degenerate_collections_are_searched_rightly(empty, early_index, through
 
 def test_regions_get_an_index_of_their_own(archive, monkeypatch, early_index):
     db, regions = archive.catalog.db, archive.catalog.region_vectors
-    width = regions.fetch([db.value("SELECT min(id) FROM region_vectors")]).shape[1]
+    width = regions.fetch([regions.ids()[0]]).shape[1]
     made = clustered(INDEXED_FROM, dimensions=width)[0].astype("<f2")
     columns = "image, origin, key, area, x0, y0, x1, y1, mask, shape"
     with db.write():
         for vector in made:
             copy = f"INSERT INTO regions ({columns}) SELECT {columns} FROM regions LIMIT 1"
             last = db.execute(copy).lastrowid
-            db.execute("INSERT INTO region_vectors VALUES (?, ?)", last, vector.tobytes())
+            archive.catalog.descriptors.put("region", [(last, vector.tobytes())])
     archive.catalog.maintain()
     assert (archive.path / "regions.index").exists()
     assert regions.nearest(made[-1], 1, Selection()).ids.tolist() == [last]

@@ -1,5 +1,7 @@
 """Clustered vectors, and the exact answers to check an index against."""
 
+import subprocess
+
 import numpy as np
 
 from likecase.arrays import unit
@@ -51,7 +53,13 @@ def snapshot_of(archive):
     return read_snapshot(archive.path / "images.index")
 
 
+def bytes_in(*paths):
+    """Return all that files or folders hold. Closing a catalog here would drop SQLite's locks."""
+    files = [file for path in paths for file in (path.iterdir() if path.is_dir() else [path])]
+    return subprocess.run(["cat", *files], stdout=subprocess.PIPE, check=True).stdout
+
+
 def traces(archive, *secrets):
     """Return the names of the archive's files that hold any of these bytes."""
-    held = {file.name: file.read_bytes() for file in archive.path.iterdir()}
+    held = {file.name: bytes_in(file) for file in archive.path.iterdir()}
     return [name for name, data in held.items() if any(secret in data for secret in secrets)]

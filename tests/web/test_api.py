@@ -2,7 +2,6 @@ import csv
 import io
 import json
 import os
-import sys
 import tempfile
 import time
 import zipfile
@@ -17,7 +16,7 @@ from hypothesis.extra.numpy import arrays
 import likecase
 from likecase import Image, Query, Region
 from likecase.render.plain import outlines
-from likecase.web import limits, uploads
+from likecase.web import limits
 from likecase.web.bodies import ShapeRequest
 from likecase.web.routes.search import SearchReply
 from tests.io import files
@@ -154,15 +153,15 @@ def test_an_uploaded_mask_is_aligned_through_its_geometry(empty, serve, tmp_path
 @pytest.mark.parametrize(
     ("program", "cause"),
     [
-        (None, "not an image"),
+        ("pass", "not an image"),
         ("import os; os._exit(139)", "the decoder crashed on it"),
-        ("import time; time.sleep(60)", "passed the limit of 2 s"),
+        ("import time; time.sleep(60)", "the decoder hung on it"),
     ],
 )
-def test_a_bad_upload_costs_only_itself(api, monkeypatch, program, cause):
-    if program:
-        monkeypatch.setattr(uploads, "DECODER", [sys.executable, "-S", "-c", program])
-        monkeypatch.setattr(limits, "DECODING_SECONDS", 2)
+def test_a_bad_upload_costs_only_itself(api, monkeypatch, tmp_path, program, cause):
+    files.save(tmp_path / "site" / "sitecustomize.py", program.encode())
+    monkeypatch.syspath_prepend(tmp_path / "site")
+    monkeypatch.setattr(limits, "DECODING_SECONDS", 2 if "hung" in cause else 120)
     assert cause in upload(api, b"a shopping list")["detail"]
     assert api.get("archive").status_code == 200
 

@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
-from likecase.arrays import Integers
+from likecase.arrays import Integers, intersect
 from likecase.audit.copies import Copies, Series
 from likecase.audit.near import join_near_copies
 from likecase.records import Hit
 from likecase.store.catalog import Catalog
-from likecase.arrays import intersect
 from likecase.store.filters import Where
 from likecase.store.images import PICTURED
 

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import numpy as np
+
 from likecase.audit.groups import as_hits, audited, find_copies, image_groups
 from likecase.errors import QueryError
 from likecase.records import Hit, Value
@@ -12,8 +14,6 @@ from likecase.render.plain import hit_json
 from likecase.store.catalog import Catalog
 from likecase.store.fields import fold
 from likecase.store.filters import CASE_SENSITIVE, Where
-from likecase.store.sources import location_of
-import numpy as np
 
 Sides = dict[str, int]
 """How many images have each value of the field."""
@@ -68,14 +68,22 @@ class Leakage:
 def find_leakage(
     catalog: Catalog, across: str, *, where: Where | None = None, label: str | None = None
 ) -> Leakage:
-    """Compare the values of `across`. Copies must agree on `label`, by default the field `label`."""
+    """Compare the values of `across`. Copies must agree on `label`, or on a field so named."""
     terms = catalog.terms
     with catalog.read():
         across = terms.known_field(across)
-        label = terms.known_field(label) if label else "label" if "label" in terms.field_names() else None
+        label = (
+            terms.known_field(label)
+            if label
+            else "label"
+            if "label" in terms.field_names()
+            else None
+        )
         ids = audited(catalog, where)
         wanted = set(ids.tolist())
-        side_of = {image: side for image, side in _values(catalog, across).items() if image in wanted}
+        side_of = {
+            image: side for image, side in _values(catalog, across).items() if image in wanted
+        }
         sides = _tally(side_of.values())
         if len(sides) < 2:  # Passing would say that a split is sound when there is none.
             raise QueryError(

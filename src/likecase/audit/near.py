@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import lru_cache
 
-import cv2
 import numpy as np
 
 from likecase.audit.candidates import BATCH, Pair, candidates, grey_levels, pair_of
@@ -13,8 +12,8 @@ from likecase.audit.copies import Copies
 from likecase.features.copies.mismatch import mismatch
 from likecase.features.copies.registration import Picture
 from likecase.features.display import fitted, resized
-from likecase.workers.pool import usable_cores
 from likecase.store.catalog import Catalog
+from likecase.workers.pool import usable_cores
 
 STAND_INS = 3
 """A loose slice has no neighbours in a series, so its closest matches are tried instead."""

@@ -4,49 +4,52 @@ import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from typing import Unpack
 
 import numpy as np
 
 from likecase.archive import Archive
 from likecase.arrays import Booleans, Integers
-from likecase.encoding import EncoderChoice
 from likecase.errors import MaskError, QueryError
 from likecase.evaluation import metrics
 from likecase.evaluation.protocol import Cohort, Protocol
 from likecase.evaluation.result import CURVE_RANKS, Evaluation, Trial
 from likecase.records import Query
 from likecase.search import engine
+from likecase.search.keywords import takes_options
 from likecase.search.learning.fit import using_metric
 from likecase.search.learning.precision import average_precision, precision_by_rank
-from likecase.search.options import DEFAULT_K, Options, SearchOptions
+from likecase.search.options import DEFAULT_K, Options
+from likecase.search.probe import SearchContext
 from likecase.search.query import resolve
 from likecase.search.ranking import Search, best_candidates, best_hits
-from likecase.search.probe import SearchContext
 from likecase.store.catalog import Catalog
 from likecase.store.filters import Selection
 
 
+@takes_options
 def evaluate(
     archive: Archive,
     protocol: Protocol | str,
+    options: Options,
     *,
     on_progress: Callable[[int, int], None] = lambda done, total: None,
-    **search: Unpack[SearchOptions],
 ) -> Evaluation:
     """Measure a search, whose options are `Archive.search`'s, against a field or a Protocol.
 
     No query is answered by its own patient, and a learned metric is fitted again without them.
     """
     protocol = Protocol(protocol) if isinstance(protocol, str) else protocol
-    options = Options(**search)
     if options.same_patient or isinstance(options.narrow, str):
         raise QueryError("an evaluation takes neither same_patient nor a given class to narrow by")
     options = replace(options, k=options.k or DEFAULT_K, other_patients=True)
     catalog = archive.catalog
     with catalog.read():
         cohort = Cohort(catalog, protocol, options)
-        outlines = catalog.regions.largest_outlines() if _asks_with_outlines(catalog, protocol, options) else None
+        outlines = (
+            catalog.regions.largest_outlines()
+            if _asks_with_outlines(catalog, protocol, options)
+            else None
+        )
         asked = _sample(cohort, outlines, protocol.queries)
         judge = _Judge(archive.context, cohort, replace(options, where=None), protocol.depth)
         trials: list[Trial | None] = []
@@ -66,7 +69,9 @@ def evaluate(
 
 
 class _Judge:
-    def __init__(self, context: SearchContext, cohort: Cohort, options: Options, depth: int) -> None:
+    def __init__(
+        self, context: SearchContext, cohort: Cohort, options: Options, depth: int
+    ) -> None:
         self._context, self._cohort, self._options, self._depth = context, cohort, options, depth
 
     def ask(self, row: int, outline: int | None, only: Integers) -> Trial | None:

@@ -39,7 +39,9 @@ class _OpenFile:
 class Committer:
     """Each step leaves the catalog in a state from which a killed run resumes."""
 
-    def __init__(self, catalog: Catalog, encoder: str, tables: TableImporter, report: Report) -> None:
+    def __init__(
+        self, catalog: Catalog, encoder: str, tables: TableImporter, report: Report
+    ) -> None:
         self._catalog, self._encoder, self._tables, self._report = catalog, encoder, tables, report
         self._open: dict[Job, _OpenFile] = {}
         self._steps: deque[Callable[[], None]] = deque()
@@ -111,18 +113,28 @@ class Committer:
         for file in sorted(catalog.images.holders(*recognisable(keys)).keys() - {(source, member)}):
             old = old + catalog.images.in_member(*file, only_displaced=file[0] not in deleted)
         pairs = {i: old[j] for i, j in same_pixels(keys, list(map(ImageKey.of, old))).items()}
-        thumbnails = catalog.images.thumbnails([image.id for image in pairs.values()]) if old else {}
-        same = {i: former for i, former in pairs.items() if _is_same(former, decoded[i], thumbnails)}
+        thumbnails = (
+            catalog.images.thumbnails([image.id for image in pairs.values()]) if old else {}
+        )
+        same = {
+            i: former for i, former in pairs.items() if _is_same(former, decoded[i], thumbnails)
+        }
 
         def with_rows(index: int, earlier: Layers) -> NewImage:
-            layers = self._tables.with_rows(job, new[index].place.frame, earlier | new[index].layers)
+            layers = self._tables.with_rows(
+                job, new[index].place.frame, earlier | new[index].layers
+            )
             return new[index]._replace(layers=layers)
 
         paired, pages = {image.id for image in pairs.values()}, {image.page for image in decoded}
         catalog.filing.displace([i.id for i in here if i.id not in paired and i.page in pages])
-        catalog.filing.rewrite({former.id: with_rows(i, former.layers) for i, former in same.items()})
+        catalog.filing.rewrite(
+            {former.id: with_rows(i, former.layers) for i, former in same.items()}
+        )
         fresh = [index for index in range(len(new)) if index not in same]
-        ids = dict(zip(fresh, catalog.filing.insert([with_rows(i, {}) for i in fresh]), strict=True))
+        ids = dict(
+            zip(fresh, catalog.filing.insert([with_rows(i, {}) for i in fresh]), strict=True)
+        )
         catalog.descriptors.put_images({ids[i]: encodings[i] for i in fresh}, revision=REVISION)
         for index in pairs.keys() - same.keys():  # The same pixels, but shown or stored otherwise.
             former, later = pairs[index], catalog.images.get(ids[index])
@@ -137,7 +149,9 @@ class Committer:
     def _finish(self, job: Job, finished: Finished) -> None:
         file = self._open.pop(job)
         state, held = file.state, self._catalog.images.at(job.location)
-        self._displace(state, [i for i in held if i.page >= len(finished.members.get(i.member, ()))])
+        self._displace(
+            state, [i for i in held if i.page >= len(finished.members.get(i.member, ()))]
+        )
         if state.frames and finished.members and not held and not state.left_out:
             count = max(frames.stop for frames in finished.members.values())
             state.left_out.append(LeftOut("unavailable", "", no_such_frame(state.frames[0], count)))

@@ -6,10 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from likecase.store.catalog import Catalog
-from likecase.store.sources import SourceState, location_of
-from likecase.workers.pool import WorkerPool
-from likecase.workers.reading import MASK
 
 from likecase.errors import NotAnImageError, QueryError, ReadError
 from likecase.io.reader import frames_in
@@ -20,7 +16,11 @@ from likecase.io.table import is_table, read_table
 from likecase.io.walk import located, walk
 from likecase.locations import server_of, stamp_of
 from likecase.records import Location, TableRow
+from likecase.store.catalog import Catalog
+from likecase.store.sources import SourceState, location_of
 from likecase.workers.jobs import Job, Row
+from likecase.workers.pool import WorkerPool
+from likecase.workers.reading import MASK
 
 FOLDER_PATIENCE = 3600.0
 """Seconds in which a worker must have parsed every file of a folder, to number its frames."""
@@ -133,7 +133,9 @@ class _Tables:
         self.files: dict[Location, Listed] = {}
         self.named: set[Location] = set()
         self._down: set[str] = set()
-        self._frames_in = cache(lambda folder: workers.call(frames_in, folder, about=folder, patience=FOLDER_PATIENCE))
+        self._frames_in = cache(
+            lambda folder: workers.call(frames_in, folder, about=folder, patience=FOLDER_PATIENCE)
+        )
 
     def gather(self, table: Location) -> Iterator[ReadError]:
         try:

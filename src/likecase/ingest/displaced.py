@@ -175,4 +175,6 @@ def _import_again(catalog: Catalog, image: StoredImage, records: Sequence[Region
         given = [replace(r, first_id=None) for r in records if file in r.given_by]
         before = catalog.regions.given_by(file, [image.id])[image.id]
         described = [with_shape(record, image.placement) for record in given]
-        take_back(catalog, file, image.id, before - import_regions(catalog, image, described, file)[0])
+        take_back(
+            catalog, file, image.id, before - import_regions(catalog, image, described, file)[0]
+        )

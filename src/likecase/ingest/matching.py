@@ -32,14 +32,16 @@ class ImageKey(NamedTuple):
     def of(cls, image: StoredImage | NewImage) -> "ImageKey":
         if isinstance(image, StoredImage):
             pixels = image.digest, image.stored_digest or image.digest, image.role == "blank"
-            return cls((image.source, image.member), image.page, *pixels, image.uid, image.header_patient)
+            return cls(
+                (image.source, image.member), image.page, *pixels, image.uid, image.header_patient
+            )
         place, header, _, kept = image
         assert kept is not None
         pixels = kept.digest, kept.stored_digest or kept.digest, header.role == "blank"
         return cls(place[:2], place.page, *pixels, header.uid, PatientId.of(header.fields))
 
     def may_be(self, other: "ImageKey") -> bool:
-        """Tell whether the headers allow two images to be one. A file's patient may be corrected."""
+        """Tell whether the headers allow two images to be one. A patient id may be corrected."""
         if self.patient is None or other.patient is None or self.patient == other.patient:
             return True
         return self.file == other.file and self.uid == other.uid
@@ -62,7 +64,11 @@ def same_pixels(file: Sequence[ImageKey], others: Sequence[ImageKey]) -> dict[in
         for digest in {other.digest, other.as_stored}:
             holders[digest].append(index)
     candidates = [
-        [j for j in sorted({*holders[own.digest], *holders[own.as_stored]}) if own.may_be(others[j])]
+        [
+            j
+            for j in sorted({*holders[own.digest], *holders[own.as_stored]})
+            if own.may_be(others[j])
+        ]
         for own in file
     ]
     shifts: Counter[Hashable] = Counter(

@@ -105,7 +105,9 @@ class Pipeline:
         report.failed += [unclear_owner(image) for image in kept if image.path not in troubled]
         tables.apply(now=True)
         for file in committer.contours:
-            import_contours(catalog, self._workers, file, report, gone=tables.look_for_moved_files())
+            import_contours(
+                catalog, self._workers, file, report, gone=tables.look_for_moved_files()
+            )
         link_lesions(catalog)
         report.failed += breaker.problems()
         catalog.maintain()

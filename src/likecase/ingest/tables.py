@@ -27,7 +27,7 @@ from likecase.workers.pool import WorkerPool
 
 WAITING_FILES, WAITING_SECONDS = 1000, 15.0
 ROWS_A_WRITE = 500
-"""Of images or regions. It keeps a write to a fraction of a second, so that edits get their turn."""
+"""Of images or regions. It keeps a write short, so that people's edits get their turn."""
 
 
 class _FileRows:
@@ -105,7 +105,9 @@ class TableImporter:
 
     def apply(self, *, now: bool = False) -> None:
         """Apply the rows that are waiting, if there are enough or they have waited long enough."""
-        due = len(self._waiting) >= WAITING_FILES or time.monotonic() > self._since + WAITING_SECONDS
+        due = (
+            len(self._waiting) >= WAITING_FILES or time.monotonic() > self._since + WAITING_SECONDS
+        )
         if not (self._waiting and (now or due)):
             return
         files, self._waiting = self._waiting, []
@@ -193,12 +195,16 @@ class TableImporter:
     def _remember(self, file: _FileRows, *, settled: bool) -> None:
         """After a problem, the rows are applied again by the next run."""
         ids = {table: self._catalog.annotation_files.id_of(table) for table in file.by_table}
-        said = {str(n): file.fingerprints[table] if settled else None for table, n in ids.items() if n}
+        said = {
+            str(n): file.fingerprints[table] if settled else None for table, n in ids.items() if n
+        }
         self._catalog.sources.amend_state(file.location, tables=said)
 
 
 def _absent_frame(file: _FileRows, images: list[StoredImage]) -> Problem | None:
-    named = {frame for by_frame in file.by_table.values() for frame in by_frame if frame is not None}
+    named = {
+        frame for by_frame in file.by_table.values() for frame in by_frame if frame is not None
+    }
     if images and (absent := named - {image.frame for image in images}):
         return Problem(file.location, no_such_frame(min(absent), images[0].placement.frames))
     return None

@@ -13,10 +13,10 @@ from likecase.errors import QueryError
 from likecase.features.image.encoder import EXTERNAL, as_unit
 from likecase.io.entry import opaque_key
 from likecase.records import Fields, Header, Report, Value
+from likecase.store.catalog import Catalog
 from likecase.store.descriptors import EncoderRecord
 from likecase.store.fields import GIVEN, field_name, field_value
 from likecase.store.filing import NewImage, Place
-from likecase.store.catalog import Catalog
 
 BATCH = 20_000
 LAST_FRAME = 2**31 - 1
@@ -65,7 +65,8 @@ def _store(
     held = catalog.images.at_frames(places)
     stored = catalog.image_vectors.fetch([image.id for image in held.values()])
     held_vectors = dict(zip(held, stored, strict=True))
-    new, rows, replaced = [], [], {}
+    new: list[NewImage] = []
+    rows, replaced = [], {}
     for row, (place, own) in enumerate(zip(places, fields, strict=True)):
         layers = {GIVEN: own}
         if former := held.get(place):
@@ -81,9 +82,11 @@ def _store(
         new.append(NewImage(Place(source, "", frame, frame, 0), header, layers))
         rows.append(row)
     ids = catalog.filing.insert(new)
-    catalog.descriptors.put("image", ((i, bytes(vectors[r])) for i, r in zip(ids, rows, strict=True)))
-    for index, former_id in replaced.items():
-        catalog.edits.hand_on(former_id, ids[index])
+    catalog.descriptors.put(
+        "image", ((i, bytes(vectors[r])) for i, r in zip(ids, rows, strict=True))
+    )
+    for place_in_new, former_id in replaced.items():
+        catalog.edits.hand_on(former_id, ids[place_in_new])
     catalog.filing.delete(list(replaced.values()))
     return len(ids)
 

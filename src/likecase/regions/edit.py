@@ -62,7 +62,9 @@ def restore_deleted(catalog: Catalog, region: int) -> int:
     with catalog.edits.editing("restore region"):
         if (change := catalog.edits.region_as_it_was(region)) and change.image is not None:
             old = _from_json(change.before, int(change.key))
-            if not any(_same_outline(old, r) for r in catalog.regions.records(change.image).values()):
+            if not any(
+                _same_outline(old, r) for r in catalog.regions.records(change.image).values()
+            ):
                 return restore(catalog, change.image, old)
     raise QueryError(f"region {region} is not among those that can be restored")
 
@@ -125,7 +127,12 @@ def _same_outline(first: RegionRecord, second: RegionRecord) -> bool:
 def _as_json(region: int, record: RegionRecord) -> dict[str, Any]:
     named = {name: getattr(record, name) for name in ("box", "origin", "label", "key", "file")}
     crop = b64encode(pack_crop(record.crop)).decode()
-    return named | {"id": region, "crop": crop, "edited": record.edited, "given_by": [*record.given_by]}
+    return named | {
+        "id": region,
+        "crop": crop,
+        "edited": record.edited,
+        "given_by": [*record.given_by],
+    }
 
 
 def _from_json(state: dict[str, Any], first_id: int) -> RegionRecord:

@@ -69,7 +69,8 @@ def import_regions(
     What a person relabelled, redrew or deleted stays as they left it. A file that is `gone` loses
     the regions that this one repeats, since it has probably moved.
     """
-    regions, given, missing = catalog.regions, set(), []
+    regions, missing = catalog.regions, []
+    given: set[int] = set()
     held, dismissed = regions.records(image.id), regions.dismissed(image.id)
     for new in wanted:
         standing = {number: old for number, old in held.items() if _stands_for(old, new.record)}
@@ -130,11 +131,16 @@ def _records(masks: MaskFile, target: MaskTarget, file: str) -> list[RegionRecor
     if target.whole_file:
         check_spans(masks, target.placement)
     outlines = masks.outlines(target.placement)
-    if isinstance(masks, SavedRegion):
-        about = masks.origin, target.label, masks.key
-        return [RegionRecord(*cropped(o.mask), *about, file=file, edited=masks.edited) for o in outlines]
+    saved = masks if isinstance(masks, SavedRegion) else None
     return [
-        RegionRecord(*cropped(piece), "imported", target.label or o.label, o.key, file=file)
-        for o in outlines
-        for piece in pieces(o.mask)
+        RegionRecord(
+            *cropped(piece),
+            saved.origin if saved else "imported",
+            target.label or outline.label,
+            saved.key if saved else outline.key,
+            file=file,
+            edited=saved is not None and saved.edited,
+        )
+        for outline in outlines
+        for piece in ([outline.mask] if saved else pieces(outline.mask))
     ]

@@ -5,8 +5,8 @@ from itertools import pairwise, product
 
 import numpy as np
 
-from likecase.records import Region
 from likecase.geometry import overlap
+from likecase.records import Region
 from likecase.store.catalog import Catalog
 from likecase.store.images import StoredImage
 from likecase.store.regions import Structure
@@ -33,7 +33,9 @@ def lesion_size(catalog: Catalog, lesion: int) -> float:
     """Return the longest extent in mm, to within 1%. Its images must have a pixel spacing."""
     parts = catalog.regions.in_lesion(lesion)
     corners = []
-    for part, where in zip(parts, catalog.images.fetch([part.image for part in parts]), strict=True):
+    for part, where in zip(
+        parts, catalog.images.fetch([part.image for part in parts]), strict=True
+    ):
         affine = where.affine
         if affine is None:
             affine = np.diag([*reversed(where.spacing or (1, 1)), 1, 1])

@@ -1,30 +1,18 @@
 """Run a search: resolve the query, choose the method, filter, rank and group."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from importlib import import_module
 from typing import Any, cast
 
-from likecase.encoding import EncoderChoice
 from likecase.errors import QueryError
 from likecase.records import Example, Hit, Query
 from likecase.search import patients
 from likecase.search.learning.feedback import FeedbackRanker
 from likecase.search.learning.ranker import LearnedRanker
-from likecase.search.options import Options
+from likecase.search.options import METHODS, Options
 from likecase.search.probe import Probe, SearchContext
 from likecase.search.query import as_query, one_slice, resolve
 from likecase.search.ranking import Ranker, Search, best_hits
-from likecase.store.catalog import Catalog
-
-METHODS = {
-    "image": "image",
-    "region": "lesion.outlined",
-    "locate": "lesion.outlined",
-    "mean": "mean",
-    "shape": "shape.ranker",
-}
-"""The module whose `ranker(search)` serves each method. It is imported when it is needed."""
 
 
 def search(
@@ -77,20 +65,17 @@ def prepare(probes: Sequence[Probe], query: Query, options: Options) -> Search:
         [one_slice(resolve(probe.context, as_query(each))) for each in examples]
         for examples in (query.like, query.unlike)
     )
-    if (like or unlike) and options.method in ("mean", "shape"):
+    if (like or unlike) and options.method and not METHODS[options.method].takes_feedback:
         raise QueryError(f"the {options.method} method takes no like or unlike")
-    return Search(
-        catalog, probe, options, patients.select(probes, options), like, unlike
-    )
+    return Search(catalog, probe, options, patients.select(probes, options), like, unlike)
 
 
 def ranker_for(search: Search) -> Ranker:
     method = search.options.method or ("image" if search.probe.mask is None else "region")
-    ranker: Any = import_module(f"likecase.search.methods.{METHODS[method]}").ranker(search)
+    module = import_module(f"likecase.search.methods.{METHODS[method].module}")
+    ranker: Any = module.ranker(search)
     if search.like or search.unlike:
         ranker = FeedbackRanker(search, ranker)
     if search.options.learned:
         ranker = LearnedRanker(search, ranker, search.options.learned)
     return cast("Ranker", ranker)
-
-

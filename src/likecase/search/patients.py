@@ -28,9 +28,9 @@ def select(probes: Sequence[Probe], options: Options, *, strict: bool = True) ->
         issuers = {each.identifier: each.issuer for each in reversed(ids)}
         ids.insert(0, PatientId(first.patient, issuers.get(first.patient, "")))
     if strict and not first.patient and all(map(catalog.patients.is_shared, ids)):
-        why = f"its id {ids[0].identifier} is that of several people" if ids else ""
+        why = f" (several people have its id, {ids[0].identifier})" if ids else ""
         raise QueryError(
-            f"the query's patient is not known from its header or the archive{why and f' ({why})'}; "
+            f"the query's patient is not known from its header or the archive{why}; "
             "give Query(..., patient=ID) or --patient, or add a patient column in a case table"
         )
     keys = {probe.keys for probe in probes if not isinstance(probe.subject, StoredImage)}
@@ -41,6 +41,8 @@ def select(probes: Sequence[Probe], options: Options, *, strict: bool = True) ->
         studies.update(catalog.images.studies_with_keys(key for _, key in keys if key))
     if options.other_patients:
         series |= catalog.patients.series_of_kin(ids)
+        if not isinstance(first.subject, StoredImage):
+            series |= catalog.patients.series_of_kin(first.patient_ids, in_header=True)
     if options.same_patient:
         theirs = _same_patient(first, own, ids)
         only = theirs if only is None else intersect(only, theirs)
@@ -53,7 +55,9 @@ def _own(probe: Probe) -> list[StoredImage]:
     if not (isinstance(subject, Image) and subject.path):
         return [subject] if isinstance(subject, StoredImage) else []
     patient = PatientId.of(subject.fields)
-    held = (image for image in probe.catalog.images.at(subject.path) if image.frame == subject.frame)
+    held = (
+        image for image in probe.catalog.images.at(subject.path) if image.frame == subject.frame
+    )
     return [image for image in held if patient is None or image.header_patient in (None, patient)]
 
 
@@ -65,8 +69,14 @@ def _same_patient(probe: Probe, own: list[StoredImage], ids: list[PatientId]) ->
     for each in ids[:1] if probe.patient else ids:
         if len(named := patients.named(each)) > 1:
             issuers = sorted(set(filter(None, named.values())))
-            who = f"issuers ({', '.join(issuers)}) have a patient" if issuers[1:] else "patients have the id"
-            raise QueryError(f"several {who} {each.identifier}; search with an image that says which")
+            who = (
+                f"issuers ({', '.join(issuers)}) have a patient"
+                if issuers[1:]
+                else "patients have the id"
+            )
+            raise QueryError(
+                f"several {who} {each.identifier}; search with an image that says which"
+            )
         if named:
             return patients.images_of(named)
     return patients.images_of([])

@@ -15,7 +15,7 @@ from likecase.store.images import StoredImage
 
 
 def preview(context: SearchContext, given: Query | Example) -> Hit:
-    """Return a query as a hit. A volume is shown by its middle slice; what is not stored has id 0."""
+    """Return a query as a hit: of a volume, the middle slice. If it is not stored, its id is 0."""
     with context.catalog.read():
         probes = resolve(context, as_query(given))
         masked = any(probe.mask is not None for probe in probes)

@@ -4,26 +4,24 @@ import math
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from importlib import import_module
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from likecase.arrays import Booleans, Pixels
-from likecase.encoding import EncoderChoice
 from likecase.errors import MaskError, QueryError, UnavailableError
 from likecase.features.image.encoder import as_unit
+from likecase.io.walk import absolute
 from likecase.locations import is_url, stamp_of
 from likecase.records import Box, Example, Hit, Image, ImageDescriptors, Placement, Query, Region
 from likecase.search.probe import Probe, SearchContext, Subject
-from likecase.store.images import StoredImage
-from likecase.workers.pool import WorkerPool
-from likecase.io.walk import absolute
-from pathlib import Path
-from importlib import import_module
-from concurrent.futures import Future, ThreadPoolExecutor
 from likecase.store.catalog import Catalog
 from likecase.store.fields import field_value
+from likecase.store.images import StoredImage
+from likecase.workers.pool import WorkerPool
 
 if TYPE_CHECKING:
     from likecase.io.masks import MaskFile
@@ -133,7 +131,9 @@ def _laid(
     return laid
 
 
-def _lay_mask(masks: "Path | Pixels | MaskFile", targets: Sequence[Placement]) -> list[list[Booleans]]:
+def _lay_mask(
+    masks: "Path | Pixels | MaskFile", targets: Sequence[Placement]
+) -> list[list[Booleans]]:
     from likecase.io.masks import MaskFile, check_spans, open_mask_array, open_masks
 
     if isinstance(masks, Path):
@@ -193,13 +193,12 @@ def _from_file(
             raise UnavailableError(location, "is not in the archive")
     from likecase.io.reader import read, read_frame
 
-    with ThreadPoolExecutor(1) as thread:
-        arguments = (read, location) if frame is None else (read_frame, location, frame)
-        reading: Future[Any] = thread.submit(context.workers.call, *arguments, about=location)
-        import_module("likecase.features.extract")  # While the worker starts, in a cold command.
+    context.workers.warm_up()
+    import_module("likecase.features.extract")  # Meanwhile, since in a cold command both take time.
     if frame is None:
-        return reading.result(), len(reading.result())
-    image, frames = reading.result()
+        everything = context.workers.call(read, location, about=location)
+        return everything, len(everything)
+    image, frames = context.workers.call(read_frame, location, frame, about=location)
     return [image], frames
 
 

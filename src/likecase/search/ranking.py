@@ -141,11 +141,11 @@ def _first_of_each_group(search: Search, ranking: Ranking, *, demote: bool) -> I
     met: set[Hashable] = set()
     for candidate in candidates:
         _, series, patient = facts[candidate.image]
-        groups: set[Hashable] = {{"image": candidate.image, "series": series, "patient": patient}[per]}
+        groups: set[Hashable] = {
+            {"image": candidate.image, "series": series, "patient": patient}[per]
+        }
         if candidate.region in lesions:
             groups.add(("lesion", lesions[candidate.region]))
         if met.isdisjoint(groups):
             met |= groups
             yield candidate
-
-

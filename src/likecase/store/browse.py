@@ -9,11 +9,11 @@ import numpy as np
 
 from likecase.arrays import Integers, intersect
 from likecase.records import Hit, Value
+from likecase.store.database import AMONG, Database, listed
+from likecase.store.filters import Filters, Where
 from likecase.store.images import Images
 from likecase.store.patients import PATIENT_KEY, WITH_IDENTITY, Patients
 from likecase.store.terms import Terms
-from likecase.store.database import AMONG, Database, listed
-from likecase.store.filters import Filters, Where
 
 Unit = Literal["patient", "series", "image"]
 BATCH = 1024
@@ -85,11 +85,15 @@ class Browser:
         """
         db = self._db
         with db.read():
-            conditions = {self._terms.known_field(name): each for name, each in (where or {}).items()}
+            conditions = {
+                self._terms.known_field(name): each for name, each in (where or {}).items()
+            }
             facets = []
             for name in self._terms.field_names():
                 others = {other: each for other, each in conditions.items() if other != name}
-                facets.append(self._facet(name, self._filters.passing(others) if others else None, limit))
+                facets.append(
+                    self._facet(name, self._filters.passing(others) if others else None, limit)
+                )
         return [facet for facet in facets if facet.counts]
 
     def _groups(self, per: Unit, allowed: Integers | None, after: int) -> Iterator[Integers]:

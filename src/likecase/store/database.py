@@ -5,7 +5,7 @@ import os
 import sqlite3
 import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, nullcontext, suppress
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
 from uuid import uuid4
@@ -198,7 +198,8 @@ class Database:
 
     def numbered(self, table: str, column: str, keys: Iterable[Key]) -> dict[Key, int]:
         """Return the id of the row with each unique key, and insert those that are missing."""
-        distinct, held = list(dict.fromkeys(keys)), {}
+        distinct = list(dict.fromkeys(keys))
+        held: dict[Key, int] = {}
         for batch in batches(distinct):
             sql = f"SELECT {column}, id FROM {table} WHERE {column} IN ({marks(batch)})"
             held.update(self.execute(sql, *batch))

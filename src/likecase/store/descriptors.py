@@ -89,7 +89,9 @@ class Descriptors:
         self.put("image", ((i, e.vector.tobytes()) for i, e in encodings.items()), revision)
         self.put("patches", ((i, e.codes) for i, e in encodings.items() if e.codes), revision)
 
-    def put(self, kind: DescriptorKind, rows: Iterable[tuple[int, bytes]], revision: int = 1) -> None:
+    def put(
+        self, kind: DescriptorKind, rows: Iterable[tuple[int, bytes]], revision: int = 1
+    ) -> None:
         """Store (image or region, bytes). A descriptor that is there already stays as it is."""
         sql = f"INSERT OR IGNORE INTO {self._tables[kind]} VALUES (?, ?, {int(revision)})"
         self._db.execute_many(sql, rows)

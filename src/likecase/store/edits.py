@@ -86,7 +86,7 @@ class Edits:
 
     @contextmanager
     def editing(self, action: str, *, undoes: int | None = None) -> Iterator[None]:
-        """Write, and log as one edit all that is recorded meanwhile. An inner call joins an outer."""
+        """Write, and log all that is recorded meanwhile as one edit. Calls may be nested."""
         if hasattr(self._open, "edit"):
             yield
             return
@@ -168,7 +168,8 @@ class Edits:
         sql = (
             "SELECT value FROM json_each(?) WHERE value IN corrected"
             " OR value IN (SELECT image FROM members) OR value IN (SELECT image FROM dismissals)"
-            " OR EXISTS (SELECT 1 FROM regions WHERE image = value AND (origin = 'drawn' OR edited))"
+            " OR EXISTS (SELECT 1 FROM regions WHERE image = value"
+            " AND (origin = 'drawn' OR edited))"
         )
         return labelled.union(self._db.column(sql, listed(images)))
 

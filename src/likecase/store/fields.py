@@ -7,7 +7,7 @@ tag. A study or a series stores the fields that all of its images share, and an 
 import json
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from datetime import date
 from functools import lru_cache, reduce
 from typing import NamedTuple
@@ -68,8 +68,8 @@ def table_origin(file: int, rank: int = 0) -> str:
 @lru_cache(4096)
 def precedence(origin: str) -> tuple[int, int, int]:
     """Return a key that sorts the layers that hide others last: (kind, rank, table)."""
-    kind, rank, file = (*origin.split(), 0, 0)[:3]
-    return [HEADER, GIVEN, "table", LABEL].index(str(kind)), int(rank), int(file)
+    kind, rank, file = f"{origin} 0 0".split()[:3]
+    return [HEADER, GIVEN, "table", LABEL].index(kind), int(rank), int(file)
 
 
 def tables_in(layers: Layers) -> set[int]:

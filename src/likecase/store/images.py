@@ -247,19 +247,21 @@ class Images:
 
     def with_later_copies(self, sources: Iterable[int]) -> Integers:
         """Return those of some files' images whose pixels were added again from another file."""
-        copy = "SELECT 1 FROM images WHERE digest = own.digest AND id > own.id AND source != own.source"
-        sql = f"SELECT id FROM images own WHERE source {AMONG} AND role != 'blank' AND EXISTS ({copy})"
-        return self._db.ids(sql, listed(sources))
+        return self._db.ids(
+            f"SELECT id FROM images own WHERE source {AMONG} AND role != 'blank' AND EXISTS (SELECT"
+            " 1 FROM images WHERE digest = own.digest AND id > own.id AND source != own.source)",
+            listed(sources),
+        )
 
     def referred_to(self, uids: Collection[str], space: str | None) -> list[StoredImage]:
-        """Return the series that have one of these UIDs, or else the scans in a frame of reference."""
+        """Return the series with one of these UIDs, or else the scans in a frame of reference."""
         series = f"series IN (SELECT series FROM images WHERE uid {AMONG})"
         return self._select(f"{series} AND {IN_PLACE}", listed(uids)) or self._select(
             f"frame_of_reference = ? AND role = 'scan' AND {IN_PLACE}", space
         )
 
     def any_referred_to(self, uids: Collection[str], space: str, *, after: int) -> bool:
-        """Tell whether an image with a higher id has one of these UIDs or this frame of reference."""
+        """Tell whether a later image has one of these UIDs, or this frame of reference."""
         sql = f"SELECT 1 FROM images WHERE +id > ? AND (uid {AMONG} OR frame_of_reference = ?)"
         return bool(self._db.value(f"{sql} LIMIT 1", after, listed(uids), space))
 

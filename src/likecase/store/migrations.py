@@ -34,8 +34,14 @@ def _create_tables(db: Database) -> None:
 
 def _from_format_1(db: Database) -> None:
     """Turn the flat list of images into patients, studies, series and images."""
-    for name, kind in (("image_vectors", "image"), ("patches", "patches"), ("region_vectors", "region")):
-        db.execute(f"ALTER TABLE {name} RENAME {'codes' if kind == 'patches' else 'vector'} TO data")
+    for name, kind in (
+        ("image_vectors", "image"),
+        ("patches", "patches"),
+        ("region_vectors", "region"),
+    ):
+        db.execute(
+            f"ALTER TABLE {name} RENAME {'codes' if kind == 'patches' else 'vector'} TO data"
+        )
         db.execute(f"ALTER TABLE {name} ADD revision INTEGER NOT NULL DEFAULT 1")
         db.execute(f"ALTER TABLE {name} RENAME TO {table_of(1, kind)}")
     db.execute("ALTER TABLE regions ADD first_id INTEGER")
@@ -60,7 +66,9 @@ def _from_format_1(db: Database) -> None:
         " OR name IN ('dimensions', 'vector_type')"
     )
 
-    db.execute("INSERT INTO studies (key) SELECT DISTINCT study FROM old_images WHERE study NOT NULL")
+    db.execute(
+        "INSERT INTO studies (key) SELECT DISTINCT study FROM old_images WHERE study NOT NULL"
+    )
     db.execute(
         "INSERT INTO series (id, key, study) SELECT old_series.id, old_series.key, max(studies.id)"
         " FROM old_images JOIN old_series ON old_series.id = series"
@@ -91,7 +99,9 @@ def _copy_images(db: Database) -> None:
             layers = json.loads(layered) if layered else {HEADER: json.loads(fields)}
             if rest[-1] is None:  # Without a geometry, it came from `add_vectors`.
                 layers[GIVEN] = layers.pop(HEADER)
-            filed[image] = Filed(series, study, _by_table(layers, json.loads(tables or "{}"), files))
+            filed[image] = Filed(
+                series, study, _by_table(layers, json.loads(tables or "{}"), files)
+            )
         columns, identities = Filing(db).file(filed)
         sql = f"INSERT INTO images ({COLUMNS}, id) VALUES ({VALUES}, ?)"
         db.execute_many(sql, ((*row[6:], *columns[row[0]], row[0]) for row in rows))

@@ -29,11 +29,12 @@ class Patients:
         """Return every id that these images' patients are known by, the usual ones first."""
         own = f"SELECT identity FROM images WHERE id {AMONG}"
         patients = f"SELECT patient FROM identities WHERE id IN ({own})"
+        theirs = f"SELECT id FROM identities WHERE patient IN ({patients})"
         rows = self._db.execute(
             "SELECT DISTINCT p.identifier, p.issuer FROM patient_ids p"
             " JOIN identities ON identities.id = identity"
             " LEFT JOIN patients ON patients.id = patient"
-            f" WHERE identity IN ({own} UNION SELECT id FROM identities WHERE patient IN ({patients}))"
+            f" WHERE identity IN ({own} UNION {theirs})"
             f" AND {LINKING} ORDER BY p.identifier IS NOT patients.identifier",
             *[listed(images)] * 2,
         )
@@ -63,12 +64,16 @@ class Patients:
             f"SELECT id FROM images WHERE identity IN ({identities})", listed(patients)
         )
 
-    def series_of_kin(self, ids: Iterable[PatientId]) -> set[int]:
-        """Return the series that may show anyone who has one of these ids."""
+    def series_of_kin(self, ids: Iterable[PatientId], *, in_header: bool = False) -> set[int]:
+        """Return the series that may show anyone who has one of these ids.
+
+        An id from a header also means those whose headers had it before a table renumbered them.
+        """
+        status = "status != 'shared'" if in_header else LINKING
         sql = (
             "SELECT DISTINCT series FROM images WHERE identity IN (SELECT id FROM identities"
             " WHERE kin IN (SELECT kin FROM patient_ids JOIN identities ON id = identity"
-            f" WHERE {MATCHING} AND status != 'shared'))"
+            f" WHERE {MATCHING} AND {status}))"
         )
         return {series for each in set(ids) for series in self._db.column(sql, *each)}
 
@@ -159,13 +164,15 @@ class Patients:
         )
         db.execute_many(
             "INSERT OR REPLACE INTO patient_ids VALUES (?, ?, ?, ?)",
-            ((*each, n, status) for n, r in resolved.items() for each, status in r.statuses.items()),
+            (
+                (*each, n, status)
+                for n, r in resolved.items()
+                for each, status in r.statuses.items()
+            ),
         )
         db.execute(f"DELETE FROM patients WHERE id {AMONG}", listed(filter(None, free)))
 
-    def _with_namesakes(
-        self, wave: set[int]
-    ) -> tuple[dict[int, Identity], dict[int, int | None]]:
+    def _with_namesakes(self, wave: set[int]) -> tuple[dict[int, Identity], dict[int, int | None]]:
         """Return these identities and all that identifiers link them to, with their patients."""
         identities: dict[int, Identity] = {}
         patients: dict[int, int | None] = {}

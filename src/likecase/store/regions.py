@@ -12,7 +12,7 @@ import numpy as np
 from likecase.arrays import Booleans, Floats, Integers
 from likecase.errors import QueryError
 from likecase.records import Box, Location, Region, RegionRecord
-from likecase.store.database import AMONG, Database, listed
+from likecase.store.database import AMONG, Database, listed, marks
 from likecase.store.images import Ids
 from likecase.store.sources import location_of
 
@@ -76,19 +76,22 @@ class Regions:
             " FROM region_imports WHERE region = id) FROM regions WHERE image = ? ORDER BY id",
             image,
         )
-        return {
-            region: RegionRecord(
-                *((x0, y0, x1, y1), unpack_crop(mask, (x0, y0, x1, y1)), origin, label, key),
+        found = {}
+        for region, *corners, mask, origin, label, key, file, edited, first_id, givers in rows:
+            box = tuple(corners)
+            found[region] = RegionRecord(
+                *(box, unpack_crop(mask, box), origin, label, key),
                 file=file and os.fsdecode(file),
                 edited=bool(edited),
-                first_id=first,
+                first_id=first_id,
                 given_by=frozenset(json.loads(givers)),
             )
-            for region, x0, y0, x1, y1, mask, origin, label, key, file, edited, first, givers in rows
-        }
+        return found
 
     def labels(self, ids: Ids) -> dict[int, str | None]:
-        return dict(self._db.execute(f"SELECT id, label FROM regions WHERE id {AMONG}", listed(ids)))
+        return dict(
+            self._db.execute(f"SELECT id, label FROM regions WHERE id {AMONG}", listed(ids))
+        )
 
     def labels_on(self, images: Ids) -> list[str]:
         sql = f"SELECT DISTINCT label FROM regions WHERE image {AMONG} AND label IS NOT NULL"
@@ -125,7 +128,7 @@ class Regions:
         """Store a region and return its id. The caller gives it its vector."""
         region: int = self._db.value(
             "INSERT INTO regions (image, origin, file, key, label, edited, area, x0, y0, x1, y1,"
-            " mask, shape, first_id) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+            f" mask, shape, first_id) VALUES ({marks(range(14))}) RETURNING id",
             *(image, new.origin, new.file and os.fsencode(new.file), new.key, new.label),
             *(new.edited, int(new.crop.sum()), *new.box, pack_crop(new.crop)),
             *(shape.astype("<f4").tobytes(), new.first_id),
@@ -229,11 +232,14 @@ class Regions:
     def _select(self, condition: str, *values: object) -> list[Region]:
         rows = self._db.execute(
             "SELECT id, image, origin, label, coalesce(lesion, id), x0, y0, x1, y1, mask,"
-            f" (SELECT geometry FROM images WHERE images.id = image) FROM regions WHERE {condition}",
+            " (SELECT geometry FROM images WHERE images.id = image)"
+            f" FROM regions WHERE {condition}",
             *values,
         )
         found = []
         for region, image, origin, label, lesion, x0, y0, x1, y1, mask, geometry in rows:
             box, shape = (x0, y0, x1, y1), tuple(json.loads(geometry)["shape"])
-            found.append(Region(region, image, origin, label, box, lesion, unpack_crop(mask, box), shape))
+            found.append(
+                Region(region, image, origin, label, box, lesion, unpack_crop(mask, box), shape)
+            )
         return found

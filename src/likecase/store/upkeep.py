@@ -70,7 +70,7 @@ def note_removal(catalog: Catalog) -> None:
 
 
 def erase(catalog: Catalog) -> bool:
-    """Clear all traces of removed rows from the catalog, its log and the indexes, if that is due."""
+    """Clear what removed rows left in the catalog, its log and the indexes, if that is due."""
     db = catalog.db
     if db.read_only or not (due := db.setting(UNERASED)):
         return False
@@ -85,7 +85,7 @@ def erase(catalog: Catalog) -> bool:
     if blocked:
         _erase_vectors(catalog)
         raise busy
-    command = [sys.executable, "-I", "-S", scrub.__file__, db.path, str(database.BUSY_SECONDS)]
+    command = [sys.executable, "-I", "-S", scrub.__file__, str(db.path), str(database.BUSY_SECONDS)]
     with subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE) as scrubbing:
         _erase_vectors(catalog)  # Meanwhile, since each takes seconds in a large archive.
         complaint = scrubbing.communicate()[1].decode(errors="replace").strip()
@@ -139,7 +139,9 @@ def _postings_agree(catalog: Catalog) -> bool:
         " FROM terms LEFT JOIN postings ON term = id GROUP BY id"
     )
     wanted = {(*term, fold(term[1]), n, n, sums[term]) for term, n in counts.items()}
-    return set(held) == wanted and catalog.db.value("SELECT count(*) FROM postings") == counts.total()
+    return (
+        set(held) == wanted and catalog.db.value("SELECT count(*) FROM postings") == counts.total()
+    )
 
 
 def _post_again(catalog: Catalog) -> None:

@@ -9,12 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from likecase.arrays import Floats, Integers
-from likecase.store.database import Database
 from likecase.store.filters import Selection
 from likecase.store.index import upkeep
 from likecase.store.index.scan import Scanner
 from likecase.store.index.snapshot import DamagedError, Stamp, read_snapshot, stamp_of
-from likecase.store.index.table import VectorKind, VectorTable, Version
+from likecase.store.index.table import VectorTable, Version
 
 COMPARED_AT_ONCE = 2**22
 

@@ -64,7 +64,9 @@ def check(
 
 def _look_for_originals(catalog: Catalog, found: Checkup) -> None:
     for path, state in catalog.sources.states().values():
-        for file, then in () if is_url(path) else {path: state.stamp, **state.companions}.items():
+        for file, then in (
+            () if is_url(path) else {str(path): state.stamp, **state.companions}.items()
+        ):
             if not (now := stamp_of(file)[0]):
                 found.missing.append(Path(file))
             elif then and now != then:

@@ -11,12 +11,12 @@ from typing import Any
 
 from likecase.arrays import Integers
 from likecase.errors import QueryError
+from likecase.geometry import uncropped
 from likecase.io.cells import exact_cell
 from likecase.io.masks.saved import write_region
 from likecase.io.matrix import Batch, Kinds, write_csv_matrix, write_parquet_matrix
 from likecase.io.private import privately
 from likecase.io.table import path_text
-from likecase.geometry import uncropped
 from likecase.records import ID_FIELDS, RegionRecord
 from likecase.store.catalog import Catalog
 from likecase.store.images import StoredImage
@@ -90,7 +90,9 @@ def _survey(catalog: Catalog, ids: Integers) -> tuple[Kinds, bool]:
     return dict(sorted(kinds.items())), is_ascii
 
 
-def _case_rows(catalog: Catalog, ids: Integers, kinds: Kinds, folder: Path) -> Iterator[Sequence[Any]]:
+def _case_rows(
+    catalog: Catalog, ids: Integers, kinds: Kinds, folder: Path
+) -> Iterator[Sequence[Any]]:
     """Yield the header, then a row for each region, and for each image that has none."""
     yield [exact_cell(name, as_text=True) for name in (*CASE_COLUMNS, *kinds)]
     for stored in _batches(catalog, ids):

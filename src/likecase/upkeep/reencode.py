@@ -172,7 +172,9 @@ class _Run:
         ready: list[tuple[StoredImage, DecodedImage]] = []
         committed = time.monotonic()
         worth_trying = breaker.worth_trying(jobs())
-        with closing(run_locally(self._workers, worth_trying, len(by_source), self._load)) as answers:
+        with closing(
+            run_locally(self._workers, worth_trying, len(by_source), self._load)
+        ) as answers:
             for answer in answers:
                 if answer:
                     breaker.note(*answer)
@@ -216,7 +218,9 @@ class _Run:
             batch = ids[start : start + IMAGES_A_WRITE]
             for image in catalog.images.existing(batch):
                 known = (self._reasons.get((image.source, each)) for each in (image.member, ""))
-                reason = next(filter(None, known), CHANGED if stamp_of(image.path)[0] else "not read")
+                reason = next(
+                    filter(None, known), CHANGED if stamp_of(image.path)[0] else "not read"
+                )
                 problems[Problem(inside(image.path, image.member), f"{reason}; {outcome}")] = None
             if new is not None and not self._same_encoder:
                 thumbnails = catalog.images.thumbnails(batch)
@@ -242,7 +246,8 @@ class _Run:
     def _describe_regions(self, new: Descriptors) -> None:
         catalog, ids = self._catalog, new.undescribed_regions()
         for start in range(0, len(ids), IMAGES_A_WRITE):
-            on_image, vectors = defaultdict(list), {}
+            on_image = defaultdict(list)
+            vectors: dict[int, bytes] = {}
             with catalog.read():
                 for region in catalog.regions.existing(ids[start : start + IMAGES_A_WRITE]):
                     on_image[region.image].append(region)

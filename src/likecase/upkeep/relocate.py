@@ -95,7 +95,7 @@ def _are_copies(first: Location, second: Location) -> bool:
 
 
 def _spellings(place: PathLike) -> list[str]:
-    """Return a place as given, absolute, and with its last link followed. It may be a link by now."""
+    """Return a place as given, absolute, and resolved, since it may be a link by now."""
     if is_url(place):
         return [place.rstrip("/")]
     plain = Path(os.path.abspath(os.path.expanduser(place)))
@@ -135,7 +135,9 @@ def _series_keys(
         for stack in catalog.images.stacks(catalog.images.series_of(moving))
         if contains(moving, stack.ids).all()
     ]
-    local = [(i, places[i.source]) for i in catalog.images.fetch(firsts) if not is_url(places[i.source])]
+    local = [
+        (i, places[i.source]) for i in catalog.images.fetch(firsts) if not is_url(places[i.source])
+    ]
     keys: dict[int, str] = {}
     with suppress(DecoderError):  # The others keep their keys, and only their future is affected.
         keys.update(workers.stream(_read_keys, local, about=next(iter(places.values()))))

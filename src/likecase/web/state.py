@@ -7,7 +7,6 @@ from fastapi import Depends, HTTPException, Request
 
 from likecase.archive import Archive
 from likecase.errors import QueryError
-from likecase.records import Region
 from likecase.web.indexing import Indexer
 from likecase.web.pixels import Slices
 from likecase.web.settings import Settings

@@ -2,6 +2,7 @@
 
 import pickle
 from collections.abc import AsyncIterable
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Lock
@@ -11,14 +12,13 @@ import anyio
 from cachetools import TTLCache
 from starlette.exceptions import HTTPException
 
+from likecase.errors import MaskError, ReadError
 from likecase.io.masks import MaskFile
 from likecase.records import Image
 from likecase.web import limits
-from likecase.web.settings import new_secret
-from likecase.errors import MaskError, ReadError
 from likecase.web.decoding import decode_upload
+from likecase.web.settings import new_secret
 from likecase.workers.pool import WorkerPool
-from functools import partial
 
 UploadKind = Literal["images", "mask"]
 
@@ -89,5 +89,3 @@ class Uploads:
                 raise HTTPException(404, "uploads are not kept, and this is gone; send it again")
             self._held[upload] = held  # Starts its time afresh.
         return held.content
-
-

@@ -3,17 +3,17 @@
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from queue import Empty, Full, Queue
 from threading import Event, Lock
 
 from threadpoolctl import threadpool_limits
 
+from likecase.errors import DecoderError
 from likecase.features.image.encoder import Encoder
 from likecase.workers.jobs import DecodedImage, Finished, Job, LeftOut, Message
 from likecase.workers.memory_budget import MemoryBudget
-from likecase.errors import DecoderError
 from likecase.workers.pool import Worker, WorkerPool, patience_for, usable_cores
-from dataclasses import replace
 from likecase.workers.reading import read_job
 
 TICK = 0.2

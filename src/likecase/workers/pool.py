@@ -152,8 +152,15 @@ class WorkerPool:
         patience: float | None = None,
     ) -> T:
         """Return what a function returns in a worker."""
-        results: list[T] = list(self.stream(_once, function, arguments, about=about, patience=patience))
+        results: list[T] = list(
+            self.stream(_once, function, arguments, about=about, patience=patience)
+        )
         return results[0]
+
+    def warm_up(self) -> None:
+        """Have a process start now, so that it is ready when it is needed."""
+        with self.worker() as worker:
+            worker.start()
 
     @contextmanager
     def worker(self) -> Iterator[Worker]:

@@ -8,6 +8,8 @@ from queue import SimpleQueue
 from threading import Thread
 from typing import IO, Any
 
+import likecase.io.reader  # noqa: F401 - every task needs it, so an idle process gets ready.
+
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which ends this.
@@ -16,10 +18,10 @@ def main() -> None:
     tasks: SimpleQueue[Any] = SimpleQueue()
     Thread(target=_listen, args=[tasks], daemon=True).start()
     while True:
-        _run(*tasks.get(), answers)
+        _run(answers, *tasks.get())
 
 
-def _run(task: Any, arguments: tuple[object, ...], answers: IO[bytes]) -> None:
+def _run(answers: IO[bytes], task: Any, arguments: tuple[object, ...]) -> None:
     def send(kind: str, content: object) -> None:
         pickle.dump((kind, content), answers, pickle.HIGHEST_PROTOCOL)
         answers.flush()

@@ -14,8 +14,8 @@ def command(archive: ArchiveOption = DEFAULT_ARCHIVE, json: JsonOption = False) 
     print(plain(f"{info.path}: {info.bytes / 1e6:,.1f} MB, format {info.format}"))
     print(plain(f"encoder: {info.encoder or 'none yet'}"))
     held = [counted(info.images, "image"), counted(info.series, "series")]
-    held.append(f"{info.studies:,} known {'study' if info.studies == 1 else 'studies'}")
     held.append(counted(info.patients, "known patient"))
+    held.append(f"{info.studies:,} known {'study' if info.studies == 1 else 'studies'}")
     held += [counted(count, f"{origin} region") for origin, count in info.regions.items()]
     print(", ".join(held))
     if info.learned:

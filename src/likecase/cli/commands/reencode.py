@@ -25,7 +25,7 @@ def command(
         print_json(vars(done) | {"missing": [each._asdict() for each in done.missing]})
     else:
         print_problems("could not read", done.missing, all_of_them=verbose)
-        news = f"re-encoded {counted(done.images, 'image')}"
-        print(plain(f"{news if done.images or done.missing else 'up to date'}; encoder: {done.encoder or 'none yet'}"))
+        news = f"re-encoded {counted(done.images, 'image')}" if done.images else "nothing changed"
+        print(plain(f"{news}; the encoder is {done.encoder or 'not chosen yet'}"))
     if done.missing:
         raise typer.Exit(1)

@@ -20,7 +20,7 @@ def command(
     where: WhereOption = None,
 ) -> None:
     """Erase images from the archive, never the originals. Exits with 1 if none matched."""
-    
+
     targets: list[str | int] = [*(paths or ()), *(id or ())]
     with open_archive(archive) as opened:
         removed = opened.remove(targets or None, where=parse_where(where))

@@ -4,11 +4,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from likecase.arrays import Floats, Integers, unit
+from likecase.arrays import Floats, Integers, contains, ranks_within, unit
 from likecase.features.classifier import Parts
 from likecase.store.catalog import Catalog
-from likecase.arrays import contains
-from likecase.arrays import ranks_within
 from likecase.store.terms import Labels
 
 ExampleKind = Literal["image", "region"]

@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from likecase.arrays import Floats, Integers
+from likecase.arrays import Floats, Integers, contains
 from likecase.features.classifier import Classifier, Parts, Settings, softmax
 from likecase.search.learning.examples import ExampleKind, parts_of
 from likecase.store.catalog import Catalog
-from likecase.arrays import contains
 from likecase.store.terms import Labels
 
 VISUAL_WEIGHT = 0.02

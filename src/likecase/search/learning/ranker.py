@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from likecase.arrays import Floats
+from likecase.arrays import Floats, intersect
 from likecase.errors import QueryError
 from likecase.search.learning.examples import ExampleKind, as_parts
 from likecase.search.learning.fit import metric_for
 from likecase.search.learning.metric import VISUAL_WEIGHT
 from likecase.search.probe import Probe
 from likecase.search.ranking import Ranking, Search, VectorRanker, merged
-from likecase.arrays import intersect
 from likecase.store.filters import Selection
 
 UNLABELLED = 1000

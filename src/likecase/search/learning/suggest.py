@@ -6,21 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from likecase.arrays import Floats, Integers
-from likecase.encoding import EncoderChoice
+from likecase.arrays import Floats, Integers, intersect, ranks_within
 from likecase.features.image.encoder import DEFAULT
 from likecase.records import Example, Hit, Query, Value
 from likecase.render.plain import hit_json
 from likecase.search import engine, patients
 from likecase.search.learning.examples import ExampleKind, sample, vectors_of
 from likecase.search.options import Options
-from likecase.search.query import as_query, one_slice, resolve
 from likecase.search.probe import SearchContext
+from likecase.search.query import as_query, one_slice, resolve
 from likecase.search.ranking import Search, best_hits
 from likecase.store.catalog import Catalog
-from likecase.arrays import intersect
 from likecase.store.filters import Where
-from likecase.arrays import ranks_within
 from likecase.store.terms import Labels
 
 VOTERS = 9
@@ -86,7 +83,10 @@ def suggest(
         labels = catalog.terms.labels(name)
         probes = resolve(context, as_query(given))
         probe = one_slice(probes)
-        outlined = probe.mask is not None and np.isin(catalog.descriptors.region_owners()[1], labels.images).any()
+        outlined = (
+            probe.mask is not None
+            and np.isin(catalog.descriptors.region_owners()[1], labels.images).any()
+        )
         kind: ExampleKind = "region" if outlined else "image"
         options = Options(k=VOTERS, per="patient", other_patients=True, method=kind)
         only = intersect(labels.images, catalog.filters.passing(where)) if where else labels.images

@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from cachetools import LRUCache
 
-from likecase.arrays import Floats, Integers
-from likecase.arrays import contains
+from likecase.arrays import Floats, Integers, contains
 from likecase.store.filters import Selection
 from likecase.store.index.probing import (
     TUNED_COUNT,

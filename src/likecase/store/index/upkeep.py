@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likecase.arrays import Integers
-from likecase.arrays import contains
+from likecase.arrays import Integers, contains
 from likecase.store.index.snapshot import DamagedError, Snapshot, draft_of, read_snapshot
 from likecase.store.index.table import VectorTable
 

@@ -8,7 +8,7 @@ from pydantic import create_model
 
 from likecase.search.filter_text import parse_filters
 from likecase.store.browse import Facet, Unit
-from likecase.store.summary import Info
+from likecase.store.catalog import Info
 from likecase.web.bodies import Id, UrlFilters
 from likecase.web.limits import MAX_K, MAX_PAGE
 from likecase.web.replies import HitReply, Reply, case_json

@@ -8,7 +8,7 @@ from pydantic import Field
 from likecase.render.plain import region_json
 from likecase.web.bodies import Id, Name
 from likecase.web.pixels import pixels_response
-from likecase.web.replies import Case, Outlined, Reply, case_json
+from likecase.web.replies import HitReply, RegionReply, Reply, case_json
 from likecase.web.state import State, found
 
 router = APIRouter(tags=["images"])
@@ -23,8 +23,8 @@ PIXELS: dict[str, Any] = {"response_class": Response, "responses": {200: {"conte
 FILE = {"requestBody": {"required": True, "content": BINARY}}
 
 
-class ImageReply(Case):
-    regions: list[Outlined] = Field([])
+class ImageReply(HitReply):
+    regions: list[RegionReply] = Field([])
 
 
 class UploadReply(Reply):

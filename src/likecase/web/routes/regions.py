@@ -1,19 +1,17 @@
 """A person's corrections: regions and labels."""
 
-from collections.abc import Callable
 from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException
 from pydantic import Field
 
 from likecase.errors import QueryError
-from likecase.records import Region
 from likecase.io.cells import typed_field
 from likecase.render.plain import region_json
 from likecase.search.filter_text import parse_filters
-from likecase.web.bodies import Body, Filters, Id, Name, Shape, Text
-from likecase.web.replies import Outlined, Reply
-from likecase.web.state import WRITES, AppState, State, found
+from likecase.web.bodies import Body, Filters, Id, Name, ShapeRequest, Text
+from likecase.web.replies import RegionReply, Reply
+from likecase.web.state import WRITES, State, found
 
 router = APIRouter(tags=["regions and labels"])
 
@@ -22,7 +20,7 @@ class RegionLabelRequest(Body):
     label: Name | None = None
 
 
-class RegionRequest(Shape, RegionLabelRequest):
+class RegionRequest(ShapeRequest, RegionLabelRequest):
     pass
 
 
@@ -47,13 +45,13 @@ class CountReply(Reply):
     count: int
 
 
-@router.get("/regions/{region}", response_model=Outlined)
+@router.get("/regions/{region}", response_model=RegionReply)
 def get_region(state: State, region: Id) -> Any:
     return region_json(found(state.archive.region, region))
 
 
 @router.post(
-    "/images/{image}/regions", status_code=201, response_model=Outlined, dependencies=WRITES
+    "/images/{image}/regions", status_code=201, response_model=RegionReply, dependencies=WRITES
 )
 def add_region(state: State, image: Id, body: RegionRequest) -> Any:
     """Store an outline. It is searchable at once."""
@@ -61,15 +59,15 @@ def add_region(state: State, image: Id, body: RegionRequest) -> Any:
     return region_json(state.archive.add_region(image, label=body.label, **shape))
 
 
-@router.put("/regions/{region}/shape", response_model=Outlined, dependencies=WRITES)
-def redraw_region(state: State, region: Id, body: Shape) -> Any:
+@router.put("/regions/{region}/shape", response_model=RegionReply, dependencies=WRITES)
+def redraw_region(state: State, region: Id, body: ShapeRequest) -> Any:
     """Give a region another outline. It keeps its label, and gets a new id."""
     archive = state.archive
     image = archive.get(found(archive.region, region).image)
     return region_json(archive.redraw_region(region, **body.drawn_on(image)))
 
 
-@router.put("/regions/{region}/label", response_model=Outlined, dependencies=WRITES)
+@router.put("/regions/{region}/label", response_model=RegionReply, dependencies=WRITES)
 def label_region(state: State, region: Id, body: RegionLabelRequest) -> Any:
     found(state.archive.region, region)
     return region_json(state.archive.label_region(region, body.label))
@@ -80,7 +78,7 @@ def delete_region(state: State, region: Id) -> None:
     found(state.archive.delete_region, region)
 
 
-@router.post("/regions/{region}/restore", response_model=Outlined, dependencies=WRITES)
+@router.post("/regions/{region}/restore", response_model=RegionReply, dependencies=WRITES)
 def restore_region(state: State, region: Id) -> Any:
     """Bring back, under a new id, a region that was deleted or redrawn."""
     return region_json(found(state.archive.restore_region, region))
@@ -100,5 +98,3 @@ def label(state: State, body: LabelRequest) -> CountReply:
     """Set fields on images, and count those."""
     values = {n: typed_field(n, v) if isinstance(v, str) else v for n, v in body.values.items()}
     return CountReply(count=state.archive.label(body.images, values, where=body.filter()))
-
-

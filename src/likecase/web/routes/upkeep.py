@@ -18,7 +18,7 @@ from likecase.web.bodies import Body, Filters, Name, UrlFilters
 from likecase.web.downloads import attachment
 from likecase.web.indexing import IndexingState
 from likecase.web.replies import Reply
-from likecase.web.routes.regions import ImagesRequest, CountReply
+from likecase.web.routes.regions import CountReply, ImagesRequest
 from likecase.web.state import WRITES, State
 
 router = APIRouter(tags=["upkeep"])

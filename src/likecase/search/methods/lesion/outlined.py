@@ -5,15 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from likecase.arrays import Floats, Integers
+from likecase.arrays import Floats, contains
 from likecase.errors import QueryError
+from likecase.regions.lesions import lesion_size
 from likecase.search.methods.lesion.located import LocateRanker
 from likecase.search.probe import Probe
 from likecase.search.ranking import Candidate, Ranking, Search, VectorRanker, merged
-from likecase.arrays import contains
 from likecase.store.filters import Selection
 from likecase.store.images import StoredImage
-from likecase.regions.lesions import lesion_size
 
 
 def ranker(search: Search) -> VectorRanker:
@@ -86,7 +85,9 @@ class EverywhereRanker:
 
     def rank(self, count: int, among: Selection | None = None) -> Ranking:
         among = among or self._search.selection
-        without = np.union1d(among.without, self._search.catalog.regions.images_in_outlined_series())
+        without = np.union1d(
+            among.without, self._search.catalog.regions.images_in_outlined_series()
+        )
         elsewhere = self._located.rank(count, Selection(among.only, without))
         return merged([self._outlined.rank(count, among), elsewhere], count)
 
@@ -105,5 +106,3 @@ class EverywhereRanker:
         outlined = iter(self._outlined.explain([pair for pair in found if pair[1].region]))
         located = iter(self._located.explain([pair for pair in found if not pair[1].region]))
         return [next(outlined if candidate.region else located) for _, candidate in found]
-
-

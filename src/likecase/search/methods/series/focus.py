@@ -4,13 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from likecase.arrays import Integers
+from likecase.arrays import Integers, contains
 from likecase.search.methods.lesion import outlined
 from likecase.search.methods.series.query import SeriesQuery, evenly
 from likecase.search.options import Options
 from likecase.search.ranking import Candidate, Search
 from likecase.store.catalog import Catalog
-from likecase.arrays import contains
 from likecase.store.filters import Selection
 from likecase.store.images import StoredImage
 

@@ -10,7 +10,6 @@ import numpy as np
 from likecase.arrays import Floats, Integers
 from likecase.errors import QueryError
 from likecase.features.series import Layout, Sample
-from likecase.geometry import position_of
 from likecase.records import ImageDescriptors
 from likecase.search.probe import Probe
 from likecase.store.images import StoredImage

@@ -15,8 +15,7 @@ from likecase.search.options import Options
 from likecase.search.probe import Probe
 from likecase.store.catalog import Catalog
 from likecase.store.filters import Selection
-from likecase.store.images import PICTURED
-from likecase.store.images import StoredImage
+from likecase.store.images import PICTURED, StoredImage
 
 BATCH = 4
 SPARE = 4

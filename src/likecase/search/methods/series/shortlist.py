@@ -37,7 +37,9 @@ def shortlist(
         rows, columns = np.nonzero(ids >= 0)
         found = ids[rows, columns]
         owner = images.groupings(found)
-        series, which = np.unique([owner[image].series for image in found.tolist()], return_inverse=True)
+        series, which = np.unique(
+            [owner[image].series for image in found.tolist()], return_inverse=True
+        )
         # A series that a slice did not reach is no nearer than the last that it did.
         nearest = np.tile(np.minimum(distances[:, -1], 2), (len(series), 1))
         np.minimum.at(nearest, (which, rows), distances[rows, columns])

@@ -6,16 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from likecase.arrays import Floats, Integers
-from likecase.errors import MaskError, QueryError
-from likecase.features.shape.outlines import describe_outline, find_outlines, pieces
+from likecase.arrays import Integers, ranks_within
+from likecase.errors import QueryError
 from likecase.search.methods.shape.components import EQUAL_WEIGHTS, Assignment, Components, Matcher
 from likecase.search.probe import Probe
 from likecase.search.ranking import Candidate, Ranking, Search, best_candidates
 from likecase.store.catalog import Catalog
 from likecase.store.filters import Selection
 from likecase.store.images import StoredImage
-from likecase.arrays import ranks_within
 from likecase.store.vectors import closest
 
 SPARE = 96
@@ -116,5 +114,3 @@ def _own_rows(probe: Probe, index: ShapeIndex) -> slice | None:
     if twin and twin.id in index.images and not len(probe.catalog.regions.unsegmented([twin.id])):
         return index.rows_of(twin.id)
     return None
-
-

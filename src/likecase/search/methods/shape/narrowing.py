@@ -5,13 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from likecase.arrays import Floats, Integers
+from likecase.arrays import Floats, Integers, intersect
 from likecase.errors import QueryError
 from likecase.hierarchy import CLASS_FIELD, levels
 from likecase.search.methods.shape.matching import Matches, MatchRanker
 from likecase.search.ranking import Search
 from likecase.store.catalog import Catalog
-from likecase.arrays import intersect
 from likecase.store.filters import Selection
 
 SHAPE_NEIGHBOURS, IMAGE_NEIGHBOURS = 10, 256
@@ -25,7 +24,10 @@ def narrowed(search: Search, matches: Matches) -> tuple[str | None, Selection]:
         return None, search.selection
     name = _named(catalog, wanted) if isinstance(wanted, str) else _suggested(search, matches)
     path = levels(name) if name else ()
-    nodes = [(depth, catalog.terms.images_in_class("/".join(path[:depth]))) for depth in range(len(path), 0, -1)]
+    nodes = [
+        (depth, catalog.terms.images_in_class("/".join(path[:depth])))
+        for depth in range(len(path), 0, -1)
+    ]
     if nodes and matches.matcher.partial:
         # The code's last two characters, as a least number: extra components lose no image.
         # Automatic counts differ by a few between alike slices, so only outlines are held to it.

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from likecase.errors import ArchiveError, EncoderError, QueryError
-from likecase.ingest import vectors as external
+from likecase.ingest import vectors as adding
 
 THREE = np.array([[3, 4], [0, 2], [-1, 0]])
 PATHS = ["/a.png", Path("/b.png"), "s3://bucket/c.png"]
@@ -21,7 +21,7 @@ def test_vectors_are_compared_by_cosine_as_given(empty, kind):
 
 
 def test_a_path_or_a_series_field_makes_a_series_across_batches(empty, monkeypatch):
-    monkeypatch.setattr(external, "BATCH", 2)
+    monkeypatch.setattr(adding, "BATCH", 2)
     empty.add_vectors(THREE, {"path": ["/v"] * 3, "frame": [2, 0, 1]})
     assert [hit.id for hit in empty.series(1)] == [2, 3, 1]
     empty.add_vectors(THREE, {"path": PATHS, "series": [1, 1, 1], "patient": ["p", "q", "p"]})
@@ -65,7 +65,7 @@ def test_adding_again_replaces_only_what_changed_and_keeps_labels(empty):
     ],
 )
 def test_bad_input_adds_nothing(empty, monkeypatch, vectors, fields, message):
-    monkeypatch.setattr(external, "BATCH", 2)
+    monkeypatch.setattr(adding, "BATCH", 2)
     with pytest.raises(QueryError, match=message):
         empty.add_vectors(vectors, fields)
     assert len(empty) == 0
