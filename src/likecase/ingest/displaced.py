@@ -126,7 +126,7 @@ def _replace_or_drop(
 ) -> list[StoredImage]:
     """Deal with one file's displaced images, whose pixels are nowhere. Return those kept."""
     in_file = catalog.images.in_member(lost[0].source, lost[0].member)
-    mark = max(image.displaced or 0 for image in lost)
+    mark = min(image.displaced or 0 for image in lost)
     later = [image for image in in_file if image.displaced is None and image.id > mark]
     busy = catalog.edits.worked_on([image.id for image in (*lost, *later)])
     later = [image for image in later if image.id not in busy]

@@ -8,8 +8,8 @@ from likecase.features.display import resized
 from likecase.features.extract import thumbnail_picture
 
 SIDE = 96
-SAME_PICTURE = 0.95
-"""The least correlation of detail between a picture and itself recompressed or re-windowed."""
+SAME_PICTURE = 0.99
+"""A picture that is recompressed or rescaled keeps 0.995 of its detail; the next slice, 0.96."""
 
 
 def detail_of(thumbnail: bytes) -> Floats:
