@@ -99,3 +99,11 @@ def test_the_reference_has_every_method_and_setting():
     methods = [name for name in vars(likecase.Archive) if not name.startswith("_")]
     for name in {*methods, *likecase.__all__, *re.findall(r"LIKECASE_[A-Z_]+", source)}:
         assert re.search(rf"[`.]{name}[`(]", REFERENCE), name
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_modules_that_a_page_names_exist(page):
+    named = re.findall(r"`([\w/]+\.py)`", page.read_text())
+    assert [
+        n for n in named if not any((f / n).exists() for f in (ROOT, ROOT / "src/likecase"))
+    ] == []

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likecase.features.copies.resemblance import SAME_PICTURE, detail_of
+from likecase.features.copies.resemblance import SAME_PICTURE, SAME_PICTURE_RESIZED, detail_of
 from likecase.patient_ids import PatientId
 from likecase.store.catalog import Catalog
 from likecase.store.filing import NewImage
@@ -116,7 +116,8 @@ def same_pictures(
         if likeness[:, column].argmax() != row:
             continue
         own, other = ImageKey.of(former), ImageKey.of(later := new[column])
-        alike = likeness[row, column] >= SAME_PICTURE and own.may_be(other)
+        least = SAME_PICTURE if former.shape == later.shape else SAME_PICTURE_RESIZED
+        alike = likeness[row, column] >= least and own.may_be(other)
         if len(old) == len(new) == 1 and former.position is not None and later.position is not None:
             alike = alike and abs(former.position - later.position) < SAME_PLANE
         named = own.uid and own.patient and (own.uid, own.patient) == (other.uid, other.patient)

@@ -8,8 +8,8 @@ from likecase.features.display import resized
 from likecase.features.extract import thumbnail_picture
 
 SIDE = 96
-SAME_PICTURE = 0.99
-"""A picture that is recompressed or rescaled keeps 0.995 of its detail; the next slice, 0.96."""
+SAME_PICTURE, SAME_PICTURE_RESIZED = 0.99, 0.96
+"""The least correlation of detail. Recompressing leaves 0.995, and the next thin slice has 0.96."""
 
 
 def detail_of(thumbnail: bytes) -> Floats:
