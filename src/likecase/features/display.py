@@ -16,8 +16,8 @@ PERCENTILES = 0.5, 99.5
 STEPS = 4096
 
 
-def show(image: Image) -> Bytes:
-    """Return an image upright, with square pixels, 8 bits deep and at most 512 pixels a side.
+def show(image: Image, *, longest: int = LONGEST_SIDE) -> Bytes:
+    """Return an image upright, with square pixels, 8 bits deep and at most `longest` a side.
 
     Shape: (rows, columns), or (rows, columns, 3) if it really has colour.
     """
@@ -31,8 +31,24 @@ def show(image: Image) -> Bytes:
     height, width = np.multiply(image.pixels.shape[:2], header.spacing or 1.0)
     if turn.transpose:
         height, width = width, height
-    side = min(max(pixels.shape[:2]), LONGEST_SIDE)
+    side = min(max(pixels.shape[:2]), longest)
     return resized(levels, *fitted(height, width, side))
+
+
+def extent(image: Image) -> float:
+    """Return the length of an image's longer side in mm.
+
+    Without a pixel spacing, a displayed pixel counts as 1 mm, which is about right for a slice.
+    """
+    if (spacing := image.header.spacing) is None:
+        return min(max(image.pixels.shape[:2]), LONGEST_SIDE)
+    return float(np.multiply(image.pixels.shape[:2], spacing).max())
+
+
+def is_hounsfield(image: Image) -> bool:
+    """Tell whether an image is grey CT, by its header or else by its values."""
+    pixels, stated = without_false_colour(image.pixels), image.header.hounsfield
+    return pixels.ndim == 2 and (looks_like_hounsfield(pixels) if stated is None else stated)
 
 
 def fitted(height: float, width: float, side: int) -> tuple[int, int]:
@@ -59,7 +75,7 @@ def _grey_levels(pixels: Pixels, header: Header) -> Bytes:
     if header.padding is not None:
         padded = (pixels >= header.padding[0]) & (pixels <= header.padding[1])
         unmeasured = padded if unmeasured is None else unmeasured | padded
-    if looks_like_hounsfield(pixels) if header.hounsfield is None else header.hounsfield:
+    if is_hounsfield(Image(pixels, header=header)):
         levels = _curve(pixels, *HOUNSFIELD)
     elif header.suv_factor:
         levels = _curve(pixels, np.divide(SUV[0], header.suv_factor), SUV[1])

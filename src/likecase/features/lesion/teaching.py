@@ -1,0 +1,131 @@
+"""Sharpen a search among unoutlined images by examples of what is wanted, and of what is not."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from likecase.arrays import Booleans, Floats, Integers, unit
+from likecase.features.image.codes import Patches, decode
+from likecase.features.lesion.locating import Locator, Places
+from likecase.features.lesion.spots import Spots, squared_distances
+
+USUAL_SPOTS, USUAL_TOKENS = 250, 1200
+KERNEL_SHARPNESS, KERNEL_RIDGE = 0.1, 0.05
+UNLIKE_WEIGHT = 5
+"""How many usual places one that a person rejected counts for."""
+SPOT_GAIN, PATCH_GAIN, HEAT_GAIN = 1.25, 1.0, 0.7
+SPOT_HALF_TRUST, PATCH_HALF_TRUST = 10, 3
+"""With so many examples beside the query, teaching has half its full effect."""
+MOST_TEACHERS = 64
+FARTHEST_TEACHER = 0.8
+"""As the sum of the outlines' distance and their images'."""
+AGREEING, CONSENSUS_WEIGHT = 5, 1.3
+
+
+def choose_teachers(distances: Floats, image_distances: Floats) -> Integers:
+    """Return which of the archive's outlines are enough like the query to teach, the best first."""
+    unlikeness = distances + image_distances
+    order = np.argsort(unlikeness, kind="stable")[:MOST_TEACHERS]
+    return order[unlikeness[order] < FARTHEST_TEACHER]
+
+
+def teaching_spots(query: Spots, outlined: Spots) -> Spots:
+    """Keep the spots that are bright if the query's is, and dark if it is dark."""
+    return outlined.take(np.flatnonzero(outlined.bright == query.bright[0]))
+
+
+class Consensus:
+    """What the best few places agree on. It teaches where there are no examples."""
+
+    def __init__(self, distances: Floats, vectors: Floats) -> None:
+        """Take one place or more, as a `Locator` gives them. Shapes: (places,), (places, 3 n)."""
+        best = vectors[np.argsort(distances, kind="stable")[:AGREEING]]
+        self._centre = unit(best.mean(axis=0))
+        self._typical = float((best @ self._centre).mean())
+
+    def adjusted(self, distances: Floats, vectors: Floats) -> Floats:
+        """Set farther off the places that are unlike the best. Those keep their mean distance."""
+        unlikeness = self._typical - vectors @ self._centre
+        return np.asarray(np.clip(distances * (1 + CONSENSUS_WEIGHT * unlikeness), 0, 2))
+
+
+class SpotTeacher:
+    """Kernel ridge regression of liked spots against unliked and usual ones."""
+
+    def __init__(self, liked: Spots, unliked: Spots, usual: Spots) -> None:
+        """`liked` includes the query's spot. `usual` are any spots of the images being searched."""
+        background = usual.descriptors[_sample(len(usual), USUAL_SPOTS)]
+        self._examples = np.vstack([liked.descriptors, unliked.descriptors, background])
+        counts = len(liked), len(unliked), len(background)
+        ridge = np.repeat([KERNEL_RIDGE, KERNEL_RIDGE / UNLIKE_WEIGHT, KERNEL_RIDGE], counts)
+        inverse = np.linalg.inv(self._kernel(self._examples) + np.diag(ridge))
+        self._weights = inverse[:, : len(liked)].sum(axis=1, dtype=np.float32)
+        # What each liked spot would score if it were not an example, in closed form.
+        held_out = 1 - (self._weights / inverse.diagonal())[: len(liked)]
+        self._typical = float(held_out.mean())
+        self._gain = SPOT_GAIN * _trust(len(liked) - 1 + len(unliked), SPOT_HALF_TRUST)
+
+    def factors(self, spots: Spots) -> Floats:
+        """Return what to multiply distances by: 1 for a typical liked spot. Shape: (spots,)."""
+        scores = self._kernel(spots.descriptors) @ self._weights
+        return np.asarray(np.exp(self._gain * (self._typical - scores)))
+
+    def _kernel(self, descriptors: Floats) -> Floats:
+        squared = squared_distances(descriptors, self._examples)
+        return np.asarray(np.exp(-KERNEL_SHARPNESS * squared))
+
+
+class TaughtLocator(Locator):
+    """A locator that also favours patches along the examples' linear discriminant."""
+
+    def __init__(
+        self,
+        patches: Patches,
+        mask: Booleans,
+        *,
+        liked: Floats,
+        unliked: Floats,
+        usual: Sequence[Patches],
+    ) -> None:
+        """`liked` and `unliked` are from `describe_region`, (examples, 3 n), without the query.
+
+        `usual` are any of the images being searched, one at least.
+        """
+        super().__init__(patches, mask)
+        codes = np.concatenate([image.codes for image in usual])
+        background = unit(decode(codes[_sample(len(codes), USUAL_TOKENS)]))
+        wanted = _insides(np.vstack([self.vector, liked])).mean(axis=0)
+        rejected = _insides(unliked)
+        other = background.mean(axis=0)
+        other = (other + rejected.mean(axis=0)) / 2 if len(rejected) else other
+        centred = background - background.mean(axis=0)
+        covariance = centred.T @ centred / len(centred)
+        covariance[np.diag_indices_from(covariance)] += covariance.diagonal().mean() + 1e-6
+        direction = np.linalg.solve(covariance, wanted - other)
+        trust = _trust(len(liked) + len(unliked), PATCH_HALF_TRUST)
+        direction *= trust / max((wanted - other) @ direction, 1e-6)
+        self._direction = direction.astype(np.float32)
+        self._typical = float(wanted @ direction)
+
+    def locate(self, images: Sequence[Patches]) -> Places:
+        places = super().locate(images)
+        scores = _insides(places.vectors) @ self._direction
+        distances = places.distances * np.exp(PATCH_GAIN * (self._typical - scores))
+        return replace(places, distances=distances.clip(0, 2))
+
+    def _likeness(self, tokens: Floats) -> Floats:
+        return np.asarray(super()._likeness(tokens) + HEAT_GAIN * unit(tokens) @ self._direction)
+
+
+def _insides(regions: Floats) -> Floats:
+    return unit(regions[:, : regions.shape[1] // 3].astype(np.float32))
+
+
+def _trust(examples: int, half: int) -> float:
+    return examples / (examples + half)
+
+
+def _sample(count: int, most: int) -> Integers:
+    """Return random indexes, the same each time, so that a search can be repeated."""
+    return np.random.default_rng(0).permutation(count)[:most]

@@ -1,0 +1,104 @@
+import numpy as np
+import pytest
+
+from likecase.arrays import unit
+from likecase.features.display import extent, show
+from likecase.features.image.grid import Grid, lay_grid
+from likecase.features.lesion.close_up import close_up, lesion_window
+from likecase.features.lesion.outline_vector import (
+    across_slices,
+    outline_vector,
+    width_in_mm,
+    width_in_patches,
+)
+from likecase.geometry import bounding_box
+from likecase.records import Header, Image
+
+
+def viewed(pixels, mask, **header):
+    image = Image(pixels, header=Header(**header))
+    return close_up(image, show(image, longest=4096), mask)
+
+
+def square(shape, top, left, side):
+    mask = np.zeros(shape, bool)
+    mask[top : top + side, left : left + side] = True
+    return mask
+
+
+@pytest.mark.parametrize(("top", "left", "side"), [(700, 300, 10), (0, 0, 20), (100, 200, 600)])
+def test_a_lesion_fills_the_middle_half_of_its_close_up(top, left, side):
+    mask = square((1500, 1000), top, left, side)
+    view, inside = viewed(mask * np.uint8(200), mask)
+    assert view.shape == (168, 168)
+    assert bounding_box(inside) == pytest.approx((42, 42, 126, 126), abs=1)
+    assert view[50:118, 50:118].min() > 230
+    assert view[140:, 140:].max() == 32
+
+
+def test_detail_that_the_displayed_picture_loses_is_kept():
+    pixels = np.zeros((2048, 2048), np.uint8)
+    pixels[:, ::2] = 255
+    view, _ = viewed(pixels, square(pixels.shape, 1000, 1000, 12))
+    assert np.ptp(show(Image(pixels))) == 0
+    assert np.ptp(view) > 200
+
+
+def test_the_encoder_drops_nothing_of_a_dark_close_up():
+    mask = square((64, 64), 30, 30, 1)
+    view, inside = viewed(np.dstack([mask * np.uint8(255), mask, mask]), mask)
+    grid, _ = lay_grid(view, patches=144)
+    assert (view.shape, grid.window, grid.kept.all()) == ((168, 168, 3), (0, 0, 1, 1), True)
+    assert inside[84, 84]
+
+
+def test_pixels_that_are_not_square_are_made_so():
+    mask = np.zeros((50, 200), bool)
+    mask[20:25, 90:110] = True
+    view, inside = viewed(np.where(mask, 100, 0), mask, spacing=(4.0, 1.0), hounsfield=True)
+    assert bounding_box(inside) == pytest.approx((42, 42, 126, 126), abs=2)
+    assert bounding_box(view > 148) == pytest.approx((42, 42, 126, 126), abs=2)
+
+
+@pytest.mark.parametrize(
+    ("lesion", "around", "window"),
+    [(30, -850, (-1350, 150)), (20, 100, (-160, 240)), (700, 50, (-450, 1050))],
+)
+def test_the_ct_window_suits_the_lesion(lesion, around, window):
+    inside = square((20, 20), 5, 5, 10)
+    assert lesion_window(np.where(inside, lesion, around), inside) == window
+
+
+def test_a_ct_close_up_is_windowed_from_the_values_even_beside_nan():
+    mask = square((100, 100), 40, 40, 20)
+    pixels = np.where(mask, 40, 140).astype(np.float32)
+    pixels[31, 31] = np.nan
+    view, _ = viewed(pixels, mask, hounsfield=True)
+    assert (view[84, 84], view[160, 160]) == pytest.approx((32 + 223 / 2, 32 + 223 * 0.75), abs=1)
+
+
+def test_widths_are_in_mm_and_in_patches():
+    mask = square((600, 1200), 10, 10, 50)
+    spaced = Image(mask, header=Header(spacing=(0.2, 0.2)))
+    assert width_in_mm(mask, extent=extent(spaced)) == pytest.approx(10)
+    assert extent(Image(mask)) == 512
+    grid = Grid((0, 0, 0.5, 1), np.ones((12, 12), bool))
+    assert width_in_patches(grid, mask) == pytest.approx(1)
+
+
+def test_a_small_lesion_is_known_by_its_close_up_and_size_and_a_large_by_its_context():
+    one, other = np.tile(np.eye(2, dtype=np.float32), 3)
+
+    def likeness(patches, context=one, close=one, mm=8):
+        own = outline_vector(one, one, patches=patches, mm=8)
+        return own @ outline_vector(context, close, patches=patches, mm=mm)
+
+    assert [likeness(0.3), likeness(0.7), likeness(3)] == pytest.approx([1, 1, 1])
+    small = likeness(0.3, context=other), likeness(0.3, close=other), likeness(0.3, mm=5000)
+    large = likeness(3, context=other), likeness(3, close=other), likeness(3, mm=5000)
+    assert small == pytest.approx((0.75, 0.45, 0.8), abs=1e-3)
+    assert large == pytest.approx((0.38, 0.62, 1), abs=1e-3)
+
+
+def test_slices_are_pooled_by_their_areas():
+    assert across_slices(np.eye(2), np.array([30, 40])) == pytest.approx(unit(np.array([3.0, 4])))

@@ -1,0 +1,161 @@
+import numpy as np
+import pytest
+
+from likecase.features.lesion.blobs import detect_blobs
+from likecase.features.lesion.spot_matching import (
+    is_spot,
+    persistence,
+    spot_distances,
+    spot_probes,
+    with_anatomy,
+    with_persistence,
+)
+from likecase.features.lesion.spots import (
+    Spots,
+    find_spots,
+    index_vectors,
+    outlined_spot,
+    spots_to_keep,
+)
+from likecase.features.lesion.teaching import SpotTeacher, teaching_spots
+
+ROWS, COLUMNS = 200, 300
+Y, X = np.indices((ROWS, COLUMNS))
+
+
+def picture(*blobs, noise=0.0, seed=0):
+    """Gaussian blobs, each (x, y, sigma, height), on an even ground."""
+    levels = 100 + np.random.default_rng(seed).normal(0, noise, X.shape)
+    for x, y, sigma, height in blobs:
+        levels += height * np.exp(-((X - x) ** 2 + (Y - y) ** 2) / (2 * sigma**2))
+    return levels.round().clip(0, 255).astype(np.uint8)
+
+
+def disc(x, y, radius):
+    return np.hypot(X - x, Y - y) <= radius
+
+
+def spots_of(levels, count=20):
+    return find_spots(levels, extent=COLUMNS, count=count)
+
+
+def centres(spots):
+    return spots.centres * (COLUMNS, ROWS) - 0.5
+
+
+@pytest.mark.parametrize("sigma", [1.5, 3, 6, 12])
+@pytest.mark.parametrize("height", [90, -90])
+def test_a_blob_is_found_at_its_place_and_scale(sigma, height):
+    blobs = detect_blobs(picture((141.3, 92.6, sigma, height)))
+    best = np.abs(blobs.strength).argmax()
+    assert (blobs.x[best], blobs.y[best]) == pytest.approx((141.3, 92.6), abs=0.1 * sigma)
+    assert blobs.sigma[best] == pytest.approx(sigma, rel=0.2)
+    assert np.sign(blobs.strength[best]) == np.sign(height)
+
+
+def test_a_faint_dot_stands_out_more_than_a_strong_line():
+    levels = picture((60, 150, 2, 30), noise=1)
+    levels[np.abs(Y - 50) < 2] = 250
+    assert centres(spots_of(levels))[0] == pytest.approx((60, 150), abs=0.5)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (5, 400), (64, 64), (64, 64, 3)])
+def test_a_flat_or_tiny_picture_has_no_spots(shape):
+    flat, mask = np.full(shape, 7, np.uint8), np.ones(shape[:2], bool)
+    assert spots_of(flat).pack() == b""
+    assert len(Spots.unpack(b"").under(mask)) == 0
+    assert not is_spot(outlined_spot(flat, mask, extent=100), patches=0.1)
+
+
+def test_packed_spots_of_several_images_can_be_joined():
+    first, second = (spots_of(picture(noise=5, seed=seed)) for seed in (1, 2))
+    assert len(first.pack()) == 20 * 52
+    both = Spots.unpack(first.pack() + second.pack())
+    assert np.array_equal(both.descriptors[20:], second.descriptors)
+    assert np.all(np.diff(first.salience) <= 0)
+
+
+def test_a_large_lone_picture_gets_more_spots_than_a_slice():
+    assert spots_to_keep((3000, 2400), in_stack=True) == 72
+    assert spots_to_keep((256, 256), in_stack=False) == 72
+    assert spots_to_keep((3000, 2400, 3), in_stack=False) == 447
+
+
+def test_an_outline_picks_the_same_spot_from_stored_spots_as_from_pixels():
+    levels, mask = picture((50, 50, 3, 120), (200, 120, 3, 40), noise=1), disc(200, 120, 5)
+    stored, fresh = spots_of(levels).under(mask), outlined_spot(levels, mask, extent=COLUMNS)
+    assert centres(stored)[0] == pytest.approx((200, 120), abs=0.5)
+    assert spot_distances(fresh, stored) == 0
+    assert stored.boxes[0] * ((COLUMNS, ROWS) * 2) == pytest.approx((195, 115, 206, 126), abs=1.5)
+
+
+@pytest.mark.parametrize("wanted", range(4))
+def test_the_nearest_spot_has_the_size_and_sign_of_the_query(wanted):
+    kinds = [(2, 80), (2, -80), (5, 80), (5, -80)]
+    places = [(50, 50), (240, 50), (50, 150), (240, 150)]
+    stored = spots_of(picture(*(p + k for p, k in zip(places, kinds, strict=True)), noise=2))
+    asked = picture((150, 100, *kinds[wanted]), noise=2, seed=1)
+    query = outlined_spot(asked, disc(150, 100, 2 * kinds[wanted][0]), extent=COLUMNS)
+    by_index = (index_vectors(stored.descriptors) @ spot_probes(query)[0]).argmax()
+    assert spot_distances(query, stored).argmin() == by_index
+    assert centres(stored)[by_index] == pytest.approx(places[wanted], abs=1)
+    assert query.bright[0] == (kinds[wanted][1] > 0)
+
+
+def test_turning_a_picture_leaves_a_spot_as_it_was():
+    levels = picture((100, 80, 2, 100), (110, 84, 4, 30))
+    own, turned = spots_of(levels, 1), spots_of(np.ascontiguousarray(levels.T), 1)
+    assert turned.descriptors == pytest.approx(own.descriptors, abs=0.04)
+
+
+def test_colour_tells_spots_apart():
+    grey = picture((80, 100, 3, 80), (220, 100, 3, 80))
+    stored = spots_of(np.dstack([grey, grey, picture((80, 100, 3, 80))]), 2)
+    white, yellow = (stored.under(disc(x, 100, 5)) for x in (80, 220))
+    assert spot_distances(white, yellow) > 0.2
+
+
+def test_a_wider_lesion_must_stand_out_more_to_be_sought_as_a_spot():
+    mask = disc(150, 100, 5)
+    clear, faint = (
+        outlined_spot(picture((150, 100, 3, height), noise=12), mask, extent=COLUMNS)
+        for height in (120, 10)
+    )
+    assert [is_spot(clear, patches=width) for width in (0.2, 0.7, 1.5)] == [True, True, False]
+    assert [is_spot(faint, patches=width) for width in (0.2, 0.7, 1.5)] == [True, False, False]
+
+
+def test_only_another_kind_of_image_sets_a_spot_farther_off():
+    adjusted = with_anatomy(np.full(3, 0.3), np.array([0.0, 0.15, 0.5]))
+    assert adjusted == pytest.approx([0.3, 0.3, 0.6])
+
+
+def test_a_vessel_persists_through_slices_and_a_nodule_does_not():
+    vessel, nodule = (80, 100, 2, 100), (220, 100, 2, 90)
+    own = spots_of(picture(vessel, nodule), 2)
+    beyond = spots_of(picture((82, 101, 2, 100), (220, 100, 2, -90)), 2)
+    others = [(-10.0, beyond), (2.0, own), (10.0, beyond)]
+    found = persistence(own, others, sides_mm=(COLUMNS, ROWS))
+    assert found.tolist() == [1, 0]
+    assert with_persistence(np.ones(2), found) == pytest.approx([1.4, 1])
+    assert with_persistence(np.ones(2), found, query=1) == pytest.approx([1, 1.4])
+    assert persistence(own, [], sides_mm=(COLUMNS, ROWS)).tolist() == [0, 0]
+
+
+def test_examples_favour_their_like_and_an_unliked_one_is_set_back():
+    def spot(sigma, height, seed):
+        return spots_of(picture((150, 100, sigma, height), noise=3, seed=seed), 1)
+
+    def joined(*spots):
+        return Spots.unpack(b"".join(each.pack() for each in spots))
+
+    usual = spots_of(picture(noise=6), 200)
+    liked = joined(*(spot(4, 100, seed) for seed in range(8)))
+    candidates = joined(spot(4, 100, 9), spot(2, 100, 9), usual.take(np.array([0])))
+    plain = SpotTeacher(liked, joined(), usual).factors(candidates)
+    assert plain[0] == pytest.approx(1, abs=0.05)
+    assert plain[0] < plain[1] < plain[2]
+    assert SpotTeacher(liked, spot(2, 100, 10), usual).factors(candidates)[1] > 1.1 * plain[1]
+    alone = SpotTeacher(spot(4, 100, 0), joined(), usual)
+    assert alone.factors(candidates).tolist() == [1, 1, 1]
+    assert len(teaching_spots(spot(3, -80, 0), joined(liked, spot(4, -60, 1)))) == 1
