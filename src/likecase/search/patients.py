@@ -23,7 +23,9 @@ def select(probes: Sequence[Probe], options: Options, *, strict: bool = True) ->
         return Selection(only)
     own = [image for probe in probes for image in _own(probe)]
     related = own + [copy for probe in probes if probe.role != "blank" for copy in probe.copies]
-    ids = [*first.patient_ids, *catalog.patients.ids_of([image.id for image in related])]
+    ids = catalog.patients.ids_of([image.id for image in related])
+    if related[1:] or not isinstance(first.subject, StoredImage):
+        ids = [*first.patient_ids, *ids]
     if first.patient:
         issuers = {each.identifier: each.issuer for each in reversed(ids)}
         ids.insert(0, PatientId(first.patient, issuers.get(first.patient, "")))

@@ -167,9 +167,10 @@ def _subjects(context: SearchContext, query: Query) -> tuple[Sequence[Subject], 
     else:
         found = _from_array(context.catalog, given)
     for each in found:
-        if isinstance(each, ImageDescriptors) and each.encoder not in (None, context.encoder.name):
+        named = isinstance(each, ImageDescriptors) and each.encoder
+        if named and named != context.encoder.name:
             raise QueryError(
-                f"the query was described by the encoder {each.encoder}, which cannot be compared "
+                f"the query was described by the encoder {named}, which cannot be compared "
                 f"with this archive's, {context.encoder.name}"
             )
     if frame is not None and frame >= len(found):

@@ -1,6 +1,6 @@
 """What a method provides, and how its ranking becomes hits."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -12,7 +12,7 @@ from likecase.search.options import Options
 from likecase.search.probe import Probe
 from likecase.store.catalog import Catalog
 from likecase.store.filters import Selection
-from likecase.store.images import PICTURED, StoredImage
+from likecase.store.images import PICTURED, Grouping, StoredImage
 
 DEMOTION = 2.0
 """Added for blank slices, localisers and dose screens: more than any cosine distance."""
@@ -85,8 +85,11 @@ class VectorRanker(Ranker, Protocol):
 def best_hits(search: Search, ranker: Ranker) -> list[Hit]:
     images = search.catalog.images
     exact = {copy.id for copy in search.probe.copies}
-    chosen = best_candidates(search, ranker)
-    stored = images.fetch([candidate.image for candidate in chosen])
+    held: dict[int, StoredImage] = {}
+    chosen = best_candidates(search, ranker, held)
+    if missing := [candidate.image for candidate in chosen if candidate.image not in held]:
+        held.update(zip(missing, images.fetch(missing), strict=True))
+    stored = [held[candidate.image] for candidate in chosen]
     found = list(zip(stored, chosen, strict=True))
     pictures = images.thumbnails([image.id for image in stored[:PICTURED]])
     return [
@@ -100,9 +103,14 @@ def best_hits(search: Search, ranker: Ranker) -> list[Hit]:
     ]
 
 
-def best_candidates(search: Search, ranker: Ranker) -> list[Candidate]:
-    """Ask for ever more candidates until enough groups are certain."""
-    options = search.options
+def best_candidates(
+    search: Search, ranker: Ranker, held: dict[int, StoredImage] | None = None
+) -> list[Candidate]:
+    """Ask for ever more candidates until enough groups are certain.
+
+    The first few are likely to be the hits, so they are read whole into `held`, if it is given.
+    """
+    options, images = search.options, search.catalog.images
     limit = np.inf if options.threshold is None else options.threshold
     count = 256 if options.most == np.inf else int(options.most) + 2
     while True:
@@ -111,7 +119,13 @@ def best_candidates(search: Search, ranker: Ranker) -> list[Candidate]:
         # A demoted candidate has to wait until nothing unseen could come before it.
         certain = limit if exhausted else ranking.distances[-1]
         chosen: list[Candidate] = []
-        for candidate in _first_of_each_group(search, ranking, demote=ranker.demotes):
+        facts: Mapping[int, Grouping | StoredImage]
+        if held == {} and count <= options.most + 2 < np.inf:
+            facts = held
+            held.update((image.id, image) for image in images.existing(ranking.images))
+        else:
+            facts = images.groupings(ranking.images)
+        for candidate in _first_of_each_group(search, ranking, facts, demote=ranker.demotes):
             if candidate.distance > certain:
                 break
             chosen.append(candidate)
@@ -123,11 +137,12 @@ def best_candidates(search: Search, ranker: Ranker) -> list[Candidate]:
         count *= max(4, 2 * int(min(options.most, 10 * len(chosen))) // max(len(chosen), 1))
 
 
-def _first_of_each_group(search: Search, ranking: Ranking, *, demote: bool) -> Iterator[Candidate]:
+def _first_of_each_group(
+    search: Search, ranking: Ranking, facts: Mapping[int, Grouping | StoredImage], *, demote: bool
+) -> Iterator[Candidate]:
     catalog, per = search.catalog, search.options.per
     exact = {copy.id for copy in search.probe.copies}
     own = search.probe.subject.id if isinstance(search.probe.subject, StoredImage) else None
-    facts = catalog.images.groupings(ranking.images)
     regions = ranking.region_ids.tolist()
     lesions = catalog.regions.lesions_of(regions) if per == "image" and any(regions) else {}
     welcome = {"scan", search.probe.role}
@@ -140,10 +155,9 @@ def _first_of_each_group(search: Search, ranking: Ranking, *, demote: bool) -> I
     candidates.sort(key=lambda each: (each.distance, each.image not in exact, each.image != own))
     met: set[Hashable] = set()
     for candidate in candidates:
-        _, series, patient = facts[candidate.image]
-        groups: set[Hashable] = {
-            {"image": candidate.image, "series": series, "patient": patient}[per]
-        }
+        fact = facts[candidate.image]
+        group = fact.series if per == "series" else fact.patient_key
+        groups: set[Hashable] = {candidate.image if per == "image" else group}
         if candidate.region in lesions:
             groups.add(("lesion", lesions[candidate.region]))
         if met.isdisjoint(groups):

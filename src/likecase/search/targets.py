@@ -36,9 +36,9 @@ def find_images(
     if (named := as_list(targets)) is None:
         return catalog.filters.passing(where) if where else catalog.images.ids()
     numbers = [number for number in map(image_id, named) if number is not None]
-    catalog.images.fetch(numbers)
-    held = catalog.images.of_sources(find_sources(catalog, named), displaced=displaced)
-    found = np.union1d(held, np.array(numbers, np.int64))
+    found = catalog.images.checked(numbers)
+    if sources := find_sources(catalog, named):
+        found = np.union1d(found, catalog.images.of_sources(sources, displaced=displaced))
     return intersect(found, catalog.filters.passing(where)) if where else found
 
 

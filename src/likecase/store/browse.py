@@ -12,7 +12,7 @@ from likecase.records import Hit, Value
 from likecase.store.database import AMONG, Database, listed
 from likecase.store.filters import Filters, Where
 from likecase.store.images import Images
-from likecase.store.patients import PATIENT_KEY, WITH_IDENTITY, Patients
+from likecase.store.patients import WITH_IDENTITY
 from likecase.store.terms import Terms
 
 Unit = Literal["patient", "series", "image"]
@@ -55,7 +55,7 @@ class Browser:
     """Pages of patients, series and images, and counts for each field, under a filter."""
 
     def __init__(self, db: Database) -> None:
-        self._db, self._images, self._patients = db, Images(db), Patients(db)
+        self._db, self._images = db, Images(db)
         self._terms, self._filters = Terms(db), Filters(db)
 
     def page(
@@ -70,10 +70,11 @@ class Browser:
             allowed = self._filters.passing(where) if where else None
             found = list(islice(self._groups(per, allowed, after), limit + 1))
             shown = found[:limit]
-            covers = self._images.fetch([self._cover(members) for members in shown])
+            about = [self._cover(members, per) for members in shown]
+            covers = self._images.fetch([cover for cover, _ in about])
             groups = [
-                Group(cover.as_hit(), len(members), self._series_among(members, per))
-                for cover, members in zip(covers, shown, strict=True)
+                Group(cover.as_hit(), len(members), series)
+                for cover, members, (_, series) in zip(covers, shown, about, strict=True)
             ]
             total = (db.setting("images") or 0) if allowed is None else len(allowed)
         return Page(groups, int(shown[-1][0]) if len(found) > limit else None, total)
@@ -122,26 +123,28 @@ class Browser:
     def _members(self, image: int, per: Unit) -> Integers:
         if per == "image":
             return np.array([image])
-        _, series, patient = self._images.groupings([image])[image]
+        series = "series = (SELECT series FROM images WHERE id = ?1)"
         if per == "series":
-            return self._images.of_series([series])
-        if patient > 0:
-            return self._patients.images_of([patient])
-        sql = f"SELECT images.id FROM {WITH_IDENTITY} WHERE series = ? AND {PATIENT_KEY} = ?"
-        return self._db.ids(sql, series, patient)
+            return self._db.ids(f"SELECT id FROM images WHERE {series}", image)
+        patient = f"SELECT patient FROM {WITH_IDENTITY} WHERE images.id = ?1"
+        identities = f"SELECT id FROM identities WHERE patient = ({patient})"
+        members = self._db.ids(f"SELECT id FROM images WHERE identity IN ({identities})", image)
+        unknown = f"SELECT images.id FROM {WITH_IDENTITY} WHERE {series} AND patient IS NULL"
+        return members if len(members) else self._db.ids(unknown, image)
 
-    def _cover(self, members: Integers) -> int:
+    def _cover(self, members: Integers, per: Unit) -> tuple[int, int]:
+        """Return the image that shows a group, and how many series the group has."""
         if len(members) == 1:
-            return int(members[0])
-        sample = listed(members[:: -(-len(members) // COVER_SAMPLE)])
+            return int(members[0]), 1
+        sample = members[:: -(-len(members) // COVER_SAMPLE)]
         sql = f"SELECT id, series FROM images WHERE id {AMONG} ORDER BY series, position, id"
-        rows = self._db.execute(sql, sample).fetchall()
-        slices = [image for image, series in rows if series == rows[len(rows) // 2][1]]
-        return int(slices[len(slices) // 2])
-
-    def _series_among(self, members: Integers, per: Unit) -> int:
-        sql = f"SELECT count(DISTINCT series) FROM images WHERE id {AMONG}"
-        return int(self._db.value(sql, listed(members))) if per == "patient" else 1
+        rows = self._db.execute(sql, listed(sample)).fetchall()
+        middle, count = rows[len(rows) // 2][1], len({series for _, series in rows})
+        if per == "patient" and len(sample) < len(members):
+            sql = f"SELECT count(DISTINCT series) FROM images WHERE id {AMONG}"
+            count = self._db.value(sql, listed(members))
+        slices = [image for image, series in rows if series == middle]
+        return slices[len(slices) // 2], count
 
     def _facet(self, name: str, among: Integers | None, limit: int) -> Facet:
         db = self._db

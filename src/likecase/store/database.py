@@ -5,7 +5,7 @@ import os
 import sqlite3
 import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
 from uuid import uuid4
@@ -57,6 +57,8 @@ class _Connection(sqlite3.Connection):
 
     writing = False
     opened: tuple[str, str]
+    seen: dict[str, Any] | None = None
+    """Inside a read, the answers that `steady_value` has given."""
 
 
 class Database:
@@ -104,19 +106,27 @@ class Database:
         rows = self.execute(sql, *values).fetchall()
         return rows[0][0] if rows else None
 
+    def steady_value(self, sql: str) -> Any:
+        """Like `value`, but ask only once inside a read, where the answer cannot change."""
+        if (seen := self._connection().seen) is None:
+            return self.value(sql)
+        if sql not in seen:
+            seen[sql] = self.value(sql)
+        return seen[sql]
+
     def column(self, sql: str, *values: object) -> list[Any]:
         return [row[0] for row in self.execute(sql, *values)]
 
     def ids(self, sql: str, *values: object) -> Integers:
         """Return a query's one column of integers, ascending, without an object for each."""
         text = self.value(f"WITH found(id) AS ({sql}) SELECT group_concat(id) FROM found", *values)
-        return np.sort(np.fromstring(text, np.int64, sep=",")) if text else np.zeros(0, np.int64)
+        ids = np.fromstring(text, np.int64, sep=",") if text else np.zeros(0, np.int64)
+        ids.sort()
+        return ids
 
-    @contextmanager
-    def read(self) -> Iterator[None]:
+    def read(self) -> AbstractContextManager[None]:
         """See one state of the catalog throughout, whatever others commit meanwhile."""
-        with self._transaction("BEGIN"):
-            yield
+        return nullcontext() if self._connection().in_transaction else self._transaction("BEGIN")
 
     @contextmanager
     def latest(self) -> Iterator[None]:
@@ -166,7 +176,8 @@ class Database:
 
     def count(self, counter: str, step: int = 1) -> None:
         """Add to a counter: `images`, or one of the kinds of change that caches watch."""
-        self.set(counter, (self.setting(counter) or 0) + step)
+        sql = "INSERT INTO settings VALUES (?1, ?2) ON CONFLICT DO UPDATE SET value = value + ?2"
+        self.execute(sql, counter, step)
 
     def cached(self, key: Hashable, compute: Callable[[], T], *, until: str = "writes") -> T:
         """Return `compute()`, remembered until a counter moves, here or in another process."""
@@ -212,15 +223,14 @@ class Database:
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[None]:
         connection = self._connection()
-        if connection.in_transaction and begin == "BEGIN":
-            yield
-            return
         with self.explained():
             connection.execute(begin)
+            connection.seen = {} if begin == "BEGIN" else None
             try:
                 yield
                 connection.commit()
             finally:
+                connection.seen = None
                 connection.rollback()
 
     @contextmanager

@@ -49,12 +49,13 @@ class Descriptors:
     @property
     def name(self) -> str | None:
         """The encoder's name; None until the archive's first image."""
-        name: str | None = self._db.value("SELECT name FROM encoders WHERE id = ?", self.id)
+        name: str | None = self._db.steady_value(f"SELECT name FROM encoders WHERE id = {self.id}")
         return name
 
     @property
     def dimensions(self) -> int | None:
-        size: int | None = self._db.value("SELECT dimensions FROM encoders WHERE id = ?", self.id)
+        sql = f"SELECT dimensions FROM encoders WHERE id = {self.id}"
+        size: int | None = self._db.steady_value(sql)
         return size
 
     @property
@@ -142,7 +143,7 @@ class Encoders:
     @property
     def current(self) -> Descriptors:
         """The descriptors that searches use, as this thread's transaction sees them."""
-        held, number = self._held, self._db.value("SELECT min(id) FROM encoders")
+        held, number = self._held, self._db.steady_value("SELECT min(id) FROM encoders")
         if held is None or held.id != number:
             held = self._held = Descriptors(self._db, number)
         return held

@@ -41,6 +41,8 @@ def field_name(name: str) -> str:
 
 def field_value(name: str, value: object) -> Value | None:
     """Return a Python or NumPy scalar as it is stored. None, NaN and "" are no value."""
+    if type(value) is str and value.isascii():  # The commonest case, among millions of cells.
+        return value or None
     if isinstance(value, np.generic):
         value = str(value) if isinstance(value, np.datetime64) else value.item()
     if value is None or value == "" or (isinstance(value, float) and not math.isfinite(value)):
@@ -80,7 +82,7 @@ def tables_in(layers: Layers) -> set[int]:
 def merged(layers: Layers) -> Fields:
     """Return the fields that show."""
     shown: Fields = {}
-    for origin in sorted(layers, key=precedence):
+    for origin in sorted(layers, key=precedence) if len(layers) > 1 else layers:
         shown.update(layers[origin])
     return shown
 
@@ -116,14 +118,17 @@ def joined(stored: str) -> Layers:
 
 def split_patient(layers: Layers) -> tuple[Layers, Layers]:
     """Return the fields of an image's patient, if any layer names one, and the rest."""
-    if not any("patient" in fields for fields in layers.values()):
-        return {}, layers
     own: Layers = {}
     rest: Layers = {}
+    named = False
     for origin, fields in layers.items():
-        for name, value in fields.items():
-            (own if name in PATIENT_FIELDS else rest).setdefault(origin, {})[name] = value
-    return own, rest
+        named = named or "patient" in fields
+        if PATIENT_FIELDS.isdisjoint(fields):
+            rest[origin] = fields
+        else:
+            rest[origin] = others = dict(fields)
+            own[origin] = {name: others.pop(name) for name in fields if name in PATIENT_FIELDS}
+    return (own, rest) if named else ({}, layers)
 
 
 class Filed(NamedTuple):
@@ -161,8 +166,9 @@ def share_fields(db: Database, images: Mapping[int, Filed]) -> dict[int, str]:
                 shared = _agree(db, others, record, members, held, shared)
             if not _is_equal(shared, held):
                 updates.append((_json(shared), record))
-            for image in members:
-                cells[image] = _without(cells[image], shared)
+            for image in members if shared else ():
+                whole = len(cells[image]) == len(shared)
+                cells[image] = {} if whole else _without(cells[image], shared)
         db.execute_many(f"UPDATE {table} SET fields = ? WHERE id = ?", updates)
     return {image: _json(rest) for image, rest in cells.items()}
 
@@ -214,7 +220,7 @@ def _common(first: Cells, second: Cells) -> Cells:
 
 
 def _is_equal(first: Cells, second: Cells) -> bool:
-    return len(first) == len(second) == len(_common(first, second))
+    return len(first) == len(second) and len(first) == len(_common(first, second))
 
 
 def _without(cells: Cells, others: Cells) -> Cells:

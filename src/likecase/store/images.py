@@ -163,6 +163,13 @@ class Images:
         except KeyError as error:
             raise QueryError(f"there is no image {error.args[0]} in this archive") from None
 
+    def checked(self, ids: Ids) -> Integers:
+        """Return ids once each, all of which must exist."""
+        found = self._db.ids(f"SELECT id FROM images WHERE id {AMONG}", listed(ids))
+        if len(found) < len(set(ids)):
+            self.fetch(ids)
+        return found
+
     def existing(self, ids: Ids) -> list[StoredImage]:
         """Return those of the images that are still there, by id."""
         return self._select(f"images.id {AMONG}", listed(ids))

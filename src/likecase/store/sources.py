@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import TypedDict
 
@@ -46,6 +47,7 @@ class SourceState:
     """By member."""
 
 
+@lru_cache(1024)  # The frames of a file come together.
 def location_of(stored: bytes) -> Location:
     text = os.fsdecode(stored)
     return text if is_url(text) else Path(text)
