@@ -118,7 +118,12 @@ class Archive:
         with self.catalog.read():
             ids = find_images(self.catalog, named, where, displaced=True)
             sources = [] if where else find_sources(self.catalog, named or [])
-        return remove(self.catalog, ids, also_sources=sources)
+        count = remove(self.catalog, ids, also_sources=sources)
+        if cut := self.catalog.regions.unlinked():
+            from likecase.regions.lesions import link_lesions
+
+            link_lesions(self.catalog, cut)
+        return count
 
     # Searching
 
@@ -252,7 +257,10 @@ class Archive:
     def regions(self, targets: Targets = None, *, where: Where | None = None) -> list[Region]:
         """Return the regions of the images among the targets that pass a filter."""
         with self.catalog.read():
-            return self.catalog.regions.on(find_images(self.catalog, targets, where))
+            found = self.catalog.regions.on(find_images(self.catalog, targets, where))
+            passing = self.catalog.filters.regions_passing(where)
+        allowed = None if passing is None else set(passing.tolist())
+        return [region for region in found if allowed is None or region.id in allowed]
 
     def region(self, region: int) -> Region:
         """Return the region that has this id."""
@@ -275,7 +283,7 @@ class Archive:
         """Store an outline on an image. It is searchable at once."""
         from likecase.regions.edit import draw
 
-        return self.region(draw(self.catalog, image, self._mask(image, mask, box), label))
+        return self._drawn(draw(self.catalog, image, self._mask(image, mask, box), label))
 
     def redraw_region(
         self, region: int, *, mask: Source | Pixels | None = None, box: Box | None = None
@@ -284,7 +292,7 @@ class Archive:
         from likecase.regions.edit import redraw
 
         outline = self._mask(self.region(region).image, mask, box)
-        return self.region(redraw(self.catalog, region, outline))
+        return self._drawn(redraw(self.catalog, region, outline))
 
     def label_region(self, region: int, label: str | None) -> Region:
         """Give a region a label, or with None take it away."""
@@ -304,13 +312,13 @@ class Archive:
         from likecase.regions.edit import record_of, restore
 
         image, record = record_of(self.catalog, region)
-        return lambda: self.region(restore(self.catalog, image, record))
+        return lambda: self._drawn(restore(self.catalog, image, record))
 
     def restore_region(self, region: int) -> Region:
         """Bring back a region that was deleted or redrawn, under a new id."""
         from likecase.regions.edit import restore_deleted
 
-        return self.region(restore_deleted(self.catalog, region))
+        return self._drawn(restore_deleted(self.catalog, region))
 
     def segment(
         self,
@@ -348,7 +356,9 @@ class Archive:
         """Take back an edit, by default the user's last. Undo the edit returned, to redo."""
         from likecase.upkeep.undo import undo
 
-        return undo(self.catalog, edit)
+        undoing = undo(self.catalog, edit)
+        self._close_up([c.after["id"] for c in undoing.changes if c.kind == "region" and c.after])
+        return undoing
 
     # Upkeep
 
@@ -393,6 +403,18 @@ class Archive:
         from likecase.ingest.pipeline import Pipeline
 
         return Pipeline(self.catalog, self._encoder, self.workers)
+
+    def _drawn(self, region: int) -> Region:
+        self._close_up([region])
+        return self.region(region)
+
+    def _close_up(self, regions: list[int]) -> None:
+        """Describe and measure regions from their originals, if those can be read."""
+        from likecase.regions.close_ups import close_up
+
+        catalog, due = self.catalog, dict.fromkeys(regions, True)
+        for _ in close_up(catalog, self.workers, catalog.descriptors, self._encoder.load, due):
+            pass
 
     def _mask(self, image: int, mask: Source | Pixels | None, box: Box | None) -> Pixels:
         [probe] = resolve(self.context, Query(image, mask=mask, box=box))

@@ -44,6 +44,11 @@ class EncoderChoice:
         """What the catalog records, or will with its first image."""
         return self._catalog.descriptors.name or DEFAULT
 
+    @property
+    def is_default(self) -> bool:
+        """Only then is it known how far apart things are that have nothing in common."""
+        return self.name == DEFAULT
+
     def load(self) -> Encoder:
         with self._loading, self._catalog.read():
             if self._loaded is None or self._loaded[0] != self.name:

@@ -22,6 +22,8 @@ Location = Path | str
 
 ID_FIELDS = ("patient", "issuer", "accession")
 """The fields that are always text, so that 007 stays 007."""
+MEASUREMENTS = ("size_mm", "size_px", "volume_ml", "area_mm2", "mean_value", "sd_value")
+"""Of a region. The first three are those of its whole lesion."""
 Origin = Literal["imported", "drawn", "automatic"]
 Role = Literal["scan", "blank", "localiser", "screen", "mask"]
 
@@ -138,6 +140,8 @@ class Encoding(NamedTuple):
     vector: Floats
     codes: bytes | None = None
     """The patch tokens, packed; None from an encoder that has none."""
+    places: bytes | None = None
+    """The places that stand out, packed. They are found once there are patch tokens."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,6 +158,8 @@ class Region:
     crop: Booleans = field(repr=False)
     """The mask inside `box`."""
     image_shape: tuple[int, int] = field(repr=False)
+    measurements: dict[str, float] = field(default_factory=dict, repr=False)
+    """Those of MEASUREMENTS that are known."""
 
     @property
     def mask(self) -> Booleans:
@@ -214,6 +220,8 @@ class Hit:
     """An upright JPEG."""
     displaced: bool = field(default=False, repr=False)
     """Whether its file now holds other pixels, so that it is kept only for the work done on it."""
+    weak: bool = False
+    """Whether it is only the best of a bad lot, so that its label says nothing of the query."""
 
     @property
     def missing(self) -> bool:
@@ -235,6 +243,9 @@ class ImageDescriptors:
     codes: bytes | None = field(default=None, repr=False)
     components: Floats | None = field(default=None, repr=False)
     """The shape vectors of its regions, for the shape method."""
+    close_up: Floats | None = field(default=None, repr=False)
+    spot: bytes = field(default=b"", repr=False)
+    """These two describe what `parts` outline, from the original pixels."""
     placement: Placement | None = None
     parts: Sequence[Booleans] = field(default=(), repr=False)
     """The structures that the query outlines on it."""

@@ -17,6 +17,7 @@ from likecase.ingest.discover import is_current, remaining
 from likecase.ingest.displaced import settle_displaced, unclear_owner
 from likecase.ingest.tables import TableImporter
 from likecase.records import Location, Problem, Report
+from likecase.regions.close_ups import close_up_new
 from likecase.regions.lesions import link_lesions
 from likecase.store.catalog import Catalog
 from likecase.workers.circuit_breaker import CircuitBreaker
@@ -109,6 +110,7 @@ class Pipeline:
                 catalog, self._workers, file, report, gone=tables.look_for_moved_files()
             )
         link_lesions(catalog)
+        close_up_new(catalog, self._workers, self._encoder.load, lambda: on_progress(progress))
         report.failed += breaker.problems()
         catalog.maintain()
         return report

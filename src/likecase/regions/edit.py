@@ -107,7 +107,8 @@ def _change(catalog: Catalog, number: int, old: Stored | None, new: RegionRecord
                 regions.set_dismissed(image.id, mask_key(record, image), dismissed=dismissed)
         if new:
             [region] = store_regions(catalog, image, [with_shape(new, image.placement)])
-            link_lesions(catalog, {image.series: [(new.key, new.label)]})
+        changed = {(each.key, each.label) for each in (old and old[1], new) if each}
+        link_lesions(catalog, {image.series: list(changed)})
     first_id = (old and old[1].first_id) or (new and new.first_id) or region
     states = old and _as_json(*old), new and _as_json(region, new)
     catalog.edits.record([Change("region", image.id, first_id, *states)])

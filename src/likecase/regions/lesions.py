@@ -5,50 +5,85 @@ from itertools import pairwise, product
 
 import numpy as np
 
+from likecase.arrays import Floats
 from likecase.geometry import overlap
 from likecase.records import Region
 from likecase.store.catalog import Catalog
 from likecase.store.images import StoredImage
+from likecase.store.measurements import Geometry
 from likecase.store.regions import Structure
 
 LONGEST_STEP = 3.0
 """In slice thicknesses. Farther apart, slices are not neighbours, though none lies between."""
-DIRECTIONS = 200
+_HEIGHTS, _TURNS = (np.arange(200) + 0.5) / 200, np.arange(200) * 2.39996
+_RADII = np.sqrt(1 - _HEIGHTS**2)
+DIRECTIONS = np.c_[_RADII * np.cos(_TURNS), _RADII * np.sin(_TURNS), _HEIGHTS]
+"""A Fibonacci lattice, which spreads them evenly over a half sphere."""
 
 
 def link_lesions(catalog: Catalog, only: dict[int, list[Structure]] | None = None) -> None:
-    """Give each new outline its lesion, or those of some structures, by series."""
+    """Join and measure the lesions that have changed, or those of some structures, by series."""
     lesions: dict[int, int] = {}
+    measured: list[Geometry] = []
     with catalog.read():
         for series, structures in (only or catalog.regions.unlinked()).items():
-            steps = _neighbours(catalog.images.in_series(series))
+            slices = catalog.images.in_series(series)
+            steps, images = _neighbours(slices), {image.id: image for image in slices}
             for structure in structures:
-                lesions |= _joined(catalog.regions.of_structure(series, structure), steps)
+                outlines = catalog.regions.of_structure(series, structure)
+                lesions |= _joined(outlines, steps)
+                parts = defaultdict(list)
+                for outline in outlines:
+                    parts[lesions[outline.id]].append(outline)
+                for own in parts.values():
+                    measured += _measured(own, [images[part.image] for part in own])
     if lesions:
         with catalog.write():
             catalog.regions.link(lesions)
+            catalog.measurements.set_geometry(measured)
 
 
-def lesion_size(catalog: Catalog, lesion: int) -> float:
-    """Return the longest extent in mm, to within 1%. Its images must have a pixel spacing."""
+def lesion_size(catalog: Catalog, lesion: int) -> float | None:
+    """Return the longest extent in mm, if the lesion's images have a pixel spacing."""
     parts = catalog.regions.in_lesion(lesion)
-    corners = []
-    for part, where in zip(
-        parts, catalog.images.fetch([part.image for part in parts]), strict=True
-    ):
-        affine = where.affine
-        if affine is None:
-            affine = np.diag([*reversed(where.spacing or (1, 1)), 1, 1])
-        rows = np.flatnonzero(part.crop.any(axis=1))
-        first = part.crop[rows].argmax(axis=1)
-        last = part.crop.shape[1] - part.crop[rows, ::-1].argmax(axis=1)
-        x, y = np.r_[first, last] + part.box[0], np.r_[rows, rows] + part.box[1]
-        corners.append(affine[:3] @ [x, y, np.zeros(len(x)), np.ones(len(x))])
-    points = np.hstack(corners)
-    # A Fibonacci lattice spreads directions evenly over a half sphere.
-    height, turn = (np.arange(DIRECTIONS) + 0.5) / DIRECTIONS, np.arange(DIRECTIONS) * 2.39996
-    radius = np.sqrt(1 - height**2)
-    along = np.c_[radius * np.cos(turn), radius * np.sin(turn), height] @ points
+    return _measured(parts, catalog.images.fetch([part.image for part in parts]))[0].size_mm
+
+
+def _measured(parts: list[Region], images: list[StoredImage]) -> list[Geometry]:
+    """Measure one lesion, given its regions and the image of each."""
+    pixels = [int(np.count_nonzero(part.crop)) for part in parts]
+    edges = list(map(_edge_points, parts))
+    size_px = _longest(np.hstack(edges)[:3])
+    size_mm = volume = None
+    if all(image.spacing for image in images):
+        affines = [image.affine for image in images]
+        if all(affine is not None for affine in affines):
+            voxels = np.abs(np.linalg.det(np.array(affines)[:, :3, :3]))
+            volume = float(f"{voxels @ pixels / 1000:.4g}")
+        flat = np.diag([*reversed(images[0].spacing or ()), 1, 1])
+        placed = [(flat if a is None else a)[:3] @ e for a, e in zip(affines, edges, strict=True)]
+        size_mm = _longest(np.hstack(placed))
+    areas = (
+        i.spacing and float(f"{n * np.prod(i.spacing):.4g}")
+        for n, i in zip(pixels, images, strict=True)
+    )
+    return [Geometry(p.id, size_mm, size_px, volume, a) for p, a in zip(parts, areas, strict=True)]
+
+
+def _edge_points(part: Region) -> Floats:
+    """Return both ends of each row of an outline, as (column, row, 0, 1). Shape: (4, points)."""
+    rows = np.flatnonzero(part.crop.any(axis=1))
+    first = part.crop[rows].argmax(axis=1)
+    last = part.crop.shape[1] - part.crop[rows, ::-1].argmax(axis=1)
+    points = np.zeros((4, 2 * len(rows)))
+    points[0], points[1] = np.append(first, last) + part.box[0], np.tile(rows + part.box[1], 2)
+    points[3] = 1
+    return points
+
+
+def _longest(points: Floats) -> float:
+    """Return the greatest distance between points, to within 1%. Shape: (3, points)."""
+    along = DIRECTIONS @ points
     spans = points[:, along.argmax(axis=1)] - points[:, along.argmin(axis=1)]
     return round(float(np.linalg.norm(spans, axis=0).max()), 1)
 

@@ -67,14 +67,15 @@ def prepare(probes: Sequence[Probe], query: Query, options: Options) -> Search:
     )
     if (like or unlike) and options.method and not METHODS[options.method].takes_feedback:
         raise QueryError(f"the {options.method} method takes no like or unlike")
-    return Search(catalog, probe, options, patients.select(probes, options), like, unlike)
+    selection = patients.select(probes, options)
+    return Search(catalog, probe, options, selection, like, unlike, slices=probes)
 
 
 def ranker_for(search: Search) -> Ranker:
     method = search.options.method or ("image" if search.probe.mask is None else "region")
     module = import_module(f"likecase.search.methods.{METHODS[method].module}")
     ranker: Any = module.ranker(search)
-    if search.like or search.unlike:
+    if (search.like or search.unlike) and not getattr(ranker, "is_taught", False):
         ranker = FeedbackRanker(search, ranker)
     if search.options.learned:
         ranker = LearnedRanker(search, ranker, search.options.learned)

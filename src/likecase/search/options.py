@@ -40,14 +40,14 @@ METHODS = {
             "region",
             "Region",
             "Compare a lesion with the outlined ones.",
-            module="lesion.outlined",
+            module="lesion.everywhere",
             needs_region=True,
         ),
         SearchMethod(
             "locate",
             "Locate",
             "Look for a lesion anywhere in each image, outlined or not.",
-            module="lesion.outlined",
+            module="lesion.everywhere",
             needs_region=True,
         ),
         SearchMethod(

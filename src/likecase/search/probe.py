@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,10 @@ from likecase.records import Encoding, Extract, Image, ImageDescriptors, Placeme
 from likecase.store.catalog import Catalog
 from likecase.store.images import StoredImage
 from likecase.workers.pool import WorkerPool
+
+if TYPE_CHECKING:
+    from likecase.features.lesion.spots import Spots
+    from likecase.search.methods.lesion.asked import AskedLesion
 
 Subject = StoredImage | Image | ImageDescriptors
 """A stored image, one that was read or given, or what is known of one, if only its vector."""
@@ -167,6 +171,23 @@ class Probe:
         return describe_region(self.patches, self.upright_mask)
 
     @cached_property
+    def lesion(self) -> "AskedLesion":
+        from likecase.search.methods.lesion.asked import AskedLesion
+
+        return AskedLesion(self)
+
+    @property
+    def spots(self) -> "Spots":
+        """Those that it has in the archive, or would have."""
+        from likecase.features.lesion.spots import Spots, spots_of
+
+        if self.twin and (held := self.catalog.descriptors.places.fetch([self.twin.id])):
+            return Spots(held[self.twin.id].spots)
+        if isinstance(self.subject, Image):
+            return spots_of(self.subject, self._extracted[1])
+        return Spots.unpack(b"")
+
+    @cached_property
     def components(self) -> Floats:
         """The shape vectors of what is outlined, or else of what segmenting finds."""
         from likecase.features.shape.outlines import describe_outline, find_outlines, pieces
@@ -185,7 +206,13 @@ class Probe:
     def described(self, *, shapes: bool) -> ImageDescriptors:
         """Return all that a search may ask of this image. Segmenting for `shapes` is slow."""
         if isinstance(self.subject, ImageDescriptors):
-            return replace(self.subject, parts=self.parts)
+            same = self.parts is self.subject.parts
+            return (
+                self.subject
+                if same
+                else replace(self.subject, parts=self.parts, close_up=None, spot=b"")
+            )
+        lesion = self.lesion if len(self.parts) and self._codes else None
         has_pixels, (series, study) = bool(self.digests), self.keys
         known = self.catalog.patients.ids_of([copy.id for copy in self.copies[:16]])
         return ImageDescriptors(
@@ -193,6 +220,8 @@ class Probe:
             self.vector,
             codes=self._codes,
             components=self.components if shapes else None,
+            close_up=lesion.close_up if lesion else None,
+            spot=lesion.spot.pack() if lesion else b"",
             placement=replace(self.placement, name="the query") if has_pixels else None,
             parts=self.parts,
             role=self.role,

@@ -1,7 +1,7 @@
 """What a method provides, and how its ranking becomes hits."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -26,6 +26,11 @@ class Search:
     selection: Selection
     like: Sequence[Probe] = ()
     unlike: Sequence[Probe] = ()
+    _: KW_ONLY
+    slices: Sequence[Probe] = ()
+    """All that the query gave, `probe` among them."""
+    teachers: Selection = field(default_factory=Selection)
+    """The images whose outlines may sharpen a search among unoutlined ones."""
 
 
 class Ranking(NamedTuple):
@@ -50,6 +55,13 @@ def merged(rankings: Sequence[Ranking], count: int | None = None) -> Ranking:
     columns = [(each.images, each.distances, each.region_ids) for each in (none, *rankings)]
     joined = Ranking(*map(np.concatenate, zip(*columns, strict=True)))
     return joined.take(np.argsort(joined.distances, kind="stable")[:count])
+
+
+def image_distances(search: Search, images: Integers) -> Floats:
+    """Return how far some images are from the query's, each as a whole."""
+    if not len(images):
+        return np.zeros(0)
+    return np.asarray(1 - search.catalog.image_vectors.fetch(images) @ search.probe.vector)
 
 
 class Candidate(NamedTuple):

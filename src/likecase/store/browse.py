@@ -86,9 +86,9 @@ class Browser:
         """
         db = self._db
         with db.read():
-            conditions = {
-                self._terms.known_field(name): each for name, each in (where or {}).items()
-            }
+            conditions = {str(name).strip().lower(): each for name, each in (where or {}).items()}
+            if conditions:
+                self._filters.passing(conditions)  # Refuses an unknown field.
             facets = []
             for name in self._terms.field_names():
                 others = {other: each for other, each in conditions.items() if other != name}

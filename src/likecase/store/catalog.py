@@ -15,6 +15,7 @@ from likecase.store.edits import Edits
 from likecase.store.filing import Filing
 from likecase.store.filters import Filters
 from likecase.store.images import Images
+from likecase.store.measurements import Measurements
 from likecase.store.patients import Patients
 from likecase.store.regions import Regions
 from likecase.store.sources import AnnotationFiles, Sources
@@ -61,7 +62,7 @@ class Catalog:
         self.patients, self.images, self.filing = Patients(db), Images(db), Filing(db)
         self.terms, self.filters, self.browser = Terms(db), Filters(db), Browser(db)
         self.regions, self.encoders, self.metrics = Regions(db), Encoders(db), Metrics(db)
-        self.edits = Edits(db)
+        self.edits, self.measurements = Edits(db), Measurements(db)
         self.collections = Collections(db, self.edits)
 
     def __len__(self) -> int:
@@ -116,8 +117,8 @@ class Catalog:
 
     def maintain(self) -> None:
         """Bring the derived indexes up to date. Call it after writing, outside any transaction."""
-        for vectors in self.descriptors.vector_sets:
-            vectors.maintain()
+        for index in self.descriptors.indexes.values():
+            index.maintain()
 
     def close(self) -> None:
         self.db.close()

@@ -4,22 +4,32 @@ An encoder has one table for each kind of descriptor. So a search reads no other
 and retiring one is quick. Searches use one encoder; a second exists while re-encoding.
 """
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import astuple, dataclass
-from typing import Literal
+from typing import Literal, NamedTuple, get_args
 
-from likecase.arrays import Integers
+import numpy as np
+
+from likecase.arrays import Booleans, Integers, contains
 from likecase.errors import ArchiveError
 from likecase.records import Encoding
 from likecase.store.database import AMONG, Database, listed
 from likecase.store.images import Ids
 from likecase.store.index import upkeep
-from likecase.store.index.table import VectorTable, table_of
+from likecase.store.index.table import VectorKind, VectorTable, table_of
+from likecase.store.places import PlaceSet
 from likecase.store.regions import OUTLINED
 from likecase.store.vectors import VectorSet
 
-DescriptorKind = Literal["image", "patches", "region"]
-OWNERS: dict[DescriptorKind, str] = {"image": "images", "patches": "images", "region": "regions"}
+DescriptorKind = Literal["image", "patches", "places", "region", "close_up"]
+OWNERS: dict[DescriptorKind, str] = {
+    "image": "images",
+    "patches": "images",
+    "places": "images",
+    "region": "regions",
+    "close_up": "regions",
+}
 FROM_THUMBNAIL = 0
 """The revision of descriptors that were made without the original."""
 
@@ -36,15 +46,36 @@ class EncoderRecord:
     projection: bytes | None = None
 
 
+class Outlines(NamedTuple):
+    """The regions that have a vector. The arrays are in step, by ascending id."""
+
+    ids: Integers
+    images: Integers
+    lesions: Integers
+    areas: Integers
+    """In pixels, where `spans_slices`."""
+    seen: Booleans
+    """Whether each has a close-up."""
+    spans_slices: bool
+    """Whether any lesion has several regions."""
+
+
 class Descriptors:
     """What one encoder has made."""
 
     def __init__(self, db: Database, encoder: int, *, complete: bool = True) -> None:
         self._db, self.id = db, encoder
         self._tables = {kind: table_of(encoder, kind) for kind in OWNERS}
-        tables = [VectorTable(db, encoder, kind, complete=complete) for kind in ("image", "region")]
+        tables = [VectorTable(db, encoder, k, complete=complete) for k in get_args(VectorKind)]
         self.index_paths = [upkeep.path_of(table) for table in tables]
-        self.vector_sets = self.image_vectors, self.region_vectors = tuple(map(VectorSet, tables))
+        self.image_vectors, self.region_vectors, self.close_ups = map(VectorSet, tables)
+        self.places = PlaceSet(tables[0])
+        self.indexes: dict[str, VectorSet | PlaceSet] = {
+            "image vectors": self.image_vectors,
+            "region vectors": self.region_vectors,
+            "close-ups": self.close_ups,
+            "places": self.places,
+        }
 
     @property
     def name(self) -> str | None:
@@ -89,6 +120,14 @@ class Descriptors:
         """`revision` is that of the rules by which the images were read and shown."""
         self.put("image", ((i, e.vector.tobytes()) for i, e in encodings.items()), revision)
         self.put("patches", ((i, e.codes) for i, e in encodings.items() if e.codes), revision)
+        self.put("places", ((i, e.places) for i, e in encodings.items() if e.places), revision)
+
+    def put_close_ups(self, vectors: Mapping[int, bytes]) -> None:
+        """Store regions' close-up vectors, which may come in any order."""
+        newest = self._db.value(f"SELECT max(id) FROM {self._tables['close_up']}")
+        if min(vectors, default=math.inf) < (newest or 0):
+            self._db.count("region_removals")  # Has the index compared with them id by id.
+        self.put("close_up", vectors.items())
 
     def put(
         self, kind: DescriptorKind, rows: Iterable[tuple[int, bytes]], revision: int = 1
@@ -99,7 +138,7 @@ class Descriptors:
 
     def copy_images(self, other: "Descriptors", ids: Ids) -> None:
         """Take over the descriptors that the same encoder made earlier."""
-        for kind in ("image", "patches"):
+        for kind in ("image", "patches", "places"):
             select = f"SELECT * FROM {other._tables[kind]} WHERE id {AMONG}"
             self._db.execute(f"INSERT OR IGNORE INTO {self._tables[kind]} {select}", listed(ids))
 
@@ -123,16 +162,26 @@ class Descriptors:
             f" AND image IN (SELECT id FROM {self._tables['patches']})"
         )
 
-    def region_owners(self) -> tuple[Integers, Integers]:
-        """Return the regions that have a vector, ascending, and the image of each."""
-        db, table = self._db, self._tables["region"]
+    def outlines(self) -> Outlines:
+        db, regions, close_ups = self._db, self._tables["region"], self._tables["close_up"]
 
-        def read() -> tuple[Integers, Integers]:
-            pairs = db.ids(f"SELECT id << 32 | image FROM {table} JOIN regions USING (id)")
-            return pairs >> 32, pairs & 0xFFFFFFFF
+        def column(sql: str, ids: Integers) -> Integers:
+            """Read a number for each region, from an index that covers it."""
+            pairs = db.ids(f"SELECT id << 32 | {sql} FROM regions")
+            return np.asarray(pairs[pairs.searchsorted(ids << 32)] & 0xFFFFFFFF)
 
-        newest = db.value(f"SELECT max(id) FROM {table}")
-        return db.cached(("owners", self.id, newest), read, until="region_removals")
+        def read() -> Outlines:
+            ids, seen = (db.ids(f"SELECT id FROM {table}") for table in (regions, close_ups))
+            lesions = column("coalesce(lesion, id)", ids)
+            spans = bool((lesions != ids).any())
+            areas = column("area", ids) if spans else np.ones_like(ids)
+            return Outlines(ids, column("image", ids), lesions, areas, contains(seen, ids), spans)
+
+        state = db.steady_value(
+            f"SELECT json_array((SELECT max(id) FROM {regions}), (SELECT max(id) FROM {close_ups}),"
+            " (SELECT value FROM settings WHERE name = 'links'))"
+        )
+        return db.cached(("outlines", self.id, state), read, until="region_removals")
 
 
 class Encoders:
@@ -154,6 +203,10 @@ class Encoders:
         ids = self._db.column("SELECT id FROM encoders ORDER BY id")
         return Descriptors(self._db, ids[1], complete=False) if ids[1:] else None
 
+    def holds(self, descriptors: Descriptors) -> bool:
+        """Tell whether an encoder is still current or pending."""
+        return bool(self._db.value("SELECT 1 FROM encoders WHERE id = ?", descriptors.id))
+
     def create(self, encoder: EncoderRecord | None = None) -> Descriptors:
         """Make an encoder's empty tables. It is current if it is the first, and else pending."""
         number = self._db.value("INSERT INTO encoders DEFAULT VALUES RETURNING id")
@@ -163,6 +216,8 @@ class Encoders:
                 f"id INTEGER PRIMARY KEY REFERENCES {owners} ON DELETE CASCADE,"
                 " data BLOB NOT NULL, revision INTEGER NOT NULL DEFAULT 1)"
             )
+        for table in (table_of(number, kind) for kind in ("places", "region", "close_up")):
+            self._db.execute(f"CREATE INDEX {table}_ids ON {table} (id)")  # Far shorter to read.
         made = Descriptors(self._db, number, complete=False)
         if encoder is not None:
             made.record(encoder)
@@ -179,7 +234,8 @@ class Encoders:
 
     def delete_other_indexes(self) -> None:
         """Delete the index files of all but the current encoder."""
-        own = {path.stem for path in self.current.index_paths}
+        current = self.current
+        own = {path.stem for path in (*current.index_paths, *current.places.paths())}
         for pattern in ("*.index", "*.draft"):
             for path in self._db.folder.glob(pattern):
                 if path.stem not in own:

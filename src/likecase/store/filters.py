@@ -1,6 +1,7 @@
 """Turn a `where` filter into the images that pass it."""
 
 import json
+import math
 import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
@@ -10,9 +11,10 @@ import numpy as np
 
 from likecase.arrays import Booleans, Integers, contains, intersect
 from likecase.errors import QueryError
-from likecase.records import Value
+from likecase.records import MEASUREMENTS, Value
 from likecase.store.database import AMONG, Database, listed
 from likecase.store.fields import field_value, fold
+from likecase.store.measurements import Measurements
 from likecase.store.patients import Patients
 from likecase.store.postings import Condition, Postings
 from likecase.store.terms import Terms
@@ -44,6 +46,7 @@ class Selection:
 class Filters:
     def __init__(self, db: Database) -> None:
         self._db, self._terms, self._patients = db, Terms(db), Patients(db)
+        self._measurements = Measurements(db)
 
     def passing(self, where: Where) -> Integers:
         """Return the ids that meet every condition of a filter with at least one, ascending."""
@@ -53,6 +56,9 @@ class Filters:
         with db.read():
             postings = db.cached("postings", lambda: Postings(db), until="closed")
             conditions, widened = [], []
+            if measured := self._on_regions(where):
+                widened.append(self._measurements.passing(measured, "image"))
+                where = {n: v for n, v in where.items() if not self._measurement_named(n)}
             for given, wanted in where.items():
                 condition = self._condition(self._terms.known_field(given), wanted)
                 if len(aliases := self._aliases(condition)):
@@ -63,6 +69,22 @@ class Filters:
         for each in widened:
             found = intersect(found, each)
         return found
+
+    def regions_passing(self, where: Where | None) -> Integers | None:
+        """Return the regions that meet a filter's conditions on measurements, if it has any."""
+        measured = self._on_regions(where or {})
+        return self._measurements.passing(measured, "id") if measured else None
+
+    def _measurement_named(self, given: str) -> str | None:
+        """A field hides the measurement of its name, which `region.` before it always means."""
+        name = str(given).strip().lower()
+        if (bare := name.removeprefix("region.")) not in MEASUREMENTS:
+            return None
+        return None if self._terms.has_field(name) else bare
+
+    def _on_regions(self, where: Where) -> list[tuple[str, float, float]]:
+        named = ((self._measurement_named(given), wanted) for given, wanted in where.items())
+        return [(name, *_ends(name, wanted)) for name, wanted in named if name]
 
     def _aliases(self, condition: Condition) -> Integers:
         """A patient passes under any id that they are known by."""
@@ -127,6 +149,18 @@ class Filters:
         if number is not None and self._db.value(f"SELECT {counts}", name, name):
             return number
         return "-".join(filter(None, day.groups()))
+
+
+def _ends(name: str, condition: object) -> tuple[float, float]:
+    """Return the closed range that a condition on a measurement stands for."""
+    if isinstance(condition, Mapping) and condition and condition.keys() <= {"min", "max"}:
+        condition = condition.get("min"), condition.get("max")
+    ends = condition if isinstance(condition, tuple) else (condition, condition)
+    try:
+        low, high = ends
+        return -math.inf if low is None else float(low), math.inf if high is None else float(high)
+    except (TypeError, ValueError):
+        raise QueryError(f"{name} takes a number or a range, but is given {condition!r}") from None
 
 
 def _value(name: str, given: object) -> Value:

@@ -278,6 +278,22 @@ class Images:
         """Return a series in anatomical order."""
         return self._select(f"series = ? {IN_ORDER}", series)
 
+    def slices_beyond(self, image: StoredImage, least: float) -> dict[int, float]:
+        """Return the nearest slice on each side that is `least` mm away or more, with its offset.
+
+        One that is thrice as far, and more than 10 mm, does not count.
+        """
+        held: dict[int, tuple[Integers, Floats]] = self._db.cached("positions", dict)
+        if image.series not in held:
+            sql = f"SELECT position, id FROM images WHERE series = ? AND {IN_PLACE}"
+            rows = sorted(self._db.execute(f"{sql} AND position NOT NULL", image.series))
+            held[image.series] = np.array([r[1] for r in rows]), np.array([r[0] for r in rows])
+        ids, positions = held[image.series]
+        offsets = positions - (image.position or 0)
+        sides = offsets.searchsorted(-least, "right") - 1, offsets.searchsorted(least)
+        near = [i for i in sides if 0 <= i < len(ids) and abs(offsets[i]) <= max(3 * least, 10)]
+        return {int(ids[i]): float(offsets[i]) for i in near}
+
     def stacks(self, series: Iterable[int] | Integers) -> list[Stack]:
         rows = self._db.execute(
             "SELECT series, id, position, instance, role, digest, stored_digest FROM images"

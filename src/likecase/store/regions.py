@@ -11,7 +11,7 @@ import numpy as np
 
 from likecase.arrays import Booleans, Floats, Integers
 from likecase.errors import QueryError
-from likecase.records import Box, Location, Region, RegionRecord
+from likecase.records import MEASUREMENTS, Box, Location, Region, RegionRecord
 from likecase.store.database import AMONG, Database, listed, marks
 from likecase.store.images import Ids
 from likecase.store.sources import location_of
@@ -106,10 +106,19 @@ class Regions:
         sql = f"SELECT image, id, max(area) FROM regions WHERE {OUTLINED} GROUP BY image"
         return {image: region for image, region, _ in self._db.execute(sql)}
 
-    def images_in_outlined_series(self) -> Integers:
-        series = f"SELECT series FROM regions JOIN images ON images.id = image WHERE {OUTLINED}"
-        sql = f"SELECT id FROM images WHERE series IN ({series})"
-        return self._db.cached("outlined", lambda: self._db.ids(sql))
+    def images_in_outlined_series(self, *, without_organs: bool = False) -> Integers:
+        """An organ is an outline on a slice of a volume that is a quarter as wide as it, or more."""
+        db = self._db
+
+        def find() -> Integers:
+            series = f"SELECT series FROM regions JOIN images ON images.id = image WHERE {OUTLINED}"
+            if without_organs:
+                wide = "4 * max(x1 - x0, y1 - y0) >= json_extract(geometry, '$.shape[1]')"
+                series += f" GROUP BY series HAVING NOT max(position NOT NULL AND {wide})"
+            return db.ids(f"SELECT id FROM images WHERE series IN ({series})")
+
+        newest = db.last_id("regions"), db.last_id("images")
+        return db.cached(("outlined", without_organs, newest), find, until="region_removals")
 
     def shapes(self) -> StoredShapes | None:
         """Return the shape vectors of all regions, if there are any."""
@@ -210,12 +219,14 @@ class Regions:
     def in_lesion(self, lesion: int) -> list[Region]:
         return self._select("lesion = ?1 OR id = ?1", lesion)
 
-    def unlinked(self) -> dict[int, list[Structure]]:
+    def unlinked(self, *, or_unmeasured: bool = False) -> dict[int, list[Structure]]:
         """Return, by series, the structures that have an outline without a lesion."""
-        found = defaultdict(list)
+        found, due = defaultdict(list), "lesion IS NULL"
+        if or_unmeasured:
+            due += " OR regions.id NOT IN (SELECT id FROM measurements WHERE size_px NOT NULL)"
         for series, key, label in self._db.execute(
             "SELECT DISTINCT series, key, label FROM regions JOIN images ON images.id = image"
-            f" WHERE lesion IS NULL AND {OUTLINED}"
+            f" WHERE ({due}) AND {OUTLINED}"
         ):
             found[series].append((key, label))
         return found
@@ -228,18 +239,32 @@ class Regions:
     def link(self, lesions: Mapping[int, int]) -> None:
         """Give each region its lesion."""
         self._db.execute_many("UPDATE regions SET lesion = ?2 WHERE id = ?1", lesions.items())
+        self._db.count("links")
 
     def _select(self, condition: str, *values: object) -> list[Region]:
         rows = self._db.execute(
             "SELECT id, image, origin, label, coalesce(lesion, id), x0, y0, x1, y1, mask,"
-            " (SELECT geometry FROM images WHERE images.id = image)"
-            f" FROM regions WHERE {condition}",
+            f" (SELECT geometry FROM images WHERE images.id = image), {', '.join(MEASUREMENTS)}"
+            f" FROM regions LEFT JOIN measurements USING (id) WHERE {condition}",
             *values,
         )
         found = []
-        for region, image, origin, label, lesion, x0, y0, x1, y1, mask, geometry in rows:
+        for (
+            region,
+            image,
+            origin,
+            label,
+            lesion,
+            x0,
+            y0,
+            x1,
+            y1,
+            mask,
+            geometry,
+            *values_of,
+        ) in rows:
             box, shape = (x0, y0, x1, y1), tuple(json.loads(geometry)["shape"])
-            found.append(
-                Region(region, image, origin, label, box, lesion, unpack_crop(mask, box), shape)
-            )
+            known = {n: v for n, v in zip(MEASUREMENTS, values_of, strict=True) if v is not None}
+            crop = unpack_crop(mask, box)
+            found.append(Region(region, image, origin, label, box, lesion, crop, shape, known))
         return found

@@ -135,6 +135,15 @@ CREATE TABLE IF NOT EXISTS regions (
 );
 CREATE INDEX IF NOT EXISTS regions_by_image ON regions (image, origin);
 CREATE INDEX IF NOT EXISTS regions_by_lesion ON regions (lesion, origin);
+-- What is left of a lesion is joined and measured again.
+CREATE TRIGGER lesion_cut AFTER DELETE ON regions WHEN old.lesion IS NOT NULL
+    BEGIN UPDATE regions SET lesion = NULL WHERE lesion = old.lesion; END;
+CREATE TABLE measurements (
+    id INTEGER PRIMARY KEY REFERENCES regions ON DELETE CASCADE,
+    size_mm REAL, size_px REAL, volume_ml REAL,  -- of the whole lesion
+    area_mm2 REAL, mean_value REAL, sd_value REAL,
+    spot BLOB  -- the spot that it outlines: empty if none, NULL until the original has been read
+);
 -- An imported region stays for as long as some file gives it.
 CREATE TABLE region_imports (
     region INTEGER NOT NULL REFERENCES regions ON DELETE CASCADE,

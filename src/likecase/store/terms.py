@@ -62,10 +62,13 @@ class Terms:
             names.append(name)
         return names[1:]
 
+    def has_field(self, name: str) -> bool:
+        return self._db.value("SELECT 1 FROM terms WHERE name = ? LIMIT 1", name) is not None
+
     def known_field(self, name: str) -> str:
         """Return a field's name as stored, or raise an error that lists the known ones."""
         stored = str(name).strip().lower()
-        if self._db.value("SELECT 1 FROM terms WHERE name = ? LIMIT 1", stored) is None:
+        if not self.has_field(stored):
             known = ", ".join(self.field_names()) or "none"
             raise QueryError(f"there is no field {name!r}; this archive has: {known}")
         return stored

@@ -123,8 +123,8 @@ def back_up(catalog: Catalog, folder: Path) -> Path:
 
 
 def _erase_vectors(catalog: Catalog) -> None:
-    for vectors in catalog.descriptors.vector_sets:
-        vectors.erase()
+    for index in catalog.descriptors.indexes.values():
+        index.erase()
 
 
 def _postings_agree(catalog: Catalog) -> bool:

@@ -11,8 +11,9 @@ import numpy as np
 from likecase.arrays import Floats, Integers
 from likecase.store.filters import Selection
 from likecase.store.index import upkeep
+from likecase.store.index.array_file import DamagedError, Stamp, stamp_of
 from likecase.store.index.scan import Scanner
-from likecase.store.index.snapshot import DamagedError, Stamp, read_snapshot, stamp_of
+from likecase.store.index.snapshot import read_snapshot
 from likecase.store.index.table import VectorTable, Version
 
 COMPARED_AT_ONCE = 2**22
@@ -36,7 +37,7 @@ class _View:
 
 
 class VectorSet:
-    """The unit vectors of all images, or of all outlined regions.
+    """The unit vectors of all images, of all outlined regions, or of those seen close up.
 
     Every distance is computed from the catalog's own vectors, whether or not there is an index.
     """
@@ -181,7 +182,7 @@ class VectorSet:
             self.maintain()
             return self._opened(version, None, mend=False)
         scanner = (scanner or Scanner(snapshot)) if snapshot else None
-        stamp = snapshot.stamp if snapshot else stamp
+        stamp = snapshot.file.stamp if snapshot else stamp
         return _View(version, stamp, scanner, removed, added, self.fetch(added))
 
 

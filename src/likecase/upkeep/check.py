@@ -50,9 +50,9 @@ def check(
     if moved is not None:
         found.moved = relocate(catalog, workers if opened else None, *moved)
     found.repaired = upkeep.mend(catalog)
-    for kind, vectors in (("image", catalog.image_vectors), ("region", catalog.region_vectors)):
-        if done := vectors.check():
-            found.repaired.append(f"the index of {kind} vectors: {done}")
+    for name, index in catalog.descriptors.indexes.items():
+        if done := index.check():
+            found.repaired.append(f"the index of {name}: {done}")
     if upkeep.erase(catalog):
         found.repaired.append("erased what removed images had left in the catalog")
     found.images = len(catalog)

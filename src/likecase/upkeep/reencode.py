@@ -20,7 +20,9 @@ from likecase.features.extract import REVISION, thumbnail_picture
 from likecase.features.image.encoder import DEFAULT, EXTERNAL
 from likecase.locations import inside, stamp_of
 from likecase.records import Problem
+from likecase.regions.close_ups import close_up, due_regions
 from likecase.regions.describe import region_vectors
+from likecase.regions.lesions import link_lesions
 from likecase.store.catalog import Catalog
 from likecase.store.descriptors import FROM_THUMBNAIL, Descriptors, EncoderRecord
 from likecase.store.filing import NewImage, Place
@@ -99,6 +101,8 @@ class _Run:
         self._result = Reencoded(target.name)
         self._reasons: dict[tuple[int, str], str] = {}
         """Why a (source, member) could not be read."""
+        self._tried: set[int] = set()
+        """The regions whose originals have been asked for."""
         self._done = self._total = 0
 
     def finish(self) -> Reencoded:
@@ -119,8 +123,9 @@ class _Run:
             self._fall_back(new, np.intersect1d(new.undescribed_images(), tried))
             self._carry_over(new)
             self._describe_regions(new)
-            for vectors in new.vector_sets:
-                vectors.maintain()
+            self._close_up(new)
+            for index in new.indexes.values():
+                index.maintain()
             with catalog.write():
                 if self._same_encoder and not len(self._due(new)):
                     self._carry_over(new)
@@ -128,6 +133,7 @@ class _Run:
                     self._describe_regions(new)
                     catalog.encoders.drop(self._old)
                     break
+        self._close_up(catalog.descriptors)
         catalog.encoders.delete_other_indexes()
         catalog.maintain()
         return self._result
@@ -257,6 +263,16 @@ class _Run:
             with catalog.write():
                 still = catalog.regions.labels(list(vectors))
                 new.put("region", ((region, vectors[region]) for region in still))
+
+    def _close_up(self, descriptors: Descriptors) -> None:
+        """Measure the regions, and give them the close-ups that they lack."""
+        link_lesions(self._catalog, self._catalog.regions.unlinked(or_unmeasured=True))
+        due = due_regions(self._catalog, descriptors)
+        due = {region: wanted for region, wanted in due.items() if region not in self._tried}
+        self._tried.update(due)
+        self._total += len(due)
+        for count in close_up(self._catalog, self._workers, descriptors, self._load, due):
+            self._advance(count)
 
     def _advance(self, count: int) -> None:
         self._done += count

@@ -43,6 +43,7 @@ class DecodedImage:
     frames: int
     extract: Extract
     picture: Bytes | None
+    spots: bytes = b""
     encoding: Encoding | None = None
 
 

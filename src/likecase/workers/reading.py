@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from likecase.errors import ContoursError, NotAnImageError, ReadError, UnavailableError
 from likecase.features.extract import extract
+from likecase.features.lesion.spots import spots_of
 from likecase.io.entry import Entry
 from likecase.io.parts import Part, open_parts
 from likecase.io.remote.retrying import UnreachableError, persistently
@@ -55,8 +56,9 @@ def _read_part(job: Job, part: Part, total: int) -> Iterator[Message]:
     try:
         for page, image in zip(pages, part.images(pages), strict=True):
             with part.entry.guard():
-                seen = DecodedImage(part.entry.member, page, image.frame, total, *extract(image))
-            yield seen
+                kept, picture = extract(image)
+                spots = spots_of(image, picture).pack()
+            yield DecodedImage(part.entry.member, page, image.frame, total, kept, picture, spots)
     except ReadError as error:
         yield _left_out(part.entry.member, error)
 

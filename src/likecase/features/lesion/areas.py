@@ -4,19 +4,30 @@ import numpy as np
 
 from likecase.arrays import Floats, unit
 from likecase.features.image.codes import Patches
+from likecase.features.lesion.spots import SLICE_SPOTS, Spots
+from likecase.places import AREA, Places
 
-SLICE_AREAS, LONE_AREAS = 24, 48
-DIMENSIONS = 96
+SLICE_AREAS, LONE_AREAS = 16, 48
+DIMENSIONS = AREA["code"].shape[0]
+LENGTH = 200
+"""Of a code."""
 REACH = 1.5
 """In patches: how far an area spreads from its seed, as a Gaussian's sigma."""
 FAR = 8
 """The squared distance in patches beyond which a patch is elsewhere."""
 
 
-def find_areas(patches: Patches, *, count: int) -> Floats:
-    """Return unit vectors for up to `count` areas of like patches, the most distinct first.
+def with_areas(spots: Spots, patches: Patches) -> Places:
+    """Return all of an image's places. One that was given more spots gets more areas too."""
+    count = LONE_AREAS if len(spots) > SLICE_SPOTS else SLICE_AREAS
+    codes = np.rint(find_areas(patches, count=count)).clip(-127, 127).astype(np.int8)
+    return Places(spots.records, np.frombuffer(codes.tobytes(), AREA))
 
-    Compare them with `area_vector` of a region. Shape: (areas, 96), or narrower if tokens are.
+
+def find_areas(patches: Patches, *, count: int) -> Floats:
+    """Return codes for up to `count` areas of like patches, the most distinct first.
+
+    Compare them with the `area_code` of a region. Shape: (areas, 64).
     """
     tokens = patches.tokens
     centred = unit(unit(tokens) - unit(tokens).mean(axis=0))
@@ -31,23 +42,17 @@ def find_areas(patches: Patches, *, count: int) -> Floats:
     while len(seeds) < count and distinctness.any():
         seeds.append(int(distinctness.argmax()))
         distinctness *= np.maximum(1 - 1.5 * members[seeds[-1]], 0)
-    return unit(members[seeds] ** 2 @ tokens[:, :DIMENSIONS])
+    return _codes(members[seeds] ** 2 @ tokens[:, :DIMENSIONS])
 
 
-def area_vector(region: Floats) -> Floats:
-    """Return what to ask the index for a vector from `describe_region`. Shape: (96,) at most.
+def area_code(regions: Floats) -> Floats:
+    """Return what to ask the index for vectors from `describe_region`. Shape: (regions, 64).
 
-    It keeps only the region's inside, so that a place is found whatever surrounds it.
+    It keeps only a region's inside, so that a place is found whatever surrounds it.
     """
-    return unit(region[: min(len(region) // 3, DIMENSIONS)])
+    return _codes(regions[:, : min(regions.shape[1] // 3, DIMENSIONS)])
 
 
-def pack_areas(vectors: Floats) -> bytes:
-    """Return one byte a value. Each vector's peak is scaled to 127, as its length is known."""
-    peaks = np.maximum(np.abs(vectors).max(axis=1, keepdims=True), 1e-12)
-    return bytes(np.rint(vectors / peaks * 127).astype(np.int8).tobytes())
-
-
-def unpack_areas(packed: bytes, *, dimensions: int = DIMENSIONS) -> Floats:
-    """Read what `pack_areas` wrote. Shape: (areas, dimensions)."""
-    return unit(np.frombuffer(packed, np.int8).reshape(-1, dimensions).astype(np.float32))
+def _codes(sums: Floats) -> Floats:
+    """A custom encoder's tokens may be narrower than a code."""
+    return np.pad(LENGTH * unit(sums), ((0, 0), (0, DIMENSIONS - sums.shape[1])))

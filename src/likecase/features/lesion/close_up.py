@@ -1,13 +1,17 @@
-"""A close-up of an outlined lesion from the original pixels, for the encoder."""
+"""What the original pixels tell of an outlined lesion: a close-up, its spot and its values."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from likecase.arrays import Booleans, Bytes, Floats, Pixels
-from likecase.features.display import is_hounsfield, without_false_colour
+from likecase.features.display import extent, is_hounsfield, show, without_false_colour
 from likecase.features.image.grid import DARK
+from likecase.features.lesion.spots import LONGEST_SIDE, spot_finder
 from likecase.geometry import Turn, bounding_box
-from likecase.records import Image
+from likecase.records import Box, Image
 
 SIDE = 168
 FIELD = 2.0
@@ -18,9 +22,48 @@ BLACK = DARK + 8
 """The close-up's lowest level. Anything darker the encoder would drop as background."""
 LUNG, SOFT_TISSUE, BONE = (-1350, 150), (-160, 240), (-450, 1050)
 """The usual CT windows, in HU."""
+WIDEST_SPOT = 0.12
+"""As a share of the image's width."""
 
 
-def close_up(image: Image, picture: Bytes, mask: Booleans) -> tuple[Bytes, Booleans]:
+class CloseUp(NamedTuple):
+    picture: Bytes
+    mask: Booleans
+    """Of the lesion, in `picture`."""
+    width_mm: float
+    """The side of a square with the lesion's area."""
+    spot: bytes
+    """The spot that it outlines, packed; empty if it is too wide for one, or holds none."""
+
+
+def close_ups(image: Image, masks: Iterable[Booleans]) -> Iterator[CloseUp]:
+    """Yield a close-up for each upright mask."""
+    picture = find_spot = None
+    for mask in masks:
+        picture = show(image, longest=LONGEST_SIDE) if picture is None else picture
+        width, spot = np.sqrt(np.count_nonzero(mask)) / max(mask.shape), b""
+        if width < WIDEST_SPOT:
+            find_spot = find_spot or spot_finder(picture, extent=extent(image))
+            spot = find_spot(mask).pack()
+        yield CloseUp(*magnified(image, picture, mask), float(width * extent(image)), spot)
+
+
+def values_under(image: Image, box: Box, crop: Booleans) -> tuple[float | None, float | None]:
+    """Return the mean and the standard deviation in modality values, or in SUV for PET.
+
+    Colour is averaged to grey. Both are None if no pixel there holds a value.
+    """
+    header, (x0, y0, x1, y1) = image.header, box
+    values = image.pixels[y0:y1, x0:x1][crop].astype(np.float64)
+    values = values.mean(axis=1) if values.ndim == 2 else values
+    values = values[np.isfinite(values)]
+    if header.padding is not None:
+        values = values[(values < header.padding[0]) | (values > header.padding[1])]
+    values *= header.suv_factor or 1
+    return (float(values.mean()), float(values.std())) if len(values) else (None, None)
+
+
+def magnified(image: Image, picture: Bytes, mask: Booleans) -> tuple[Bytes, Booleans]:
     """Return a square view of a lesion and its surroundings, and the lesion's mask in it.
 
     `picture` is the image as `show` gives it at full resolution, and `mask` is upright and

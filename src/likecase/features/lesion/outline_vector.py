@@ -3,7 +3,11 @@
 import numpy as np
 
 from likecase.arrays import Booleans, Floats, unit
+from likecase.features.image.codes import Patches
+from likecase.features.image.encoder import Encoder
 from likecase.features.image.grid import Grid
+from likecase.features.lesion.close_up import CloseUp
+from likecase.features.lesion.pooling import describe_region
 
 SMALL, LARGE = 0.5, 1.0
 """Widths in patches. The whole-image grid hardly sees a lesion below the first."""
@@ -20,25 +24,24 @@ def width_in_patches(grid: Grid, mask: Booleans) -> float:
     return float(np.sqrt(mask.mean() * grid.kept.size / ((right - left) * (bottom - top))))
 
 
-def width_in_mm(mask: Booleans, *, extent: float) -> float:
-    """Return the side of a square with a mask's area. `extent` is its longer side in mm."""
-    return float(np.sqrt(np.count_nonzero(mask)) * extent / max(mask.shape))
-
-
-def outline_vector(context: Floats, close: Floats, *, patches: float, mm: float) -> Floats:
+def outline_vector(patches: Patches, mask: Booleans, close_up: CloseUp, encoder: Encoder) -> Floats:
     """Return a unit vector that leans on the close-up and the size more, the smaller the lesion.
 
-    `context` and `close` are from `describe_region`, on the whole image and on its close-up,
-    each of shape (3 n,). `patches` and `mm` are the lesion's width. Shape: (5 n + 20,).
+    `patches` are the whole image's, and `mask` is upright. With tokens of n values, the first
+    3 n are the `describe_region` vector, scaled. Shape: (5 n + 20,).
     """
+    [encoding] = encoder.encode([close_up.picture])
+    assert encoding.codes is not None
+    close = describe_region(Patches.unpack(encoding.codes), close_up.mask)
+    width = width_in_patches(patches.grid, mask)
+    return joined_vector(describe_region(patches, mask), close, patches=width, mm=close_up.width_mm)
+
+
+def joined_vector(context: Floats, close: Floats, *, patches: float, mm: float) -> Floats:
+    """Join two vectors from `describe_region` with the lesion's width in patches and in mm."""
     large = np.interp(np.log(patches), np.log([SMALL, LARGE]), (0, 1))
     shares = (1 - large) * np.array(SMALL_SHARES) + large * np.array(LARGE_SHARES)
     away = np.clip(np.log(mm), 0, LOG_SIZES[-1]) - LOG_SIZES
     parts = context, close[: 2 * len(close) // 3], np.exp(-np.square(away / SIZE_STEP) / 2)
     weighted = [np.sqrt(share) * unit(part) for share, part in zip(shares, parts, strict=True)]
     return np.concatenate(weighted, dtype=np.float32)
-
-
-def across_slices(vectors: Floats, areas: Floats) -> Floats:
-    """Pool a lesion's vectors on neighbouring slices by their areas. (slices, n) becomes (n,)."""
-    return unit(areas.astype(np.float32) @ vectors)

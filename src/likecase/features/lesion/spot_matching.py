@@ -1,13 +1,14 @@
 """Compare stored spots with the spot that a query outlines."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from likecase.arrays import Floats
 from likecase.features.image.codes import Patches
 from likecase.features.lesion.pooling import describe_region
-from likecase.features.lesion.spots import Spots, index_vectors, squared_distances
+from likecase.features.lesion.spots import STEP, Spots, squared_distances
+from likecase.features.lesion.teaching import SpotTeacher
 
 WIDEST_SPOT = 0.78
 """In patches, at a salience of 0."""
@@ -16,8 +17,6 @@ SALIENCE_WEIGHT = 0.75
 PROBED_SALIENCE = 0.6
 SCALE = 0.4
 """It gives a good match among spots the distance of a good match among outlines."""
-SAME_ANATOMY = 0.2
-"""The distance between whole images up to which they count as pictures of the same thing."""
 CONTEXT_SHARE = 0.3
 MASK_SIDE = 128
 DRIFT = 0.5
@@ -25,40 +24,72 @@ DRIFT = 0.5
 PERSISTENCE_WEIGHT = 0.4
 
 
-def is_spot(spot: Spots, *, patches: float) -> bool:
+REJECTION, REJECTION_REACH = 0.5, 0.5
+
+
+def is_spot(spot: Callable[[], Spots], *, patches: float) -> bool:
     """Tell whether to seek a lesion among spots rather than among patches.
 
-    `spot` is the one under its outline, or none, and `patches` its width in those. The wider it
-    is, the better patches see it, and the more it must stand out as a spot.
+    `spot` gives the one under its outline, or none, and `patches` is its width in those. The wider
+    it is, the better patches see it, and the more it must stand out as a spot.
     """
-    return bool(len(spot) and patches < WIDEST_SPOT + WIDTH_PER_SALIENCE * spot.salience[0])
+    if patches > WIDEST_SPOT + WIDTH_PER_SALIENCE * 2:
+        return False
+    found = spot()
+    return bool(len(found) and patches < WIDEST_SPOT + WIDTH_PER_SALIENCE * found.salience[0])
 
 
-def spot_probes(query: Spots, liked: Spots | None = None) -> Floats:
-    """Return what to ask the index for. Shape: (2 or 3, 45).
-
-    They are the query's spot, a clearer one like it, and the mean of any liked examples.
-    """
-    probes = [query.descriptors[0], query.descriptors[0]]
-    if liked is not None and len(liked):
-        probes.append(liked.descriptors.mean(axis=0))
-    descriptors = np.array(probes)
-    descriptors[1:, -1] = np.maximum(descriptors[1:, -1], PROBED_SALIENCE)
-    return index_vectors(descriptors)
-
-
-def spot_distances(query: Spots, spots: Spots) -> Floats:
-    """Return how far each spot is from the query's, on the scale of outlines. Shape: (spots,).
+def spot_distances(query: Spots, descriptors: Floats) -> Floats:
+    """Return how far spots are from the nearest of the query's, on the scale of outlines.
 
     Some spot is always the best, so one that hardly stands out is set farther off.
     """
-    squared = np.square(spots.descriptors[:, :-1] - query.descriptors[0, :-1]).sum(axis=1)
-    return np.asarray(SCALE * (squared * np.exp(-SALIENCE_WEIGHT * spots.salience)) ** 0.25)
+    squared = squared_distances(descriptors[:, :-1], query.descriptors[:, :-1]).min(axis=1)
+    return np.asarray(SCALE * (squared * np.exp(-SALIENCE_WEIGHT * descriptors[:, -1])) ** 0.25)
 
 
-def with_anatomy(distances: Floats, image_distances: Floats) -> Floats:
-    """Set farther off the spots in another kind of image. Among images of a kind, none gains."""
-    return np.asarray(distances + np.maximum(image_distances - SAME_ANATOMY, 0))
+class SpotJudge:
+    """Scores spots by the query's, by a person's verdicts, and by outlines that are like it."""
+
+    def __init__(
+        self, query: Spots, *, liked: Spots, unliked: Spots, outlined: Spots, usual: Spots
+    ) -> None:
+        """`usual` are any spots of images like the query's."""
+        outlined = outlined.take(np.flatnonzero(outlined.bright == query.bright[0]))
+        self._wanted, self._unliked = Spots.joined([query, liked]), unliked
+        examples = Spots.joined([self._wanted, outlined])
+        self._teacher = SpotTeacher(examples, unliked, usual) if len(usual) else None
+        probes = query.descriptors[[0, 0]]
+        if len(examples) > 1:
+            probes = np.vstack([probes, examples.descriptors[1:].mean(axis=0)])
+        probes[1:, -1] = np.maximum(probes[1:, -1], PROBED_SALIENCE)
+        self.probes: Floats = probes / STEP
+        """Codes to ask the index for: the query's, a clearer one, and the examples' mean."""
+
+    def distances(self, descriptors: Floats) -> Floats:
+        """Shape: (spots, 44) gives (spots,)."""
+        distances = spot_distances(self._wanted, descriptors)
+        if self._teacher is not None:
+            distances *= self._teacher.factors(descriptors)
+        return distances + self.rejection(descriptors)
+
+    def rejection(self, descriptors: Floats) -> Floats:
+        """Return what to add for being a rejected spot, or nearly the same as one."""
+        squared = squared_distances(descriptors, self._unliked.descriptors)
+        return np.asarray(
+            REJECTION * np.exp(-squared.min(axis=1, initial=np.inf) / REJECTION_REACH)
+        )
+
+
+def heat_of(spots: Spots, distances: Floats, shape: tuple[int, int]) -> Floats:
+    """Return a map from 0 to 1 of how well spots match, given with the best first."""
+    sides = np.array(shape[::-1])
+    cells = np.minimum(spots.centres * sides, sides - 1).astype(int)
+    widths = np.maximum((spots.sizes * sides).mean(axis=1) / 2, 0.7)[:, None, None]
+    y, x = np.indices(shape)
+    away = np.square(x - cells[:, 0, None, None]) + np.square(y - cells[:, 1, None, None])
+    heights = ((distances[0] + 1e-3) / (distances + 1e-3))[:, None, None] ** 4
+    return np.asarray((heights * np.exp(-away / (2 * widths**2))).max(axis=0))
 
 
 def spot_region(patches: Patches, spot: Spots) -> Floats:

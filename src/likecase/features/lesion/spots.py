@@ -1,5 +1,6 @@
 """The small places that stand out in a picture, each described by rings of grey levels."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,13 +8,16 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from likecase.arrays import Booleans, Bytes, Floats, Integers, unit
+from likecase.arrays import Booleans, Bytes, Floats, Integers
+from likecase.features.display import extent, show
 from likecase.features.lesion.blobs import FINEST_SIGMA, Blobs, detect_blobs
 from likecase.geometry import bounding_box
+from likecase.places import SPOT
+from likecase.records import Image
 
 LONGEST_SIDE = 3072
 """Of the picture to look in. It bounds the memory that one image needs."""
-SLICE_SPOTS = 72
+SLICE_SPOTS = 64
 CANDIDATES_PER_SPOT = 2
 MOST_SPOTS = 512
 WIDTH_PER_SIGMA = 3.5
@@ -26,12 +30,8 @@ OPPONENTS = np.array([[1, 0.5], [-1, 0.5], [0, -1]], np.float32)
 """From red, green and blue to red less green, and yellow less blue."""
 RIVALS = 16
 ISOLATION_WEIGHT, STRENGTH_WEIGHT = 1.25, 0.6
-DIMENSIONS = (len(RADII) - 1) * QUANTILES + 8
 STEP = 1 / 32
 """Of a stored descriptor's values."""
-SPHERE = 4.0
-"""The radius of the sphere onto which descriptors are projected for a cosine index."""
-RECORD = np.dtype([("centre", "<u2", 2), ("size", "<f2", 2), ("code", "i1", DIMENSIONS)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +46,11 @@ class Spots:
     @classmethod
     def unpack(cls, packed: bytes) -> "Spots":
         """Read what `pack` wrote. The bytes of several images may be joined."""
-        return cls(np.frombuffer(packed, RECORD))
+        return cls(np.frombuffer(packed, SPOT))
+
+    @classmethod
+    def joined(cls, several: Sequence["Spots"]) -> "Spots":
+        return cls.unpack(b"".join(each.pack() for each in several))
 
     def pack(self) -> bytes:
         return self.records.tobytes()
@@ -73,7 +77,7 @@ class Spots:
     @cached_property
     def descriptors(self) -> Floats:
         """To compare by Euclidean distance. The last value is the salience. Shape: (spots, 44)."""
-        return self.records["code"].astype(np.float32) * STEP
+        return descriptors_of(self.records["code"])
 
     @property
     def salience(self) -> Floats:
@@ -97,22 +101,28 @@ class Spots:
         return self.take(fitting[np.argsort(-fit)[:1]])
 
 
+def descriptors_of(codes: NDArray[np.int8]) -> Floats:
+    return codes.astype(np.float32) * STEP
+
+
 def squared_distances(first: Floats, second: Floats) -> Floats:
     """Compare each row with each. Shapes: (m, d) and (n, d) give (m, n)."""
     lengths = np.vecdot(first, first)[:, None] + np.vecdot(second, second)
     return np.asarray(np.maximum(lengths - 2 * first @ second.T, 0))
 
 
-def index_vectors(descriptors: Floats) -> Floats:
-    """Return unit vectors that are near where descriptors are. Shape: (spots, 45)."""
-    pole = np.full((len(descriptors), 1), SPHERE, np.float32)
-    return unit(np.hstack([descriptors, pole]))
+def spots_of(image: Image, shown: Bytes) -> Spots:
+    """Return the spots to store for an image, given what `show` made of it.
 
-
-def spots_to_keep(shape: tuple[int, ...], *, in_stack: bool) -> int:
-    """Return how many spots to store for a picture: more for a large one that stands alone."""
-    by_size = round(np.sqrt(shape[0] * shape[1]) / 6)
-    return SLICE_SPOTS if in_stack else int(np.clip(by_size, SLICE_SPOTS, MOST_SPOTS))
+    A radiograph or a photograph stands alone, and gets more than one slice of many.
+    """
+    rows, columns = image.pixels.shape[:2]
+    count = SLICE_SPOTS
+    if max(rows, columns) > max(shown.shape[:2]):
+        shown = show(image, longest=LONGEST_SIDE)
+        if image.affine is None:
+            count = int(np.clip(np.sqrt(rows * columns) / 6, SLICE_SPOTS, MOST_SPOTS))
+    return find_spots(shown, extent=extent(image), count=count)
 
 
 def find_spots(picture: Bytes, *, extent: float, count: int) -> Spots:
@@ -126,17 +136,21 @@ def find_spots(picture: Bytes, *, extent: float, count: int) -> Spots:
     return _described(picture, blobs.take(chosen), salience[chosen], extent)
 
 
-def outlined_spot(picture: Bytes, mask: Booleans, *, extent: float) -> Spots:
-    """Return the spot that a mask outlines, however faint, or none if there is no blob in it.
+def spot_finder(picture: Bytes, *, extent: float) -> Callable[[Booleans], Spots]:
+    """Return a function that gives the spot that a mask outlines, however faint, or none.
 
-    `mask` is upright, and covers the whole picture at any resolution.
+    A mask is upright, and covers the whole picture at any resolution.
     """
     blobs = detect_blobs(_green(picture))
     salience = _salience(blobs)
     centres = (np.c_[blobs.x, blobs.y] + 0.5) / picture.shape[1::-1]
-    inside = np.flatnonzero(_inside(mask, centres))
-    chosen = inside[np.argsort(-salience[inside], kind="stable")[:MOST_SPOTS]]
-    return _described(picture, blobs.take(chosen), salience[chosen], extent).under(mask)
+
+    def find(mask: Booleans) -> Spots:
+        inside = np.flatnonzero(_inside(mask, centres))
+        chosen = inside[np.argsort(-salience[inside], kind="stable")[:MOST_SPOTS]]
+        return _described(picture, blobs.take(chosen), salience[chosen], extent).under(mask)
+
+    return find
 
 
 def _green(picture: Bytes) -> Bytes:
@@ -152,7 +166,7 @@ def _inside(mask: Booleans, centres: Floats) -> Booleans:
 
 def _described(picture: Bytes, blobs: Blobs, salience: Floats, extent: float) -> Spots:
     sides = np.array(picture.shape[1::-1])
-    records = np.zeros(len(salience), RECORD)
+    records = np.zeros(len(salience), SPOT)
     if len(records):
         records["centre"] = np.rint((np.c_[blobs.x, blobs.y] + 0.5) / sides * 65535)
         records["size"] = WIDTH_PER_SIGMA * blobs.sigma[:, None] / sides

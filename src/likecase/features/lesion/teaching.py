@@ -30,11 +30,6 @@ def choose_teachers(distances: Floats, image_distances: Floats) -> Integers:
     return order[unlikeness[order] < FARTHEST_TEACHER]
 
 
-def teaching_spots(query: Spots, outlined: Spots) -> Spots:
-    """Keep the spots that are bright if the query's is, and dark if it is dark."""
-    return outlined.take(np.flatnonzero(outlined.bright == query.bright[0]))
-
-
 class Consensus:
     """What the best few places agree on. It teaches where there are no examples."""
 
@@ -66,9 +61,9 @@ class SpotTeacher:
         self._typical = float(held_out.mean())
         self._gain = SPOT_GAIN * _trust(len(liked) - 1 + len(unliked), SPOT_HALF_TRUST)
 
-    def factors(self, spots: Spots) -> Floats:
+    def factors(self, descriptors: Floats) -> Floats:
         """Return what to multiply distances by: 1 for a typical liked spot. Shape: (spots,)."""
-        scores = self._kernel(spots.descriptors) @ self._weights
+        scores = self._kernel(descriptors) @ self._weights
         return np.asarray(np.exp(self._gain * (self._typical - scores)))
 
     def _kernel(self, descriptors: Floats) -> Floats:

@@ -31,7 +31,7 @@ def sample(catalog: Catalog, kind: ExampleKind, labels: Labels, *, most: int) ->
     """
     ids = images = labels.images
     if kind == "region":
-        ids, images = catalog.descriptors.region_owners()
+        ids, images = catalog.descriptors.outlines()[:2]
         labelled = contains(labels.images, images)
         ids, images = ids[labelled], images[labelled]
     shuffled = np.random.default_rng(0).permutation(len(ids))

@@ -85,7 +85,7 @@ def suggest(
         probe = one_slice(probes)
         outlined = (
             probe.mask is not None
-            and np.isin(catalog.descriptors.region_owners()[1], labels.images).any()
+            and np.isin(catalog.descriptors.outlines().images, labels.images).any()
         )
         kind: ExampleKind = "region" if outlined else "image"
         options = Options(k=VOTERS, per="patient", other_patients=True, method=kind)

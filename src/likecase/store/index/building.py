@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from likecase.arrays import Floats, Integers
+from likecase.store.index.array_file import write_arrays
 from likecase.store.index.ivf import SAMPLED_PER_LIST, Ivf
 from likecase.store.index.probing import chords
-from likecase.store.index.snapshot import Snapshot, Training, write_snapshot
+from likecase.store.index.snapshot import Snapshot, Training
 from likecase.store.index.table import BLOCK, VectorTable
 from likecase.store.index.tuning import QUERIES, tune
 
@@ -38,13 +39,13 @@ def fold(table: VectorTable, old: Snapshot, added: Integers, removed: Integers) 
     training = old.training._replace(strays=old.training.strays + _strays(table, old, added))
     if not 1 / RESIZED < size / training.size < RESIZED or training.strays > DRIFTED * size:
         return False
-    old.verify()  # Or damage would be copied, and given a new checksum.
+    old.file.verify()  # Or damage would be copied, and given a new checksum.
     ivf = Ivf.of(old)
     for block in table.blocks(added):
         ivf.add(*block)
     if len(removed):
         ivf.remove(removed)
-    _write(table, old.path, ivf, training, old)
+    _write(table, old.file.path, ivf, training, old)
     return True
 
 
@@ -93,7 +94,7 @@ def _write(
         "steps": [steps],
         "ivf": [ivf.serialised()],
     }
-    write_snapshot(path, version, training, arrays)
+    write_arrays(path, [version, training], arrays)
 
 
 def _quantised(residuals: Floats) -> tuple[Floats, Floats]:

@@ -6,11 +6,23 @@ import faiss
 import numpy as np
 
 from likecase.arrays import Bytes, Floats, Integers, unit
-from likecase.store.index.snapshot import DamagedError, Snapshot
+from likecase.store.index.array_file import DamagedError
+from likecase.store.index.snapshot import Snapshot
 
 SAMPLED_PER_LIST = 40
 FEWEST_MEMBERS = 4
 """A centroid of fewer vectors would keep their likeness after they are removed."""
+
+
+def centroids_of(sample: Floats, *, spherical: bool) -> Floats:
+    """Cluster a sample by k-means, with one centroid for every SAMPLED_PER_LIST vectors."""
+    lists = max(1, len(sample) // SAMPLED_PER_LIST)
+    means = faiss.Kmeans(
+        sample.shape[1], lists, niter=10, spherical=spherical, min_points_per_centroid=1
+    )
+    means.train(sample)
+    members = np.bincount(means.assign(sample)[1], minlength=lists)
+    return np.asarray(np.asarray(means.centroids)[members >= min(FEWEST_MEMBERS, members.max())])
 
 
 class Ivf:
@@ -21,11 +33,7 @@ class Ivf:
     @classmethod
     def trained(cls, sample: Floats) -> Self:
         """Return empty lists that fit a sample of unit vectors."""
-        dimensions, lists = sample.shape[1], max(1, len(sample) // SAMPLED_PER_LIST)
-        means = faiss.Kmeans(dimensions, lists, niter=10, spherical=True, min_points_per_centroid=1)
-        means.train(sample)
-        members = np.bincount(means.assign(sample)[1], minlength=lists)
-        centroids = np.asarray(means.centroids)[members >= min(FEWEST_MEMBERS, members.max())]
+        dimensions, centroids = sample.shape[1], centroids_of(sample, spherical=True)
         quantizer = faiss.IndexFlatL2(dimensions)
         quantizer.add(centroids)
         index = faiss.IndexIVFRaBitQFastScan(quantizer, dimensions, len(centroids))
@@ -36,7 +44,7 @@ class Ivf:
     def of(cls, snapshot: Snapshot) -> Self:
         """FAISS trusts what it reads, so it is handed nothing that has not just been verified."""
         try:
-            return cls(faiss.deserialize_index(snapshot.verified("ivf")))
+            return cls(faiss.deserialize_index(snapshot.file.verified("ivf")))
         except RuntimeError as error:
             raise DamagedError("this version of FAISS cannot read it") from error
 

@@ -8,7 +8,7 @@ import numpy as np
 from likecase.arrays import Floats, Integers
 from likecase.store.database import Database, listed
 
-VectorKind = Literal["image", "region"]
+VectorKind = Literal["image", "region", "close_up"]
 BLOCK = 8192
 """How many vectors are handled at a time, where there may be millions."""
 
@@ -38,14 +38,16 @@ class VectorTable:
         self.kind = kind
         self.name = table_of(encoder, kind)
         self._complete = complete
-        self._type = "<f2" if kind == "region" else None
+        self._type = None if kind == "image" else "<f2"
+        owner = "image" if kind == "image" else "region"
+        last = f"SELECT seq FROM sqlite_sequence WHERE name = '{owner}s'"
+        if kind == "close_up":  # It comes some time after its region.
+            last = f"SELECT max(id) FROM {self.name}"
+        removals = f"SELECT value FROM settings WHERE name = '{owner}_removals'"
+        self._version = f"SELECT ({last}), ({removals})"
 
     def version(self) -> Version:
-        last, removals = self.db.execute(
-            "SELECT (SELECT seq FROM sqlite_sequence WHERE name = ?),"
-            " (SELECT value FROM settings WHERE name = ?)",
-            *(f"{self.kind}s", f"{self.kind}_removals"),
-        ).fetchone()
+        last, removals = self.db.execute(self._version).fetchone()
         return Version(last or 0, removals or 0)
 
     def ids(self, *, after: int = 0) -> Integers:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from likecase.arrays import Integers, contains
-from likecase.store.index.snapshot import DamagedError, Snapshot, draft_of, read_snapshot
+from likecase.store.index.array_file import DamagedError, draft_of
+from likecase.store.index.snapshot import Snapshot, read_snapshot
 from likecase.store.index.table import VectorTable
 
 INDEXED_FROM = 20_000
@@ -71,7 +72,7 @@ def update(table: VectorTable, *, thorough: bool = False) -> str:
 
 def _update(table: VectorTable, old: Snapshot | None, thorough: bool) -> str:
     if old is not None and thorough:
-        old.verify()
+        old.file.verify()
     added, removed = changes_since(old, table, thorough=thorough)
     size = len(added) - len(removed) + (len(old.ids) if old else 0)
     if size < (INDEXED_FROM // 2 if old else INDEXED_FROM):

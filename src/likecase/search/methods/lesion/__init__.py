@@ -1,1 +1,1 @@
-"""Search by lesion, among outlines and where nobody outlined."""
+"""Search by lesion: among outlines, in images that nobody outlined, or both."""

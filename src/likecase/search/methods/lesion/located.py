@@ -1,100 +1,200 @@
-"""The `locate` method: find a region's like in images that nobody outlined."""
+"""The `locate` method: find a lesion's like in images that nobody outlined.
+
+The index proposes images by their places, whatever the rest of them looks like. Each of those is
+then looked into.
+"""
 
 from collections.abc import Sequence
+from functools import cached_property
 from math import ceil, floor
 from typing import Any
 
+import cv2
 import numpy as np
 
-from likecase.arrays import Floats
+from likecase.arrays import Floats, Integers, contains, ranks_within
 from likecase.features.display import fitted
-from likecase.features.image.codes import Patches
-from likecase.features.image.grid import Grid
-from likecase.features.lesion.locating import Locator, blob_mask, over_image
+from likecase.features.lesion.novelty import is_weak
+from likecase.features.lesion.spots import Spots
 from likecase.geometry import Turn, bounding_box
+from likecase.records import Box
+from likecase.search.methods.lesion.areas import AreaFinder, best_place
+from likecase.search.methods.lesion.spots import SpotFinder
+from likecase.search.methods.lesion.teachers import teaching_outlines
 from likecase.search.probe import Probe
-from likecase.search.ranking import Candidate, Ranking, Search
+from likecase.search.ranking import Candidate, Ranking, Search, image_distances, merged
 from likecase.store.filters import Selection
 from likecase.store.images import StoredImage
-from likecase.store.vectors import closest
 
-SHORTLIST = 600
-"""How many images are looked into at the least: those most like the query as a whole."""
-BATCH = 32
 HEAT_SIDE = 48
-BOX_SIDE = 128
+SLICES_A_SERIES = 6
+"""How many are looked into at first, where a series gives one hit."""
+
+Finder = AreaFinder | SpotFinder
 
 
 class LocateRanker:
     name = "locate"
     demotes = True
 
-    def __init__(self, search: Search) -> None:
-        self._search = search
-        self._locator = Locator(search.probe.patches, search.probe.upright_mask)
+    def __init__(self, search: Search, selection: Selection | None = None) -> None:
+        self._search, self._selection = search, selection or search.selection
+        self._copies = np.array([copy.id for copy in search.probe.copies], np.int64)
+        self._placed = search.catalog.descriptors.places.images()
+        small = len(self._placed) > 0 and search.probe.lesion.is_spot
+        self._teachers = teaching_outlines(search)
+        self._spots = SpotFinder(search, self._selection, self._teachers) if small else None
+        self.is_taught = small
+        """Whether it has dealt with `like` and `unlike` by itself."""
         self._distances: dict[int, float] = {}
-        self._vectors: dict[int, Floats] = {}
-        self._copies = {copy.id for copy in search.probe.copies}
+        self._series: dict[int, int] = {}
+        self._primed = small
 
     def rank(self, count: int, among: Selection | None = None) -> Ranking:
-        probe = self._search.probe
-        among = among or self._search.selection
-        ids = probe.catalog.image_vectors.nearest(probe.vector, max(count, SHORTLIST), among).ids
-        self._look_into([image for image in ids.tolist() if image not in self._distances])
-        distances = np.array([self._distances[image] for image in ids.tolist()])
-        return Ranking(*closest(ids, distances, count))
+        if not self._primed:  # What the first images agree on must not depend on who asks first.
+            self._primed = True
+            if among is not None or 2 * count > self._areas.shortlist:
+                self.rank(1)
+        among = among or self._selection
+        same = self._copies[among.allows(self._copies)]  # In the same pixels, it is the same place.
+        parts = [Ranking(same, np.zeros(len(same)))]
+        if len(same):
+            among = Selection(among.only, np.union1d(among.without, same))
+        if self._spots is None:
+            parts.append(self._ranked(self._areas, count, among))
+        elif len(self._placed) == len(self._search.catalog):
+            parts.append(self._ranked(self._spots, count, among))
+        else:  # Some images await `reencode`.
+            allowed = self._allowed(among)
+            spotted = contains(self._placed, allowed)
+            parts.append(self._ranked(self._spots, count, Selection(allowed[spotted])))
+            parts.append(self._ranked(self._areas, count, Selection(allowed[~spotted])))
+        return merged(parts, count)
+
+    def rejection(self, regions: Integers) -> Floats:
+        """Return what to add to outlines' distances, for being like a spot that was rejected."""
+        added = np.zeros(len(regions))
+        if self._spots is not None and self._search.unlike:
+            held = self._search.catalog.measurements.spots(regions)
+            spotted = np.isin(regions, [region for region in held if held[region]])
+            spots = Spots.unpack(b"".join(held[region] for region in regions[spotted].tolist()))
+            added[spotted] = self._spots.judge.rejection(spots.descriptors)
+        return added
 
     def vectors(self, found: Ranking) -> Floats:
-        return np.array([self._vectors[image] for image in found.images.tolist()], np.float32)
+        vectors = np.tile(self._search.probe.region_vector, (len(found.images), 1))
+        for finder, own in self._by_finder(found.images):
+            vectors[own] = finder.vectors_of(found.images[own])
+        return vectors
 
     def vector_of(self, example: Probe) -> Floats:
         """An example without a region stands for its place most like the query's."""
-        if example.mask is not None:
-            return example.region_vector
-        return np.asarray(self._locator.locate([example.patches]).vectors[0])
+        return (
+            best_place(self._search.probe, example)
+            if example.mask is None
+            else example.region_vector
+        )
 
     def explain(self, found: Sequence[tuple[StoredImage, Candidate]]) -> list[dict[str, Any]]:
+        search, images = self._search, [image for image, _ in found]
+        ids = np.array([image.id for image in images], np.int64)
+        shapes = [fitted(*_upright_shape(image), HEAT_SIDE) for image in images]
+        drawn: dict[int, tuple[Floats, Floats]] = {}
+        for finder, own in self._by_finder(ids):
+            drawn.update(zip(own, finder.drawn(ids[own], [shapes[i] for i in own]), strict=True))
+        distances = np.array([self._distances.get(image, 0) for image in ids.tolist()])
+        weak = is_weak(distances, image_distances(search, ids), located=True)
+        weak &= search.probe.context.encoder.is_default
         explained = []
-        for start in range(0, len(found), BATCH):
-            stored = [image for image, _ in found[start : start + BATCH]]
-            patches = self._patches([image.id for image in stored])
-            places = self._locator.locate(patches)
-            for image, own, heat, blob in zip(
-                stored, patches, places.heats, places.blobs, strict=True
-            ):
-                explained.append(self._drawn(image, own.grid, heat, blob))
+        for index, image in enumerate(images):
+            box, heat = drawn.get(index) or self._as_asked(shapes[index])
+            turn = Turn.upright(image.affine)
+            explained.append(
+                {
+                    "box": _stored_box(box, image),
+                    "heat": turn.undo(heat).astype(np.float32),
+                    "weak": bool(weak[index]),
+                }
+            )
         return explained
 
-    def _look_into(self, ids: list[int]) -> None:
-        for start in range(0, len(ids), BATCH):
-            batch = ids[start : start + BATCH]
-            places = self._locator.locate(self._patches(batch))
-            self._distances.update(zip(batch, places.distances.tolist(), strict=True))
-            self._vectors.update(zip(batch, places.vectors.astype(np.float16), strict=True))
-        for copy in self._copies.intersection(ids):  # In the same pixels, it is the same place.
-            self._distances[copy], self._vectors[copy] = 0.0, self._locator.vector
+    @cached_property
+    def _areas(self) -> AreaFinder:
+        return AreaFinder(self._search, self._selection, self._teachers)
 
-    def _patches(self, ids: list[int]) -> list[Patches]:
-        codes = self._search.catalog.descriptors.patch_codes(ids)
-        return [Patches.unpack(codes[image]) for image in ids]
+    def _by_finder(self, ids: Integers) -> list[tuple[Finder, Integers]]:
+        """Say which finder has looked into which images, by their indexes. Copies are left out."""
+        others = ~np.isin(ids, self._copies)
+        spotted = contains(self._placed, ids) & (self._spots is not None)
+        pairs: list[tuple[Finder, Integers]] = []
+        if self._spots is not None and (others & spotted).any():
+            pairs.append((self._spots, np.flatnonzero(others & spotted)))
+        if (others & ~spotted).any():
+            pairs.append((self._areas, np.flatnonzero(others & ~spotted)))
+        return pairs
 
-    def _drawn(self, image: StoredImage, grid: Grid, heat: Floats, blob: Floats) -> dict[str, Any]:
-        """Return a box and a heat map in the image's stored orientation."""
-        probe, turn = self._search.probe, Turn.upright(image.affine)
-        rows, columns = image.placement.shape
-        upright = (columns, rows) if turn.transpose else (rows, columns)
-        if image.id in self._copies and probe.upright_mask.shape == upright:
-            inside = probe.upright_mask
-        else:
-            inside = blob_mask(
-                over_image(blob, grid, fitted(*upright, BOX_SIDE)), self._locator.edge
-            )
-        inside = turn.undo(inside)
-        x0, y0, x1, y1 = np.multiply(bounding_box(inside), (columns, rows) * 2) / (
-            inside.shape[::-1] * 2
+    def _ranked(self, finder: Finder, count: int, among: Selection) -> Ranking:
+        """Look into the likeliest images, and into more for as long as that finds any hit."""
+        options = self._search.options
+        rescaled = (
+            options.learned or ((self._search.like or self._search.unlike) and not self.is_taught)
         )
-        spread = turn.undo(over_image(heat, grid, fitted(*upright, HEAT_SIDE)))
-        return {
-            "box": (floor(x0), floor(y0), ceil(x1), ceil(y1)),
-            "heat": spread.astype(np.float32),
-        }
+        limit = -np.inf if options.threshold is None or rescaled else options.threshold
+        wanted = max(finder.shortlist, 2 * count)
+        while True:
+            ids, exhausted = self._proposed(finder, wanted, among)
+            distances = self._look(finder, ids)
+            found = merged([Ranking(ids, distances).take(distances < np.inf)])
+            if options.per == "series":
+                found = found.take(ranks_within(self._series_of(found.images)) == 0)
+            enough = len(found.images) >= count and not (distances[len(ids) // 2 :] <= limit).any()
+            if enough or exhausted:
+                return found
+            wanted *= 2
+
+    def _proposed(self, finder: Finder, count: int, among: Selection) -> tuple[Integers, bool]:
+        """Return images to look into, and whether those are all that are allowed."""
+        most = len(self._search.catalog) - len(among.without)
+        if (most if among.only is None else len(among.only)) <= count:
+            return self._allowed(among), True
+        ids = finder.propose(count, among)
+        if self._search.options.per != "image":
+            ids = ids[ranks_within(self._series_of(ids)) < SLICES_A_SERIES * count / finder.shortlist]
+        return ids[:count], False
+
+    def _allowed(self, among: Selection) -> Integers:
+        ids = self._search.catalog.images.ids() if among.only is None else among.only
+        return ids[among.allows(ids)]
+
+    def _series_of(self, ids: Integers) -> Integers:
+        if new := [image for image in ids.tolist() if image not in self._series]:
+            facts = self._search.catalog.images.groupings(new)
+            self._series.update((image, facts[image].series) for image in new)
+        return np.array([self._series[image] for image in ids.tolist()], np.int64)
+
+    def _look(self, finder: Finder, ids: Integers) -> Floats:
+        if new := [image for image in ids.tolist() if image not in self._distances]:
+            self._distances.update(zip(new, finder.look(np.array(new)).tolist(), strict=True))
+        return np.array([self._distances[image] for image in ids.tolist()], float)
+
+    def _as_asked(self, shape: tuple[int, int]) -> tuple[Floats, Floats]:
+        """Return the query's own box and heat map."""
+        mask = self._search.probe.upright_mask
+        heat = cv2.resize(
+            mask.view(np.uint8) * np.float32(1), shape[::-1], interpolation=cv2.INTER_AREA
+        )
+        return np.divide(bounding_box(mask), mask.shape[::-1] * 2), heat / heat.max()
+
+
+def _upright_shape(image: StoredImage) -> tuple[int, int]:
+    rows, columns = image.placement.shape
+    return (columns, rows) if Turn.upright(image.affine).transpose else (rows, columns)
+
+
+def _stored_box(box: Floats, image: StoredImage) -> Box:
+    """Turn a box in fractions of the upright image into one in the image's stored pixels."""
+    corners = np.reshape(box, (2, 2)) * _upright_shape(image)[::-1] - 0.5
+    matrix = Turn.upright(image.affine).matrix(image.placement.shape)
+    stored = np.sort(corners @ matrix[:2, :2].T + matrix[:2, 3] + 0.5, axis=0).round(4)
+    (x0, y0), (x1, y1) = stored.tolist()
+    return floor(x0), floor(y0), ceil(x1), ceil(y1)

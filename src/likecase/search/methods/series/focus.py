@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from likecase.arrays import Integers, contains
-from likecase.search.methods.lesion import outlined
+from likecase.search.methods.lesion import everywhere
 from likecase.search.methods.series.query import SeriesQuery, evenly
 from likecase.search.options import Options
 from likecase.search.ranking import Candidate, Search
@@ -22,7 +22,7 @@ class Focus:
 
     def __init__(self, catalog: Catalog, query: SeriesQuery, selection: Selection) -> None:
         largest = query.probes[int(query.areas.argmax())]
-        self._ranker = outlined.ranker(Search(catalog, largest, Options(), selection))
+        self._ranker = everywhere.ranker(Search(catalog, largest, Options(), selection))
         self.leads: Integers = self._ranker.rank(LEADS).images
         """The images with the most alike regions in the whole archive, the best first."""
 

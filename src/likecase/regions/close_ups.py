@@ -1,0 +1,157 @@
+"""Describe and measure outlined regions from their original pixels, once they are stored.
+
+A region whose original cannot be read keeps the vector that its image's patch codes give it.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from itertools import islice
+from typing import NamedTuple
+
+from threadpoolctl import threadpool_limits
+
+from likecase.errors import EncoderError, ReadError
+from likecase.features.image.codes import Patches
+from likecase.features.image.encoder import Encoder
+from likecase.features.lesion.close_up import CloseUp, close_ups, values_under
+from likecase.features.lesion.outline_vector import outline_vector
+from likecase.geometry import Turn
+from likecase.records import Image, Region
+from likecase.store.catalog import Catalog
+from likecase.store.descriptors import Descriptors
+from likecase.store.images import StoredImage
+from likecase.store.measurements import Values
+from likecase.workers.originals import map_originals
+from likecase.workers.pool import WorkerPool, usable_cores
+
+LARGEST, EVERY = 5, 8
+"""A long lesion is seen close up on its five largest slices, and on every eighth."""
+REGIONS_A_PASS = 2000
+IMAGES_A_TASK = 16
+TASKS_A_COMMIT = 32
+
+Due = Mapping[int, bool]
+"""Regions to measure, and whether each is to have a close-up too."""
+
+
+class _Task(NamedTuple):
+    """Some images of one file."""
+
+    images: list[StoredImage]
+    regions: dict[int, list[tuple[Region, bool]]]
+    """By frame."""
+    codes: dict[int, bytes]
+
+
+def close_up_new(
+    catalog: Catalog,
+    workers: WorkerPool,
+    load_encoder: Callable[[], Encoder],
+    on_progress: Callable[[], None],
+) -> None:
+    """See to the regions that have come since the last `add` ended."""
+    due = due_regions(catalog, catalog.descriptors, after=catalog.measurements.last_tried)
+    for _ in close_up(catalog, workers, catalog.descriptors, load_encoder, due):
+        on_progress()
+    if due:
+        with catalog.write():
+            catalog.measurements.mark_tried(max(due))
+
+
+def due_regions(catalog: Catalog, descriptors: Descriptors, *, after: int = 0) -> Due:
+    """Return the outlines that lack their values, or a close-up that they should have."""
+    with catalog.read():
+        outlines = catalog.measurements.outlined(after=after)
+        seen = set(descriptors.having("close_up", [each.region for each in outlines]).tolist())
+        described = set(descriptors.having("region", [each.region for each in outlines]).tolist())
+    lesions = defaultdict(list)
+    for each in outlines:
+        lesions[each.lesion].append(each)
+    chosen: set[int] = set()
+    for slices in lesions.values():
+        largest = sorted(slices, key=lambda each: -each.area)[:LARGEST]
+        chosen.update(each.region for each in (*largest, *slices[EVERY // 2 :: EVERY]))
+    wanted = (chosen & described) - seen
+    return {e.region: e.region in wanted for e in outlines if e.region in wanted or not e.is_read}
+
+
+def close_up(
+    catalog: Catalog,
+    workers: WorkerPool,
+    descriptors: Descriptors,
+    load_encoder: Callable[[], Encoder],
+    due: Due,
+) -> Iterator[int]:
+    """Do the work, and yield at each commit how many regions it has dealt with."""
+    if not due:
+        return
+    tasks = _tasks(catalog, descriptors, due)
+    with threadpool_limits(1), ThreadPoolExecutor(usable_cores() + 1) as threads:
+        while batch := list(islice(tasks, TASKS_A_COMMIT)):
+            encoder = None
+            if any(task.codes for task in batch):
+                with suppress(EncoderError):  # Drawing needs no encoder. `reencode` catches up.
+                    encoder = load_encoder()
+            done = [
+                row for own in threads.map(partial(_run, workers, encoder), batch) for row in own
+            ]
+            with catalog.write():
+                catalog.measurements.set_values(values for values, _ in done)
+                vectors = {values.region: vector for values, vector in done if vector}
+                if vectors and catalog.encoders.holds(descriptors):
+                    still = descriptors.having("region", list(vectors)).tolist()
+                    descriptors.put_close_ups({region: vectors[region] for region in still})
+            yield sum(len(own) for task in batch for own in task.regions.values())
+
+
+def _tasks(catalog: Catalog, descriptors: Descriptors, due: Due) -> Iterator[_Task]:
+    ids = sorted(due)
+    for start in range(0, len(ids), REGIONS_A_PASS):
+        on_image = defaultdict(list)
+        for region in catalog.regions.existing(ids[start : start + REGIONS_A_PASS]):
+            if region.origin != "automatic":
+                on_image[region.image].append((region, due[region.id]))
+        for own in catalog.images.by_source(list(on_image)).values():
+            images = [image for image in catalog.images.existing(own) if image.displaced is None]
+            images.sort(key=lambda image: image.frame)
+            for first in range(0, len(images), IMAGES_A_TASK):
+                some = images[first : first + IMAGES_A_TASK]
+                wanted = [i.id for i in some if any(close for _, close in on_image[i.id])]
+                regions = {image.frame: on_image[image.id] for image in some}
+                yield _Task(some, regions, descriptors.patch_codes(wanted))
+
+
+def _run(
+    workers: WorkerPool, encoder: Encoder | None, task: _Task
+) -> list[tuple[Values, bytes | None]]:
+    done = []
+    with suppress(ReadError):
+        read = map_originals(workers, partial(_look, task.regions), task.images)
+        for image, looks in zip(task.images, read, strict=True):
+            for (region, _), (values, seen) in zip(task.regions[image.frame], looks, strict=True):
+                vector = None
+                if seen and encoder and image.id in task.codes:
+                    patches = Patches.unpack(task.codes[image.id])
+                    mask = Turn.upright(image.affine).apply(region.mask)
+                    vector = outline_vector(patches, mask, seen, encoder).astype("<f2").tobytes()
+                done.append((values, vector))
+    return done
+
+
+def _look(
+    regions: Mapping[int, Sequence[tuple[Region, bool]]], image: Image
+) -> list[tuple[Values, CloseUp | None]]:
+    """This runs in the worker that has decoded the image."""
+    own, turn = regions[image.frame], Turn.upright(image.affine)
+    chosen = [region for region, close in own if close]
+    seen = dict(zip(chosen, close_ups(image, (turn.apply(r.mask) for r in chosen)), strict=True))
+    return [
+        (
+            Values(r.id, *values_under(image, r.box, r.crop), seen[r].spot if r in seen else b""),
+            seen.get(r),
+        )
+        for r, _ in own
+    ]

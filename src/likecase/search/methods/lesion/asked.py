@@ -1,0 +1,94 @@
+"""The lesion that a query or an example outlines, described as far as its pixels allow."""
+
+from contextlib import suppress
+from functools import cached_property
+
+import numpy as np
+
+from likecase.arrays import Floats
+from likecase.errors import ReadError
+from likecase.features.lesion.close_up import WIDEST_SPOT, CloseUp, close_ups
+from likecase.features.lesion.outline_vector import outline_vector, width_in_patches
+from likecase.features.lesion.spot_matching import is_spot
+from likecase.features.lesion.spots import Spots
+from likecase.geometry import Turn
+from likecase.records import ImageDescriptors, Region
+from likecase.search.probe import Probe
+
+
+class AskedLesion:
+    def __init__(self, probe: Probe) -> None:
+        self._probe, self._catalog = probe, probe.catalog
+        self._mask, self._patches = probe.upright_mask, probe.patches
+
+    @cached_property
+    def regions(self) -> list[Region]:
+        """The stored outlines that have the same mask on the same pixels."""
+        copies = {copy.id: copy for copy in self._probe.copies[:16]}
+        area = np.count_nonzero(self._mask)
+        return [
+            region
+            for region in self._catalog.regions.on(list(copies))
+            if region.origin != "automatic"
+            and np.count_nonzero(region.crop) == area
+            and np.array_equal(
+                Turn.upright(copies[region.image].affine).apply(region.mask), self._mask
+            )
+        ]
+
+    @cached_property
+    def is_spot(self) -> bool:
+        """Whether it is better sought among the stored spots than among patches."""
+        width = width_in_patches(self._patches.grid, self._mask)
+        return is_spot(lambda: self.spot, patches=width)
+
+    @cached_property
+    def spot(self) -> Spots:
+        """The spot that it outlines, or none."""
+        if self._described is not None:
+            return Spots.unpack(self._described.spot)
+        if self._own is not None:
+            return Spots.unpack(self._catalog.measurements.spots([self._own]).get(self._own, b""))
+        if np.sqrt(np.count_nonzero(self._mask)) >= WIDEST_SPOT * max(self._mask.shape):
+            return Spots.unpack(b"")
+        return Spots.unpack(self._seen.spot) if self._seen else self.stored_spot
+
+    @cached_property
+    def stored_spot(self) -> Spots:
+        """The same among the spots that its image has in the archive, which needs no original."""
+        twin = self._probe.twin
+        held = self._catalog.descriptors.places.fetch([twin.id] if twin else [])
+        return Spots(held.popitem()[1].spots).under(self._mask) if held else Spots.unpack(b"")
+
+    @cached_property
+    def close_up(self) -> Floats | None:
+        """Its `outline_vector`. None if that is not stored, and the original cannot be read."""
+        if self._described is not None:
+            return self._described.close_up
+        if self._own is not None:
+            return np.asarray(self._catalog.descriptors.close_ups.fetch([self._own])[0])
+        if self._seen is None:
+            return None
+        encoder = self._probe.context.encoder.load()
+        return outline_vector(self._patches, self._mask, self._seen, encoder)
+
+    @cached_property
+    def _own(self) -> int | None:
+        """One of `regions` that has been seen close up."""
+        twin = self._probe.twin
+        own = [region.id for region in self.regions if twin and region.image == twin.id]
+        return next(iter(self._catalog.descriptors.having("close_up", own).tolist()), None)
+
+    @property
+    def _described(self) -> ImageDescriptors | None:
+        """The query's plain descriptors, unless it has been given another mask since."""
+        subject = self._probe.subject
+        is_plain = isinstance(subject, ImageDescriptors) and self._probe.parts is subject.parts
+        return subject if is_plain and isinstance(subject, ImageDescriptors) else None
+
+    @cached_property
+    def _seen(self) -> CloseUp | None:
+        if not isinstance(self._probe.subject, ImageDescriptors):
+            with suppress(ReadError):
+                return next(close_ups(self._probe.image, [self._mask]))
+        return None

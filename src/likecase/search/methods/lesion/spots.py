@@ -1,0 +1,150 @@
+"""Look for a small lesion among the spots that every image has in the index."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from likecase.arrays import Floats, Integers
+from likecase.features.image.codes import Patches
+from likecase.features.lesion.novelty import with_anatomy
+from likecase.features.lesion.spot_matching import (
+    SpotJudge,
+    heat_of,
+    persistence,
+    spot_distances,
+    spot_region,
+    with_context,
+    with_persistence,
+)
+from likecase.features.lesion.spots import Spots, descriptors_of
+from likecase.geometry import Turn
+from likecase.search.probe import Probe
+from likecase.search.ranking import Search, image_distances
+from likecase.store.filters import Selection
+from likecase.store.images import StoredImage
+
+SPOTS_AN_IMAGE = 30
+"""How many spots the index is asked for, for each image that is wanted."""
+USUAL_IMAGES = 24
+BATCH = 256
+
+
+class SpotFinder:
+    shortlist = 80
+
+    def __init__(self, search: Search, selection: Selection, teachers: Integers) -> None:
+        self._search, catalog = search, search.catalog
+        self._places, self._query = catalog.descriptors.places, search.probe.lesion.spot
+        liked, unliked = (self._spots_of(each) for each in (search.like, search.unlike))
+        outlined = Spots.unpack(b"".join(catalog.measurements.spots(teachers).values()))
+        usual = Spots.joined([])
+        if len(liked) or len(unliked) or len(outlined):
+            alike = catalog.image_vectors.nearest(search.probe.vector, USUAL_IMAGES, selection).ids
+            usual = Spots.joined([Spots(each.spots) for each in self._places.fetch(alike).values()])
+        self.judge = SpotJudge(
+            self._query, liked=liked, unliked=unliked, outlined=outlined, usual=usual
+        )
+        self._found: dict[int, tuple[Spots, Floats]] = {}
+        """Each image's spots with their distances, the best first."""
+        self._contexts: dict[int, Floats] = {}
+        twin = search.probe.twin
+        self._persists = (
+            float(self._persistence({twin.id: self._query}).get(twin.id, 0)) if twin else 0
+        )
+
+    def propose(self, count: int, among: Selection) -> Integers:
+        """Return about so many images, the likeliest first."""
+        found = self._places.nearest("spots", self.judge.probes, SPOTS_AN_IMAGE * count, among)
+        images = found.images[
+            np.argsort(self.judge.distances(descriptors_of(found.codes)), kind="stable")
+        ]
+        return images[np.sort(np.unique(images, return_index=True)[1])]
+
+    def look(self, ids: Integers) -> Floats:
+        """Return the distance of each image's best spot; inf if it has none."""
+        parts = np.split(ids, range(BATCH, len(ids), BATCH))
+        return np.concatenate([self._look(part) for part in parts])
+
+    def vectors_of(self, ids: Integers) -> Floats:
+        return np.array([self._contexts[image] for image in ids.tolist()], np.float32)
+
+    def drawn(
+        self, ids: Integers, shapes: Sequence[tuple[int, int]]
+    ) -> Iterator[tuple[Floats, Floats]]:
+        """Yield each image's upright box, in fractions, and its heat map of the given shape."""
+        for image, shape in zip(ids.tolist(), shapes, strict=True):
+            spots, distances = self._found[image]
+            yield spots.boxes[0], heat_of(spots, distances, shape)
+
+    def _look(self, ids: Integers) -> Floats:
+        search = self._search
+        held = {
+            image: Spots(own.spots)
+            for image, own in self._places.fetch(ids).items()
+            if len(own.spots)
+        }
+        result = np.full(len(ids), np.inf)
+        if not held:
+            return result
+        scores = self.judge.distances(Spots.joined(list(held.values())).descriptors)
+        for (image, spots), own in zip(
+            held.items(), np.split(scores, np.cumsum([len(s) for s in held.values()])), strict=False
+        ):
+            order = np.argsort(own, kind="stable")[:8]
+            self._found[image] = spots.take(order), own[order]
+        present = np.isin(ids, list(held))
+        ids = ids[present]
+        best = {image: self._found[image][0].take(np.array([0])) for image in ids.tolist()}
+        codes = search.catalog.descriptors.patch_codes(ids)
+        contexts = np.array(
+            [spot_region(Patches.unpack(codes[i]), spot) for i, spot in best.items()]
+        )
+        self._contexts.update(zip(best, contexts.astype(np.float16), strict=True))
+        distances = np.array([self._found[image][1][0] for image in best])
+        persisting = self._persistence(best)
+        distances = with_persistence(
+            distances, np.array([persisting.get(i, self._persists) for i in best]), self._persists
+        )
+        distances = with_context(distances, contexts, search.probe.region_vector)
+        result[present] = with_anatomy(distances, image_distances(search, ids))
+        return result
+
+    def _persistence(self, spots: dict[int, Spots]) -> dict[int, float]:
+        """Return how far one spot of each image goes on into other slices, where it has any."""
+        images = self._search.catalog.images
+        wanted = {}
+        for image in images.existing(list(spots)):
+            if image.spacing and image.position is not None:
+                sides = _upright_sides(image)
+                width = float((spots[image.id].sizes[0] * sides).mean())
+                wanted[image.id] = sides, images.slices_beyond(image, width)
+        others = self._places.fetch([other for _, near in wanted.values() for other in near])
+        return {
+            image: float(
+                persistence(
+                    spots[image],
+                    [(mm, Spots(others[i].spots)) for i, mm in near.items()],
+                    sides_mm=sides,
+                )[0]
+            )
+            for image, (sides, near) in wanted.items()
+            if near and near.keys() <= others.keys()
+        }
+
+    def _spots_of(self, examples: Sequence[Probe]) -> Spots:
+        """An example without a region stands for its spot that is most like the query's."""
+        found = []
+        for example in examples:
+            if example.mask is not None:
+                stored = example.lesion.stored_spot
+                found.append(stored if len(stored) else example.lesion.spot)
+                continue
+            own = example.spots
+            found.append(own.take(np.argsort(spot_distances(self._query, own.descriptors))[:1]))
+        return Spots.joined(found)
+
+
+def _upright_sides(image: StoredImage) -> tuple[float, float]:
+    """Return (width, height) in mm."""
+    height, width = np.multiply(image.placement.shape, image.spacing or 1)
+    return (height, width) if Turn.upright(image.affine).transpose else (width, height)
