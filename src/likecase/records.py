@@ -142,6 +142,8 @@ class Encoding(NamedTuple):
     """The patch tokens, packed; None from an encoder that has none."""
     places: bytes | None = None
     """The places that stand out, packed. They are found once there are patch tokens."""
+    details: bytes | None = None
+    """Finer patch tokens, for an image that is not one slice of many."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -244,8 +246,9 @@ class ImageDescriptors:
     components: Floats | None = field(default=None, repr=False)
     """The shape vectors of its regions, for the shape method."""
     close_up: Floats | None = field(default=None, repr=False)
+    detail: Floats | None = field(default=None, repr=False)
     spot: bytes = field(default=b"", repr=False)
-    """These two describe what `parts` outline, from the original pixels."""
+    """These three describe what `parts` outline, from the original pixels."""
     placement: Placement | None = None
     parts: Sequence[Booleans] = field(default=(), repr=False)
     """The structures that the query outlines on it."""

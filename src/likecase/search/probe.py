@@ -184,8 +184,20 @@ class Probe:
         if self.twin and (held := self.catalog.descriptors.places.fetch([self.twin.id])):
             return Spots(held[self.twin.id].spots)
         if isinstance(self.subject, Image):
-            return spots_of(self.subject, self._extracted[1])
+            return spots_of(self.subject, self._extracted[1], alone=self._stands_alone)
         return Spots.unpack(b"")
+
+    @cached_property
+    def details(self) -> Patches | None:
+        """Its finer patches, if it is a radiograph or a photograph."""
+        codes = None
+        if self.twin is not None:
+            codes = self.catalog.descriptors.patch_codes([self.twin.id], "details").get(
+                self.twin.id
+            )
+        elif isinstance(self.subject, Image) and self._stands_alone:
+            codes = self.context.encoder.load().details(self._extracted[1])
+        return Patches.unpack(codes) if codes else None
 
     @cached_property
     def components(self) -> Floats:
@@ -210,7 +222,7 @@ class Probe:
             return (
                 self.subject
                 if same
-                else replace(self.subject, parts=self.parts, close_up=None, spot=b"")
+                else replace(self.subject, parts=self.parts, close_up=None, detail=None, spot=b"")
             )
         lesion = self.lesion if len(self.parts) and self._codes else None
         has_pixels, (series, study) = bool(self.digests), self.keys
@@ -221,6 +233,7 @@ class Probe:
             codes=self._codes,
             components=self.components if shapes else None,
             close_up=lesion.close_up if lesion else None,
+            detail=lesion.detail if lesion else None,
             spot=lesion.spot.pack() if lesion else b"",
             placement=replace(self.placement, name="the query") if has_pixels else None,
             parts=self.parts,
@@ -240,6 +253,12 @@ class Probe:
         if self.twin is not None:
             return self.catalog.descriptors.patch_codes([self.twin.id]).get(self.twin.id)
         return self._encoding.codes
+
+    @property
+    def _stands_alone(self) -> bool:
+        from likecase.features.lesion.details import stands_alone
+
+        return stands_alone(self.image, frames=self.frames)
 
     @property
     def _affine(self) -> Affine | None:

@@ -22,14 +22,17 @@ from likecase.store.places import PlaceSet
 from likecase.store.regions import OUTLINED
 from likecase.store.vectors import VectorSet
 
-DescriptorKind = Literal["image", "patches", "places", "region", "close_up"]
+DescriptorKind = Literal["image", "patches", "details", "places", "region", "close_up"]
 OWNERS: dict[DescriptorKind, str] = {
     "image": "images",
     "patches": "images",
+    "details": "images",
     "places": "images",
     "region": "regions",
     "close_up": "regions",
 }
+LISTED = "details", "places", "region", "close_up"
+"""The kinds whose ids a search reads whole."""
 FROM_THUMBNAIL = 0
 """The revision of descriptors that were made without the original."""
 
@@ -112,8 +115,8 @@ class Descriptors:
         sql = f"UPDATE encoders SET ({columns}) = (?, ?, ?, ?, ?, ?) WHERE id = ?"
         self._db.execute(sql, *astuple(encoder), self.id)
 
-    def patch_codes(self, ids: Ids) -> dict[int, bytes]:
-        sql = f"SELECT id, data FROM {self._tables['patches']} WHERE id {AMONG}"
+    def patch_codes(self, ids: Ids, kind: DescriptorKind = "patches") -> dict[int, bytes]:
+        sql = f"SELECT id, data FROM {self._tables[kind]} WHERE id {AMONG}"
         return dict(self._db.execute(sql, listed(ids)))
 
     def put_images(self, encodings: Mapping[int, Encoding], *, revision: int) -> None:
@@ -121,6 +124,7 @@ class Descriptors:
         self.put("image", ((i, e.vector.tobytes()) for i, e in encodings.items()), revision)
         self.put("patches", ((i, e.codes) for i, e in encodings.items() if e.codes), revision)
         self.put("places", ((i, e.places) for i, e in encodings.items() if e.places), revision)
+        self.put("details", ((i, e.details) for i, e in encodings.items() if e.details), revision)
 
     def put_close_ups(self, vectors: Mapping[int, bytes]) -> None:
         """Store regions' close-up vectors, which may come in any order."""
@@ -138,13 +142,21 @@ class Descriptors:
 
     def copy_images(self, other: "Descriptors", ids: Ids) -> None:
         """Take over the descriptors that the same encoder made earlier."""
-        for kind in ("image", "patches", "places"):
+        for kind in (kind for kind, owners in OWNERS.items() if owners == "images"):
             select = f"SELECT * FROM {other._tables[kind]} WHERE id {AMONG}"
             self._db.execute(f"INSERT OR IGNORE INTO {self._tables[kind]} {select}", listed(ids))
 
     def having(self, kind: DescriptorKind, ids: Ids) -> Integers:
         """Return those of the images or regions that have a descriptor, ascending."""
         return self._db.ids(f"SELECT id FROM {self._tables[kind]} WHERE id {AMONG}", listed(ids))
+
+    def detailed_images(self) -> Integers:
+        """Return the images that have finer patches, ascending."""
+        sql, key = (
+            f"SELECT id FROM {self._tables['details']}",
+            (self.id, self._db.last_id("images")),
+        )
+        return self._db.cached(("detailed", key), lambda: self._db.ids(sql), until="image_removals")
 
     def images_before(self, revision: int) -> Integers:
         """Return the images that were described under an earlier revision, ascending."""
@@ -216,7 +228,7 @@ class Encoders:
                 f"id INTEGER PRIMARY KEY REFERENCES {owners} ON DELETE CASCADE,"
                 " data BLOB NOT NULL, revision INTEGER NOT NULL DEFAULT 1)"
             )
-        for table in (table_of(number, kind) for kind in ("places", "region", "close_up")):
+        for table in (table_of(number, kind) for kind in LISTED):
             self._db.execute(f"CREATE INDEX {table}_ids ON {table} (id)")  # Far shorter to read.
         made = Descriptors(self._db, number, complete=False)
         if encoder is not None:

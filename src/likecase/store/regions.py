@@ -107,7 +107,7 @@ class Regions:
         return {image: region for image, region, _ in self._db.execute(sql)}
 
     def images_in_outlined_series(self, *, without_organs: bool = False) -> Integers:
-        """An organ is an outline on a slice of a volume that is a quarter as wide as it, or more."""
+        """An organ is an outline in a volume that is a quarter as wide as its slice, or more."""
         db = self._db
 
         def find() -> Integers:

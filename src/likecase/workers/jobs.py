@@ -44,6 +44,8 @@ class DecodedImage:
     extract: Extract
     picture: Bytes | None
     spots: bytes = b""
+    alone: bool = False
+    """Whether it is a radiograph or a photograph, and not one slice of many."""
     encoding: Encoding | None = None
 
 

@@ -10,9 +10,8 @@ from threading import Event, Lock
 from threadpoolctl import threadpool_limits
 
 from likecase.errors import DecoderError
-from likecase.features.image.codes import Patches
 from likecase.features.image.encoder import Encoder
-from likecase.features.lesion.areas import with_areas
+from likecase.features.lesion.areas import with_places
 from likecase.features.lesion.spots import Spots
 from likecase.workers.jobs import DecodedImage, Finished, Job, LeftOut, Message
 from likecase.workers.memory_budget import MemoryBudget
@@ -61,11 +60,9 @@ def run_locally(
 
     def encode(seen: DecodedImage) -> None:
         assert seen.picture is not None
-        [encoding] = encoder.result().encode([seen.picture])
-        if encoding.codes is not None:
-            places = with_areas(Spots.unpack(seen.spots), Patches.unpack(encoding.codes))
-            encoding = encoding._replace(places=places.pack())
-        seen.encoding, seen.picture, seen.spots = encoding, None, b""
+        spots = Spots.unpack(seen.spots)
+        seen.encoding = with_places(encoder.result(), seen.picture, spots, alone=seen.alone)
+        seen.picture, seen.spots = None, b""
 
     with ExitStack() as stack:
         stack.enter_context(threadpool_limits(1))

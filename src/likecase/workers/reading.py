@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from likecase.errors import ContoursError, NotAnImageError, ReadError, UnavailableError
 from likecase.features.extract import extract
+from likecase.features.lesion.details import stands_alone
 from likecase.features.lesion.spots import spots_of
 from likecase.io.entry import Entry
 from likecase.io.parts import Part, open_parts
@@ -57,8 +58,9 @@ def _read_part(job: Job, part: Part, total: int) -> Iterator[Message]:
         for page, image in zip(pages, part.images(pages), strict=True):
             with part.entry.guard():
                 kept, picture = extract(image)
-                spots = spots_of(image, picture).pack()
-            yield DecodedImage(part.entry.member, page, image.frame, total, kept, picture, spots)
+                alone = stands_alone(image, frames=part.count)
+                seen = kept, picture, spots_of(image, picture, alone=alone).pack(), alone
+            yield DecodedImage(part.entry.member, page, image.frame, total, *seen)
     except ReadError as error:
         yield _left_out(part.entry.member, error)
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from contextlib import suppress
+from copy import copy
 from functools import lru_cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -46,6 +47,12 @@ class Dinov2:
 
     def tokens(self, pictures: Sequence[Bytes]) -> list[Tokens]:
         return [self._tokens(picture) for picture in pictures]
+
+    def with_patches(self, patches: int) -> "Dinov2":
+        """Return the same network on another grid."""
+        other = copy(self)
+        other._patches = patches
+        return other
 
     def _tokens(self, picture: Bytes) -> Tokens:
         grid, subject = lay_grid(picture, patches=self._patches)

@@ -20,9 +20,10 @@ class Preset:
     """Names weights, preprocessing and projection together. If any changes, so must the name."""
     taps: tuple[int, ...]
     patches: int
+    finer_patches: int
 
 
-PRESETS = {"default": Preset("dinov2-small-1", taps=(4, 6), patches=144)}
+PRESETS = {"default": Preset("dinov2-small-1", taps=(4, 6), patches=144, finer_patches=400)}
 DEFAULT = PRESETS["default"].name
 EXTERNAL = "external"
 """Stands for whatever made the vectors given to `add_vectors`."""
@@ -33,6 +34,12 @@ class Encoder:
     backbone: Backbone
     projection: Projection | None
     """None for a backbone without patch tokens."""
+    finer: Backbone | None = None
+    """The same network on a finer grid, if it can take one."""
+
+    def details(self, picture: Bytes) -> bytes | None:
+        """Return a picture's finer patch tokens, packed."""
+        return self._encoding(self.finer.tokens([picture])[0]).codes if self.finer else None
 
     def encode(self, pictures: Sequence[Bytes]) -> list[Encoding]:
         return [self._encoding(tokens) for tokens in self.backbone.tokens(pictures)]
@@ -67,7 +74,8 @@ def load_encoder(name: str) -> Encoder:
     from likecase.features.backbones.dinov2 import Dinov2
 
     packed = files("likecase.features.image").joinpath(f"{preset.name}.npz").read_bytes()
-    return Encoder(Dinov2(taps=preset.taps, patches=preset.patches), Projection.unpack(packed))
+    backbone = Dinov2(taps=preset.taps, patches=preset.patches)
+    return Encoder(backbone, Projection.unpack(packed), backbone.with_patches(preset.finer_patches))
 
 
 def as_unit(matrix: Floats, *, first: int = 0) -> Floats:

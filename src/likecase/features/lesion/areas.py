@@ -2,12 +2,14 @@
 
 import numpy as np
 
-from likecase.arrays import Floats, unit
+from likecase.arrays import Bytes, Floats, unit
 from likecase.features.image.codes import Patches
-from likecase.features.lesion.spots import SLICE_SPOTS, Spots
+from likecase.features.image.encoder import Encoder
+from likecase.features.lesion.spots import Spots
 from likecase.places import AREA, Places
+from likecase.records import Encoding
 
-SLICE_AREAS, LONE_AREAS = 16, 48
+AREAS, FINER_AREAS = 16, 64
 DIMENSIONS = AREA["code"].shape[0]
 LENGTH = 200
 """Of a code."""
@@ -17,11 +19,17 @@ FAR = 8
 """The squared distance in patches beyond which a patch is elsewhere."""
 
 
-def with_areas(spots: Spots, patches: Patches) -> Places:
-    """Return all of an image's places. One that was given more spots gets more areas too."""
-    count = LONE_AREAS if len(spots) > SLICE_SPOTS else SLICE_AREAS
-    codes = np.rint(find_areas(patches, count=count)).clip(-127, 127).astype(np.int8)
-    return Places(spots.records, np.frombuffer(codes.tobytes(), AREA))
+def with_places(encoder: Encoder, picture: Bytes, spots: Spots, *, alone: bool) -> Encoding:
+    """Encode an image to be stored. One that stands alone gets finer patches, and their areas."""
+    [encoding] = encoder.encode([picture])
+    if encoding.codes is None:
+        return encoding
+    areas = [find_areas(Patches.unpack(encoding.codes), count=AREAS)]
+    if details := encoder.details(picture) if alone else None:
+        areas.append(find_areas(Patches.unpack(details), count=FINER_AREAS))
+    codes = np.rint(np.vstack(areas)).clip(-127, 127).astype(np.int8)
+    places = Places(spots.records, np.frombuffer(codes.tobytes(), AREA))
+    return encoding._replace(places=places.pack(), details=details)
 
 
 def find_areas(patches: Patches, *, count: int) -> Floats:
@@ -45,12 +53,12 @@ def find_areas(patches: Patches, *, count: int) -> Floats:
     return _codes(members[seeds] ** 2 @ tokens[:, :DIMENSIONS])
 
 
-def area_code(regions: Floats) -> Floats:
-    """Return what to ask the index for vectors from `describe_region`. Shape: (regions, 64).
+def area_code(inside: Floats) -> Floats:
+    """Return what to ask the index for the mean token inside a region. Shape: (1, 64).
 
-    It keeps only a region's inside, so that a place is found whatever surrounds it.
+    What surrounds the region plays no part, so that a place is found in any image.
     """
-    return _codes(regions[:, : min(regions.shape[1] // 3, DIMENSIONS)])
+    return _codes(inside[None, :DIMENSIONS])
 
 
 def _codes(sums: Floats) -> Floats:

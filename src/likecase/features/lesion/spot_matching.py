@@ -5,8 +5,6 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from likecase.arrays import Floats
-from likecase.features.image.codes import Patches
-from likecase.features.lesion.pooling import describe_region
 from likecase.features.lesion.spots import STEP, Spots, squared_distances
 from likecase.features.lesion.teaching import SpotTeacher
 
@@ -18,7 +16,6 @@ PROBED_SALIENCE = 0.6
 SCALE = 0.4
 """It gives a good match among spots the distance of a good match among outlines."""
 CONTEXT_SHARE = 0.3
-MASK_SIDE = 128
 DRIFT = 0.5
 """How far a vessel may move sideways for each mm through the slices."""
 PERSISTENCE_WEIGHT = 0.4
@@ -90,14 +87,6 @@ def heat_of(spots: Spots, distances: Floats, shape: tuple[int, int]) -> Floats:
     away = np.square(x - cells[:, 0, None, None]) + np.square(y - cells[:, 1, None, None])
     heights = ((distances[0] + 1e-3) / (distances + 1e-3))[:, None, None] ** 4
     return np.asarray((heights * np.exp(-away / (2 * widths**2))).max(axis=0))
-
-
-def spot_region(patches: Patches, spot: Spots) -> Floats:
-    """Return `describe_region` for one spot's box, from its image's patch codes."""
-    left, top, right, bottom = (spot.boxes[0] * MASK_SIDE).astype(int).clip(0, MASK_SIDE - 1)
-    mask = np.zeros((MASK_SIDE, MASK_SIDE), bool)
-    mask[top : bottom + 1, left : right + 1] = True
-    return describe_region(patches, mask)
 
 
 def with_context(distances: Floats, regions: Floats, query: Floats) -> Floats:

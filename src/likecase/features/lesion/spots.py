@@ -111,17 +111,15 @@ def squared_distances(first: Floats, second: Floats) -> Floats:
     return np.asarray(np.maximum(lengths - 2 * first @ second.T, 0))
 
 
-def spots_of(image: Image, shown: Bytes) -> Spots:
+def spots_of(image: Image, shown: Bytes, *, alone: bool) -> Spots:
     """Return the spots to store for an image, given what `show` made of it.
 
-    A radiograph or a photograph stands alone, and gets more than one slice of many.
+    A large picture that stands `alone` gets more than one slice of many.
     """
     rows, columns = image.pixels.shape[:2]
-    count = SLICE_SPOTS
+    count = int(np.clip(alone * np.sqrt(rows * columns) / 6, SLICE_SPOTS, MOST_SPOTS))
     if max(rows, columns) > max(shown.shape[:2]):
         shown = show(image, longest=LONGEST_SIDE)
-        if image.affine is None:
-            count = int(np.clip(np.sqrt(rows * columns) / 6, SLICE_SPOTS, MOST_SPOTS))
     return find_spots(shown, extent=extent(image), count=count)
 
 

@@ -33,14 +33,19 @@ def choose_teachers(distances: Floats, image_distances: Floats) -> Integers:
 class Consensus:
     """What the best few places agree on. It teaches where there are no examples."""
 
-    def __init__(self, distances: Floats, vectors: Floats) -> None:
-        """Take one place or more, as a `Locator` gives them. Shapes: (places,), (places, 3 n)."""
-        best = vectors[np.argsort(distances, kind="stable")[:AGREEING]]
-        self._centre = unit(best.mean(axis=0))
-        self._typical = float((best @ self._centre).mean())
+    def __init__(self) -> None:
+        self._centre: Floats | None = None
+        self._typical = 0.0
 
     def adjusted(self, distances: Floats, vectors: Floats) -> Floats:
-        """Set farther off the places that are unlike the best. Those keep their mean distance."""
+        """Set farther off the places that are unlike the best. Those keep their mean distance.
+
+        The best are taken from the first call. Shapes: (places,) and (places, n), of length 1.
+        """
+        if self._centre is None:
+            best = vectors[np.argsort(distances, kind="stable")[:AGREEING]]
+            self._centre = unit(best.mean(axis=0))
+            self._typical = float((best @ self._centre).mean())
         unlikeness = self._typical - vectors @ self._centre
         return np.asarray(np.clip(distances * (1 + CONSENSUS_WEIGHT * unlikeness), 0, 2))
 
@@ -90,18 +95,8 @@ class TaughtLocator(Locator):
         super().__init__(patches, mask)
         codes = np.concatenate([image.codes for image in usual])
         background = unit(decode(codes[_sample(len(codes), USUAL_TOKENS)]))
-        wanted = _insides(np.vstack([self.vector, liked])).mean(axis=0)
-        rejected = _insides(unliked)
-        other = background.mean(axis=0)
-        other = (other + rejected.mean(axis=0)) / 2 if len(rejected) else other
-        centred = background - background.mean(axis=0)
-        covariance = centred.T @ centred / len(centred)
-        covariance[np.diag_indices_from(covariance)] += covariance.diagonal().mean() + 1e-6
-        direction = np.linalg.solve(covariance, wanted - other)
-        trust = _trust(len(liked) + len(unliked), PATCH_HALF_TRUST)
-        direction *= trust / max((wanted - other) @ direction, 1e-6)
-        self._direction = direction.astype(np.float32)
-        self._typical = float(wanted @ direction)
+        wanted = _insides(np.vstack([self.vector, liked]))
+        self._direction, self._typical = discriminant(wanted, _insides(unliked), background)
 
     def locate(self, images: Sequence[Patches]) -> Places:
         places = super().locate(images)
@@ -111,6 +106,22 @@ class TaughtLocator(Locator):
 
     def _likeness(self, tokens: Floats) -> Floats:
         return np.asarray(super()._likeness(tokens) + HEAT_GAIN * unit(tokens) @ self._direction)
+
+
+def discriminant(liked: Floats, unliked: Floats, usual: Floats) -> tuple[Floats, float]:
+    """Return the direction in which liked tokens differ from others, and their mean along it.
+
+    `liked` includes the query's. The direction is the longer, the more examples there are.
+    """
+    wanted, other = liked.mean(axis=0), usual.mean(axis=0)
+    other = (other + unliked.mean(axis=0)) / 2 if len(unliked) else other
+    centred = usual - usual.mean(axis=0)
+    covariance = centred.T @ centred / len(centred)
+    covariance[np.diag_indices_from(covariance)] += covariance.diagonal().mean() + 1e-6
+    direction = np.linalg.solve(covariance, wanted - other)
+    trust = _trust(len(liked) - 1 + len(unliked), PATCH_HALF_TRUST)
+    direction *= trust / max((wanted - other) @ direction, 1e-6)
+    return direction.astype(np.float32), float(wanted @ direction)
 
 
 def _insides(regions: Floats) -> Floats:

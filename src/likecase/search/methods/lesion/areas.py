@@ -29,28 +29,25 @@ class AreaFinder:
     def __init__(self, search: Search, selection: Selection, teachers: Integers) -> None:
         self._search, self._selection, probe = search, selection, search.probe
         self._locator = Locator(probe.patches, probe.upright_mask)
-        self._probes = area_code(self._locator.vector[None])
-        self._consensus: Consensus | None = None
+        self._probes = area_code(np.split(self._locator.vector, 3)[0])
+        self._consensus = Consensus()
         self.vectors: dict[int, Floats] = {}
-        self._maps: dict[int, tuple[Patches, Floats, Floats]] = {}
         liked, unliked = (self._vectors_of(each) for each in (search.like, search.unlike))
         if len(teachers):
             liked = np.vstack([liked, search.catalog.region_vectors.fetch(teachers)])
         if len(liked) or len(unliked):
             usual = search.catalog.image_vectors.nearest(probe.vector, USUAL_IMAGES, selection).ids
             self._locator = TaughtLocator(
-                probe.patches, probe.upright_mask, liked=liked, unliked=unliked, usual=self._patches(usual) or [probe.patches]
+                probe.patches,
+                probe.upright_mask,
+                liked=liked,
+                unliked=unliked,
+                usual=self._patches(usual) or [probe.patches],
             )
 
     def propose(self, count: int, among: Selection) -> Integers:
         """Return about so many images, the likeliest first."""
-        search = self._search
-        found = search.catalog.descriptors.places.nearest(
-            "areas", self._probes, AREAS_AN_IMAGE * count, among
-        )
-        alike = search.catalog.image_vectors.nearest(search.probe.vector, count, among).ids
-        _, first = np.unique(found.images, return_index=True)
-        return interleaved(found.images[np.sort(first)], alike)
+        return proposed_by_areas(self._search, self._probes, count, among)
 
     def look(self, ids: Integers) -> Floats:
         """Return the distance of each image's best place."""
@@ -60,11 +57,7 @@ class AreaFinder:
             places = self._locator.locate(self._patches(batch))
             distances.append(places.distances)
             self.vectors.update(zip(batch.tolist(), places.vectors.astype(np.float16), strict=True))
-        vectors = np.array([self.vectors[image] for image in ids.tolist()], np.float32)
-        found = np.concatenate(distances)
-        if self._consensus is None:
-            self._consensus = Consensus(found, vectors)
-        return self._consensus.adjusted(found, vectors)
+        return self._consensus.adjusted(np.concatenate(distances), self.vectors_of(ids))
 
     def vectors_of(self, ids: Integers) -> Floats:
         return np.array([self.vectors[image] for image in ids.tolist()], np.float32)
@@ -95,6 +88,14 @@ class AreaFinder:
     def _patches(self, ids: Integers) -> list[Patches]:
         codes = self._search.catalog.descriptors.patch_codes(ids)
         return [Patches.unpack(codes[image]) for image in ids.tolist()]
+
+
+def proposed_by_areas(search: Search, code: Floats, count: int, among: Selection) -> Integers:
+    """Return in turn the images with the nearest areas, and those most like the query's."""
+    found = search.catalog.descriptors.places.nearest("areas", code, AREAS_AN_IMAGE * count, among)
+    alike = search.catalog.image_vectors.nearest(search.probe.vector, count, among).ids
+    _, first = np.unique(found.images, return_index=True)
+    return interleaved(found.images[np.sort(first)], alike)
 
 
 def best_place(query: Probe, example: Probe) -> Floats:

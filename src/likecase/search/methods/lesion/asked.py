@@ -7,7 +7,9 @@ import numpy as np
 
 from likecase.arrays import Floats
 from likecase.errors import ReadError
+from likecase.features.display import show
 from likecase.features.lesion.close_up import WIDEST_SPOT, CloseUp, close_ups
+from likecase.features.lesion.details import WIDEST, detail_vector
 from likecase.features.lesion.outline_vector import outline_vector, width_in_patches
 from likecase.features.lesion.spot_matching import is_spot
 from likecase.features.lesion.spots import Spots
@@ -39,8 +41,24 @@ class AskedLesion:
     @cached_property
     def is_spot(self) -> bool:
         """Whether it is better sought among the stored spots than among patches."""
-        width = width_in_patches(self._patches.grid, self._mask)
-        return is_spot(lambda: self.spot, patches=width)
+        return is_spot(lambda: self.spot, patches=self.width)
+
+    @cached_property
+    def width(self) -> float:
+        """In patches."""
+        return width_in_patches(self._patches.grid, self._mask)
+
+    @cached_property
+    def detail(self) -> Floats | None:
+        """Its `detail_vector`, if it is narrow enough to need one and its image has details."""
+        if self._described is not None:
+            return self._described.detail
+        if self.width > WIDEST or (details := self._probe.details) is None:
+            return None
+        mirror = None
+        with suppress(ReadError):
+            mirror = self._probe.context.encoder.load(), show(self._probe.image)
+        return detail_vector(details, self._mask, mirror)
 
     @cached_property
     def spot(self) -> Spots:

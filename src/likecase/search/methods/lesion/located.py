@@ -12,13 +12,15 @@ from typing import Any
 import cv2
 import numpy as np
 
-from likecase.arrays import Floats, Integers, contains, ranks_within
+from likecase.arrays import Floats, Integers, contains, intersect, ranks_within
 from likecase.features.display import fitted
+from likecase.features.lesion.details import NARROWEST
 from likecase.features.lesion.novelty import is_weak
 from likecase.features.lesion.spots import Spots
 from likecase.geometry import Turn, bounding_box
 from likecase.records import Box
 from likecase.search.methods.lesion.areas import AreaFinder, best_place
+from likecase.search.methods.lesion.details import DetailFinder
 from likecase.search.methods.lesion.spots import SpotFinder
 from likecase.search.methods.lesion.teachers import teaching_outlines
 from likecase.search.probe import Probe
@@ -27,10 +29,12 @@ from likecase.store.filters import Selection
 from likecase.store.images import StoredImage
 
 HEAT_SIDE = 48
+CLEAR_SPOT = 0.5
+"""The salience from which a spot is sought as one, even where there are finer patches."""
 SLICES_A_SERIES = 6
 """How many are looked into at first, where a series gives one hit."""
 
-Finder = AreaFinder | SpotFinder
+Finder = AreaFinder | DetailFinder | SpotFinder
 
 
 class LocateRanker:
@@ -40,35 +44,34 @@ class LocateRanker:
     def __init__(self, search: Search, selection: Selection | None = None) -> None:
         self._search, self._selection = search, selection or search.selection
         self._copies = np.array([copy.id for copy in search.probe.copies], np.int64)
-        self._placed = search.catalog.descriptors.places.images()
-        small = len(self._placed) > 0 and search.probe.lesion.is_spot
         self._teachers = teaching_outlines(search)
-        self._spots = SpotFinder(search, self._selection, self._teachers) if small else None
-        self.is_taught = small
+        self._fine = self._fine_finder()
+        self._spots = self._fine if isinstance(self._fine, SpotFinder) else None
+        self.is_taught = self._spots is not None
         """Whether it has dealt with `like` and `unlike` by itself."""
         self._distances: dict[int, float] = {}
         self._series: dict[int, int] = {}
-        self._primed = small
+        self._primed = False
 
     def rank(self, count: int, among: Selection | None = None) -> Ranking:
         if not self._primed:  # What the first images agree on must not depend on who asks first.
             self._primed = True
-            if among is not None or 2 * count > self._areas.shortlist:
+            if among is not None or 2 * count > AreaFinder.shortlist:
                 self.rank(1)
         among = among or self._selection
         same = self._copies[among.allows(self._copies)]  # In the same pixels, it is the same place.
         parts = [Ranking(same, np.zeros(len(same)))]
         if len(same):
             among = Selection(among.only, np.union1d(among.without, same))
-        if self._spots is None:
+        if self._fine is None:
             parts.append(self._ranked(self._areas, count, among))
-        elif len(self._placed) == len(self._search.catalog):
-            parts.append(self._ranked(self._spots, count, among))
-        else:  # Some images await `reencode`.
-            allowed = self._allowed(among)
-            spotted = contains(self._placed, allowed)
-            parts.append(self._ranked(self._spots, count, Selection(allowed[spotted])))
-            parts.append(self._ranked(self._areas, count, Selection(allowed[~spotted])))
+        elif len(covered := self._fine.images) == len(self._search.catalog):
+            parts.append(self._ranked(self._fine, count, among))
+        else:
+            only = covered if among.only is None else intersect(covered, among.only)
+            parts.append(self._ranked(self._fine, count, Selection(only, among.without)))
+            rest = Selection(among.only, np.union1d(among.without, covered))
+            parts.append(self._ranked(self._areas, count, rest))
         return merged(parts, count)
 
     def rejection(self, regions: Integers) -> Floats:
@@ -125,19 +128,30 @@ class LocateRanker:
     def _by_finder(self, ids: Integers) -> list[tuple[Finder, Integers]]:
         """Say which finder has looked into which images, by their indexes. Copies are left out."""
         others = ~np.isin(ids, self._copies)
-        spotted = contains(self._placed, ids) & (self._spots is not None)
         pairs: list[tuple[Finder, Integers]] = []
-        if self._spots is not None and (others & spotted).any():
-            pairs.append((self._spots, np.flatnonzero(others & spotted)))
-        if (others & ~spotted).any():
-            pairs.append((self._areas, np.flatnonzero(others & ~spotted)))
+        if self._fine and (fine := others & contains(self._fine.images, ids)).any():
+            pairs.append((self._fine, np.flatnonzero(fine)))
+            others &= ~fine
+        if others.any():
+            pairs.append((self._areas, np.flatnonzero(others)))
         return pairs
+
+    def _fine_finder(self) -> SpotFinder | DetailFinder | None:
+        """Return what sees a small lesion better than the ordinary patches, if anything does."""
+        search, descriptors = self._search, self._search.catalog.descriptors
+        lesion = search.probe.lesion
+        spotted = len(descriptors.places.images()) and lesion.is_spot
+        if spotted and (lesion.width < NARROWEST or lesion.spot.salience[0] > CLEAR_SPOT):
+            return SpotFinder(search, self._selection, self._teachers)
+        if len(descriptors.detailed_images()) and lesion.detail is not None:
+            return DetailFinder(search, self._teachers)
+        return SpotFinder(search, self._selection, self._teachers) if spotted else None
 
     def _ranked(self, finder: Finder, count: int, among: Selection) -> Ranking:
         """Look into the likeliest images, and into more for as long as that finds any hit."""
         options = self._search.options
-        rescaled = (
-            options.learned or ((self._search.like or self._search.unlike) and not self.is_taught)
+        rescaled = options.learned or (
+            (self._search.like or self._search.unlike) and not self.is_taught
         )
         limit = -np.inf if options.threshold is None or rescaled else options.threshold
         wanted = max(finder.shortlist, 2 * count)
@@ -154,12 +168,14 @@ class LocateRanker:
 
     def _proposed(self, finder: Finder, count: int, among: Selection) -> tuple[Integers, bool]:
         """Return images to look into, and whether those are all that are allowed."""
-        most = len(self._search.catalog) - len(among.without)
-        if (most if among.only is None else len(among.only)) <= count:
+        everything = len(self._search.catalog) - len(among.without)
+        if (everything if among.only is None else among.allows(among.only).sum()) <= count:
             return self._allowed(among), True
         ids = finder.propose(count, among)
         if self._search.options.per != "image":
-            ids = ids[ranks_within(self._series_of(ids)) < SLICES_A_SERIES * count / finder.shortlist]
+            ids = ids[
+                ranks_within(self._series_of(ids)) < SLICES_A_SERIES * count / finder.shortlist
+            ]
         return ids[:count], False
 
     def _allowed(self, among: Selection) -> Integers:

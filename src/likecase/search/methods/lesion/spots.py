@@ -7,12 +7,12 @@ import numpy as np
 from likecase.arrays import Floats, Integers
 from likecase.features.image.codes import Patches
 from likecase.features.lesion.novelty import with_anatomy
+from likecase.features.lesion.pooling import describe_box
 from likecase.features.lesion.spot_matching import (
     SpotJudge,
     heat_of,
     persistence,
     spot_distances,
-    spot_region,
     with_context,
     with_persistence,
 )
@@ -35,6 +35,8 @@ class SpotFinder:
     def __init__(self, search: Search, selection: Selection, teachers: Integers) -> None:
         self._search, catalog = search, search.catalog
         self._places, self._query = catalog.descriptors.places, search.probe.lesion.spot
+        self.images = self._places.images()
+        """Those that it can look into."""
         liked, unliked = (self._spots_of(each) for each in (search.like, search.unlike))
         outlined = Spots.unpack(b"".join(catalog.measurements.spots(teachers).values()))
         usual = Spots.joined([])
@@ -97,7 +99,7 @@ class SpotFinder:
         best = {image: self._found[image][0].take(np.array([0])) for image in ids.tolist()}
         codes = search.catalog.descriptors.patch_codes(ids)
         contexts = np.array(
-            [spot_region(Patches.unpack(codes[i]), spot) for i, spot in best.items()]
+            [describe_box(Patches.unpack(codes[i]), spot.boxes[0]) for i, spot in best.items()]
         )
         self._contexts.update(zip(best, contexts.astype(np.float16), strict=True))
         distances = np.array([self._found[image][1][0] for image in best])
