@@ -174,6 +174,10 @@ class Images:
         """Return those of the images that are still there, by id."""
         return self._select(f"images.id {AMONG}", listed(ids))
 
+    def with_position(self, ids: Ids) -> list[StoredImage]:
+        """Return those of the images that have a place along their series."""
+        return self._select(f"images.id {AMONG} AND position NOT NULL", listed(ids))
+
     def layers(self, ids: Ids | None = None) -> Iterator[tuple[int, Layers]]:
         """Yield the fields of some images, or of all, by origin."""
         condition, values = ("1", ()) if ids is None else (f"images.id {AMONG}", (listed(ids),))

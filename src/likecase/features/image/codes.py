@@ -4,6 +4,7 @@ import struct
 from dataclasses import dataclass
 from functools import cached_property
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,8 +16,8 @@ PER_BYTE = 3
 STEP = 0.73
 """In standard deviations: the even step with the least error on a normal distribution."""
 PLACES = LEVELS ** np.arange(PER_BYTE, dtype=np.uint8)
-VALUES = (STEP * (np.arange(256)[:, None] // PLACES % LEVELS - (LEVELS - 1) / 2)).astype(np.float32)
-"""What each byte stands for. Shape: (256, 3)."""
+VALUES = (STEP * (np.arange(256) // PLACES[:, None] % LEVELS - (LEVELS - 1) / 2)).astype(np.float32)
+"""What each byte stands for. Shape: (3, 256)."""
 HEADER = struct.Struct("<4f2B")
 
 
@@ -58,5 +59,6 @@ class Patches:
 
 
 def decode(codes: Bytes) -> Floats:
-    """Return tokens without their scale, so all about as long. (..., n) becomes (..., 3 n)."""
-    return VALUES.take(codes, axis=0).reshape(*codes.shape[:-1], PER_BYTE * codes.shape[-1])
+    """Return tokens without their scale, so all about as long. (m, n) becomes (m, 3 n)."""
+    planes = [cv2.LUT(codes, values) for values in VALUES]
+    return np.asarray(cv2.merge(planes), np.float32).reshape(len(codes), -1)

@@ -9,16 +9,18 @@ import numpy as np
 from likecase.arrays import Booleans, Floats, unit
 from likecase.features.image.codes import Patches, decode
 from likecase.features.image.grid import Grid
-from likecase.features.lesion.pooling import coverage, describe_region, joined
+from likecase.features.lesion.pooling import NEIGHBOURS, coverage, describe_region, joined
 
 BACKGROUND_WEIGHT = 1.5
+BACKGROUND_EXAMPLES = 64
+ANCHORED = 0.115
 SMOOTHING = 0.7
 EVIDENCE_WEIGHT = 0.8
 USUAL_EVIDENCE = 0.65
 """At this, a located place is as far as the same place outlined would be."""
+IMAGE_WEIGHT, USUAL_IMAGE_DISTANCE = 1.5, 0.12
 EDGE = 0.55
 """The share of its peak at which a blob's box is drawn, for a region of a patch or more."""
-NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,12 +41,13 @@ class Locator:
         """`mask` is upright, and marks the region to look for."""
         self.vector = describe_region(patches, mask)
         cover = coverage(patches.grid, mask)[patches.grid.kept]
+        self._place = _peak(coverage(patches.grid, mask), patches.grid)
         self._radius = float(np.sqrt(cover.sum() / np.pi))
         left, top, right, bottom = patches.grid.window
         covered = mask.mean() * patches.grid.kept.size / ((right - left) * (bottom - top))
         self.edge = float(np.interp(np.sqrt(covered), (0.3, 1), (0.9, EDGE)))
         inside = self.vector.reshape(3, -1)[:1]
-        self._examples = unit(np.vstack([inside, patches.tokens[cover < 0.05]]))
+        self._examples = _most_varied(unit(np.vstack([inside, patches.tokens[cover < 0.05]])))
 
     def locate(self, images: Sequence[Patches]) -> Places:
         rows, columns = np.max([image.grid.kept.shape for image in images], axis=0)
@@ -84,10 +87,42 @@ class Locator:
         distances = np.clip((1 - vectors @ self.vector) * doubt, 0, 2)
         return Places(vectors, distances, heats, blobs)
 
+    def with_images(self, distances: Floats, vectors: Floats, image_distances: Floats) -> Floats:
+        """Let the whole images have a say, but the less, the more alike the places are inside."""
+        size = len(self.vector) // 3
+        unlike = 1 - unit(vectors[:, :size]) @ unit(self.vector[:size])
+        shift = IMAGE_WEIGHT * unlike * (image_distances - USUAL_IMAGE_DISTANCE)
+        return np.asarray(np.maximum(distances + shift, 0))
+
+    def is_anchored(self, images: Sequence[Patches]) -> bool:
+        """Tell whether the region's like lies where it does itself, in most of some images.
+
+        Then it belongs to one structure, as a tumour of the pituitary does.
+        """
+        blobs = self.locate(images).blobs
+        places = [_peak(blob, image.grid) for blob, image in zip(blobs, images, strict=True)]
+        return bool(np.median(np.linalg.norm(places - self._place, axis=1)) < ANCHORED)
+
     def _likeness(self, tokens: Floats) -> Floats:
         """How much more each patch is like the region than like anything else in the query."""
         similar = self._examples @ tokens.T / np.sqrt(np.einsum("ij,ij->i", tokens, tokens))
         return np.asarray(similar[0] - BACKGROUND_WEIGHT * similar[1:].max(axis=0, initial=0))
+
+
+def _peak(values: Floats, grid: Grid) -> Floats:
+    """Return where a map on a grid is highest, as fractions of the grid."""
+    return (np.array(np.unravel_index(values.argmax(), values.shape)) + 0.5) / grid.kept.shape
+
+
+def _most_varied(tokens: Floats) -> Floats:
+    """Keep the first token, and some of the rest that leave none of those far from all kept."""
+    alike = tokens[1:] @ tokens[1:].T
+    reached, kept = np.full(len(alike), -1, np.float32), [0]
+    for _ in range(min(BACKGROUND_EXAMPLES, len(alike))):
+        best = int(np.maximum(alike, reached).sum(axis=1).argmax())
+        reached = np.maximum(reached, alike[best])
+        kept.append(best + 1)
+    return tokens[kept]
 
 
 def over_image(values: Floats, grid: Grid, shape: tuple[int, int]) -> Floats:
@@ -96,9 +131,11 @@ def over_image(values: Floats, grid: Grid, shape: tuple[int, int]) -> Floats:
     rows, columns = grid.kept.shape
     y = ((np.arange(shape[0]) + 0.5) / shape[0] - top) / (bottom - top)
     x = ((np.arange(shape[1]) + 0.5) / shape[1] - left) / (right - left)
-    across, down = np.meshgrid(np.float32(x * columns - 0.5), np.float32(y * rows - 0.5))
+    steps = columns / shape[1] / (right - left), rows / shape[0] / (bottom - top)
+    matrix = np.array([[steps[0], 0, x[0] * columns - 0.5], [0, steps[1], y[0] * rows - 0.5]])
     own = np.ascontiguousarray(values[:rows, :columns], np.float32)
-    spread = cv2.remap(own, across, down, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+    flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
+    spread = cv2.warpAffine(own, matrix, shape[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE)
     return np.asarray(np.clip(spread, 0, 1) * np.outer(abs(y - 0.5) <= 0.5, abs(x - 0.5) <= 0.5))
 
 

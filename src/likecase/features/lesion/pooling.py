@@ -8,6 +8,7 @@ from likecase.features.image.codes import Patches, decode
 from likecase.features.image.grid import Grid
 
 CONTEXT_WEIGHT = 0.7
+NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
 def describe_region(patches: Patches, mask: Booleans) -> Floats:
@@ -15,29 +16,31 @@ def describe_region(patches: Patches, mask: Booleans) -> Floats:
 
     `mask` is upright, and covers the whole image at any resolution.
     """
-    return _pooled(patches, coverage(patches.grid, mask))
+    cover = coverage(patches.grid, mask)
+    return np.asarray(_pooled(patches, cover[None], cv2.dilate(cover, NEIGHBOURS)[None])[0])
 
 
-def describe_box(patches: Patches, box: Floats) -> Floats:
-    """Like `describe_region`, for (left, top, right, bottom) as fractions of the upright image."""
+def describe_boxes(patches: Patches, boxes: Floats) -> Floats:
+    """Like `describe_region`, for rows of (left, top, right, bottom) in fractions of the image."""
     grid, spans = patches.grid, []
     for axis, count in enumerate(grid.kept.shape[::-1]):
         start, end = grid.window[axis::2]
-        edges = start + (end - start) / count * np.arange(count + 1)
-        reached = edges.clip(box[axis], box[axis + 2])
-        spans.append(reached[1:] - reached[:-1])
-    cover = spans[1][:, None] * spans[0] * grid.kept
-    return _pooled(patches, _scaled(cover, grid, (box[1::-1] + box[:1:-1]) / 2))
+        edges = start + (end - start) / count * np.arange(count + 1, dtype=np.float32)
+        reached = np.minimum(np.maximum(edges, boxes[:, axis, None]), boxes[:, axis + 2, None])
+        span = reached[:, 1:] - reached[:, :-1] + 1e-6
+        spans.append(span / span.max(axis=1, keepdims=True))
+    wider = [cv2.dilate(span, NEIGHBOURS[:1]) for span in spans]
+    return _pooled(patches, *(down[:, :, None] * across[:, None] for across, down in (spans, wider)))
 
 
-def _pooled(patches: Patches, cover: Floats) -> Floats:
-    ring = cv2.dilate(cover, np.ones((3, 3), np.uint8)) - cover
-    kept = patches.grid.kept
+def _pooled(patches: Patches, covers: Floats, wider: Floats) -> Floats:
+    """`wider` is each cover with its ring. Both have the shape (regions, rows, columns)."""
+    inside = covers[:, patches.grid.kept]
+    weights = np.ones((len(covers), 3, inside.shape[1]), np.float32)
     # Squaring favours the patches that lie wholly inside.
-    weights = np.array(
-        [cover[kept] ** 2, ring[kept] + 1e-6, np.ones(len(patches.codes))], np.float32
-    )
-    return joined(weights * patches.scales @ decode(patches.codes))
+    weights[:, 0], weights[:, 1] = inside**2, wider[:, patches.grid.kept] - inside + 1e-6
+    sums = (weights * patches.scales).reshape(-1, inside.shape[1]) @ decode(patches.codes)
+    return joined(sums.reshape(len(covers), 3, -1))
 
 
 def joined(parts: Floats) -> Floats:
@@ -55,16 +58,10 @@ def coverage(grid: Grid, mask: Booleans) -> Floats:
     used_rows, used_columns = mask.any(axis=1), mask.any(axis=0)
     used = mask[used_rows][:, used_columns].astype(np.float32)
     cover = (down[:, used_rows] @ used @ across[:, used_columns].T) * grid.kept
-    middle = [(np.flatnonzero(each).mean() + 0.5) / each.size for each in (used_rows, used_columns)]
-    return _scaled(cover, grid, np.array(middle))
-
-
-def _scaled(cover: Floats, grid: Grid, middle: Floats) -> Floats:
-    """On the background, the patch nearest the region's `middle`, (y, x), stands in."""
-    if not cover.any():
-        left, top, right, bottom = grid.window
+    if not cover.any():  # Drawn on the background: the nearest patch stands in.
+        middle = (np.argwhere(mask).mean(axis=0) + 0.5) / mask.shape
         places = np.argwhere(grid.kept)
-        centres = (places + 0.5) / grid.kept.shape * (bottom - top, right - left) + (top, left)
+        centres = (places + 0.5) / (rows, columns) * (bottom - top, right - left) + (top, left)
         cover[*places[np.linalg.norm(centres - middle, axis=1).argmin()]] = 1
     return np.asarray(cover / cover.max(), np.float32)
 

@@ -20,7 +20,7 @@ SPOT_HALF_TRUST, PATCH_HALF_TRUST = 10, 3
 MOST_TEACHERS = 64
 FARTHEST_TEACHER = 0.8
 """As the sum of the outlines' distance and their images'."""
-AGREEING, CONSENSUS_WEIGHT = 5, 1.3
+AGREEING, CONSENSUS_WEIGHT = 5, 2.5
 
 
 def choose_teachers(distances: Floats, image_distances: Floats) -> Integers:

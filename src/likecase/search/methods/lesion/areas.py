@@ -7,31 +7,35 @@ import numpy as np
 from likecase.arrays import Floats, Integers
 from likecase.features.display import fitted
 from likecase.features.image.codes import Patches
-from likecase.features.lesion.areas import area_code
+from likecase.features.image.grid import Grid
+from likecase.features.lesion.areas import LENGTH, area_code
 from likecase.features.lesion.locating import Locator, blob_mask, over_image
 from likecase.features.lesion.teaching import Consensus, TaughtLocator
 from likecase.geometry import bounding_box
 from likecase.search.probe import Probe
-from likecase.search.ranking import Search
+from likecase.search.ranking import Search, image_distances
 from likecase.store.filters import Selection
 
 BATCH = 32
 BOX_SIDE = 128
-AREAS_AN_IMAGE = 4
+AREAS_AN_IMAGE = 8
 """How many areas the index is asked for, for each image that is wanted."""
-IMAGE_WEIGHT = 1.0
+IMAGE_WEIGHT = 3
+BY_AREA_EVERY = 2
+"""How many images that are alike as a whole are looked into, for each that has a near area."""
 USUAL_IMAGES = 12
 
 
 class AreaFinder:
-    shortlist = 120
+    shortlist = 160
 
     def __init__(self, search: Search, selection: Selection, teachers: Integers) -> None:
         self._search, self._selection, probe = search, selection, search.probe
         self._locator = Locator(probe.patches, probe.upright_mask)
         self._probes = area_code(np.split(self._locator.vector, 3)[0])
         self._consensus = Consensus()
-        self.vectors: dict[int, Floats] = {}
+        self._found: dict[int, tuple[Floats, Grid, Floats, Floats]] = {}
+        """Each image's best place: its vector, the grid, and two heat maps on that."""
         liked, unliked = (self._vectors_of(each) for each in (search.like, search.unlike))
         if len(teachers):
             liked = np.vstack([liked, search.catalog.region_vectors.fetch(teachers)])
@@ -45,6 +49,12 @@ class AreaFinder:
                 usual=self._patches(usual) or [probe.patches],
             )
 
+    def is_anchored(self) -> bool:
+        """Tell whether the images most like the query's have its like in the same place."""
+        search = self._search
+        ids = search.catalog.image_vectors.nearest(search.probe.vector, 2 * USUAL_IMAGES, self._selection).ids
+        return len(ids) >= USUAL_IMAGES and self._locator.is_anchored(self._patches(ids))
+
     def propose(self, count: int, among: Selection) -> Integers:
         """Return about so many images, the likeliest first."""
         return proposed_by_areas(self._search, self._probes, count, among)
@@ -52,33 +62,30 @@ class AreaFinder:
     def look(self, ids: Integers) -> Floats:
         """Return the distance of each image's best place."""
         distances = []
-        for start in range(0, len(ids), BATCH):
-            batch = ids[start : start + BATCH]
-            places = self._locator.locate(self._patches(batch))
+        for batch in np.split(ids, range(BATCH, len(ids), BATCH)):
+            patches = self._patches(batch)
+            places = self._locator.locate(patches)
             distances.append(places.distances)
-            self.vectors.update(zip(batch.tolist(), places.vectors.astype(np.float16), strict=True))
-        return self._consensus.adjusted(np.concatenate(distances), self.vectors_of(ids))
+            grids = (each.grid for each in patches)
+            found = zip(places.vectors, grids, places.heats, places.blobs, strict=True)
+            self._found.update(zip(batch.tolist(), found, strict=True))
+        vectors = self.vectors_of(ids)
+        wholes = image_distances(self._search, ids)
+        found = self._locator.with_images(np.concatenate(distances), vectors, wholes)
+        return self._consensus.adjusted(found, vectors)
 
     def vectors_of(self, ids: Integers) -> Floats:
-        return np.array([self.vectors[image] for image in ids.tolist()], np.float32)
+        return np.array([self._found[image][0] for image in ids.tolist()])
 
     def drawn(
         self, ids: Integers, shapes: Sequence[tuple[int, int]]
     ) -> Iterator[tuple[Floats, Floats]]:
         """Yield each image's upright box, in fractions, and its heat map of the given shape."""
-        for start in range(0, len(ids), BATCH):
-            patches = self._patches(ids[start : start + BATCH])
-            places = self._locator.locate(patches)
-            for own, heat, blob, shape in zip(
-                patches, places.heats, places.blobs, shapes[start:], strict=False
-            ):
-                inside = blob_mask(
-                    over_image(blob, own.grid, fitted(*shape, BOX_SIDE)), self._locator.edge
-                )
-                yield (
-                    np.divide(bounding_box(inside), inside.shape[::-1] * 2),
-                    over_image(heat, own.grid, shape),
-                )
+        for image, shape in zip(ids.tolist(), shapes, strict=True):
+            _, grid, heat, blob = self._found[image]
+            inside = blob_mask(over_image(blob, grid, fitted(*shape, BOX_SIDE)), self._locator.edge)
+            box = np.divide(bounding_box(inside), inside.shape[::-1] * 2)
+            yield box, over_image(heat, grid, shape)
 
     def _vectors_of(self, examples: Sequence[Probe]) -> Floats:
         probe = self._search.probe
@@ -91,11 +98,20 @@ class AreaFinder:
 
 
 def proposed_by_areas(search: Search, code: Floats, count: int, among: Selection) -> Integers:
-    """Return in turn the images with the nearest areas, and those most like the query's."""
-    found = search.catalog.descriptors.places.nearest("areas", code, AREAS_AN_IMAGE * count, among)
-    alike = search.catalog.image_vectors.nearest(search.probe.vector, count, among).ids
-    _, first = np.unique(found.images, return_index=True)
-    return interleaved(found.images[np.sort(first)], alike)
+    """Return in turn the images with the nearest areas, and those that are alike as a whole too."""
+    catalog = search.catalog
+    found = catalog.descriptors.places.nearest("areas", code, AREAS_AN_IMAGE * count, among)
+    first = np.sort(np.unique(found.images, return_index=True)[1])
+    by_area, likeness = found.images[first], found.codes[first] @ code[0] / LENGTH**2
+    alike = catalog.image_vectors.nearest(search.probe.vector, 2 * count, among)
+    # An image whose areas were not among the nearest has none nearer than the last of those.
+    least = likeness.min(initial=1)
+    known = dict(zip(by_area.tolist(), likeness.tolist(), strict=True))
+    own = np.array([known.get(image, least) for image in alike.ids.tolist()])
+    both = alike.ids[np.argsort(IMAGE_WEIGHT * alike.distances - own, kind="stable")]
+    turns = np.r_[BY_AREA_EVERY * np.arange(len(by_area)), np.arange(len(both))]
+    ids = np.append(by_area, both)[np.argsort(turns, kind="stable")]
+    return ids[np.sort(np.unique(ids, return_index=True)[1])]
 
 
 def best_place(query: Probe, example: Probe) -> Floats:
@@ -103,11 +119,3 @@ def best_place(query: Probe, example: Probe) -> Floats:
     return np.asarray(
         Locator(query.patches, query.upright_mask).locate([example.patches]).vectors[0]
     )
-
-
-def interleaved(*lists: Integers) -> Integers:
-    """Take from each list in turn, and each id once."""
-    ids = np.concatenate(lists)[
-        np.argsort(np.concatenate([np.arange(len(each)) for each in lists]), kind="stable")
-    ]
-    return ids[np.sort(np.unique(ids, return_index=True)[1])]

@@ -11,7 +11,7 @@ from likecase.features.lesion.areas import area_code
 from likecase.features.lesion.details import Detail, DetailLocator, detail_vector, sample_of
 from likecase.features.lesion.locating import over_image
 from likecase.features.lesion.novelty import with_anatomy
-from likecase.features.lesion.pooling import describe_box
+from likecase.features.lesion.pooling import describe_boxes
 from likecase.features.lesion.teaching import Consensus
 from likecase.geometry import Turn, bounding_box
 from likecase.search.methods.lesion.areas import proposed_by_areas
@@ -58,7 +58,7 @@ class DetailFinder:
     def vectors_of(self, ids: Integers) -> Floats:
         codes = self._search.catalog.descriptors.patch_codes(ids)
         return np.array(
-            [describe_box(Patches.unpack(codes[i]), self._box(i)) for i in ids.tolist()]
+            [describe_boxes(Patches.unpack(codes[i]), self._box(i)[None])[0] for i in ids.tolist()]
         )
 
     def drawn(

@@ -29,6 +29,7 @@ from likecase.store.filters import Selection
 from likecase.store.images import StoredImage
 
 HEAT_SIDE = 48
+LATE_SHARE, MOST_WIDENED = 0.25, 4
 CLEAR_SPOT = 0.5
 """The salience from which a spot is sought as one, even where there are finer patches."""
 SLICES_A_SERIES = 6
@@ -145,25 +146,32 @@ class LocateRanker:
             return SpotFinder(search, self._selection, self._teachers)
         if len(descriptors.detailed_images()) and lesion.detail is not None:
             return DetailFinder(search, self._teachers)
-        return SpotFinder(search, self._selection, self._teachers) if spotted else None
+        if spotted and not self._areas.is_anchored():
+            return SpotFinder(search, self._selection, self._teachers)
+        return None
 
     def _ranked(self, finder: Finder, count: int, among: Selection) -> Ranking:
-        """Look into the likeliest images, and into more for as long as that finds any hit."""
+        """Look into the likeliest images, and into more for as long as that pays."""
         options = self._search.options
         rescaled = options.learned or (
             (self._search.like or self._search.unlike) and not self.is_taught
         )
         limit = -np.inf if options.threshold is None or rescaled else options.threshold
-        wanted = max(finder.shortlist, 2 * count)
+        wanted = first = max(finder.shortlist, 2 * count)
         while True:
             ids, exhausted = self._proposed(finder, wanted, among)
             distances = self._look(finder, ids)
             found = merged([Ranking(ids, distances).take(distances < np.inf)])
             if options.per == "series":
                 found = found.take(ranks_within(self._series_of(found.images)) == 0)
-            enough = len(found.images) >= count and not (distances[len(ids) // 2 :] <= limit).any()
-            if enough or exhausted:
+            late = distances[len(ids) // 2 :]
+            if exhausted:
                 return found
+            if len(found.images) >= count and not (late <= limit).any():
+                # Where the later proposals still give many of the best, more would give more.
+                share = np.count_nonzero(late <= found.distances[count - 1]) / count
+                if share < LATE_SHARE or wanted >= MOST_WIDENED * first:
+                    return found
             wanted *= 2
 
     def _proposed(self, finder: Finder, count: int, among: Selection) -> tuple[Integers, bool]:
@@ -172,10 +180,12 @@ class LocateRanker:
         if (everything if among.only is None else among.allows(among.only).sum()) <= count:
             return self._allowed(among), True
         ids = finder.propose(count, among)
-        if self._search.options.per != "image":
-            ids = ids[
-                ranks_within(self._series_of(ids)) < SLICES_A_SERIES * count / finder.shortlist
-            ]
+        most = SLICES_A_SERIES * count / finder.shortlist
+        if (
+            self._search.options.per != "image"
+            and ranks_within(self._series_of(ids[:count])).max(initial=0) >= most
+        ):
+            ids = ids[ranks_within(self._series_of(ids)) < most]
         return ids[:count], False
 
     def _allowed(self, among: Selection) -> Integers:

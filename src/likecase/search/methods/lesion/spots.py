@@ -7,7 +7,7 @@ import numpy as np
 from likecase.arrays import Floats, Integers
 from likecase.features.image.codes import Patches
 from likecase.features.lesion.novelty import with_anatomy
-from likecase.features.lesion.pooling import describe_box
+from likecase.features.lesion.pooling import describe_boxes
 from likecase.features.lesion.spot_matching import (
     SpotJudge,
     heat_of,
@@ -25,12 +25,15 @@ from likecase.store.images import StoredImage
 
 SPOTS_AN_IMAGE = 30
 """How many spots the index is asked for, for each image that is wanted."""
+IMAGE_WEIGHT = 0.3
 USUAL_IMAGES = 24
 BATCH = 256
+CANDIDATES = 8
+"""How many of an image's spots have their surroundings looked at."""
 
 
 class SpotFinder:
-    shortlist = 80
+    shortlist = 60
 
     def __init__(self, search: Search, selection: Selection, teachers: Integers) -> None:
         self._search, catalog = search, search.catalog
@@ -46,9 +49,8 @@ class SpotFinder:
         self.judge = SpotJudge(
             self._query, liked=liked, unliked=unliked, outlined=outlined, usual=usual
         )
-        self._found: dict[int, tuple[Spots, Floats]] = {}
-        """Each image's spots with their distances, the best first."""
-        self._contexts: dict[int, Floats] = {}
+        self._found: dict[int, tuple[Spots, Floats, Floats]] = {}
+        """Each image's best spots, their distances, and the first one's surroundings."""
         twin = search.probe.twin
         self._persists = (
             float(self._persistence({twin.id: self._query}).get(twin.id, 0)) if twin else 0
@@ -57,10 +59,13 @@ class SpotFinder:
     def propose(self, count: int, among: Selection) -> Integers:
         """Return about so many images, the likeliest first."""
         found = self._places.nearest("spots", self.judge.probes, SPOTS_AN_IMAGE * count, among)
-        images = found.images[
-            np.argsort(self.judge.distances(descriptors_of(found.codes)), kind="stable")
-        ]
-        return images[np.sort(np.unique(images, return_index=True)[1])]
+        distances = self.judge.distances(descriptors_of(found.codes))
+        order = np.argsort(distances, kind="stable")
+        best = order[np.sort(np.unique(found.images[order], return_index=True)[1])][: 6 * count]
+        images, wholes = found.images[best], image_distances(self._search, found.images[best])
+        # The whole image stands in for the spot's surroundings, which take longer to read.
+        guessed = with_anatomy(distances[best] + IMAGE_WEIGHT * wholes, wholes)
+        return images[np.argsort(guessed, kind="stable")]
 
     def look(self, ids: Integers) -> Floats:
         """Return the distance of each image's best spot; inf if it has none."""
@@ -68,55 +73,46 @@ class SpotFinder:
         return np.concatenate([self._look(part) for part in parts])
 
     def vectors_of(self, ids: Integers) -> Floats:
-        return np.array([self._contexts[image] for image in ids.tolist()], np.float32)
+        return np.array([self._found[image][2] for image in ids.tolist()], np.float32)
 
     def drawn(
         self, ids: Integers, shapes: Sequence[tuple[int, int]]
     ) -> Iterator[tuple[Floats, Floats]]:
         """Yield each image's upright box, in fractions, and its heat map of the given shape."""
         for image, shape in zip(ids.tolist(), shapes, strict=True):
-            spots, distances = self._found[image]
+            spots, distances, _ = self._found[image]
             yield spots.boxes[0], heat_of(spots, distances, shape)
 
     def _look(self, ids: Integers) -> Floats:
         search = self._search
-        held = {
-            image: Spots(own.spots)
-            for image, own in self._places.fetch(ids).items()
-            if len(own.spots)
-        }
+        held = {i: Spots(own.spots) for i, own in self._places.fetch(ids).items() if len(own.spots)}
         result = np.full(len(ids), np.inf)
         if not held:
             return result
         scores = self.judge.distances(Spots.joined(list(held.values())).descriptors)
-        for (image, spots), own in zip(
-            held.items(), np.split(scores, np.cumsum([len(s) for s in held.values()])), strict=False
-        ):
-            order = np.argsort(own, kind="stable")[:8]
-            self._found[image] = spots.take(order), own[order]
+        ends = np.cumsum([len(spots) for spots in held.values()])
+        codes = search.catalog.descriptors.patch_codes(list(held))
+        for (image, spots), own in zip(held.items(), np.split(scores, ends), strict=False):
+            chosen = np.argsort(own, kind="stable")[:CANDIDATES]
+            contexts = describe_boxes(Patches.unpack(codes[image]), spots.take(chosen).boxes)
+            own = with_context(own[chosen], contexts, search.probe.region_vector)
+            order = np.argsort(own, kind="stable")
+            self._found[image] = spots.take(chosen[order]), own[order], contexts[order[0]].copy()
         present = np.isin(ids, list(held))
         ids = ids[present]
-        best = {image: self._found[image][0].take(np.array([0])) for image in ids.tolist()}
-        codes = search.catalog.descriptors.patch_codes(ids)
-        contexts = np.array(
-            [describe_box(Patches.unpack(codes[i]), spot.boxes[0]) for i, spot in best.items()]
-        )
-        self._contexts.update(zip(best, contexts.astype(np.float16), strict=True))
-        distances = np.array([self._found[image][1][0] for image in best])
-        persisting = self._persistence(best)
-        distances = with_persistence(
-            distances, np.array([persisting.get(i, self._persists) for i in best]), self._persists
-        )
-        distances = with_context(distances, contexts, search.probe.region_vector)
+        distances = np.array([self._found[image][1][0] for image in ids.tolist()])
+        persisting = self._persistence({image: self._found[image][0] for image in held})
+        found = np.array([persisting.get(image, self._persists) for image in ids.tolist()])
+        distances = with_persistence(distances, found, self._persists)
         result[present] = with_anatomy(distances, image_distances(search, ids))
         return result
 
     def _persistence(self, spots: dict[int, Spots]) -> dict[int, float]:
-        """Return how far one spot of each image goes on into other slices, where it has any."""
+        """Return how far the first spot of each image goes on into other slices, where it has any."""
         images = self._search.catalog.images
         wanted = {}
-        for image in images.existing(list(spots)):
-            if image.spacing and image.position is not None:
+        for image in images.with_position(list(spots)):
+            if image.spacing:
                 sides = _upright_sides(image)
                 width = float((spots[image.id].sizes[0] * sides).mean())
                 wanted[image.id] = sides, images.slices_beyond(image, width)
