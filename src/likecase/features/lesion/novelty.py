@@ -1,4 +1,7 @@
-"""Tell when a hit is only the best of a bad lot, and when a query is unlike all that is known."""
+"""Tell when a hit is only the best of a bad lot, and when a query is unlike all that is known.
+
+The fixed distances are the default encoder's.
+"""
 
 import numpy as np
 
@@ -7,15 +10,15 @@ from likecase.arrays import Booleans, Floats
 SAME_ANATOMY = 0.2
 """The distance between whole images up to which they count as pictures of the same thing."""
 IMAGE_WEIGHT = 2
-WEAK = 0.9
-"""The novelty from which a hit is no match."""
-MISSED = 0.45
-PERCENTILE, MARGIN = 99, 1.1
+WEAK_IMAGE, WEAK_LESION, WEAK_NOVELTY = 0.25, 0.55, 0.95
+"""The distances from which a hit is no match."""
+FEWEST = 20
 
 
 def with_anatomy(distances: Floats, image_distances: Floats) -> Floats:
     """Set farther off the lesions in another kind of image. Among images of a kind, none gains."""
-    return np.asarray(distances * (1 + 2 * np.maximum(image_distances - SAME_ANATOMY, 0)))
+    excess = np.maximum(image_distances - SAME_ANATOMY, 0)
+    return np.asarray(distances * (1 + IMAGE_WEIGHT * excess))
 
 
 def novelty(distances: Floats, image_distances: Floats) -> Floats:
@@ -26,16 +29,14 @@ def novelty(distances: Floats, image_distances: Floats) -> Floats:
     return np.asarray(distances + IMAGE_WEIGHT * image_distances)
 
 
-def is_weak(distances: Floats, image_distances: Floats, *, located: bool = False) -> Booleans:
-    """Tell which hits are too unlike the query to be read as matches, with the default encoder."""
-    return np.asarray(
-        (novelty(distances, image_distances) > WEAK) | (located & (distances > MISSED))
-    )
+def is_weak(distances: Floats, image_distances: Floats) -> Booleans:
+    """Tell which lesions are too unlike the query's to be read as matches."""
+    return (distances > WEAK_LESION) | (novelty(distances, image_distances) > WEAK_NOVELTY)
 
 
-def novelty_limit(own: Floats) -> float:
-    """Return the novelty beyond which a query is unlike a collection.
+def reach(nearest: Floats, *, margin: float, most: float) -> float:
+    """Return the distance beyond which a query is unlike a collection, and at most `most`.
 
-    `own` holds, for some of its lesions, the least novelty against another patient's.
+    `nearest` holds, for some of its members, the distance to another patient's.
     """
-    return MARGIN * float(np.percentile(own, PERCENTILE))
+    return min(margin * float(np.percentile(nearest, 99)), most) if len(nearest) >= FEWEST else most

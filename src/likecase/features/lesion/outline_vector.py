@@ -45,3 +45,9 @@ def joined_vector(context: Floats, close: Floats, *, patches: float, mm: float) 
     parts = context, close[: 2 * len(close) // 3], np.exp(-np.square(away / SIZE_STEP) / 2)
     weighted = [np.sqrt(share) * unit(part) for share, part in zip(shares, parts, strict=True)]
     return np.concatenate(weighted, dtype=np.float32)
+
+
+def split_vectors(vectors: Floats) -> tuple[Floats, Floats]:
+    """Return the context of each `outline_vector`, and its close-up with its size, at length 1."""
+    context, close = np.split(vectors, [(vectors.shape[1] - len(LOG_SIZES)) // 5 * 3], axis=1)
+    return unit(context), unit(close)

@@ -30,7 +30,9 @@ def describe_boxes(patches: Patches, boxes: Floats) -> Floats:
         span = reached[:, 1:] - reached[:, :-1] + 1e-6
         spans.append(span / span.max(axis=1, keepdims=True))
     wider = [cv2.dilate(span, NEIGHBOURS[:1]) for span in spans]
-    return _pooled(patches, *(down[:, :, None] * across[:, None] for across, down in (spans, wider)))
+    return _pooled(
+        patches, *(down[:, :, None] * across[:, None] for across, down in (spans, wider))
+    )
 
 
 def _pooled(patches: Patches, covers: Floats, wider: Floats) -> Floats:

@@ -6,11 +6,12 @@ import numpy as np
 
 from likecase.arrays import Floats, Integers, contains, ranks_within, unit
 from likecase.features.classifier import Parts
+from likecase.features.lesion.outline_vector import split_vectors
 from likecase.store.catalog import Catalog
 from likecase.store.terms import Labels
 
-ExampleKind = Literal["image", "region"]
-KINDS: tuple[ExampleKind, ...] = ("image", "region")
+ExampleKind = Literal["image", "region", "close_up"]
+"""The last is a region that has been seen close up."""
 
 
 class Examples(NamedTuple):
@@ -30,10 +31,10 @@ def sample(catalog: Catalog, kind: ExampleKind, labels: Labels, *, most: int) ->
     A region takes the label of its image.
     """
     ids = images = labels.images
-    if kind == "region":
-        ids, images = catalog.descriptors.outlines()[:2]
-        labelled = contains(labels.images, images)
-        ids, images = ids[labelled], images[labelled]
+    if kind != "image":
+        outlines = catalog.descriptors.outlines()
+        kept = contains(labels.images, outlines.images) & (outlines.seen | (kind == "region"))
+        ids, images = outlines.ids[kept], outlines.images[kept]
     shuffled = np.random.default_rng(0).permutation(len(ids))
     classes = labels.of(images)
     shuffled = shuffled[np.argsort(ranks_within(classes[shuffled]), kind="stable")[: 8 * most]]
@@ -44,13 +45,31 @@ def sample(catalog: Catalog, kind: ExampleKind, labels: Labels, *, most: int) ->
 
 
 def vectors_of(catalog: Catalog, kind: ExampleKind, ids: Integers) -> Floats:
-    return (catalog.image_vectors if kind == "image" else catalog.region_vectors).fetch(ids)
+    held = catalog.descriptors
+    sets = {"image": held.image_vectors, "region": held.region_vectors, "close_up": held.close_ups}
+    return sets[kind].fetch(ids)
+
+
+def sees_close_up(catalog: Catalog, labels: Labels) -> bool:
+    """Tell whether close-ups can stand for the labelled lesions, since nearly all have one."""
+    outlines = catalog.descriptors.outlines()
+    labelled = contains(labels.images, outlines.images)
+    seen, every = (
+        len(np.unique(outlines.lesions[k])) for k in (labelled & outlines.seen, labelled)
+    )
+    return seen > 0.8 * every
 
 
 def as_parts(kind: ExampleKind, vectors: Floats, image_vectors: Floats) -> Parts:
-    """A region is seen in three ways: by its inside, by its ring, and by its whole image."""
+    """A region is seen in three ways: by its inside, by its ring, and by its whole image.
+
+    Its close-up, with its size, is a fourth.
+    """
     if kind == "image":
         return [image_vectors]
+    if kind == "close_up":
+        context, close = split_vectors(vectors)
+        return [*as_parts("region", context, image_vectors), close]
     inside, ring, whole = np.split(vectors, 3, axis=1)
     return [inside, ring, np.hstack([unit(whole), image_vectors])]
 

@@ -13,11 +13,11 @@ from likecase.arrays import Floats, Integers
 from likecase.errors import QueryError
 from likecase.features.classifier import Classifier, Settings, calibrated, softmax
 from likecase.search.learning.examples import (
-    KINDS,
     ExampleKind,
     Examples,
     parts_of,
     sample,
+    sees_close_up,
     vectors_of,
 )
 from likecase.search.learning.metric import VISUAL_WEIGHT, Block, Ensemble, LearnedMetric, one_hot
@@ -137,13 +137,21 @@ def _fit(catalog: Catalog, name: str, only: Integers | None) -> LearnedMetric:
         raise QueryError(
             f"learning needs from 2 to {MOST_CLASSES:,} classes, but {name} has {len(present):,}"
         )
-    models, gains = {}, {}
-    for kind in KINDS:
+    models: dict[ExampleKind, Ensemble] = {}
+    gains: dict[str, dict[str, Any]] = {}
+    kinds: list[ExampleKind] = ["image", "region"]
+    if sees_close_up(catalog, labels):
+        kinds.insert(1, "close_up")
+    for kind in kinds:
         examples = sample(catalog, kind, labels, most=BLOCK * MOST_BLOCKS)
         examples = examples._replace(classes=np.searchsorted(present, examples.classes))
-        if len(np.unique(examples.classes)) > 1:
-            models[kind], gain = _fit_model(catalog, kind, examples, len(present))
-            gains[kind] = asdict(gain)
+        if len(np.unique(examples.classes)) < 2:
+            continue
+        # Beside close-ups, regions in context serve only where there is none.
+        closer = models.get("close_up")
+        choices = [closer.blocks[0].classifier.settings] if closer else CHOICES
+        models[kind], gain = _fit_model(catalog, kind, examples, len(present), choices)
+        gains.setdefault("image" if kind == "image" else "region", asdict(gain))
     report = {"images": len(labels.images), "labels": labels.fingerprint, "gains": gains}
     return LearnedMetric(
         labels.keys[present], models, None if only is None else labels.images, report
@@ -151,7 +159,11 @@ def _fit(catalog: Catalog, name: str, only: Integers | None) -> LearnedMetric:
 
 
 def _fit_model(
-    catalog: Catalog, kind: ExampleKind, examples: Examples, classes: int
+    catalog: Catalog,
+    kind: ExampleKind,
+    examples: Examples,
+    classes: int,
+    choices: Sequence[Settings] = CHOICES,
 ) -> tuple[Ensemble, Gain]:
     """Choose the settings on the first block, and fit the others with them."""
     count = ceil(len(examples.ids) / BLOCK)
@@ -170,7 +182,7 @@ def _fit_model(
         gain, loss = calibrated(scores, first.classes)
         return loss, gain, scores, fitted
 
-    _, gain, scores, best = min(map(trial, CHOICES), key=lambda outcome: outcome[0])
+    _, gain, scores, best = min(map(trial, choices), key=lambda outcome: outcome[0])
     vectors = vectors_of(catalog, kind, first.ids)
     before, after = _checked(vectors, softmax(scores, gain), first)
     blocks = [best, *(block(own, best.classifier.settings) for own in others)]

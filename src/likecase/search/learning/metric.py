@@ -7,14 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from likecase.arrays import Floats, Integers, contains
+from likecase.arrays import Booleans, Floats, Integers, contains
 from likecase.features.classifier import Classifier, Parts, Settings, softmax
+from likecase.features.image.encoder import DEFAULT
+from likecase.features.lesion.novelty import reach
 from likecase.search.learning.examples import ExampleKind, parts_of
 from likecase.store.catalog import Catalog
 from likecase.store.terms import Labels
 
 VISUAL_WEIGHT = 0.02
 """Enough to order the images of one class by their looks, and too little to mix classes."""
+DOMAIN_TRIALS, DOMAIN_MARGIN = 300, 1.4
+FARTHEST = 0.35
+"""With the default encoder: beyond this, images of different parts of the body are as near."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +49,25 @@ class Ensemble:
         return softmax(np.mean(scores, axis=0), self.gain)
 
 
+class Domain:
+    """The images that a metric learned from. It knows nothing of those that are unlike them all."""
+
+    def __init__(self, catalog: Catalog, images: Integers) -> None:
+        self._images, self._vectors = images, catalog.image_vectors.fetch(images)
+        patients = catalog.patients.kin_groups(images)
+        tried = np.random.default_rng(0).permutation(len(images))[:DOMAIN_TRIALS]
+        others = patients[tried, None] != patients
+        alike = (self._vectors[tried] @ self._vectors.T).max(axis=1, where=others, initial=-np.inf)
+        most = FARTHEST if catalog.descriptors.name == DEFAULT else np.inf
+        self._reach = reach(1 - alike[others.any(axis=1)], margin=DOMAIN_MARGIN, most=most)
+
+    def holds(self, vectors: Floats, *, without: Integers) -> Booleans:
+        """Tell which whole images are like one that was learned from, `without` aside."""
+        kept = ~contains(without, self._images)
+        alike = (vectors @ self._vectors.T).max(axis=1, where=kept, initial=-1)
+        return np.asarray(1 - alike <= self._reach)
+
+
 @dataclass(eq=False)
 class LearnedMetric:
     keys: Integers
@@ -52,6 +76,14 @@ class LearnedMetric:
     only: Integers | None
     """The images whose labels it may use, if it was not given them all."""
     report: dict[str, Any]
+
+    _domain: "Domain | None" = None
+
+    def domain(self, catalog: Catalog) -> "Domain":
+        if self._domain is None:
+            blocks = self.models.get("image", next(iter(self.models.values()))).blocks
+            self._domain = Domain(catalog, np.unique(np.concatenate([b.images for b in blocks])))
+        return self._domain
 
     def labels(self, catalog: Catalog, name: str) -> Labels:
         labels = catalog.terms.labels(name)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from likecase.arrays import Floats
+from likecase.features.lesion.novelty import WEAK_IMAGE
 from likecase.search.probe import Probe
 from likecase.search.ranking import Candidate, Ranking, Search
 from likecase.store.filters import Selection
@@ -40,7 +41,16 @@ class ImageRanker:
         return example.vector
 
     def explain(self, found: Sequence[tuple[StoredImage, Candidate]]) -> list[dict[str, Any]]:
-        return [{} for _ in found]
+        search, exact = self._search, {copy.id for copy in self._search.probe.copies}
+        if not search.probe.context.encoder.is_default:
+            return [{} for _ in found]
+        distances = [candidate.distance for _, candidate in found]
+        if search.like or search.unlike or search.options.learned:  # Those are on another scale.
+            examples = np.array([each.vector for each in (search.probe, *search.like)])
+            vectors = search.catalog.image_vectors.fetch([image.id for image, _ in found])
+            distances = [1 - float((examples @ vector).max()) for vector in vectors]
+        pairs = zip(found, distances, strict=True)
+        return [{"weak": far > WEAK_IMAGE and image.id not in exact} for (image, _), far in pairs]
 
 
 def ranker(search: Search) -> ImageRanker:

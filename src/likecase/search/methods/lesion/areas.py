@@ -52,7 +52,9 @@ class AreaFinder:
     def is_anchored(self) -> bool:
         """Tell whether the images most like the query's have its like in the same place."""
         search = self._search
-        ids = search.catalog.image_vectors.nearest(search.probe.vector, 2 * USUAL_IMAGES, self._selection).ids
+        ids = search.catalog.image_vectors.nearest(
+            search.probe.vector, 2 * USUAL_IMAGES, self._selection
+        ).ids
         return len(ids) >= USUAL_IMAGES and self._locator.is_anchored(self._patches(ids))
 
     def propose(self, count: int, among: Selection) -> Integers:

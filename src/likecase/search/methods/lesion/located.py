@@ -107,7 +107,7 @@ class LocateRanker:
         for finder, own in self._by_finder(ids):
             drawn.update(zip(own, finder.drawn(ids[own], [shapes[i] for i in own]), strict=True))
         distances = np.array([self._distances.get(image, 0) for image in ids.tolist()])
-        weak = is_weak(distances, image_distances(search, ids), located=True)
+        weak = is_weak(distances, image_distances(search, ids))
         weak &= search.probe.context.encoder.is_default
         explained = []
         for index, image in enumerate(images):
