@@ -1,5 +1,6 @@
 """Where a pixel grid lies in the patient, and how it turns to the radiological convention."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import permutations
 
@@ -10,6 +11,8 @@ from likecase.arrays import Affine, Booleans, Pixels
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 PLANES = ("sagittal", "coronal", "axial")
 """Indexed by the patient axis that the plane cuts across."""
+PROJECTION_DEPTH = 1e4
+"""In mm. A radiograph sums through the whole patient, so its affine is that of one thick slice."""
 
 
 def patient_axes(affine: Affine) -> tuple[int, ...]:
@@ -29,6 +32,33 @@ def voxel_sizes(affine: Affine) -> Affine:
 def is_usable(affine: Affine) -> bool:
     """Tell whether an affine spans three dimensions; anonymisers often zero it."""
     return bool(np.isfinite(affine).all() and abs(np.linalg.det(affine[:3, :3])) > 1e-18)
+
+
+def projection_affine(across: Affine, down: Affine, *, breast: int = 0) -> Affine:
+    """Return the affine of an image that has directions in the patient, but no position.
+
+    Its origin tells only which breast it shows: x is 1 for the right, -1 for the left, else 0.
+    """
+    normal = np.cross(across, down)
+    depth = PROJECTION_DEPTH * normal / np.linalg.norm(normal)
+    return np.vstack([np.c_[across, down, depth, [breast, 0, 0]], [0, 0, 0, 1]])
+
+
+def is_projection(affine: Affine) -> bool:
+    return bool(np.abs(affine[:3, 2]).max() > PROJECTION_DEPTH / 2)
+
+
+def position_affine(affine: Affine | None) -> Affine | None:
+    """Return an affine only if it says where in the patient the pixels are."""
+    return None if affine is None or is_projection(affine) else affine
+
+
+def evenly_spaced(positions: Sequence[float]) -> bool:
+    """Tell whether three or more positions are distinct and evenly spaced, as one scan's are."""
+    gaps = np.diff(np.sort(positions))
+    if len(gaps) < 2 or not gaps.min() > 0.01:
+        return False
+    return bool(np.isclose(gaps, np.median(gaps), rtol=0.02, atol=0.02).mean() >= 0.75)
 
 
 def shifted(affine: Affine, slices: int) -> Affine:
@@ -95,11 +125,19 @@ class Turn:
         """Return the turn that shows a slice as radiologists read it.
 
         Columns then run to the patient's left (sagittal: to the back), and rows to the
-        feet (axial: to the back).
+        feet (axial: to the back). A mammogram is hung with the chest wall toward the other breast.
         """
         if affine is None:
             return cls()
         axes = patient_axes(affine)
+        if is_projection(affine) and (breast := affine[0, 3]) and 1 in axes[:2]:
+            across, down = axes.index(1), 1 - axes.index(1)
+            lateral_side = breast if axes[down] == 0 else 1
+            return cls(
+                transpose=across == 1,
+                flip_rows=bool(affine[axes[down], down] * lateral_side > 0),
+                flip_columns=bool(affine[1, across] * breast > 0),
+            )
         across, down = (0, 1) if axes[0] < axes[1] else (1, 0)
         return cls(
             transpose=across == 1,

@@ -55,6 +55,17 @@ class Header:
     """Whether low values are meant to look bright."""
     padding: tuple[float, float] | None = None
     """The closed range of modality values that mean "nothing was measured here"."""
+    hounsfield_offset: float = 0.0
+    """What was added to the HU, so that they could be stored without a sign."""
+    aspect: float = 1.0
+    """A pixel's height over its width, where there is no `spacing`."""
+    apertures: tuple[Floats, ...] = ()
+    """Polygons of (x, y), each (points, 2). The scan is what lies inside all of them."""
+    stack: str | None = None
+    """An opaque key that the slices of one scan share, even if each has UIDs of its own."""
+    study_uid: str | None = None
+    series_uid: str | None = None
+    """Opaque keys of these two UIDs alone, by which a table refers to the image."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,8 +4,9 @@ import cv2
 import numpy as np
 
 from likecase.arrays import Booleans, Bytes, Floats, Pixels, bands
+from likecase.features.borders import even_borders, outside_apertures
 from likecase.geometry import Turn
-from likecase.hounsfield import looks_like_hounsfield
+from likecase.hounsfield import hounsfield_offset
 from likecase.records import Header, Image
 
 LONGEST_SIDE = 512
@@ -23,16 +24,25 @@ def show(image: Image, *, longest: int = LONGEST_SIDE) -> Bytes:
     """
     header = image.header
     turn = Turn.upright(header.affine)
-    pixels = without_false_colour(turn.apply(image.pixels))
-    if pixels.ndim == 3:
-        levels = pixels if pixels.dtype == np.uint8 else _curve(pixels, *_window(pixels, None))
-    else:
-        levels = _grey_levels(pixels, header)
-    height, width = np.multiply(image.pixels.shape[:2], header.spacing or 1.0)
+    height, width = np.multiply(image.pixels.shape[:2], header.spacing or (header.aspect, 1.0))
     if turn.transpose:
         height, width = width, height
-    side = min(max(pixels.shape[:2]), longest)
-    return resized(levels, *fitted(height, width, side))
+    size = fitted(height, width, min(max(image.pixels.shape[:2]), longest))
+    return resized(scan_levels(image), *size)
+
+
+def scan_levels(image: Image) -> Bytes:
+    """Return the upright pixels 8 bits deep, with all that surrounds the scan in black."""
+    turn = Turn.upright(image.affine)
+    pixels = without_false_colour(turn.apply(image.pixels))
+    outside = outside_apertures(image)
+    outside = None if outside is None else turn.apply(outside)
+    levels = _levels(pixels, image.header, outside)
+    if image.header.hounsfield or image.header.suv_factor:
+        return levels
+    if (border := even_borders(levels)) is None:
+        return levels
+    return _levels(pixels, image.header, border if outside is None else border | outside)
 
 
 def extent(image: Image) -> float:
@@ -47,8 +57,15 @@ def extent(image: Image) -> float:
 
 def is_hounsfield(image: Image) -> bool:
     """Tell whether an image is grey CT, by its header or else by its values."""
-    pixels, stated = without_false_colour(image.pixels), image.header.hounsfield
-    return pixels.ndim == 2 and (looks_like_hounsfield(pixels) if stated is None else stated)
+    return hounsfield_zero(image) is not None
+
+
+def hounsfield_zero(image: Image) -> float | None:
+    """Return the value that stands for 0 HU, which is mostly 0; None unless it is grey CT."""
+    header = image.header
+    if header.hounsfield is False or (pixels := without_false_colour(image.pixels)).ndim == 3:
+        return None
+    return header.hounsfield_offset if header.hounsfield else hounsfield_offset(pixels)
 
 
 def fitted(height: float, width: float, side: int) -> tuple[int, int]:
@@ -70,13 +87,21 @@ def without_false_colour(pixels: Pixels) -> Pixels:
     return pixels
 
 
-def _grey_levels(pixels: Pixels, header: Header) -> Bytes:
-    unmeasured: Booleans | None = None if pixels.dtype.kind != "f" else ~np.isfinite(pixels)
+def _levels(pixels: Pixels, header: Header, outside: Booleans | None) -> Bytes:
+    if pixels.ndim == 2:
+        return _grey_levels(pixels, header, outside)
+    levels = pixels if pixels.dtype == np.uint8 else _curve(pixels, *_window(pixels, outside))
+    return levels if outside is None else levels * ~outside[..., np.newaxis]
+
+
+def _grey_levels(pixels: Pixels, header: Header, unmeasured: Booleans | None) -> Bytes:
+    if pixels.dtype.kind == "f":
+        unmeasured = ~np.isfinite(pixels) | (False if unmeasured is None else unmeasured)
     if header.padding is not None:
         padded = (pixels >= header.padding[0]) & (pixels <= header.padding[1])
         unmeasured = padded if unmeasured is None else unmeasured | padded
-    if is_hounsfield(Image(pixels, header=header)):
-        levels = _curve(pixels, *HOUNSFIELD)
+    if (offset := hounsfield_zero(Image(pixels, header=header))) is not None:
+        levels = _curve(pixels, np.add(HOUNSFIELD[0], offset), HOUNSFIELD[1])
     elif header.suv_factor:
         levels = _curve(pixels, np.divide(SUV[0], header.suv_factor), SUV[1])
     else:

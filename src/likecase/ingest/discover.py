@@ -13,7 +13,7 @@ from likecase.io.remote import is_pacs, server_for, stamp_anywhere
 from likecase.io.remote.listed import Listed, Narrowing
 from likecase.io.remote.retrying import UnreachableError
 from likecase.io.table import is_table, read_table
-from likecase.io.walk import located, walk
+from likecase.io.walk import files_of, located
 from likecase.locations import server_of, stamp_of
 from likecase.records import Location, TableRow
 from likecase.store.catalog import Catalog
@@ -112,15 +112,13 @@ def _files(
     found: Iterable[Listed | ReadError]
     if isinstance(source, str):
         found = server_for(source).listing(source, narrowing)
-    elif os.path.isdir(source):
-        files = walk(source, seen=folders)
-        found = (f if isinstance(f, ReadError) else Listed(f, *stamp_of(f)) for f in files)
     else:
-        found = [Listed(source, *stamp_of(source))]
+        files = files_of(source, seen=folders)
+        found = (f if isinstance(f, ReadError) else Listed(f, *stamp_of(f)) for f in files)
     file = None
     for file in found:
         yield file
-    if file is None and (isinstance(source, str) or not any(walk(source))):
+    if file is None and (isinstance(source, str) or not any(files_of(source))):
         asked = "" if narrowing == Narrowing() else " of that modality and date"
         yield NotAnImageError(source, f"holds no files{asked}")
 

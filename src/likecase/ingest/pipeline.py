@@ -104,6 +104,7 @@ class Pipeline:
         kept = settle_displaced(catalog, report, since=since, folders=folders)
         # What was displaced earlier is reported again only by a run that lists its file.
         report.failed += [unclear_owner(image) for image in kept if image.path not in troubled]
+        catalog.join_lone_slices()
         tables.apply(now=True)
         for file in committer.contours:
             import_contours(

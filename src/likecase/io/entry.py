@@ -1,4 +1,4 @@
-"""A file on disk, on a server or in a zip, gzipped or not, as the format readers see it."""
+"""A file on disk, on a server or in a zip or tar, gzipped or not, as the format readers see it."""
 
 import gzip
 import hashlib
@@ -18,6 +18,7 @@ from likecase.arrays import Pixels
 from likecase.errors import LikecaseError, NotAnImageError, ReadError, UnavailableError
 from likecase.io import limits, mapping, remote
 from likecase.io.mapping import CHUNK, Content
+from likecase.io.tar import TarMembers
 from likecase.locations import inside, parent_of
 from likecase.records import Header, Location
 
@@ -40,7 +41,7 @@ class Frame:
 class Entry:
     path: Location
     """The file on disk or on a server."""
-    container: ZipFile | None = None
+    container: ZipFile | TarMembers | None = None
     name: str = ""
     """The name inside `container`."""
     prefix: str = ""
@@ -131,7 +132,7 @@ class Entry:
         `declared` is the size that the file's header gives, where it gives one.
         """
         with self.open(gunzip=gunzip) as stream:
-            if isinstance(stream, BufferedReader):
+            if isinstance(stream, BufferedReader) and self.container is None:
                 if (size := self.size_on_disk()) > mapping.LARGE:
                     limits.check_bytes(size)
                     return mapping.mapped(stream)

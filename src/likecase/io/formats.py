@@ -11,6 +11,9 @@ from likecase.io.entry import Entry, Frame
 SIGNATURES = [
     ("dicom", rb".{128}DICM"),
     ("zip", rb"PK\x03\x04"),
+    ("tar", rb".{257}ustar[\0 ]|BZh[1-9]1AY&SY|\xfd7zXZ\0"),
+    ("npy", rb"\x93NUMPY"),
+    ("mgh", rb"\0\0\0\x01(\0\0..){4}\0\0\0[\0\x01\x03\x04\x0a]"),
     ("picture", rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|BM.{4}\0{4}|RIFF.{4}WEBP|\0\0\0\x0cjP  "),
     ("tiff", rb"II[*+]\0|MM\0[*+]"),
     ("nifti", rb"[\x5c]\x01\0\0|\0\0\x01[\x5c]|(\x1c\x02\0\0|\0\0\x02\x1c)n[+i]2"),
@@ -20,8 +23,17 @@ SIGNATURES = [
     ("dicom", rb"([\x02\x08]\0[\0-\x20]\0|\0\x08\0[\0-\x20])([A-Z]{2}|.\0\0\0)|DICM\x02\0"),
 ]
 IMAGE_NAME = re.compile(
-    r"(?!\._).*\.(dcm|dicom|ima|nii|nrrd|nhdr|mha|mhd|png|jpe?g|tiff?|zip)(\.gz)?", re.I | re.S
+    r"(?!\._).*\.(dcm|dicom|ima|nii|nrrd|nhdr|mha|mhd|png|jpe?g|tiff?|zip|tar|tgz|mg[hz]|np[yz])(\.gz)?",
+    re.I | re.S,
 )
+CONTAINERS = ("zip", "tar")
+VOLUMES = ("nifti", "nrrd", "metaimage", "mgh", "npy")
+UNREAD = {
+    "a 7-Zip file": rb"7z\xbc\xaf",
+    "a RAR file": rb"Rar!\x1a",
+    "a Zstandard file": rb"\x28\xb5\x2f\xfd",
+}
+RAW_DATA = "raw data, read through its header file"
 DATA_NAME = re.compile(r".*\.(img|z?raw)(\.gz)?", re.IGNORECASE)
 
 
@@ -36,12 +48,15 @@ def recognise(entry: Entry) -> str:
         content = "content is no known image format" if head else "file is empty"
         raise ReadError(entry.location, f"named like an image, but the {content}")
     if DATA_NAME.fullmatch(entry.filename):
-        raise NotAnImageError(entry.location, "raw data, read through its header file")
+        raise NotAnImageError(entry.location, RAW_DATA)
+    for name, signature in UNREAD.items():
+        if re.match(signature, head):
+            raise NotAnImageError(entry.location, f"{name}, which is not read; unpack it")
     raise NotAnImageError(entry.location, "not an image")
 
 
 def open_frames(entry: Entry, format_name: str) -> list[Frame]:
-    """Parse one file, other than a zip, into its frames."""
+    """Parse one file, other than a container, into its frames."""
     reader = import_module(f"likecase.io.{format_name}")
     with entry.guard():
         frames: list[Frame] = reader.frames(entry)

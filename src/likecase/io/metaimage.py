@@ -10,16 +10,22 @@ from likecase.geometry import LPS_TO_RAS
 from likecase.io.entry import Entry, Frame
 from likecase.io.inflate import inflate
 from likecase.io.limits import check_volume
-from likecase.io.volume import affine_from, slice_volume
+from likecase.io.volume import Volume, affine_from, slice_volume, stated_sizes
 
 TYPES = {
     "CHAR": "i1", "SHORT": "i2", "INT": "i4", "LONG": "i4", "LONG_LONG": "i8",
     "UCHAR": "u1", "USHORT": "u2", "UINT": "u4", "ULONG": "u4", "ULONG_LONG": "u8",
     "FLOAT": "f4", "DOUBLE": "f8",
 }  # fmt: skip
+DIRECTIONS = ("TransformMatrix", "Orientation", "Rotation")
+ORIGIN = ("Offset", "Position", "Origin")
 
 
 def frames(entry: Entry) -> list[Frame]:
+    return slice_volume(entry, volume(entry))
+
+
+def volume(entry: Entry) -> Volume:
     content = entry.view()
     last = re.search(rb"ElementDataFile *=[^\n]*\n?", content[:65536])
     if last is None:
@@ -59,10 +65,12 @@ def frames(entry: Entry) -> list[Frame]:
     voxels = np.moveaxis(np.ndarray((channels, *shape), dtype, data, order="F"), 0, -1)
 
     axes = len(shape)
-    directions = numbers("TransformMatrix", "Orientation", "Rotation", default=np.eye(axes))
+    directions = numbers(*DIRECTIONS, default=np.eye(axes))
     spacings = numbers("ElementSpacing", "ElementSize", default=np.ones(axes))
-    origin = numbers("Offset", "Position", "Origin", default=np.zeros(axes))
+    origin = numbers(*ORIGIN, default=np.zeros(axes))
     affine = LPS_TO_RAS @ affine_from((directions * spacings[:, None])[:3, :3], origin[:3])
     if axes == 2:
         voxels = voxels[:, :, np.newaxis]
-    return slice_volume(entry, voxels, affine, colour=channels in (3, 4) and dtype == np.uint8)
+    placed = affine if axes > 2 and tags.keys() & {*DIRECTIONS, *ORIGIN} else None
+    colour = channels in (3, 4) and dtype == np.uint8
+    return Volume(voxels, placed, stated_sizes(spacings), colour)

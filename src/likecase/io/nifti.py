@@ -13,14 +13,18 @@ from likecase import geometry
 from likecase.errors import NotAnImageError
 from likecase.io.entry import Entry, Frame
 from likecase.io.limits import check_bytes, check_volume
-from likecase.io.volume import slice_volume
+from likecase.io.volume import MILLIMETRES, Volume, slice_volume, stated_sizes
 
 CIFTI_INTENTS = range(3000, 3100)
-MILLIMETRES = {1: 1000.0, 3: 0.001}
-"""By the spatial code of xyzt_units: metres and microns."""
+UNITS = {1: MILLIMETRES["m"], 3: MILLIMETRES["um"]}
+"""By the spatial code of xyzt_units."""
 
 
 def frames(entry: Entry) -> list[Frame]:
+    return slice_volume(entry, volume(entry))
+
+
+def volume(entry: Entry) -> Volume:
     with entry.open() as stream:
         head = stream.read(540)
     header = _header(head)
@@ -46,15 +50,16 @@ def frames(entry: Entry) -> list[Frame]:
     # nifti1.h reads a qfac of 0 as 1. nibabel refuses it, and voxel sizes with a sign.
     pixdim = header["pixdim"]
     pixdim[:4] = -1 if pixdim[0] < 0 else 1, *np.abs(pixdim[1:4])
-    affine = header.get_best_affine()
-    if not geometry.is_usable(affine):
-        affine = np.diag([-1.0, 1.0, 1.0, 1.0])
-    if is_nifti:
-        affine[:3] *= MILLIMETRES.get(int(header["xyzt_units"]) & 7, 1.0)
+    unit = UNITS.get(int(header["xyzt_units"]) & 7, 1.0) if is_nifti else 1.0
+    affine = header.get_best_affine() * [[unit], [unit], [unit], [1]]
+    # With neither form, nifti1.h attaches no orientation to the axes. Analyze has a fixed one.
+    oriented = not is_nifti or header["sform_code"] or header["qform_code"]
+    placed = affine if oriented and geometry.is_usable(affine) else None
+    sizes = stated_sizes(pixdim[1:4] * unit)
     if dtype.names:
-        return slice_volume(entry, structured_to_unstructured(voxels), affine, colour=True)
+        return Volume(structured_to_unstructured(voxels), placed, sizes, colour=True)
     slope, intercept = header.get_slope_inter()
-    return slice_volume(entry, voxels, affine, slope=slope or 1.0, intercept=intercept or 0.0)
+    return Volume(voxels, placed, sizes, slope=slope or 1.0, intercept=intercept or 0.0)
 
 
 def _header(head: bytes) -> Any:

@@ -13,7 +13,7 @@ from likecase.geometry import LPS_TO_RAS
 from likecase.io.entry import SURPLUS, Entry, Frame
 from likecase.io.inflate import inflate
 from likecase.io.limits import check_volume
-from likecase.io.volume import affine_from, slice_volume
+from likecase.io.volume import MILLIMETRES, Volume, affine_from, slice_volume, stated_sizes
 
 COMPRESSED = {"gzip", "gz", "bzip2", "bz2"}
 BINARY = {"raw", *COMPRESSED}
@@ -21,8 +21,13 @@ SPATIAL_KINDS = {"domain", "space", "???", "none"}
 
 
 def frames(entry: Entry) -> list[Frame]:
+    return slice_volume(entry, volume(entry))
+
+
+def volume(entry: Entry) -> Volume:
     with entry.open() as stream:
-        header = nrrd.read_header(stream)
+        # Given bytes, pynrrd would drop the letters of a segment's name that are not ASCII.
+        header = nrrd.read_header(line.decode(errors="replace") for line in stream)
         start = stream.tell()
     voxels = _voxels(entry, header, start)
     kinds = [kind.lower() for kind in header.get("kinds", ["domain"] * voxels.ndim)]
@@ -46,8 +51,28 @@ def frames(entry: Entry) -> list[Frame]:
     voxels = voxels.transpose(*spatial, *others)
     if len(spatial) == 2:
         voxels = voxels[:, :, np.newaxis]
-    affine = affine_from(steps, np.asarray(header.get("space origin", np.zeros(3)))[:3])
-    return slice_volume(entry, voxels, _to_ras(header.get("space", "")) @ affine, colour=colour)
+    units = header.get("space units") or [header.get("units", [""] * 9)[spatial[0]]]
+    unit = MILLIMETRES.get(units[0].strip('"').lower(), 1.0)
+    origin = np.asarray(header.get("space origin", np.zeros(3)))[:3]
+    to_ras = _to_ras(header.get("space", "")) if "space directions" in header else None
+    return Volume(
+        voxels,
+        None if to_ras is None else to_ras @ affine_from(steps * unit, origin * unit),
+        stated_sizes(np.linalg.norm(steps, axis=1) * unit),
+        colour,
+        layered=any(kinds[axis] == "list" for axis in others),
+        names=_segment_names(header),
+    )
+
+
+def _segment_names(header: dict[str, Any]) -> dict[tuple[int, int], str]:
+    """Read 3D Slicer's fields. Before version 4.11, each segment was a layer of its own."""
+    names = {}
+    for key, name in header.items():
+        if segment := re.fullmatch(r"(Segment([0-9]+))_Name", key):
+            layer = int(header.get(f"{segment[1]}_Layer", segment[2]))
+            names[layer, int(header.get(f"{segment[1]}_LabelValue", 1))] = name
+    return names
 
 
 def _voxels(entry: Entry, header: dict[str, Any], start: int) -> Pixels:
@@ -84,10 +109,11 @@ def _voxels(entry: Entry, header: dict[str, Any], start: int) -> Pixels:
     return np.ndarray(shape, dtype, data, order="F")
 
 
-def _to_ras(space: str) -> Affine:
+def _to_ras(space: str) -> Affine | None:
+    """Return None for a space that is not the patient's."""
     name = space.lower()
     if name.startswith(("ras", "right-anterior")):
         return np.eye(4)
     if name.startswith(("las", "left-anterior")):
         return np.diag([-1.0, 1.0, 1.0, 1.0])
-    return LPS_TO_RAS
+    return LPS_TO_RAS if name.startswith(("lps", "left-posterior", "scanner-xyz")) else None

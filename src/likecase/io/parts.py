@@ -1,17 +1,18 @@
-"""Open a path as its parts: the file itself, or each member of a zip."""
+"""Open a path as its parts: the file itself, or each member of a zip or tar."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from io import BytesIO
 from zipfile import ZipFile
 
 from likecase.errors import NotAnImageError, ReadError, UnavailableError
-from likecase.geometry import position_of
+from likecase.geometry import evenly_spaced, position_of
 from likecase.io.entry import Entry, Frame
-from likecase.io.formats import open_frames, recognise
+from likecase.io.formats import CONTAINERS, open_frames, recognise
 from likecase.io.limits import MAX_ZIP_DEPTH, check_zip
+from likecase.io.tar import TarMembers, open_tar
 from likecase.io.walk import natural_order
 from likecase.records import Header, Image, Location
 
@@ -49,7 +50,8 @@ class Part:
         for index in range(self.count) if indexes is None else indexes:
             with self.entry.guard():
                 pixels = frames[index].load()
-            yield Image(pixels, self.entry.path, self.first + index, frames[index].header)
+            header = self.header if self.count == 1 else frames[index].header
+            yield Image(pixels, self.entry.path, self.first + index, header)
 
 
 @contextmanager
@@ -81,6 +83,7 @@ def open_entry(path: Location, member: str = "") -> Iterator[Entry]:
 
 def in_series_order(parts: list[Part]) -> list[Part]:
     """Group parts by series, each ordered by position with time as the slowest index."""
+    _join_lone_slices(parts)
     ranks: dict[str, int] = {}
     for part in parts:
         ranks.setdefault(part.header.series, len(ranks))
@@ -97,13 +100,27 @@ def in_series_order(parts: list[Part]) -> list[Part]:
     return sorted(sorted(parts, key=lambda part: part.header.instance), key=place)
 
 
+def _join_lone_slices(parts: list[Part]) -> None:
+    """Make one series of a scan whose slices each have a series UID of their own."""
+    stacks = defaultdict(list)
+    for part in parts:
+        stacks[part.header.stack].append(part)
+    for key, slices in stacks.items():
+        if key is None or len({part.header.series for part in slices}) < len(slices):
+            continue
+        affines = [part.header.affine for part in slices]
+        if evenly_spaced([position_of(affine) for affine in affines if affine is not None]):
+            for part in slices:
+                part.header = replace(part.header, series=key, study=slices[0].header.study)
+
+
 def _parts(
     entry: Entry, stack: ExitStack, *, tally: _Tally, depth: int
 ) -> Iterator[Part | tuple[str, ReadError]]:
     try:
         entry.check_exists()
         format_name = recognise(entry)
-        if format_name == "zip":
+        if format_name in CONTAINERS:
             for member in _members(entry, stack, tally=tally, depth=depth):
                 yield from _parts(member, stack, tally=tally, depth=depth + 1)
             return
@@ -123,7 +140,12 @@ def _members(entry: Entry, stack: ExitStack, *, tally: _Tally, depth: int) -> li
             raise ValueError(f"zips are nested past the limit of {MAX_ZIP_DEPTH}")
         tally.size = tally.size or entry.size_on_disk()
         file = BytesIO(entry.read()) if depth else stack.enter_context(entry.open(gunzip=False))
-        container = stack.enter_context(ZipFile(file))
+        container: ZipFile | TarMembers
+        if recognise(entry) == "tar":
+            file.seek(0)
+            container = stack.enter_context(open_tar(file, size=tally.size))
+        else:
+            container = stack.enter_context(ZipFile(file))
         tally.members += len(container.infolist())
         tally.expanded += sum(info.file_size for info in container.infolist())
         check_zip(size=tally.size, members=tally.members, expanded=tally.expanded)

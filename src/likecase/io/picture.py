@@ -1,7 +1,6 @@
 """PNG, JPEG and the other everyday picture formats."""
 
 from io import BytesIO
-from itertools import chain
 
 import numpy as np
 import PIL.Image
@@ -10,21 +9,47 @@ from PIL import ImageOps, ImageSequence
 from likecase.arrays import Pixels
 from likecase.io.entry import Entry, Frame, opaque_key
 from likecase.io.limits import check_size
-from likecase.io.values import colours_as_labels, looks_like_labels
+from likecase.io.values import are_drawings
 from likecase.records import Header
 
 FORMATS = ["PNG", "JPEG", "GIF", "BMP", "WEBP", "JPEG2000"]
-MOST_LABELS = 32
+PNG_DEPTH = 24
+"""Where a PNG's first chunk has its bit depth, and then its colour type."""
 JPEG_END = b"\xff\xd9"
 
 
 def frames(entry: Entry) -> list[Frame]:
-    return picture_frames(entry, [page_pixels(page) for page in open_pages(entry)])
-
-
-def open_pages(entry: Entry) -> list[PIL.Image.Image]:
-    """Decode a picture's pages, each turned as its EXIF tag says."""
     content = entry.read()
+    pages = open_pages(content)
+    # Dots an inch say how to print. Only their ratio says something of the pixels.
+    info = pages[0].info
+    across, down = info.get("aspect") or info.get("jfif_density") or info.get("dpi") or (1, 1)
+    deep_colour = content.startswith(b"\x89PNG") and content[PNG_DEPTH:][:2] in (
+        b"\x10\2",
+        b"\x10\4",
+        b"\x10\6",
+    )
+    pixels = [_deep_colour(content)] if deep_colour else [page_pixels(page) for page in pages]
+    return picture_frames(entry, pixels, aspect=aspect_of(across, down))
+
+
+def aspect_of(across: float, down: float) -> float:
+    """Return a pixel's height over its width, given the pixels in a unit of length each way."""
+    return float(across / down) if across > 0 and down > 0 and 0.05 < across / down < 20 else 1.0
+
+
+def _deep_colour(content: bytes) -> Pixels:
+    """Decode a 16-bit PNG with several channels, of which Pillow would keep the high bytes."""
+    from imagecodecs import png_decode
+
+    channels = np.asarray(png_decode(content))
+    if channels.shape[2] in (2, 4):
+        channels = (channels[..., :-1] * (channels[..., -1:] / 65535)).round().astype(np.uint16)
+    return channels[..., 0] if channels.shape[2] == 1 else channels
+
+
+def open_pages(content: bytes) -> list[PIL.Image.Image]:
+    """Decode a picture's pages, each turned as its EXIF tag says."""
     try:
         picture = PIL.Image.open(BytesIO(content), formats=FORMATS)
     except PIL.UnidentifiedImageError:
@@ -40,9 +65,16 @@ def open_pages(entry: Entry) -> list[PIL.Image.Image]:
     return [ImageOps.exif_transpose(page) for page in pages]
 
 
-def picture_frames(entry: Entry, pages: list[Pixels], *, inverted: bool = False) -> list[Frame]:
+def picture_frames(
+    entry: Entry,
+    pages: list[Pixels],
+    *,
+    inverted: bool = False,
+    aspect: float = 1.0,
+    spacing: tuple[float, float] | None = None,
+) -> list[Frame]:
     """Return frames for pictures without geometry; those of one size form a series."""
-    labels = _are_labels(pages)
+    labels = are_drawings(pages)
     return [
         Frame(
             Header(
@@ -51,6 +83,8 @@ def picture_frames(entry: Entry, pages: list[Pixels], *, inverted: bool = False)
                 instance=index,
                 role="mask" if labels else "scan",
                 inverted=inverted,
+                aspect=aspect,
+                spacing=spacing,
             ),
             page.copy,
         )
@@ -69,15 +103,3 @@ def page_pixels(picture: PIL.Image.Image) -> Pixels:
     flat = PIL.Image.new("RGBA", picture.size, "black")
     flat.alpha_composite(picture.convert("RGBA"))
     return np.asarray(flat.convert("L" if picture.mode == "LA" else "RGB"))
-
-
-def _are_labels(pages: list[Pixels]) -> bool:
-    sample = pages[0][::7, ::7]
-    if len(np.unique(colours_as_labels(sample) if sample.ndim == 3 else sample)) > 3 * MOST_LABELS:
-        return False
-    planes = (colours_as_labels(page) if page.ndim == 3 else page for page in pages)
-    filled = (plane for plane in planes if plane.any())
-    first = next(filled, None)
-    return first is not None and all(
-        looks_like_labels(plane, most=MOST_LABELS) for plane in chain([first], filled)
-    )

@@ -9,13 +9,15 @@ from typing import Any
 
 import numpy as np
 import tifffile
-from tifffile import PHOTOMETRIC
+from tifffile import COMPRESSION, PHOTOMETRIC
 
 from likecase.arrays import Pixels
 from likecase.geometry import Turn
 from likecase.io.entry import Entry, Frame
 from likecase.io.limits import check_size
-from likecase.io.picture import picture_frames
+from likecase.io.picture import aspect_of, picture_frames
+from likecase.io.values import rescale
+from likecase.io.volume import MILLIMETRES
 
 TURNS = {
     2: Turn(flip_columns=True),
@@ -27,6 +29,8 @@ TURNS = {
     8: Turn(transpose=True, flip_rows=True),
 }
 """By the value of the Orientation tag."""
+JPEGS = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
+"""Their decoder returns RGB."""
 
 
 def frames(entry: Entry) -> list[Frame]:
@@ -40,7 +44,17 @@ def frames(entry: Entry) -> list[Frame]:
                 raise ValueError("the pixel data is cut short")
         pages = [page for stack in stacks for page in _pages(stack)]
         inverted = stacks[0].keyframe.photometric == PHOTOMETRIC.MINISWHITE
-    return picture_frames(entry, pages, inverted=inverted)
+        imagej, tags = tiff.imagej_metadata or {}, stacks[0].keyframe.tags
+        across, down = stacks[0].keyframe.resolution
+        if TURNS.get(tags.valueof("Orientation"), Turn()).transpose:
+            across, down = down, across
+    if imagej.get("cf") == 0:  # ImageJ's straight-line calibration, by which it stores a sign.
+        line = float(imagej.get("c1", 1)), float(imagej.get("c0", 0))
+        pages = [rescale(page, *line) for page in pages]
+    unit = MILLIMETRES.get(str(imagej.get("unit", "")).lower().replace("\\u00b5", "u"))
+    spacing = (unit / down, unit / across) if unit and across > 0 and down > 0 else None
+    aspect = aspect_of(across, down)
+    return picture_frames(entry, pages, inverted=inverted, aspect=aspect, spacing=spacing)
 
 
 def _pages(stack: Any) -> list[Pixels]:
@@ -58,6 +72,10 @@ def _pages(stack: Any) -> list[Pixels]:
     pixels = np.moveaxis(pixels, 1, -1).reshape(-1, rows, columns, first.samplesperpixel)
     if first.photometric == PHOTOMETRIC.PALETTE:
         pixels = (first.colormap.T >> 8).astype(np.uint8)[pixels[..., 0]]
+    elif first.photometric == PHOTOMETRIC.YCBCR and first.compression not in JPEGS:
+        from pydicom.pixels.processing import convert_color_space
+
+        pixels = convert_color_space(pixels[..., :3], "YBR_FULL", "RGB")
     elif first.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR):
         pixels = pixels[..., :3]
     elif first.photometric not in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE):

@@ -1,9 +1,14 @@
 """What pixel values mean, where only the values themselves can tell."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from likecase.arrays import Booleans, Pixels, bands
 from likecase.io.mapping import release
+
+MOST_LABELS = 32
+SOFT_LABELS = 8
 
 
 def rescale(stored: Pixels, slope: float, intercept: float) -> Pixels:
@@ -42,6 +47,46 @@ def looks_like_labels(values: Pixels, *, most: int) -> bool:
         return False
     # A chart or a test card is flat too, but black is then one shade among many.
     return len(labels) == 1 or (0.6 * count < same and count < 0.9 * values.size)
+
+
+def are_drawings(pages: Iterable[Pixels], *, if_empty: bool = False) -> bool:
+    """Tell whether the grey or RGB pages that show anything are all masks, crisp or soft."""
+    verdict = if_empty
+    for page in pages:
+        if not page.any():
+            continue
+        sample = page[::7, ::7]
+        shades = len(np.unique(colours_as_labels(sample) if page.ndim == 3 else sample))
+        verdict = shades <= 3 * MOST_LABELS and looks_like_labels(
+            colours_as_labels(page) if page.ndim == 3 else page, most=MOST_LABELS
+        )
+        if not (verdict := verdict or is_soft_drawing(page)):
+            break
+    return verdict
+
+
+def is_soft_drawing(page: Pixels) -> bool:
+    """Tell a mask that was resized or saved as JPEG: flat ink on black, with soft edges."""
+    sample = page[:: len(page) // 64 + 1, :: page.shape[1] // 64 + 1]
+    if len(np.unique(sample)) > sample.size // 4 or sample.min() != 0:
+        return False
+    levels = page.max(axis=2) if page.ndim == 3 else page
+    if not (top := float(levels.max())) > 0:
+        return False
+    ink = levels > 0.15 * top
+    paper = levels[~ink]
+    if paper.size < 0.1 * ink.size or np.count_nonzero(paper > 0.02 * top) > 0.05 * paper.size:
+        return False
+    # Away from its edges, each structure has one level.
+    inner = ink.copy()
+    for _ in range(2):
+        inner[1:-1, 1:-1] &= inner[2:, 1:-1] & inner[:-2, 1:-1] & inner[1:-1, 2:] & inner[1:-1, :-2]
+    if not (count := np.count_nonzero(inner)):
+        return False
+    if np.count_nonzero(levels[inner] > 0.9 * top) > 0.9 * count and top in (1, 255, 65535):
+        return True
+    _, flat = np.unique(levels[inner & in_flat_area(levels)], return_counts=True)
+    return bool(np.sort(flat)[-SOFT_LABELS:].sum() > 0.6 * count)
 
 
 def in_flat_area(values: Pixels) -> Booleans:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from likecase.errors import ReadError, UnavailableError
@@ -26,6 +26,22 @@ def absolute(path: str | os.PathLike[str]) -> Path:
 def located(source: str | os.PathLike[str]) -> Location:
     """Like `absolute`, for what may be a URL."""
     return checked(source) if is_url(source) else absolute(source)
+
+
+def is_dicomdir(location: Location) -> bool:
+    return isinstance(location, Path) and location.name.upper() == "DICOMDIR" and location.is_file()
+
+
+def files_of(source: Path, *, seen: set[Path] | None = None) -> Iterable[Path | ReadError]:
+    """Return the files that a path stands for: a folder's, those a DICOMDIR lists, or itself."""
+    if is_dicomdir(source):
+        from likecase.io.dicom.directory import listed_files
+
+        try:
+            return listed_files(source)
+        except ReadError as error:
+            return [error]
+    return walk(source, seen=seen) if os.path.isdir(source) else [source]
 
 
 def natural_order(name: str) -> list[str]:

@@ -115,6 +115,12 @@ class Catalog:
 
         return self.cached("info", count)
 
+    def join_lone_slices(self) -> None:
+        """Make one series of each scan whose slices have a series UID each."""
+        for scan in self.filing.lone_slices():
+            with self.write():
+                self.filing.join_series(*scan)
+
     def maintain(self) -> None:
         """Bring the derived indexes up to date. Call it after writing, outside any transaction."""
         for index in self.descriptors.indexes.values():

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from likecase.geometry import position_of
+from likecase.geometry import evenly_spaced, position_of
 from likecase.records import Extract, Header
 from likecase.store.database import AMONG, Database, batches, listed
 from likecase.store.fields import HEADER, Filed, Layers, merged, share_fields, split_patient
@@ -18,6 +18,7 @@ COLUMNS = (
     "frame_of_reference, geometry, series, identity, fields"
 )
 VALUES = ", ".join("?" * len(COLUMNS.split()))
+REFILE = "UPDATE images SET (series, identity, fields) = (?, ?, ?) WHERE id = ?"
 
 
 class Place(NamedTuple):
@@ -83,8 +84,7 @@ class Filing:
         sql = "SELECT images.id, series, study FROM images JOIN series ON series.id = series"
         rows = self._db.execute(f"{sql} WHERE images.id {AMONG}", listed(images))
         filed = {image: Filed(series, study, images[image]) for image, series, study in rows}
-        sql = "UPDATE images SET (series, identity, fields) = (?, ?, ?) WHERE id = ?"
-        self._update(sql, dict.fromkeys(filed, ()), filed)
+        self._update(REFILE, dict.fromkeys(filed, ()), filed)
 
     def take_place(self, image: int, twin: int, layers: Layers) -> None:
         """Put an image where a later one with the same pixels is, and delete that one."""
@@ -121,6 +121,37 @@ class Filing:
             db.count("images", -len(left))
             db.count("image_removals")
             db.count("region_removals")
+
+    def lone_slices(self) -> list[tuple[str, list[int]]]:
+        """Return each scan whose slices came in as series of their own: its key and its images."""
+        db, scans = self._db, []
+        several = "SELECT stack FROM series WHERE stack NOT NULL GROUP BY 1 HAVING count(*) > 1"
+        for stack in db.column(several):
+            sql = "FROM series JOIN images ON series = series.id WHERE stack = ?"
+            if db.value(
+                f"SELECT 1 {sql} AND key != stack GROUP BY series HAVING count(*) > 1", stack
+            ):
+                continue
+            positions = dict(
+                db.execute(f"SELECT images.id, position {sql} AND position NOT NULL", stack)
+            )
+            if evenly_spaced(list(positions.values())):
+                scans.append((stack, sorted(positions)))
+        return scans
+
+    def join_series(self, stack: str, ids: Sequence[int]) -> None:
+        """Move images into the one series that has their `Header.stack` as its key."""
+        db, images = self._db, self._images.existing(ids)
+        if not images:
+            return
+        series, first = db.numbered("series", "key", [stack])[stack], images[0]
+        db.execute(
+            "UPDATE series SET (study, stack, study_uid) ="
+            " (SELECT study, stack, study_uid FROM series WHERE id = ?) WHERE id = ?",
+            *(first.series, series),
+        )
+        filed = {image.id: Filed(series, first.study, image.layers) for image in images}
+        self._update(REFILE, dict.fromkeys(filed, ()), filed)
 
     def rekey_series(self, keys: Mapping[int, str]) -> None:
         """Give series the keys that their files have at a new place, where those are free."""
@@ -164,6 +195,13 @@ class Filing:
         series = db.numbered("series", "key", [h.series for h in headers])
         links = {(studies[h.study], series[h.series]) for h in headers if h.study}
         db.execute_many("UPDATE series SET study = ? WHERE id = ? AND study IS NULL", links)
+        keys = {
+            series[h.series]: (h.stack, h.study_uid, h.series_uid)
+            for h in headers
+            if h.uid or h.stack
+        }
+        sql = "UPDATE series SET (stack, study_uid, series_uid) = (?, ?, ?) WHERE id = ?"
+        db.execute_many(sql, ((*own, number) for number, own in keys.items()))
         return {
             number: Filed(series[i.header.series], studies.get(i.header.study or ""), i.layers)
             for number, i in images.items()

@@ -51,9 +51,15 @@ CREATE TABLE series (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     key TEXT NOT NULL UNIQUE,
     study INTEGER REFERENCES studies,
+    stack TEXT,  -- these three are the header's keys of those names
+    study_uid TEXT,
+    series_uid TEXT,
     fields TEXT NOT NULL DEFAULT '{}'
 );
 CREATE INDEX series_by_study ON series (study) WHERE study IS NOT NULL;
+CREATE INDEX series_by_stack ON series (stack) WHERE stack IS NOT NULL;
+CREATE INDEX series_by_study_uid ON series (study_uid) WHERE study_uid IS NOT NULL;
+CREATE INDEX series_by_series_uid ON series (series_uid) WHERE series_uid IS NOT NULL;
 
 CREATE TABLE images (
     id INTEGER PRIMARY KEY AUTOINCREMENT,

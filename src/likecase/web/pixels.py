@@ -15,8 +15,7 @@ from starlette.responses import Response
 
 from likecase.archive import Archive
 from likecase.errors import ReadError
-from likecase.features.display import PERCENTILES, without_false_colour
-from likecase.hounsfield import looks_like_hounsfield
+from likecase.features.display import PERCENTILES, hounsfield_zero, without_false_colour
 from likecase.locations import stamp_of
 from likecase.records import Hit, Image
 from likecase.web.limits import MAX_VIEWED_PIXELS
@@ -67,8 +66,10 @@ def pixels_response(image: Image) -> Response:
     header = image.header
     step = ceil(sqrt(image.pixels.shape[0] * image.pixels.shape[1] / MAX_VIEWED_PIXELS))
     pixels = without_false_colour(image.pixels[::step, ::step])
-    in_hu = header.hounsfield
-    in_hu = pixels.ndim == 2 and (looks_like_hounsfield(pixels) if in_hu is None else in_hu)
+    zero = hounsfield_zero(replace(image, pixels=pixels))
+    in_hu = zero is not None
+    if zero:
+        pixels = np.subtract(pixels, zero, dtype=np.float32)
     kind = pixels.dtype.name if pixels.dtype.name in SENT_AS_THEY_ARE else "float32"
     with np.errstate(over="ignore"):
         values = pixels.astype(np.dtype(kind).newbyteorder("<"))
@@ -84,7 +85,7 @@ def pixels_response(image: Image) -> Response:
         "channels": values.shape[2] if values.ndim == 3 else 1,
         "window": [0, 255] if values.ndim == 3 and kind == "uint8" else window,
         "inverted": header.inverted and not in_hu,
-        "hounsfield": bool(in_hu),
+        "hounsfield": in_hu,
         "suv_factor": header.suv_factor,
     }
     headers = {"pixel-layout": json.dumps(layout)}

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from starlette.responses import JSONResponse
 
 from likecase.arrays import Affine
-from likecase.geometry import Turn
+from likecase.geometry import Turn, is_projection
 from likecase.records import Fields, Hit, Origin
 from likecase.render.plain import hit_json
 
@@ -87,8 +87,13 @@ def case_json(hit: Hit) -> dict[str, Any]:
     """Return a hit as the plain values of a HitReply."""
     if hit.shape is None:
         return hit_json(hit) | {"view": None}
-    axes = None if hit.affine is None else hit.affine[:3, :3].astype(float).tobytes()
+    axes = None if hit.affine is None else _axes(hit.affine)
     return hit_json(hit) | {"view": {"shape": hit.shape, "spacing": hit.spacing, **_upright(axes)}}
+
+
+def _axes(affine: Affine) -> bytes:
+    """Return what decides an image's turn. Only a projection's origin has a part in that."""
+    return (affine[:3] * [1.0, 1.0, 1.0, is_projection(affine)]).tobytes()
 
 
 @lru_cache(256)
@@ -99,9 +104,9 @@ def _upright(axes: bytes | None) -> dict[str, Any]:
     """
     if axes is None:
         return {"turn": vars(Turn()), "letters": []}
-    affine = np.frombuffer(axes).reshape(3, 3)
+    affine = np.frombuffer(axes).reshape(3, 4)
     turn = Turn.upright(affine)
-    return {"turn": vars(turn), "letters": _letters(affine @ turn.matrix((1, 1))[:3, :3])}
+    return {"turn": vars(turn), "letters": _letters(affine[:, :3] @ turn.matrix((1, 1))[:3, :3])}
 
 
 def _letters(upright: Affine) -> list[str]:

@@ -5,9 +5,12 @@ from collections.abc import Iterator
 from likecase.errors import ContoursError, NotAnImageError, ReadError, UnavailableError
 from likecase.features.extract import extract
 from likecase.features.lesion.spots import spots_of
+from likecase.geometry import position_affine
 from likecase.io.entry import Entry
 from likecase.io.parts import Part, open_parts
 from likecase.io.remote.retrying import UnreachableError, persistently
+from likecase.io.values import are_drawings
+from likecase.records import Image
 from likecase.workers.jobs import DecodedImage, Finished, Job, LeftOut, Message, SkipKind
 
 MASK = "a mask or label map; name it in the mask column of a case table to import its regions"
@@ -46,21 +49,30 @@ def _read_entry(job: Job, entry: Entry, members: dict[str, range]) -> Iterator[M
             else:
                 members[member] = range(part.first, part.first + part.count)
                 if member not in job.done:
-                    yield from _read_part(job, part, total)
+                    yield from _read_part(job, part, total, members)
 
 
-def _read_part(job: Job, part: Part, total: int) -> Iterator[Message]:
+def _read_part(job: Job, part: Part, total: int, members: dict[str, range]) -> Iterator[Message]:
     pages = [p for p in range(part.count) if job.frames is None or part.first + p in job.frames]
     if not pages:
         return
     try:
         for page, image in zip(pages, part.images(pages), strict=True):
+            if not (job.named and not part.entry.member) and _is_wrapped_mask(part, image):
+                del members[part.entry.member]
+                raise NotAnImageError(part.entry.location, MASK)
             with part.entry.guard():
                 kept, picture = extract(image)
                 spots = spots_of(image, picture).pack()
             yield DecodedImage(part.entry.member, page, image.frame, total, kept, picture, spots)
     except ReadError as error:
         yield _left_out(part.entry.member, error)
+
+
+def _is_wrapped_mask(part: Part, image: Image) -> bool:
+    """Tell a mask that was saved as a DICOM picture, and whose header does not give it away."""
+    lone = part.format == "dicom" and part.count == 1 and position_affine(image.affine) is None
+    return lone and image.header.role == "scan" and are_drawings([image.pixels])
 
 
 def _left_out(member: str, error: ReadError) -> LeftOut:

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from likecase.arrays import Booleans, Bytes, Floats, Pixels
-from likecase.features.display import extent, is_hounsfield, show, without_false_colour
+from likecase.features.display import extent, hounsfield_zero, show, without_false_colour
 from likecase.features.image.grid import DARK
 from likecase.features.lesion.spots import LONGEST_SIDE, spot_finder
 from likecase.geometry import Turn, bounding_box
@@ -75,9 +75,9 @@ def magnified(image: Image, picture: Bytes, mask: Booleans) -> tuple[Bytes, Bool
     window = corners.mean(axis=0) + np.array([[-0.5], [0.5]]) * width / sides
     cover = _cut(mask, window, cv2.BORDER_CONSTANT)
     inside = cover >= cover.max() / 2
-    if is_hounsfield(image):
+    if (zero := hounsfield_zero(image)) is not None:
         values = Turn.upright(image.affine).apply(without_false_colour(image.pixels))
-        view = _cut(values, window, cv2.BORDER_REPLICATE)
+        view = _cut(values, window, cv2.BORDER_REPLICATE) - zero
         low, high = lesion_window(view, inside)
     else:
         view, (low, high) = _cut(picture, window, cv2.BORDER_REPLICATE), (0, 255)

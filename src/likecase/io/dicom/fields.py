@@ -37,6 +37,16 @@ MEASURED = {
     "kvp": ("CTXRayDetailsSequence", ["KVP"]),
 }
 NAMES = ["PatientName", "OtherPatientNames", "PatientBirthName", "ReferringPhysicianName"]
+VIEWS = {
+    "CC": ("R-10242", "399162004"), "MLO": ("R-10226", "399368009"),
+    "ML": ("R-10224", "399260004"), "LM": ("R-10228", "399352003"),
+    "LMO": ("R-10230", "399099002"), "FB": ("R-10244", "399196006"),
+    "SIO": ("R-102D0", "399188001"), "ISO": ("R-40AAA", "441555000"),
+    "XCCL": ("R-1024A", "399192008"), "XCCM": ("R-1024B", "399101009"),
+    "AP": ("R-10206", "399348003"), "PA": ("R-10214", "272479007"),
+    "LL": ("R-10236", "399173006"), "RL": ("R-10232", "399198007"),
+}  # fmt: skip
+"""The View Position for each SNOMED view code, old and new (PS3.16 CID 4010 and 4014)."""
 YEARS = {"D": 365.25, "W": 365.25 / 7, "M": 12, "Y": 1, "": 1}
 
 
@@ -49,6 +59,7 @@ def object_fields(dataset: Dataset) -> Fields:
     found |= {name: scrub(text(dataset, keyword), dataset) for name, keyword in TYPED.items()}
     if not is_placeholder(patient := text(dataset, "PatientID")):
         found |= {"patient": patient, "issuer": text(dataset, "IssuerOfPatientID")}
+    found["view"] = found["view"] or _coded_view(dataset)
     found["accession"] = text(dataset, "AccessionNumber")
     if day := _date(dataset, "StudyDate"):
         found["date"] = day.isoformat()
@@ -63,7 +74,24 @@ def frame_fields(tags: FrameTags) -> Fields:
         item = tags.group(macro) if macro else tags.dataset
         if value := next(filter(None, (number(item, keyword) for keyword in keywords)), None):
             found[name] = round(value, 3)
+    anatomy = tags.group("FrameAnatomySequence")
+    if side := text(anatomy, "FrameLaterality").replace("U", ""):
+        found["laterality"] = side
+    if not text(tags.dataset, "BodyPartExamined"):
+        for code in values(anatomy, "AnatomicRegionSequence")[:1]:
+            if part := scrub(text(code, "CodeMeaning"), tags.dataset):
+                found["body_part"] = part.upper()
     return found
+
+
+def _coded_view(dataset: Dataset) -> str:
+    """Nuclear medicine keeps the code in its detector's item (PS3.3 C.8.4.11)."""
+    detectors = values(dataset, "DetectorInformationSequence")
+    for item in [dataset, *(detectors if len(detectors) == 1 else ())]:
+        for code in values(item, "ViewCodeSequence"):
+            named = (view for view, codes in VIEWS.items() if text(code, "CodeValue") in codes)
+            return next(named, "") or scrub(text(code, "CodeMeaning"), dataset)
+    return ""
 
 
 def _date(dataset: Dataset, keyword: str) -> date | None:

@@ -3,13 +3,20 @@
 import re
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pydicom import Dataset
 
 from likecase import geometry
-from likecase.arrays import Affine
-from likecase.io.dicom.dataset import FrameTags, number, numbers, text, uid_key
+from likecase.io.dicom.dataset import FrameTags, number, text, uid_key
 from likecase.io.dicom.fields import frame_fields, object_fields
 from likecase.io.dicom.pixels import transform
+from likecase.io.dicom.placing import (
+    apertures,
+    frame_affine,
+    frame_spacing,
+    oriented_affine,
+    pixel_aspect,
+)
 from likecase.io.dicom.suv import suv_factor
 from likecase.io.entry import Entry, opaque_key
 from likecase.locations import parent_of
@@ -17,6 +24,10 @@ from likecase.records import Fields, Header, Role
 
 PROJECTIONS = {"CR", "DX", "MG", "IO", "PX", "RG", "US", "XA", "RF", "XC", "ES", "OP", "SM"}
 """Modalities whose files are separate pictures or cines, though they share a series UID."""
+RADIOGRAPHS = {"CR", "DX", "MG", "RG", "XA", "RF"}
+"""Modalities whose Patient Orientation is to be believed. Converters fill it in for the rest."""
+HOUNSFIELD_TYPES = {"", "HU", "US", "HU_MOD", "HOUNSFIELD", "UNSPECIFIED", "NORMALIZED"}
+"""The Rescale Types that name no other unit. US is "unspecified" (PS3.3 C.11.1.1.2)."""
 LOCALISER = re.compile(r"locali[sz]er|scout|topogram|surview|scanogram|^survey|3.?pl\w* loc", re.I)
 SCREEN = re.compile(r"dose.?(report|info|record|summary)|patient.?protocol|screen.?save", re.I)
 
@@ -31,21 +42,25 @@ def describe_frames(entry: Entry, frames: list[FrameTags]) -> list[Header]:
     role = _role(dataset, common)
     instance = int(number(dataset, "InstanceNumber") or 0)
     factor = suv_factor(dataset) if common.get("modality") == "PT" else None
+    one_slice = len(frames) == 1 and common.get("modality") not in PROJECTIONS
+    stack = _stack(entry, dataset, common) if one_slice else None
 
     headers = []
     for tags in frames:
         fields = common | frame_fields(tags)
-        spacing = _spacing(tags)
+        spacing = frame_spacing(tags)
         affine = frame_affine(tags)
         tilt = None
         if affine is not None:
             fields["plane"] = geometry.plane_of(affine)
-            tilt = (np.round(affine[:3, :2] / geometry.voxel_sizes(affine)[:2], 1) + 0.0).tolist()
+            tilt = _rounded(affine[:3, :2] / geometry.voxel_sizes(affine)[:2], 1)
+        elif common.get("modality") in RADIOGRAPHS:
+            affine = oriented_affine(tags, str(fields.get("laterality", "")))
         kind = (
             dataset.Rows,
             dataset.Columns,
             tilt,
-            spacing and np.round(spacing, 2).tolist(),
+            spacing and _rounded(spacing, 2),
             fields.get("echo_time"),
             text(dataset, "EchoNumbers"),
             role,
@@ -65,30 +80,28 @@ def describe_frames(entry: Entry, frames: list[FrameTags]) -> list[Header]:
                 suv_factor=factor,
                 inverted=text(dataset, "PhotometricInterpretation") == "MONOCHROME1",
                 padding=_padding(tags),
+                aspect=pixel_aspect(dataset),
+                apertures=apertures(tags),
+                stack=opaque_key(*stack, *kind) if stack and tilt else None,
+                study_uid=uid_key(dataset, "StudyInstanceUID"),
+                series_uid=uid_key(dataset, "SeriesInstanceUID"),
             )
         )
     return headers
 
 
-def frame_affine(tags: FrameTags) -> Affine | None:
-    """Return the frame's affine (PS3.3 C.7.6.2.1.1), or None where it has no place."""
-    cosines = numbers(tags.group("PlaneOrientationSequence"), "ImageOrientationPatient")
-    position = numbers(tags.group("PlanePositionSequence"), "ImagePositionPatient")
-    if len(cosines) != 6 or len(position) != 3:
-        return None
-    measures = tags.group("PixelMeasuresSequence")
-    between_rows, between_columns = _spacing(tags) or (1.0, 1.0)
-    step = abs(number(measures, "SpacingBetweenSlices") or number(measures, "SliceThickness") or 1)
-    across, down = np.reshape(cosines, (2, 3))
-    normal = np.cross(across, down)
-    affine = np.eye(4)
-    affine[:3] = np.array(
-        [across * between_columns, down * between_rows, normal * step, position]
-    ).T
-    offsets = numbers(tags.dataset, "GridFrameOffsetVector")
-    if tags.index < len(offsets):  # RT dose, PS3.3 C.8.8.3.2
-        affine[:3, 3] += normal * (offsets[tags.index] - offsets[0])
-    return geometry.LPS_TO_RAS @ affine if geometry.is_usable(affine) else None
+def _rounded(numbers: ArrayLike, decimals: int) -> object:
+    """Round for a key. Real values often lie at a half, as 0.625 mm does, so break elsewhere."""
+    return (np.round(np.add(numbers, 0.0437 / 10**decimals), decimals) + 0.0).tolist()
+
+
+def _stack(entry: Entry, dataset: Dataset, fields: Fields) -> list[object]:
+    """What the slices of one scan still share after each was given UIDs of its own."""
+    study, series_number = text(dataset, "StudyInstanceUID"), text(dataset, "SeriesNumber")
+    # On a server, the folder is named after the series UID.
+    place = study if isinstance(entry.path, str) else parent_of(entry.location)
+    shared = ("modality", "issuer", "patient", "date", "description", "sequence", "kernel")
+    return [place, series_number or study, *map(fields.get, shared)]
 
 
 def _owner(entry: Entry, dataset: Dataset, fields: Fields, *, frames: int) -> list[object]:
@@ -123,18 +136,13 @@ def _role(dataset: Dataset, fields: Fields) -> Role:
     return "localiser" if "LOCALIZER" in image_type or LOCALISER.search(description) else "scan"
 
 
-def _spacing(tags: FrameTags) -> tuple[float, float] | None:
-    spacing = numbers(tags.group("PixelMeasuresSequence"), "PixelSpacing") or numbers(
-        tags.dataset, "ImagerPixelSpacing"
-    )
-    return (spacing[0], spacing[1]) if len(spacing) == 2 and min(spacing) > 0 else None
-
-
 def _hounsfield(tags: FrameTags, role: Role) -> bool | None:
     modality = text(tags.dataset, "Modality")
     if role != "scan" or modality not in ("CT", "OT", ""):
         return False
     item = tags.group("PixelValueTransformationSequence")
+    if text(item, "RescaleType").upper().partition(" ")[0] not in HOUNSFIELD_TYPES:
+        return False
     intercept = number(item, "RescaleIntercept")
     # Rescale Type may be left out where it is HU (PS3.3 C.8.2.1), but air must be within reach.
     reaches_air = (

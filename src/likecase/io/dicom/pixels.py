@@ -1,7 +1,7 @@
 """From a DICOM object's pixel data to modality values."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from pydicom import Dataset, uid
@@ -25,6 +25,8 @@ def stored_frames(dataset: Dataset) -> StoredFrames:
         data = next(dataset[keyword].value for keyword in PIXEL_KEYWORDS if keyword in dataset)
         if len(data or b"") < get_expected_length(dataset):
             raise ValueError("the pixel data is cut short")
+        if dataset.BitsAllocated == 1:
+            return partial(_bit_frame, data, (dataset.Rows, dataset.Columns))
         decoder = get_decoder(syntax)
         return lambda index: decoder.as_array(dataset, index=index)[0]
 
@@ -48,6 +50,14 @@ def stored_frames(dataset: Dataset) -> StoredFrames:
         return samples
 
     return stored
+
+
+def _bit_frame(data: bytes, shape: tuple[int, int], index: int) -> Pixels:
+    """Frames of single bits follow one another without padding (PS3.5 8.1.1)."""
+    count = shape[0] * shape[1]
+    start, skip = divmod(index * count, 8)
+    packed = np.frombuffer(data[start : start + (skip + count + 7) // 8], np.uint8)
+    return np.unpackbits(packed, bitorder="little")[skip : skip + count].reshape(shape)
 
 
 def modality_values(tags: FrameTags, stored_frame: StoredFrames) -> Pixels:

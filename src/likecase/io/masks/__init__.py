@@ -1,5 +1,6 @@
 """Masks, label maps and contours, laid over the images that they belong to."""
 
+from importlib import import_module
 from typing import Protocol, runtime_checkable
 
 import numpy as np
@@ -7,15 +8,13 @@ from numpy.typing import ArrayLike
 
 from likecase.errors import MaskError
 from likecase.io.entry import Entry
-from likecase.io.formats import open_frames, recognise
+from likecase.io.formats import CONTAINERS, VOLUMES, open_frames, recognise
 from likecase.io.masks.labels import label_map
 from likecase.io.masks.maps import PixelMask, VolumeMask
 from likecase.io.masks.saved import SavedRegion, read_note
 from likecase.io.parts import open_entry
 from likecase.io.walk import located
 from likecase.records import Location, Outline, Placement, Value
-
-VOLUME_FORMATS = {"nifti", "nrrd", "metaimage"}
 
 
 @runtime_checkable
@@ -75,8 +74,8 @@ def check_spans(masks: MaskFile, target: Placement) -> None:
 
 def _open(entry: Entry, format_name: str) -> MaskFile:
     name = f"mask {entry.filename}"
-    if format_name == "zip":
-        raise MaskError(f"{name} is a zip; unpack it, and name the mask inside")
+    if format_name in CONTAINERS:
+        raise MaskError(f"{name} is a {format_name}; unpack it, and name the mask inside")
     if format_name == "dicom":
         from likecase.io.dicom.dataset import open_dataset
         from likecase.io.masks.rtstruct import StructureSet
@@ -87,6 +86,8 @@ def _open(entry: Entry, format_name: str) -> MaskFile:
             return StructureSet(name, dataset)
         if "SegmentSequence" in dataset:
             return Segmentation(name, dataset, Entry(entry.location))
+    if format_name in VOLUMES:
+        return VolumeMask(name, import_module(f"likecase.io.{format_name}").volume(entry))
     if format_name == "picture":
         from likecase.io.masks.drawing import drawn_pages
 
@@ -94,9 +95,5 @@ def _open(entry: Entry, format_name: str) -> MaskFile:
         if saved := read_note(note):
             return SavedRegion(name, label_map(np.stack(pages), name=name), True, **saved)
     else:
-        frames = open_frames(entry, format_name)
-        pages = [frame.load() for frame in frames]
-    labels = label_map(np.stack(pages), name=name)
-    if format_name in VOLUME_FORMATS and (affine := frames[0].header.affine) is not None:
-        return VolumeMask(name, labels, affine, layers=frames[-1].header.instance + 1)
-    return PixelMask(name, labels, any_frame=len(pages) == 1)
+        pages = [frame.load() for frame in open_frames(entry, format_name)]
+    return PixelMask(name, label_map(np.stack(pages), name=name), any_frame=len(pages) == 1)

@@ -12,7 +12,7 @@ from likecase.io.picture import open_pages, page_pixels
 
 def drawn_pages(entry: Entry) -> tuple[list[Pixels], str]:
     """Return each page's labels, grey levels or colours, and the note of an exported region."""
-    pages = open_pages(entry)
+    pages = open_pages(entry.read())
     if len(pages) > 1:
         return [_in_colour(page) for page in pages], ""
     return [_drawn(pages[0])], str(pages[0].info.get(KEYWORD, ""))

@@ -8,7 +8,7 @@ from pydicom.dataelem import RawDataElement
 
 from likecase.arrays import Floats
 from likecase.errors import MaskError
-from likecase.geometry import LPS_TO_RAS, voxel_sizes
+from likecase.geometry import LPS_TO_RAS, is_projection, voxel_sizes
 from likecase.io.dicom.dataset import text, uid_key
 from likecase.io.dicom.fields import object_fields, scrub
 from likecase.io.masks.polygons import fill
@@ -72,7 +72,7 @@ class StructureSet:
         self.patient = object_fields(dataset).get("patient")
 
     def outlines(self, target: Placement) -> list[Outline]:
-        if target.affine is None:
+        if target.affine is None or is_projection(target.affine):
             raise MaskError(f"{self._name} holds positions, but {target.name} has none")
         referenced = target.uid in self.references
         check_space(self._name, self.frame_of_reference, target, referenced=referenced)

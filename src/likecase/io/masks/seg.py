@@ -7,11 +7,11 @@ from pydicom import Dataset
 
 from likecase.arrays import Affine, Booleans, Integers
 from likecase.errors import MaskError
-from likecase.geometry import position_of, voxel_sizes
+from likecase.geometry import position_affine, position_of, voxel_sizes
 from likecase.io.dicom.dataset import FrameTags, check_image, frame_count, number, text, uid_key
 from likecase.io.dicom.fields import object_fields, scrub
-from likecase.io.dicom.header import frame_affine
 from likecase.io.dicom.pixels import stored_frames
+from likecase.io.dicom.placing import frame_affine
 from likecase.io.entry import Entry
 from likecase.io.masks.grid import HALF, check_shape, corners, resample, split
 from likecase.io.masks.sources import Sources, check_space, choose, nested, smallest_gap
@@ -45,10 +45,10 @@ class Segmentation:
         self.patient = object_fields(dataset).get("patient")
 
     def outlines(self, target: Placement) -> list[Outline]:
-        if self._inverses is None or target.affine is None:
+        if self._inverses is None or (affine := position_affine(target.affine)) is None:
             frames = self._by_reference(target)
         else:
-            frames = self._by_position(target, self._inverses @ target.affine)
+            frames = self._by_position(target, self._inverses @ affine)
         masks: dict[int, Booleans] = {}
         for labels in frames:
             for segment, mask in split(labels):

@@ -1,0 +1,70 @@
+"""Find what surrounds a scan: even borders, and what its header puts outside the picture."""
+
+import cv2
+import numpy as np
+
+from likecase.arrays import Booleans, Bytes
+from likecase.records import Image
+
+TOLERANCE = 6
+"""In grey levels: the noise of a collimated strip, or the ripple of a JPEG."""
+EVEN_SHARE, EDGE_SHARE = 0.94, 0.5
+"""How much of a border's line has its level, and how much of the line past its edge has not."""
+SAMPLES = 64
+EDGE_WIDTH = 3
+LEAST_LEFT = 0.15
+"""The share of each side's length that is taken to be scan, whatever it shows."""
+
+
+def outside_apertures(image: Image) -> Booleans | None:
+    """Mark the stored pixels that a collimator, a shutter or an ultrasound's regions leave out."""
+    if not image.header.apertures:
+        return None
+    outside = np.zeros(image.pixels.shape[:2], bool)
+    for polygon in image.header.apertures:
+        corners = polygon.clip(-(2**15), 2**15).round().astype(np.int32)
+        outside |= cv2.fillPoly(np.zeros(outside.shape, np.uint8), [corners], (1,)) == 0
+    # Headers outlast cropping and resizing, and then describe another grid.
+    return outside if 0 < outside.mean() < 1 - LEAST_LEFT**2 else None
+
+
+def even_borders(picture: Bytes) -> Booleans | None:
+    """Mark the bars and frames, of any level or colour, that end at a straight edge."""
+    channels = np.atleast_3d(picture)
+    ends = np.array([[0, picture.shape[0]], [0, picture.shape[1]]])
+    whole, before = ends.copy(), None
+    while before is None or (ends != before).any():  # A frame may lie around bars.
+        before = ends.copy()
+        for axis in (0, 1):
+            for side, step in ((0, 1), (1, -1)):
+                inner = channels[slice(*ends[0]), slice(*ends[1])].swapaxes(0, axis)
+                room = len(inner) - int(LEAST_LEFT * picture.shape[axis])
+                ends[axis, side] += step * _border_width(inner[::step][:room])
+    if (ends == whole).all():
+        return None
+    border = np.ones(picture.shape[:2], bool)
+    border[slice(*ends[0]), slice(*ends[1])] = False
+    return border
+
+
+def _border_width(lines: Bytes) -> int:
+    """Return how many of (lines, length, channels) are a border, counted from the first."""
+    if len(lines) <= EDGE_WIDTH or lines.shape[1] < SAMPLES // 4:
+        return 0
+    sampled = lines[:, :: max(lines.shape[1] // SAMPLES, 1)]
+    level = np.sort(sampled[0], axis=0)[sampled.shape[1] // 2].astype(np.int16)
+
+    def alike(some: Bytes) -> Booleans:
+        return np.asarray((np.abs(some - level) <= TOLERANCE).all(axis=-1))
+
+    if alike(sampled[0]).mean() < EVEN_SHARE:
+        return 0
+    shares = alike(sampled).mean(axis=1)
+    width = int((shares < EVEN_SHARE).argmax())
+    # A gradient drifts out of the tolerance too, but has no step.
+    near = sampled[width + 1 : width + 1 + EDGE_WIDTH]
+    steps = (np.abs(near - level) > 2 * TOLERANCE).any(axis=-1).mean(axis=1)
+    if not width or not (steps > EDGE_SHARE).any():
+        return 0
+    # A bright border bleeds into the next line when a picture is resized or compressed.
+    return width + int((steps > EDGE_SHARE).argmax()) + int(level.max() > 4 * TOLERANCE)
