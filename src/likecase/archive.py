@@ -118,7 +118,7 @@ class Archive:
         with self.catalog.read():
             ids = find_images(self.catalog, named, where, displaced=True)
             sources = [] if where else find_sources(self.catalog, named or [])
-        count = remove(self.catalog, ids, also_sources=sources)
+        count = remove(self.catalog, ids, also_sources=sources, targets=named or (), where=where)
         if cut := self.catalog.regions.unlinked():
             from likecase.regions.lesions import link_lesions
 
@@ -376,6 +376,7 @@ class Archive:
         from likecase.upkeep.reencode import reencode
 
         result = reencode(self.catalog, self.workers, encoder, on_progress)
+        self._pipeline.join_rows()  # Headers that were read again may hold new keys.
         learn_again(self.catalog)
         return result
 

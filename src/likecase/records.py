@@ -1,7 +1,8 @@
 """The values that go into likecase and come out of it."""
 
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -24,6 +25,10 @@ ID_FIELDS = ("patient", "issuer", "accession")
 """The fields that are always text, so that 007 stays 007."""
 MEASUREMENTS = ("size_mm", "size_px", "volume_ml", "area_mm2", "mean_value", "sd_value")
 """Of a region. The first three are those of its whole lesion."""
+KEYS = ("image_uid", "series_uid", "study_uid", "accession", "patient")
+"""What a table without paths can name its images by, the most exact first."""
+SEVERAL = "|"
+"""Stands between the values of a field that has several, as in nodule|effusion."""
 Origin = Literal["imported", "drawn", "automatic"]
 Role = Literal["scan", "blank", "localiser", "screen", "mask"]
 
@@ -105,6 +110,11 @@ class Placement:
     spacing: tuple[float, float] | None = None
 
 
+def plain_name(name: str) -> str:
+    """Return a column's or a field's name as size_mm, however its words were set apart."""
+    return re.sub(r"[\s_()\[\]-]+", "_", name.lower()).strip("_")
+
+
 def image_name(path: Location, frame: int, frames: int) -> str:
     """Return what messages call an image."""
     return Path(path).name if frames == 1 else f"slice {frame} of {Path(path).name}"
@@ -121,14 +131,38 @@ class Outline:
 
 
 @dataclass(frozen=True)
+class Shape:
+    """A region as numbers. (0, 0) is the outer corner of the first pixel."""
+
+    box: tuple[float, ...] = ()
+    """(x0, y0, x1, y1). It is the region if there are neither polygons nor runs."""
+    polygons: tuple[tuple[float, ...], ...] = ()
+    """Each is x, y, x, y and so on."""
+    runs: tuple[int, ...] = ()
+    """Counts of pixels outside and inside in turn, down each column."""
+    relative: bool = False
+    """Whether the numbers are fractions of the image's width and height."""
+    drawn_on: tuple[int, int] | None = None
+    """The (rows, columns) of the image, where its annotation states them."""
+
+
+@dataclass(frozen=True)
 class TableRow:
     """One row of a case table."""
 
-    path: Location
+    path: Location | None
+    """None if the row has a `key` instead."""
     fields: Fields = field(default_factory=dict)
     frame: int | None = None
     mask: Location | None = None
     mask_label: str | None = None
+    _: KW_ONLY
+    shape: Shape | None = None
+    mask_names: Mapping[str, str] = field(default_factory=dict)
+    """The label for each value of the mask. A value whose name is "" gives no region."""
+    key: tuple[str, str] | None = None
+    """One of `KEYS`, and its value."""
+    line: int = field(default=0, compare=False, repr=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -300,7 +334,7 @@ class Query:
 
 
 class Problem(NamedTuple):
-    """A file that `add` left out, and why."""
+    """A file or a table's row that `add` left out, and why."""
 
     path: Location
     reason: str
@@ -322,3 +356,9 @@ class Report:
     """Files that should have held one, or that no longer hold an image that was worked on."""
     moved: int = 0
     """Images that were found in another file or frame, and kept their ids."""
+    joined: int = 0
+    """Rows of tables without paths that found their images."""
+    recognised: list[str] = field(default_factory=list)
+    """The layouts of data sets that were found in the folders."""
+    hints: list[str] = field(default_factory=list)
+    """What else would bring in labels or masks."""

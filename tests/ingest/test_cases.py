@@ -128,3 +128,45 @@ def test_a_table_that_cannot_be_used_stops_no_other_source(empty, tmp_path):
     report = empty.add(*tables, picture(tmp_path / "a.png"))
     assert 'no row names a "path" column' in reasons(report.failed)["a.csv"]
     assert (report.added, reasons(report.skipped)) == (1, {"b.csv": "a case table without rows"})
+
+
+def test_rows_with_boxes_keep_every_finding(empty, tmp_path):
+    picture(tmp_path / "a.png"), picture(tmp_path / "b.png", 1)
+    rows = "a.png,nodule,1,1,5,5", "a.png,effusion,14,9,6,6", "b.png,No finding,,,,"
+    cases = table(tmp_path / "t.csv", "path,class_name,x,y,width,height", *rows)
+    report = empty.add(cases)
+    assert (report.regions, report.failed) == (2, [])
+    assert outlines(empty) == [("a.png", 0, "effusion", RIGHT), ("a.png", 0, "nodule", LEFT)]
+    assert values(empty, "class_name") == ["effusion|nodule", "No finding"]
+    for wanted, count in [("Nodule", 1), ("effusion", 1), ("nod", 0), (["nodule", "effusion"], 1)]:
+        assert len(empty.ids(where={"class name": wanted})) == count
+    empty.add(table(cases, "path,mask_label,x_min,y_min,x_max,y_max", "a.png,mass,1,1,8,7"))
+    assert outlines(empty) == [("a.png", 0, "mass", WIDER)]
+
+
+def test_a_box_that_does_not_fit_is_refused_and_the_others_kept(empty, tmp_path):
+    picture(tmp_path / "a.png")
+    save(tmp_path / "b.nii", nifti_bytes(noise(2, 18, 22)))
+    rows = "a.png,20,10,90,80", "a.png,9,9,2,2", "a.png,1,1,6,6", "b.nii,1,1,6,6"
+    report = empty.add(table(tmp_path / "t.csv", "path,xmin,ymin,xmax,ymax", *rows))
+    endings = "which is 22 x 18", "is empty", "say which frame it belongs to"
+    for (_, reason), ending in zip(report.failed, endings, strict=True):
+        assert reason.endswith(ending)
+    assert outlines(empty) == [("a.png", 0, None, LEFT)]
+
+
+def test_rows_that_contradict_each_other_set_nothing_and_are_reported_each_time(empty, tmp_path):
+    picture(tmp_path / "a.png")
+    rows = "path,label,finding,site", "a.png,benign,cyst,Liver", "a.png,malignant,mass,liver"
+    for _ in range(2):
+        [(_, reason)] = empty.add(table(tmp_path / "t.csv", *rows)).failed
+        assert reason.endswith('for a.png: "benign" on line 2, "malignant" on line 3')
+    assert [values(empty, n) for n in ("label", "finding", "site")] == [
+        *([None], ["cyst|mass"], ["Liver"])
+    ]
+
+
+def test_a_frames_row_wins_over_its_files(empty, tmp_path):
+    save(tmp_path / "a.nii", nifti_bytes(noise(2, 18, 22)))
+    cases = table(tmp_path / "t.csv", "path,frame,label", "a.nii,1,tumour", "a.nii,,normal")
+    assert (empty.add(cases).failed, values(empty, "label")) == ([], ["normal", "tumour"])

@@ -11,7 +11,7 @@ from likecase.errors import ReadError, UnavailableError
 from likecase.io.cells import column_values, guard_cell, typed, unguard_cell
 from likecase.io.table import is_table, read_table
 from likecase.io.walk import absolute
-from likecase.records import TableRow
+from likecase.records import Shape, TableRow
 
 CLEAN = (
     "path,mask,frame,mask_label,patient,label,size,date\n"
@@ -30,6 +30,9 @@ SAVED = {
     "name in words": CLEAN.replace("mask_label", "Mask label").encode(),
     "title and empty rows": ("Cases; 2024\n\n" + CLEAN.replace("\n", "\n,,,\n")).encode(),
     "backslashes": CLEAN.replace("/", "\\").replace("images", ".\\images").encode(),
+    "unit in the cells": CLEAN.replace("12.5", "12.5 mm").encode(),
+    "serial dates": CLEAN.replace("2024-03-14", "45365").replace("2023-11-02", "45232").encode(),
+    "dicom dates": CLEAN.replace("2024-03-14", "20240314").encode(),
     "index column": ("," + CLEAN.replace("\ni", "\n0,i")).encode(),
     "repeated header": (CLEAN + CLEAN.splitlines()[0]).encode(),
     "frame as a float": CLEAN.replace(",3,1", ",3.0,1").encode(),
@@ -187,3 +190,83 @@ def test_an_export_reads_back_unchanged(tmp_path):
     with (tmp_path / "a.csv").open("w", newline="") as file:
         csv.writer(file).writerows([["path", *fields], map(guard_cell, ["@a", *fields.values()])])
     assert read_table(tmp_path / "a.csv") == [TableRow(absolute(tmp_path) / "@a", fields)]
+
+
+@pytest.mark.parametrize("heading", ["size_mm", "Size mm", "Size (mm)", "size-mm", "SIZE [mm]"])
+def test_a_heading_gives_one_field_and_its_unit(tmp_path, heading):
+    cases = read(tmp_path, f"path;{heading}\na;12,5 mm\nb;3cm\nc;7\nd;n/a\n")
+    assert [case.fields.get("size_mm") for case in cases] == [12.5, 30, 7, None]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [("size", ["12 mm", "3 cm"]), ("weight_kg", ["900 g"]), ("note", ["5 mm nodule"])],
+)
+def test_units_that_disagree_stay_text(name, cells):
+    assert column_values(cells, name=name) == {cell: cell for cell in cells}
+
+
+def test_only_a_column_of_dates_has_serial_numbers_read_as_dates():
+    assert column_values(["45365"], name="study_date") == {"45365": "2024-03-14"}
+    assert column_values(["45365"], name="candidate") == {"45365": 45365}
+    assert column_values(["2024", "45365"], name="date") == {"2024": 2024, "45365": 45365}
+
+
+def test_a_workbooks_number_keeps_the_zeros_that_it_shows(tmp_path):
+    book = openpyxl.Workbook()
+    for row in ([], [None, "path", "patient", "size"], [None, "a.png", 7, 7]):
+        book.active.append(row)
+    book.active["C3"].number_format = "000"
+    book.save(tmp_path / "a.xlsx")
+    assert read_table(tmp_path / "a.xlsx")[0].fields == {"patient": "007", "size": 7}
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("cp1250", "złamanie żebra, wątroba"),
+        ("cp1250", "Dvořák: krvácení do střeva"),
+        ("cp1250", "tüdőgyulladás műtét után"),
+        ("cp1252", "lesión en el riñón"),
+        ("cp1252", "blødning på højre side"),
+        ("cp1252", "lesione è più grande"),
+        ("cp1252", "the patient\u2019s scan: 5 µm, 3 cm²"),
+        ("utf-8", "é"),
+        ("utf-16", "\u2020\u2020\u2020 肺結節"),
+        ("utf-32", "é"),
+    ],
+)
+@pytest.mark.parametrize("rows_before", [0, 3000])
+def test_text_is_read_in_its_code_page(tmp_path, encoding, text, rows_before):
+    content = "path,note\n" + "a.png,no finding in the lung\n" * rows_before + f'b.png,"{text}"\n'
+    assert read(tmp_path, content.encode(encoding))[-1].fields == {"note": text}
+
+
+def test_a_cell_may_be_long(tmp_path):
+    report = "word " * 60_000 + "end"
+    assert read(tmp_path, f'path,report\na.png,"{report}"\n')[0].fields == {"report": report}
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells"),
+    [
+        ("x_min,y_min,x_max,y_max", "10,20,40,60"),
+        ("XMin,XMax,YMin,YMax", "10,40,20,60"),
+        ("x1,y1,x2,y2", "10.0,20.0,40.0,60.0"),
+        ("x0,y0,x1,y1", "10,20,40,60"),
+        ("x,y,width,height", "10,20,30,40"),
+        ("Bbox [x,y,w,h]", "10,20,30,40"),
+        ("bbox_left,bbox_top,bbox_width,bbox_height", "10,20,30,40"),
+        ("x_center,y_center,w,h", "25,40,30,40"),
+    ],
+)
+def test_box_columns_are_known_by_their_usual_spellings(tmp_path, heading, cells):
+    first, second = read(tmp_path, f"path,{heading}\na.png,{cells}\nb.png,NaN,,,\n")
+    assert (first.shape, first.fields, second.shape) == (Shape((10, 20, 40, 60)), {}, None)
+
+
+def test_a_box_may_be_in_fractions_but_not_in_part(tmp_path):
+    [case] = read(tmp_path, "path,xmin,ymin,xmax,ymax,width\na.png,0,.25,0.5,1,512\n")
+    assert (case.shape, case.fields) == (Shape((0, 0.25, 0.5, 1), relative=True), {"width": 512})
+    with pytest.raises(ReadError, match="line 2: a box needs four numbers"):
+        read(tmp_path, "path,x,y,w,h\na.png,1,2,3,\n")

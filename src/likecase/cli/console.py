@@ -3,16 +3,19 @@
 import json
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, TextIO, cast
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
     from likecase.records import Problem
 
-CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+"""With the line separators, and the marks that reverse the text after them."""
 LISTED = 8
 
 
@@ -22,6 +25,13 @@ def plain(value: object) -> str:
 
 def complain(message: str) -> None:
     print(plain(message), file=sys.stderr)
+
+
+def csv_output() -> TextIO:
+    """Return standard output, for whole rows. A terminal gets control characters spelt out."""
+    if not sys.stdout.isatty():
+        return sys.stdout
+    return cast("TextIO", SimpleNamespace(write=lambda row: print(plain(row.removesuffix("\n")))))
 
 
 def print_json(value: object) -> None:
@@ -41,16 +51,23 @@ def counted(count: int, noun: str) -> str:
 
 
 def print_problems(word: str, problems: Sequence["Problem"], *, all_of_them: bool) -> None:
-    """Print why files were left out, those with one reason together."""
-    by_reason: dict[str, list[Problem]] = {}
-    for problem in problems:
-        by_reason.setdefault(problem.reason, []).append(problem)
-    for reason, alike in by_reason.items():
-        print(plain(f"{word} {counted(len(alike), 'file')}: {reason}"))
-        for problem in alike if all_of_them else alike[:LISTED]:
-            print(plain(f"  {problem.path}"))
-        if not all_of_them and len(alike) > LISTED:
-            print(f"  and {len(alike) - LISTED:,} more; --verbose lists them")
+    """Print why files were left out: those with one reason together, or one file's reasons."""
+    times = Counter(problem.path for problem in problems)
+    groups: dict[tuple[bool, object], list[object]] = {}
+    for path, reason in problems:
+        several = times[path] > 1
+        groups.setdefault((several, path if several else reason), []).append(
+            reason if several else path
+        )
+    for (several, shared), items in groups.items():
+        count = (
+            f"{counted(len(items), 'part')} of" if several else f"{counted(len(items), 'file')}:"
+        )
+        print(plain(f"{word} {count} {shared}"))
+        for item in items if all_of_them else items[:LISTED]:
+            print(plain(f"  {item}"))
+        if not all_of_them and len(items) > LISTED:
+            print(f"  and {len(items) - LISTED:,} more; --verbose lists them")
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Bring the catalog in line with what the readers report, about once a second."""
 
+import sys
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -48,6 +49,8 @@ class Committer:
         self._committed = time.monotonic()
         self.contours: list[tuple[Location, str]] = []
         """The SEGs and RTSTRUCTs that were met, as (file, member). They need their images first."""
+        self.lowest_changed = sys.maxsize
+        """The lowest id among the stored images whose headers were read again."""
 
     def take(self, job: Job, message: Message) -> None:
         """Note what a reader says. A member is stored once all its images have come."""
@@ -142,6 +145,7 @@ class Committer:
 
         if emptied := {image.source for image in pairs.values()} & deleted:
             catalog.sources.forget(emptied)
+        self.lowest_changed = min([self.lowest_changed, *paired])
         self._report.added += len(fresh)
         self._report.moved += sum(ImageKey.of(o)[:2] != keys[i][:2] for i, o in same.items())
         self._open[job].state.members.append(member)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from likecase.errors import NotAnImageError, QueryError, ReadError
 from likecase.io.reader import frames_in
@@ -24,6 +25,17 @@ from likecase.workers.reading import MASK
 
 FOLDER_PATIENCE = 3600.0
 """Seconds in which a worker must have parsed every file of a folder, to number its frames."""
+
+
+class KeyedTable(NamedTuple):
+    """A case table without paths."""
+
+    location: Location
+    rows: Sequence[TableRow]
+
+
+Found = Job | KeyedTable | ReadError
+"""What a listing holds."""
 
 
 def understood(
@@ -51,7 +63,7 @@ def understood(
 
 def list_jobs(
     workers: WorkerPool, sources: Sequence[Location], narrowing: Narrowing
-) -> Iterator[Job | ReadError]:
+) -> Iterator[Found]:
     """Yield one job for each file, however many sources lead to it."""
     tables = _Tables(workers)
     others = []
@@ -135,7 +147,7 @@ class _Tables:
             lambda folder: workers.call(frames_in, folder, about=folder, patience=FOLDER_PATIENCE)
         )
 
-    def gather(self, table: Location) -> Iterator[ReadError]:
+    def gather(self, table: Location) -> Iterator[KeyedTable | ReadError]:
         try:
             cases = read_table(table)
         except ReadError as error:
@@ -143,14 +155,17 @@ class _Tables:
             return
         if not cases:
             yield NotAnImageError(table, "a case table without rows")
+        elif cases[0].path is None:
+            yield KeyedTable(table, cases)
         for case in cases:
-            if server_of(case.path) in self._down:
+            if case.path is None or server_of(case.path) in self._down:
                 continue
             try:
-                case = self._in_one_file(case)
-                for file in self._files_of(case):
+                path, frame = self._in_one_file(case.path, case.frame)
+                case = replace(case, path=path, frame=frame)
+                for file in self._files_of(path, frame):
                     if isinstance(file, UnreachableError):
-                        self._down.add(server_of(case.path))
+                        self._down.add(server_of(path))
                     if isinstance(file, ReadError):
                         yield file
                     else:
@@ -159,24 +174,22 @@ class _Tables:
             except ReadError as error:
                 yield error
 
-    def _in_one_file(self, case: TableRow) -> TableRow:
+    def _in_one_file(self, path: Location, frame: int | None) -> tuple[Location, int | None]:
         """Turn a frame of a folder into a frame of one of its files."""
-        if case.frame is None or isinstance(case.path, str) or not os.path.isdir(case.path):
-            return case
-        frames = self._frames_in(case.path)
-        if case.frame >= len(frames):
-            raise ReadError(case.path, no_such_frame(case.frame, len(frames)))
-        path, frame = frames[case.frame]
-        return replace(case, path=path, frame=frame)
+        if frame is None or isinstance(path, str) or not os.path.isdir(path):
+            return path, frame
+        frames: list[tuple[Location, int]] = self._frames_in(path)
+        if frame >= len(frames):
+            raise ReadError(path, no_such_frame(frame, len(frames)))
+        return frames[frame]
 
-    def _files_of(self, case: TableRow) -> Iterable[Listed | ReadError]:
-        path = case.path
+    def _files_of(self, path: Location, frame: int | None) -> Iterable[Listed | ReadError]:
         if not os.path.isdir(path):
             file = self.files.get(path) or Listed(path, *stamp_anywhere(path))
             if file.stamp or isinstance(path, Path):
                 self.named.add(path)
                 return [file]
-            if case.frame is not None:
+            if frame is not None:
                 raise ReadError(path, "no file can be seen there, so it has no frames")
         return _files(path, Narrowing(), set())
 

@@ -13,8 +13,9 @@ from likecase.encoding import EncoderChoice, loader_of
 from likecase.errors import ArchiveError, NotAnImageError, ReadError
 from likecase.ingest.commit import Committer
 from likecase.ingest.contours import import_contours
-from likecase.ingest.discover import is_current, remaining
+from likecase.ingest.discover import Found, KeyedTable, is_current, remaining
 from likecase.ingest.displaced import settle_displaced, unclear_owner
+from likecase.ingest.joining import Joiner
 from likecase.ingest.tables import TableImporter
 from likecase.records import Location, Problem, Report
 from likecase.regions.close_ups import close_up_new
@@ -52,7 +53,7 @@ class Pipeline:
 
     def feed(
         self,
-        listing: Iterable[Job | ReadError],
+        listing: Iterable[Found],
         *,
         folders: Sequence[Location] = (),
         ray: str | None = None,
@@ -68,12 +69,16 @@ class Pipeline:
         since, troubled = catalog.images.last_id, {i.path for i in catalog.images.displaced()}
         tables = TableImporter(catalog, self._workers, report)
         committer = Committer(catalog, self._encoder.name, tables, report)
+        joiner = Joiner(catalog, tables, report)
         with _waiting_room(catalog.folder) as waiting:
             count = 0
             for job in listing:
                 if isinstance(job, ReadError):
                     problems = report.skipped if isinstance(job, NotAnImageError) else report.failed
                     problems.append(Problem(job.path, job.reason))
+                    continue
+                if isinstance(job, KeyedTable):
+                    joiner.keep(job)
                     continue
                 troubled.discard(job.location)
                 if job.rows:
@@ -106,6 +111,7 @@ class Pipeline:
         report.failed += [unclear_owner(image) for image in kept if image.path not in troubled]
         catalog.join_lone_slices()
         tables.apply(now=True)
+        joiner.join(changed_from=min(tables.lowest_changed, committer.lowest_changed))
         for file in committer.contours:
             import_contours(
                 catalog, self._workers, file, report, gone=tables.look_for_moved_files()
@@ -115,6 +121,15 @@ class Pipeline:
         report.failed += breaker.problems()
         catalog.maintain()
         return report
+
+    def join_rows(self) -> None:
+        """Try the kept rows of tables without paths on every image again."""
+        report = Report()
+        tables = TableImporter(self._catalog, self._workers, report)
+        Joiner(self._catalog, tables, report).join(changed_from=1)
+        if report.regions:
+            link_lesions(self._catalog)
+            self._catalog.maintain()
 
     def _read(self, jobs: Iterator[Job], count: int, ray: str | None) -> Answers:
         if ray is None:

@@ -4,6 +4,7 @@ A table takes back what it said before, and nothing else. Rows wait until there 
 a mask is decoded once for all its images, however many files and masks take turns.
 """
 
+import sys
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -12,10 +13,11 @@ from functools import cached_property
 
 from likecase.errors import ReadError
 from likecase.ingest.discover import no_such_frame
+from likecase.ingest.rows import Said, reconcile
 from likecase.io.entry import opaque_key
 from likecase.io.remote import stamp_anywhere
 from likecase.locations import is_gone
-from likecase.records import Location, Problem, Report, TableRow
+from likecase.records import Fields, Location, Problem, Report, TableRow
 from likecase.regions.describe import DescribedRegion, with_vectors
 from likecase.regions.importing import MaskJob, MaskTarget, import_regions, lay_masks, take_back
 from likecase.store.catalog import Catalog
@@ -57,15 +59,19 @@ class _FileRows:
 
 
 @dataclass(eq=False)
-class _Application:
+class Application:
     """One table's rows for one image."""
 
-    file: _FileRows
     table: Location
     image: StoredImage
     rows: list[TableRow]
     regions: set[int] = field(default_factory=set)
     failed: bool = False
+    """Whether a mask or a box could not be laid."""
+
+    @cached_property
+    def said(self) -> Said:
+        return reconcile(self.rows)
 
 
 class TableImporter:
@@ -75,6 +81,8 @@ class TableImporter:
         self._since = time.monotonic()
         self._latest: tuple[Job, _FileRows] | None = None
         self._reported: set[tuple[Location, Location]] = set()
+        self.lowest_changed = sys.maxsize
+        """The lowest id among the images that rows with paths were applied to."""
         self._gone: set[int] | None = None
 
     def look_for_moved_files(self) -> set[int]:
@@ -91,7 +99,7 @@ class TableImporter:
         if self._latest is None or self._latest[0] is not job:
             self._latest = job, _FileRows(job)
         for table, rows in self._latest[1].of(frame):
-            layers = self._with_table(layers, table, rows)
+            layers = self._with_table(layers, table, reconcile(rows).fields)
         return layers
 
     def queue(self, job: Job, state: SourceState) -> None:
@@ -112,50 +120,63 @@ class TableImporter:
             return
         files, self._waiting = self._waiting, []
         unsettled: set[_FileRows] = set()
-        applications = []
+        applications: dict[Application, _FileRows] = {}
         for file in files:
             _ = file.fingerprints  # Before the masks are read, so that a later change is noticed.
             images = self._catalog.images.at(file.location)
             if problem := _absent_frame(file, images):
                 self._report.failed.append(problem)
                 unsettled.add(file)
-            applications += [
-                _Application(file, table, image, rows)
-                for image in images
-                for table, rows in file.of(image.frame)
-            ]
-        self._import_masks(applications)
-        for start in range(0, len(applications), ROWS_A_WRITE):
-            with self._catalog.write():
-                self._conclude(applications[start : start + ROWS_A_WRITE])
-        unsettled.update(each.file for each in applications if each.failed)
+            for image in images:
+                self.lowest_changed = min(self.lowest_changed, image.id)
+                applications |= {
+                    Application(t, image, rows): file for t, rows in file.of(image.frame)
+                }
+        self.apply_to_images(list(applications))
+        unsettled.update(f for each, f in applications.items() if each.failed or each.said.disputes)
         with self._catalog.write():
             for file in files:
                 self._remember(file, settled=file not in unsettled)
         self._since = time.monotonic()
 
-    def _with_table(self, layers: Layers, table: Location, rows: list[TableRow]) -> Layers:
-        values = {name: value for row in rows for name, value in row.fields.items()}
+    def apply_to_images(self, applications: list[Application]) -> None:
+        """Give images the fields and regions of their rows, and report what does not fit."""
+        for each in applications:
+            for dispute in each.said.disputes:
+                self._fail(Problem(each.table, dispute), about=each.table)
+        self._import_masks(applications)
+        for start in range(0, len(applications), ROWS_A_WRITE):
+            with self._catalog.write():
+                self._conclude(applications[start : start + ROWS_A_WRITE])
+
+    def _fail(self, problem: Problem, *, about: Location) -> None:
+        """Report a problem, once for all the slices of the file that it is `about`."""
+        key = problem if problem.path == about else (problem.path, about)
+        if key not in self._reported:
+            self._reported.add(key)
+            self._report.failed.append(problem)
+
+    def _with_table(self, layers: Layers, table: Location, values: Fields) -> Layers:
         file = self._catalog.annotation_files.register(table)
         return with_table(layers, file, values, gone=self._gone or ())
 
-    def _import_masks(self, applications: list[_Application]) -> None:
-        users: dict[Location, list[tuple[_Application, MaskTarget]]] = defaultdict(list)
+    def _import_masks(self, applications: list[Application]) -> None:
+        users: dict[Location, list[tuple[Application, MaskTarget]]] = defaultdict(list)
         for each in applications:
-            for mask, row in {row.mask: row for row in each.rows if row.mask}.items():
-                target = MaskTarget(each.image.placement, row.mask_label, row.frame is None)
-                users[mask].append((each, target))
+            for row, label in each.said.regions:
+                place = each.image.placement
+                target = MaskTarget(place, label, row.frame is None, row.mask_names, row.shape)
+                users[row.mask or each.table].append((each, target))
         jobs = [MaskJob(mask, "", [target for _, target in own]) for mask, own in users.items()]
         order = [(mask, each) for mask, own in users.items() for each, _ in own]
-        ready: list[tuple[_Application, list[DescribedRegion]]] = []
+        ready: list[tuple[Application, list[DescribedRegion]]] = []
         count = 0
         for laid, (mask, each) in zip(lay_masks(self._workers, jobs), order, strict=True):
             if isinstance(laid, Exception):
                 each.failed = True
-                if (mask, each.file.location) not in self._reported:
-                    self._reported.add((mask, each.file.location))
-                    reason = laid.reason if isinstance(laid, ReadError) else str(laid)
-                    self._report.failed.append(Problem(mask, reason))
+                reason = laid.reason if isinstance(laid, ReadError) else str(laid)
+                whole = mask == each.table and each.image.placement.frames == 1
+                self._fail(Problem(mask, reason), about=mask if whole else each.image.path)
             elif laid:
                 with self._catalog.read():
                     ready.append((each, with_vectors(self._catalog.descriptors, each.image, laid)))
@@ -164,7 +185,7 @@ class TableImporter:
                     ready, count = [], 0
         self._store(ready)
 
-    def _store(self, ready: list[tuple[_Application, list[DescribedRegion]]]) -> None:
+    def _store(self, ready: list[tuple[Application, list[DescribedRegion]]]) -> None:
         if not ready:
             return
         catalog, gone = self._catalog, self.look_for_moved_files()
@@ -177,7 +198,7 @@ class TableImporter:
                     each.regions |= given
                     self._report.regions += new
 
-    def _conclude(self, applications: list[_Application]) -> None:
+    def _conclude(self, applications: list[Application]) -> None:
         """Set the fields, and take back the regions that the masks no longer hold."""
         catalog = self._catalog
         before = dict(catalog.images.layers([each.image.id for each in applications]))
@@ -185,7 +206,7 @@ class TableImporter:
         for each in applications:
             if (image := each.image.id) not in before:
                 continue
-            after[image] = self._with_table(after[image], each.table, each.rows)
+            after[image] = self._with_table(after[image], each.table, each.said.fields)
             if not each.failed:  # A mask is not taken back for one that cannot be read.
                 file = catalog.annotation_files.register(each.table)
                 given = catalog.regions.given_by(file, [image])[image]

@@ -4,11 +4,11 @@ import math
 import re
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from datetime import datetime
+from datetime import date, datetime, timedelta
 
-from likecase.records import ID_FIELDS, Value
+from likecase.records import ID_FIELDS, Value, plain_name
 
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "'")
 
 # Past 15 digits a spreadsheet or a browser would round it, and it is a code, not a count.
 INTEGER = re.compile(r"0|-?[1-9][0-9]{0,14}")
@@ -20,7 +20,15 @@ ZERO_PADDED = re.compile(r"0[0-9]+([.,][0-9]+)?")
 GROUPED = re.compile(r"-?[1-9][0-9]{0,2}([,. '\xa0\u202f])[0-9]{3}(?:\1[0-9]{3})*([.,][0-9]+)?")
 NO_NUMBER = re.compile(r"nan|n/?a|null|none|-|\.|#[A-Z/0]+[!?]?", re.IGNORECASE)
 """What statistics packages and spreadsheets write where a number is missing."""
+MEASURE = re.compile(
+    r"(-?[0-9][0-9.,]*)\s?([mc]m[23²³]?|[uµμ]m|ml|cc|[mk]?g|%|hu|years?|yrs?|months?|weeks?|days?)",
+    re.IGNORECASE,
+)
+MILLIMETRES = {"mm": 1, "cm": 10}
 
+DATE_NAME = re.compile(r"(^|_)(dob|fecha|(study|exam|scan|birth|report)?date|\w*datum)(_|$)")
+SERIAL_DAYS, DAY_ZERO = range(7_306, 73_051), date(1899, 12, 30)
+"""A spreadsheet's numbers for 1920 to 2099, and the day that it counts from."""
 DATE = re.compile(
     r"([0-9]{4}[-/][0-9]{1,2}[-/][0-9]{1,2}|\w{1,9}[-/. ]\w{1,9}(?:[-/. ]|, )[12][0-9]{3})"
     r"(?:[T ]0?0:00(?::00(?:\.0+)?)?)?"
@@ -45,7 +53,7 @@ def typed_field(name: str, text: str) -> Value:
     """Read a value that a person typed, as a table's cell with that text would be read."""
     if name.strip().lower() in ID_FIELDS:
         return unguard_cell(text)
-    return column_values([text])[text]
+    return column_values([text], name=plain_name(name))[text]
 
 
 def guard_cell(value: Value) -> str:
@@ -63,6 +71,11 @@ def exact_cell(value: Value, *, as_text: bool = False, among_numbers: bool = Fal
         return str(value)
     misread = _is_altered(value) or (not as_text and _is_converted(value))
     return f"'{value}" if misread or (among_numbers and NO_NUMBER.fullmatch(value)) else value
+
+
+def exact_heading(name: str) -> str:
+    """Return a field's name as a heading that a table gives back."""
+    return name if name == plain_name(name) == guard_cell(name) else f"'{name}"
 
 
 def unguard_cell(cell: str) -> str:
@@ -87,27 +100,61 @@ def _is_altered(text: str) -> bool:
 
 
 def _is_converted(text: str) -> bool:
-    is_number = ZERO_PADDED.fullmatch(text) or any(_number(text, m) is not None for m in ".,")
+    bare = measure[1] if (measure := MEASURE.fullmatch(text)) else text
+    is_number = ZERO_PADDED.fullmatch(text) or any(_number(bare, m) is not None for m in ".,")
     return bool(is_number or (DATE.fullmatch(text) and not ISO_DATE.fullmatch(text)))
 
 
-def column_values(cells: Iterable[str], *, decimal_comma: bool = False) -> dict[str, Value]:
+def column_values(
+    cells: Iterable[str], *, name: str = "", decimal_comma: bool = False
+) -> dict[str, Value]:
     """Return the value of each distinct cell of a column, which is read as a whole.
 
     `decimal_comma` allows 1,5 for 1.5. What could be read in two ways stays text.
+    The column's `name` may give its unit, or say that it holds dates.
     Among numbers, a mark such as NaN has no value, and is left out.
     """
     texts = {cell: unguard_cell(cell) for cell in set(cells)}
     plain = {text for cell, text in texts.items() if not _is_guarded(cell)}
-    numbers = _numbers(plain, decimal_comma=decimal_comma)
+    numbers = _measures(plain, name, decimal_comma=decimal_comma)
     others = plain - numbers.keys()
     missing = others if numbers and all(map(NO_NUMBER.fullmatch, others)) else set()
-    values = numbers | _dates(others)
+    values = (_numbered_days(numbers) if DATE_NAME.search(name) else numbers) | _dates(others)
     return {
         cell: text if _is_guarded(cell) else values.get(text, text)
         for cell, text in texts.items()
         if text not in missing
     }
+
+
+def _measures(texts: Collection[str], name: str, *, decimal_comma: bool) -> dict[str, Value]:
+    """Read numbers that may carry a unit: one for the column, or lengths where it names one."""
+    found = {text: match for text in texts if (match := MEASURE.fullmatch(text))}
+    unit_of = {text: match[2].lower().removesuffix("s") for text, match in found.items()}
+    units, stated = set(unit_of.values()), name.rpartition("_")[2].removesuffix("s")
+    converts = units | {stated} <= MILLIMETRES.keys()
+    if not converts and len(units | ({stated} if MEASURE.fullmatch(f"1{stated}") else set())) > 1:
+        found = {}
+    bare = {text: found[text][1] if text in found else text for text in texts}
+    read = _numbers(set(bare.values()), decimal_comma=decimal_comma)
+    numbers = {text: read[bare[text]] for text in texts if bare[text] in read}
+    for text in numbers.keys() & found.keys():
+        if converts and unit_of[text] != stated:
+            length = float(numbers[text]) * MILLIMETRES[unit_of[text]] / MILLIMETRES[stated]
+            numbers[text] = typed(f"{length:.12g}")
+    return numbers
+
+
+def _numbered_days(numbers: dict[str, Value]) -> dict[str, Value]:
+    """Read a spreadsheet's serial numbers and DICOM's 20240314, if all the numbers are such."""
+    days: dict[str, Value] = {}
+    for text, number in numbers.items():
+        with suppress(ValueError):
+            if int(number) in SERIAL_DAYS:
+                days[text] = (DAY_ZERO + timedelta(int(number))).isoformat()
+            elif len(text) == len("YYYYMMDD") and text.startswith(("19", "20")):
+                days[text] = date.fromisoformat(text).isoformat()
+    return days if len(days) == len(numbers) else numbers
 
 
 def _numbers(texts: Collection[str], *, decimal_comma: bool) -> dict[str, Value]:

@@ -70,7 +70,7 @@ def _segment_names(header: dict[str, Any]) -> dict[tuple[int, int], str]:
     names = {}
     for key, name in header.items():
         if segment := re.fullmatch(r"(Segment([0-9]+))_Name", key):
-            layer = int(header.get(f"{segment[1]}_Layer", segment[2]))
+            layer = int(header.get(f"{segment[1]}_Layer") or segment[2])
             names[layer, int(header.get(f"{segment[1]}_LabelValue", 1))] = name
     return names
 

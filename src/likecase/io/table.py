@@ -4,23 +4,56 @@ import os
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
+from itertools import product
 from pathlib import Path
 from urllib.parse import unquote_to_bytes
 
-from likecase.io.cells import column_values, unguard_cell
+from likecase.io.cells import NO_NUMBER, column_values, unguard_cell
 from likecase.io.entry import Entry
 from likecase.io.limits import check_table_bytes
 from likecase.io.sheets import Row, Sheet, column_name, open_sheet
 from likecase.io.walk import absolute, located
 from likecase.locations import is_url, server_of
-from likecase.records import ID_FIELDS, Fields, Location, TableRow
+from likecase.records import ID_FIELDS, KEYS, Fields, Location, Shape, TableRow
 
 SUFFIXES = {".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 RESERVED = {"path", "mask", "frame", "mask_label"}
+NUMBER = "(id|number|num|no|nr)"
+HEADINGS = {
+    "image_uid": ["(sop|sopinstance|instance|image)uid"],
+    "series_uid": ["series(instance)?uid"],
+    "study_uid": ["study(instance)?uid"],
+    "accession": [f"accession{NUMBER}?", f"acc{NUMBER}"],
+    "patient": [
+        *(f"pat(ient)?{NUMBER}", f"mrn|medicalrecord{NUMBER}", "patient"),
+        f"(subject|participant){NUMBER}",
+    ],
+}
+"""The usual names of each of `KEYS`, as patterns for their letters alone; the surest first."""
+BOX_COLUMNS = {
+    "corners": [
+        *("xmin ymin xmax ymax", "minx miny maxx maxy", "x0 y0 x1 y1", "x1 y1 x2 y2"),
+        "left top right bottom",
+    ],
+    "corner": [
+        f"{corner} {size}"
+        for corner in ("x y", "xmin ymin", "left top", "x0 y0", "x1 y1")
+        for size in ("w h", "width height")
+    ],
+    "centre": [
+        f"{centre} {size}"
+        for centre in ("cx cy", "xcenter ycenter", "xcentre ycentre", "centerx centery")
+        for size in ("w h", "width height")
+    ],
+}
+"""By what the first two columns give. Beside corners, a width is the image's."""
 FRAME = re.compile(r"([0-9]{1,9})([.,]0+)?")
 """A column of whole numbers with gaps comes out of a data frame as 3.0."""
+COORDINATE = re.compile(r"-?([0-9]{1,9}[.,]?|[.,](?=[0-9]))[0-9]*([eE][-+]?[0-9]{1,2})?")
 UNSPELLABLE = re.compile(r"[\\\ud800-\udfff]")
 FILE_URL = re.compile(r"file://(?:/(?=[A-Za-z]:))?")
 
@@ -39,7 +72,12 @@ def read_table(path: Location) -> list[TableRow]:
     entry.check_exists()
     with entry.guard():
         check_table_bytes(entry.size_on_disk())
-        sheet = open_sheet(entry.read(gunzip=False), key="path")
+        headers = (lambda names: "path" in names), (lambda names: bool(_key_columns(names)))
+        if not (sheet := open_sheet(entry.read(gunzip=False), headers=headers)):
+            raise ValueError(
+                'no row names a "path" column, nor an accession number, a patient id or a UID; '
+                "give one of those names to the column that says which images a row is about"
+            )
         return _cases(sheet, _locator(entry.path))
 
 
@@ -50,31 +88,63 @@ def path_text(location: Location) -> str:
     return str(location)
 
 
+def _key_columns(names: list[str]) -> dict[str, str]:
+    """Return the column that holds each of `KEYS`, in their order."""
+    letters = {re.sub(r"[\W_]", "", name.replace("#", "no")): name for name in names}
+    found: dict[str, str] = {}
+    for key in KEYS:
+        for pattern, spelt in product(HEADINGS[key], letters):
+            if re.fullmatch(pattern, spelt):
+                found.setdefault(key, letters[spelt])
+    return found
+
+
 def _cases(sheet: Sheet, locate: Callable[[str], Location]) -> list[TableRow]:
-    for name, count in Counter(filter(None, sheet.names)).items():
+    names = sheet.names
+    for name, count in Counter(filter(None, names)).items():
         if count > 1:
             raise ValueError(f'{count} columns are named "{name}"; rename all but one')
-    rows = [
-        (line, cells) for line, row in sheet.rows if (cells := _named((line, row), sheet.names))
-    ]
+    keys = _key_columns(names)
+    if "path" in names:
+        keys = {key: name for key, name in keys.items() if key in ID_FIELDS and key not in names}
+    rows = {line: cells for line, row in sheet.rows if (cells := _named((line, row), names))}
+    boxes = dict(_boxes(sheet, rows))
+    texts = {*ID_FIELDS, *keys.values()}
     values = {
         name: column_values(
-            (cells[name] for _, cells in rows if name in cells), decimal_comma=sheet.decimal_comma
+            (cells[name] for cells in rows.values() if name in cells),
+            name=name,
+            decimal_comma=sheet.decimal_comma,
         )
-        for name in set(sheet.names) - RESERVED - set(ID_FIELDS)
+        for name in set(names) - RESERVED - texts
     }
+    found_by = {*keys, *keys.values()}
     cases = []
-    for line, cells in rows:
+    for line, cells in rows.items():
         fields: Fields = {
             name: values[name][cell] if name in values else unguard_cell(cell)
             for name, cell in cells.items()
-            if name in ID_FIELDS or cell in values.get(name, ())
+            if name in texts or cell in values.get(name, ())
         }
-        try:
-            cases.append(_case(cells, fields, locate))
-        except ValueError as error:
-            raise ValueError(f"line {line}: {error}") from error
+        ids = {key: str(fields[name]) for key, name in keys.items() if name in fields}
+        with _on_line(line):
+            case = _case(cells, locate, has_path="path" in names)
+        key = next(iter(ids.items()), None) if case.path is None else None
+        if case.path is None:  # What finds the images is theirs already, and UIDs are not kept.
+            fields = {name: value for name, value in fields.items() if name not in found_by}
+        fields |= {
+            name: ids[name] for name in ID_FIELDS if name in ids and (name, ids[name]) != key
+        }
+        cases.append(replace(case, fields=fields, shape=boxes.get(line), key=key, line=line))
     return cases
+
+
+@contextmanager
+def _on_line(line: int) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"line {line}: {error}") from error
 
 
 def _named(row: Row, names: list[str]) -> dict[str, str]:
@@ -86,24 +156,52 @@ def _named(row: Row, names: list[str]) -> dict[str, str]:
             "put quotation marks around a value that holds the separator"
         )
     named = {name: cell for name, cell in zip(names, cells, strict=False) if name and cell.strip()}
-    return {} if column_name(named.get("path", "")) == "path" else named
+    heading = {"path": named.get("path", "")} if "path" in names else named
+    return {} if all(column_name(cell) == name for name, cell in heading.items()) else named
 
 
-def _case(cells: dict[str, str], fields: Fields, locate: Callable[[str], Location]) -> TableRow:
+def _case(cells: dict[str, str], locate: Callable[[str], Location], *, has_path: bool) -> TableRow:
     given = {name: unguard_cell(cells[name]) for name in RESERVED if name in cells}
-    if "path" not in given:
+    if has_path and "path" not in given:
         first = next(iter(cells.values()))
         raise ValueError(f'the row with "{first[:40]}" has no path; fill it in, or delete the row')
     frame = FRAME.fullmatch(given.get("frame", ""))
     if "frame" in given and not frame:
         raise ValueError(f'frame "{given["frame"][:40]}" must be a whole number, counted from 0')
     return TableRow(
-        path=locate(given["path"]),
-        fields=fields,
+        path=locate(given["path"]) if has_path else None,
         frame=int(frame[1]) if frame else None,
         mask=locate(given["mask"]) if "mask" in given else None,
         mask_label=given.get("mask_label"),
     )
+
+
+def _boxes(sheet: Sheet, rows: dict[int, dict[str, str]]) -> Iterator[tuple[int, Shape]]:
+    """Take the box columns out of the rows, and yield each line's box."""
+    spelt = {re.sub(r"^(b?box|roi)|[\W_]|(px|pixels?)$", "", name): name for name in sheet.names}
+    kinds = ((kind, each.split()) for kind, spellings in BOX_COLUMNS.items() for each in spellings)
+    kind, words = next((each for each in kinds if spelt.keys() >= set(each[1])), ("", []))
+    numbers = {}
+    for line, cells in rows.items() if kind else ():
+        texts = [cells.pop(spelt[word], "").strip() for word in words]
+        if all(not text or NO_NUMBER.fullmatch(text) for text in texts):
+            continue
+        with _on_line(line):
+            numbers[line] = _box(texts, kind)
+    # Two opposite corners in one pixel would outline nothing.
+    relative = all(max(box) < 1.01 for box in numbers.values())
+    for line, box in numbers.items():
+        if box[:2] != box[2:]:  # Some data sets write four zeros for no finding.
+            yield line, Shape(box, relative=relative)
+
+
+def _box(texts: list[str], kind: str) -> tuple[float, ...]:
+    if not all(map(COORDINATE.fullmatch, texts)):
+        raise ValueError(f"a box needs four numbers, but has: {'; '.join(texts)[:80]}")
+    x, y, across, down = (float(text.replace(",", ".")) for text in texts)
+    if kind == "centre":
+        x, y = x - across / 2, y - down / 2
+    return (x, y, across, down) if kind == "corners" else (x, y, x + across, y + down)
 
 
 def _locator(table: Location) -> Callable[[str], Location]:

@@ -4,7 +4,7 @@ Masks are decoded and laid over their images in a worker. Only then is a short w
 """
 
 import hashlib
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,8 +15,9 @@ from likecase.features.shape.outlines import pieces
 from likecase.geometry import cropped, overlap, uncropped
 from likecase.io.masks import MaskFile, check_spans, open_masks
 from likecase.io.masks.saved import SavedRegion
+from likecase.io.masks.shapes import shape_mask
 from likecase.locations import inside
-from likecase.records import Location, Placement, RegionRecord
+from likecase.records import Location, Placement, RegionRecord, Shape
 from likecase.regions.describe import DescribedRegion, store_regions, with_shape
 from likecase.store.catalog import Catalog
 from likecase.store.images import StoredImage
@@ -30,6 +31,10 @@ class MaskTarget(NamedTuple):
     label: str | None = None
     whole_file: bool = False
     """Whether the mask was named for every frame of the image's file."""
+    names: Mapping[str, str] | None = None
+    """Labels for the mask's values, as in `TableRow.mask_names`."""
+    shape: Shape | None = None
+    """Stands in for the mask. The job's location is then the table that gave it."""
 
 
 class MaskJob(NamedTuple):
@@ -114,33 +119,49 @@ def _stands_for(old: RegionRecord, new: RegionRecord) -> bool:
 def _lay(jobs: Sequence[MaskJob]) -> Iterator[LaidMask]:
     for location, member, targets in jobs:
         try:
-            masks = open_masks(location, member)
+            masks = None if targets[0].shape else open_masks(location, member)
         except (ReadError, MaskError) as error:
             yield from [error] * len(targets)
             continue
         for target in targets:
             try:
-                records = _records(masks, target, str(inside(location, member)))
+                file = str(inside(location, member))
+                records = _records(masks, target, file) if masks else [_drawn(target, file)]
                 yield [with_shape(record, target.placement) for record in records]
             except (ReadError, MaskError) as error:
                 yield error
+
+
+def _drawn(target: MaskTarget, file: str) -> RegionRecord:
+    """Return the region of a box or polygon."""
+    assert target.shape is not None
+    if target.whole_file and target.placement.frames > 1:
+        raise MaskError(
+            f"a box is in one picture, but the file of {target.placement.name} has "
+            f"{target.placement.frames} frames; say which frame it belongs to"
+        )
+    mask = shape_mask(target.shape, target.placement)
+    if not mask.any():
+        raise MaskError(f"an outline on {target.placement.name} is empty")
+    return RegionRecord(*cropped(mask), "imported", target.label, "shape", file=file)
 
 
 def _records(masks: MaskFile, target: MaskTarget, file: str) -> list[RegionRecord]:
     """Return a mask's regions on one image: each lesion apart, or as it was exported."""
     if target.whole_file:
         check_spans(masks, target.placement)
-    outlines = masks.outlines(target.placement)
+    outlines, names = masks.outlines(target.placement), target.names or {}
     saved = masks if isinstance(masks, SavedRegion) else None
     return [
         RegionRecord(
             *cropped(piece),
             saved.origin if saved else "imported",
-            target.label or outline.label,
+            target.label or names.get(outline.key, outline.label),
             saved.key if saved else outline.key,
             file=file,
             edited=saved is not None and saved.edited,
         )
         for outline in outlines
+        if names.get(outline.key) != ""
         for piece in ([outline.mask] if saved else pieces(outline.mask))
     ]

@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Iterable, Mapping, Sequence
+from types import SimpleNamespace
 from typing import Any, TextIO
 
 import numpy as np
@@ -64,6 +65,8 @@ def write_hits_csv(hits: Sequence[Hit], stream: TextIO) -> None:
 
 def write_csv(rows: Iterable[Mapping[str, Any]], stream: TextIO, *, columns: Sequence[str]) -> None:
     """Write a table in which no text can be taken for a formula."""
-    writer = csv.writer(stream, lineterminator="\n")
+    # The writer quotes only the line ends that it uses itself, so let it use both.
+    lines = SimpleNamespace(write=lambda line: stream.write(line.removesuffix("\r\n") + "\n"))
+    writer = csv.writer(lines)
     writer.writerow(map(guard_cell, columns))
     writer.writerows([guard_cell(row.get(name, "")) for name in columns] for row in rows)

@@ -15,6 +15,7 @@ from likecase.store.edits import Edits
 from likecase.store.filing import Filing
 from likecase.store.filters import Filters
 from likecase.store.images import Images
+from likecase.store.keyed_rows import KeyedRows
 from likecase.store.measurements import Measurements
 from likecase.store.patients import Patients
 from likecase.store.regions import Regions
@@ -63,6 +64,7 @@ class Catalog:
         self.terms, self.filters, self.browser = Terms(db), Filters(db), Browser(db)
         self.regions, self.encoders, self.metrics = Regions(db), Encoders(db), Metrics(db)
         self.edits, self.measurements = Edits(db), Measurements(db)
+        self.keyed_rows = KeyedRows(db)
         self.collections = Collections(db, self.edits)
 
     def __len__(self) -> int:

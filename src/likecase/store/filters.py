@@ -11,7 +11,7 @@ import numpy as np
 
 from likecase.arrays import Booleans, Integers, contains, intersect
 from likecase.errors import QueryError
-from likecase.records import MEASUREMENTS, Value
+from likecase.records import ID_FIELDS, MEASUREMENTS, Value
 from likecase.store.database import AMONG, Database, listed
 from likecase.store.fields import field_value, fold
 from likecase.store.measurements import Measurements
@@ -28,6 +28,12 @@ DATE = re.compile(r"([0-9]{4})(?:-?(0[1-9]|1[0-2])(?:-?([0-3][0-9]))?)?(?:[ T][0
 NUMERIC = "typeof(value) != 'text'"
 DATED = "value GLOB '[0-9][0-9][0-9][0-9]-*'"
 YEAR = "folded GLOB '[12][0-9][0-9][0-9]'"
+ONE_OF_SEVERAL = (
+    "SELECT id FROM terms INDEXED BY terms_with_several WHERE name = ? AND instr(folded, '|')"
+    " AND EXISTS (SELECT 1 FROM json_each(?) wanted"
+    " WHERE instr('|' || folded || '|', '|' || wanted.value || '|'))"
+)
+"""Selects the terms such as nodule|effusion that hold one of some values."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +110,10 @@ class Filters:
         numbers = [] if exact else [n for n in map(_number, wanted) if n is not None]
         column, among = "value" if exact else "folded", listed(map(str if exact else fold, wanted))
         sql = f"{select} {column} {AMONG} UNION ALL {select} value {AMONG}"
-        return Condition(name, sql, (name, among, name, json.dumps(numbers)), among)
+        given = name, among, name, json.dumps(numbers)
+        if name in ID_FIELDS:
+            return Condition(name, sql, given, among)
+        return Condition(name, f"{sql} UNION ALL {ONE_OF_SEVERAL}", (*given, name, among), among)
 
     def _tests(self, name: str, condition: Mapping[str, object]) -> tuple[str, list[Value]]:
         if not condition or condition.keys() - {"min", "max", "words"}:

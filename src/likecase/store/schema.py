@@ -16,6 +16,15 @@ CREATE TABLE IF NOT EXISTS sources (
 );
 -- The case tables, SEGs and RTSTRUCTs that gave fields or regions.
 CREATE TABLE annotation_files (id INTEGER PRIMARY KEY AUTOINCREMENT, path BLOB NOT NULL UNIQUE);
+-- The rows of tables without paths, kept for images that come later. See `keyed_rows.py`.
+CREATE TABLE keyed_rows (
+    file INTEGER NOT NULL REFERENCES annotation_files,
+    line INTEGER NOT NULL,
+    key TEXT NOT NULL,
+    value TEXT NOT NULL,  -- as the catalog holds it: a UID's opaque key, an accession number folded
+    row TEXT NOT NULL,  -- JSON
+    PRIMARY KEY (file, line)
+);
 
 CREATE TABLE patients (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -118,6 +127,7 @@ CREATE TABLE IF NOT EXISTS terms (
     UNIQUE (name, value)
 );
 CREATE INDEX IF NOT EXISTS terms_by_folded ON terms (name, folded);
+CREATE INDEX terms_with_several ON terms (name, folded) WHERE instr(folded, '|');
 CREATE TABLE IF NOT EXISTS postings (
     term INTEGER NOT NULL,
     image INTEGER NOT NULL,

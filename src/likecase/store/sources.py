@@ -158,7 +158,9 @@ class AnnotationFiles:
     def forget_unused(self) -> None:
         """Forget the files that no field or region comes from."""
         imports = "EXISTS (SELECT 1 FROM region_imports WHERE file = annotation_files.id)"
-        if not (idle := self._db.column(f"SELECT id FROM annotation_files WHERE NOT {imports}")):
+        waiting = "EXISTS (SELECT 1 FROM keyed_rows WHERE file = annotation_files.id)"
+        sql = f"SELECT id FROM annotation_files WHERE NOT ({imports} OR {waiting})"
+        if not (idle := self._db.column(sql)):
             return
         used = {
             int(origin.split()[2])

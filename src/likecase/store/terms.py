@@ -12,7 +12,7 @@ import numpy as np
 from likecase.arrays import Integers, contains
 from likecase.errors import QueryError
 from likecase.hierarchy import CLASS_FIELD, levels
-from likecase.records import Fields, Value
+from likecase.records import Fields, Value, plain_name
 from likecase.store.database import AMONG, Database, listed
 from likecase.store.fields import fold
 
@@ -69,7 +69,10 @@ class Terms:
         """Return a field's name as stored, or raise an error that lists the known ones."""
         stored = str(name).strip().lower()
         if not self.has_field(stored):
-            known = ", ".join(self.field_names()) or "none"
+            names = self.field_names()
+            if alike := [each for each in names if plain_name(each) == plain_name(stored)]:
+                return alike[0]
+            known = ", ".join(names) or "none"
             raise QueryError(f"there is no field {name!r}; this archive has: {known}")
         return stored
 

@@ -12,7 +12,7 @@ from typing import Any
 from likecase.arrays import Integers
 from likecase.errors import QueryError
 from likecase.geometry import uncropped
-from likecase.io.cells import exact_cell
+from likecase.io.cells import exact_cell, exact_heading
 from likecase.io.masks.saved import write_region
 from likecase.io.matrix import Batch, Kinds, write_csv_matrix, write_parquet_matrix
 from likecase.io.private import privately
@@ -94,7 +94,7 @@ def _case_rows(
     catalog: Catalog, ids: Integers, kinds: Kinds, folder: Path
 ) -> Iterator[Sequence[Any]]:
     """Yield the header, then a row for each region, and for each image that has none."""
-    yield [exact_cell(name, as_text=True) for name in (*CASE_COLUMNS, *kinds)]
+    yield [exact_heading(name) for name in (*CASE_COLUMNS, *kinds)]
     for stored in _batches(catalog, ids):
         # A row for a displaced image would put its work on whatever its file holds now.
         for image in (each for each in stored if each.displaced is None):

@@ -45,11 +45,14 @@ def command(
         print_problems("FAILED", report.failed, all_of_them=verbose)
         regions = f" and {counted(report.regions, 'region')}" if report.regions else ""
         regions += f", and found {report.moved:,} that had moved," if report.moved else ""
+        if report.joined:
+            print(f"joined {counted(report.joined, 'row')} to images")
+        skipped, failed = ({path for path, _ in each} for each in (report.skipped, report.failed))
         seconds = time.monotonic() - started
         print(
             f"added {counted(report.added, 'image')}{regions} in {seconds:.1f} s; "
-            f"files: {report.unchanged:,} unchanged, {len(report.skipped):,} skipped, "
-            f"{len(report.failed):,} failed; the archive holds {counted(total, 'image')}"
+            f"files: {report.unchanged:,} unchanged, {len(skipped):,} skipped, "
+            f"{len(failed):,} failed; the archive holds {counted(total, 'image')}"
         )
     if report.failed:
         raise typer.Exit(1)

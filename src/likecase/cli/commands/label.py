@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from likecase.cli.console import counted
+from likecase.cli.console import counted, plain
 from likecase.cli.options import (
     DEFAULT_ARCHIVE,
     ArchiveOption,
@@ -60,4 +60,4 @@ def command(
                 raise typer.Exit(1)
         else:
             for name in (classes := opened.hierarchy):
-                print(classes.code(name), name)
+                print(classes.code(name), plain(name))

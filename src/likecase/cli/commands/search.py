@@ -1,12 +1,11 @@
 import os
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from likecase.cli.console import complain, print_json, print_table
+from likecase.cli.console import complain, csv_output, plain, print_json, print_table
 from likecase.cli.options import (
     DEFAULT_ARCHIVE,
     ArchiveOption,
@@ -74,11 +73,11 @@ def command(
         more = {"suggestion": suggestion.as_json()} if suggestion else {}
         print_json({"method": hits.method, "hits": [hit_json(hit) for hit in hits], **more})
     elif csv:
-        write_hits_csv(hits, sys.stdout)
+        write_hits_csv(hits, csv_output())
     else:
         print_hits(hits, also=[*(options["where"] or ()), *filter(None, (learned, suggest))])
         if suggestion:
-            print(suggestion)
+            print(plain(suggestion))
 
 
 def print_hits(hits: Sequence["Hit"], *, also: Sequence[str] = ()) -> None:

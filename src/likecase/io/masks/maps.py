@@ -112,7 +112,7 @@ class VolumeMask:
         """Return the layers that apply: all, unless the fourth axis is the image's time."""
         if target.frames != len(layers) * layers.shape[1] or self._volume.layered:
             return layers
-        return layers[target.frame // layers.shape[1]][np.newaxis]
+        return layers[target.frame // layers.shape[1] :][:1]
 
     def _named(self, planes: list[Integers]) -> list[Outline]:
         names = self._volume.names
