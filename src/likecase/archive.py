@@ -83,6 +83,7 @@ class Archive:
     def add(
         self,
         *sources: Source | list[Source],
+        pattern: str | None = None,
         modality: str | None = None,
         dates: tuple[str | None, str | None] | None = None,
         ray: str | None = None,
@@ -90,14 +91,17 @@ class Archive:
     ) -> Report:
         """Index files, folders, zips, case tables or DICOMweb URLs. Only what is new is read.
 
+        `pattern`, such as "{split}/{label}/*", takes fields from the paths below a folder.
         `modality` and `dates` (first, last) narrow what a PACS is asked for. `ray` is the
         address of a cluster to encode on.
         """
         from likecase.ingest.discover import list_jobs, understood
+        from likecase.ingest.layouts.pattern import Pattern
 
         named = [one for each in sources for one in _several(each)]
         locations, narrowing = understood(named, modality, dates)
-        listing = list_jobs(self.workers, locations, narrowing)
+        naming = None if pattern is None else Pattern(pattern)
+        listing = list_jobs(self.workers, locations, narrowing, naming)
         return self._pipeline.feed(listing, folders=locations, ray=ray, on_progress=on_progress)
 
     def add_vectors(self, vectors: ArrayLike, fields: Columns) -> Report:

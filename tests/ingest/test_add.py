@@ -110,7 +110,10 @@ def test_the_exit_status_tells(cli, tmp_path):
         return cli("add", source, "--archive", tmp_path / "a", "--json")
 
     ran = run(tmp_path / "nothing")
-    assert (ran.status, json.loads(ran.out)["skipped"][0]["reason"]) == (0, "holds no files")
+    assert (ran.status, json.loads(ran.out)["failed"][0]["reason"]) == (1, "holds no files")
+    for source in (save(tmp_path / "notes" / "read.me", b"hello"), tmp_path / "notes"):
+        ran = run(source)
+        assert (ran.status, json.loads(ran.out)["failed"][0]["path"]) == (1, str(source))
     ran = run(tmp_path / "typo")
     assert ran.status == 1
     assert json.loads(ran.out)["failed"] == [

@@ -127,7 +127,7 @@ def test_a_table_that_cannot_be_used_stops_no_other_source(empty, tmp_path):
     tables = table(tmp_path / "a.csv", "file", "a.png"), table(tmp_path / "b.csv", "path")
     report = empty.add(*tables, picture(tmp_path / "a.png"))
     assert 'no row names a "path" column' in reasons(report.failed)["a.csv"]
-    assert (report.added, reasons(report.skipped)) == (1, {"b.csv": "a case table without rows"})
+    assert (report.added, reasons(report.failed)["b.csv"]) == (1, "a case table without rows")
 
 
 def test_rows_with_boxes_keep_every_finding(empty, tmp_path):

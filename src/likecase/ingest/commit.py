@@ -21,6 +21,7 @@ from likecase.store.filing import NewImage, Place
 from likecase.store.images import StoredImage
 from likecase.store.sources import SourceState
 from likecase.workers.jobs import TRANSIENT, DecodedImage, Finished, Job, LeftOut, Message
+from likecase.workers.reading import MASK
 
 COMMIT_SECONDS = 1.0
 KEPT = "the archive keeps the images that it gave before"
@@ -49,6 +50,8 @@ class Committer:
         self._committed = time.monotonic()
         self.contours: list[tuple[Location, str]] = []
         """The SEGs and RTSTRUCTs that were met, as (file, member). They need their images first."""
+        self.fruitful: dict[Location, bool] = {}
+        """For each source that the user named, whether it gave an image, outlines or a failure."""
         self.lowest_changed = sys.maxsize
         """The lowest id among the stored images whose headers were read again."""
 
@@ -186,6 +189,11 @@ class Committer:
             else:
                 problems = self._report.skipped if kind == "skipped" else self._report.failed
                 problems.append(Problem(inside(job.location, member), reason))
+        if job.source is not None:
+            gave = state.images or any(kind != "skipped" for kind, _, _ in state.left_out)
+            self.fruitful[job.source] = self.fruitful.get(job.source) or gave
+        if any(member and reason == MASK for _, member, reason in state.left_out):
+            self._report.hints.append(f"{job.location} holds masks; unpack it to bring them in")
         if job.rows:
             self._tables.queue(job, state)
 

@@ -5,17 +5,19 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from likecase.errors import NotAnImageError, QueryError, ReadError
+from likecase.ingest.layouts import Survey, survey
+from likecase.ingest.layouts.pattern import Pattern
 from likecase.io.reader import frames_in
 from likecase.io.remote import is_pacs, server_for, stamp_anywhere
 from likecase.io.remote.listed import Listed, Narrowing
 from likecase.io.remote.retrying import UnreachableError
 from likecase.io.table import is_table, read_table
 from likecase.io.walk import files_of, located
-from likecase.locations import server_of, stamp_of
+from likecase.locations import inside, is_url, server_of, stamp_of
 from likecase.records import Location, TableRow
 from likecase.store.catalog import Catalog
 from likecase.store.sources import SourceState, location_of
@@ -25,6 +27,8 @@ from likecase.workers.reading import MASK
 
 FOLDER_PATIENCE = 3600.0
 """Seconds in which a worker must have parsed every file of a folder, to number its frames."""
+PATTERN = "{pattern}"
+"""Under a folder, the name of the table that a pattern's rows count as coming from."""
 
 
 class KeyedTable(NamedTuple):
@@ -34,7 +38,14 @@ class KeyedTable(NamedTuple):
     rows: Sequence[TableRow]
 
 
-Found = Job | KeyedTable | ReadError
+class Remark(NamedTuple):
+    """What was noticed about a folder: a layout, or else a hint."""
+
+    text: str
+    is_layout: bool = False
+
+
+Found = Job | KeyedTable | Remark | ReadError
 """What a listing holds."""
 
 
@@ -62,7 +73,10 @@ def understood(
 
 
 def list_jobs(
-    workers: WorkerPool, sources: Sequence[Location], narrowing: Narrowing
+    workers: WorkerPool,
+    sources: Sequence[Location],
+    narrowing: Narrowing,
+    pattern: Pattern | None = None,
 ) -> Iterator[Found]:
     """Yield one job for each file, however many sources lead to it."""
     tables = _Tables(workers)
@@ -76,17 +90,24 @@ def list_jobs(
     listed: set[Location] = set()
     folders: set[Path] = set()
     for source in others:
+        tree = _Tree(source, pattern)
+        yield from tree.remarks(sources)
         for file in _files(source, narrowing, folders):
             if isinstance(file, ReadError):
                 yield file
-            elif (location := file.location) not in listed:
+            elif (location := file.location) in tree.found.used and location not in named:
+                continue
+            elif location not in listed:
                 if location in named:  # Only these can come twice, so only these are remembered.
                     listed.add(location)
-                yield Job(*file, location in named, rows=tuple(tables.rows.pop(location, ())))
-    for location, rows in tables.rows.items():
-        frames = [row.case.frame for row in rows if row.case.frame is not None]
-        chosen = frozenset(frames) if len(frames) == len(rows) else None
-        yield Job(*tables.files[location], location in named, chosen, rows=tuple(rows))
+                rows = tree.with_rows(location, tables.rows.pop(location, []))
+                yield Job(*file, location in named, rows=rows, source=source)
+        yield from tree.misfits()
+    for location, own in tables.rows.items():
+        frames = [row.case.frame for row in own if row.case.frame is not None]
+        chosen = frozenset(frames) if len(frames) == len(own) else None
+        file = tables.files[location]
+        yield Job(*file, location in named, chosen, rows=tuple(own), source=own[0].table)
 
 
 def is_current(job: Job, state: SourceState) -> bool:
@@ -133,6 +154,61 @@ def _files(
     if file is None and (isinstance(source, str) or not any(files_of(source))):
         asked = "" if narrowing == Narrowing() else " of that modality and date"
         yield NotAnImageError(source, f"holds no files{asked}")
+
+
+class _Tree:
+    """The rows that a source's layout and the user's pattern give its files."""
+
+    def __init__(self, source: Location, pattern: Pattern | None) -> None:
+        self._source, self._pattern = source, pattern
+        self.found = survey(source) if isinstance(source, Path) and source.is_dir() else Survey()
+        self._fits = self._misfits = 0
+        self._example = ""
+
+    def remarks(self, sources: Sequence[Location]) -> Iterator[Remark | ReadError]:
+        found = self.found
+        yield from found.problems
+        yield from (Remark(layout, is_layout=True) for layout in found.recognised)
+        for table in found.tables:
+            if table not in sources:
+                yield Remark(f"{table} may be a case table; add it too, to bring in its columns")
+        if found.class_pattern and not self._pattern and not any(map(is_table, sources)):
+            yield Remark(
+                f"the folders in {self._source} look like classes or splits; "
+                f'to make fields of them, add it with --pattern "{found.class_pattern}"'
+            )
+
+    def with_rows(self, file: Location, of_tables: list[Row]) -> tuple[Row, ...]:
+        """Return a file's rows. Where they disagree, the later ones show."""
+        masks = {row.case.mask for row in of_tables} - {None}
+        rows = [
+            row._replace(case=replace(row.case, mask=None)) if row.case.mask in masks else row
+            for row in self.found.rows.get(file, ())
+        ]
+        if self._pattern:
+            names = self._way_to(file)
+            if (fields := self._pattern.fields(names)) is not None:
+                rows.append(Row(TableRow(file, fields), inside(self._source, PATTERN)))
+                self._fits += 1
+            elif not is_table(file) and not names[-1].startswith("."):
+                self._misfits, self._example = self._misfits + 1, "/".join(names)
+        return *rows, *of_tables
+
+    def misfits(self) -> Iterator[Remark | ReadError]:
+        if self._pattern and self._misfits:
+            said = f'fit the pattern "{self._pattern.text}", such as {self._example}'
+            if self._fits:
+                yield Remark(f"{self._misfits:,} of the files in {self._source} do not {said}")
+            else:
+                yield ReadError(self._source, f"its paths do not {said}")
+
+    def _way_to(self, file: Location) -> Sequence[str]:
+        """Return the names that lead from the source to a file."""
+        if isinstance(file, Path) and file.parent in self.found.linked:
+            return *self.found.linked[file.parent], file.name
+        top = PurePath(self._source)
+        top = top if os.path.isdir(top) or (is_url(file) and file != self._source) else top.parent
+        return PurePath(os.path.relpath(PurePath(file), top)).parts
 
 
 class _Tables:

@@ -13,7 +13,7 @@ from likecase.encoding import EncoderChoice, loader_of
 from likecase.errors import ArchiveError, NotAnImageError, ReadError
 from likecase.ingest.commit import Committer
 from likecase.ingest.contours import import_contours
-from likecase.ingest.discover import Found, KeyedTable, is_current, remaining
+from likecase.ingest.discover import Found, KeyedTable, Remark, is_current, remaining
 from likecase.ingest.displaced import settle_displaced, unclear_owner
 from likecase.ingest.joining import Joiner
 from likecase.ingest.tables import TableImporter
@@ -73,12 +73,8 @@ class Pipeline:
         with _waiting_room(catalog.folder) as waiting:
             count = 0
             for job in listing:
-                if isinstance(job, ReadError):
-                    problems = report.skipped if isinstance(job, NotAnImageError) else report.failed
-                    problems.append(Problem(job.path, job.reason))
-                    continue
-                if isinstance(job, KeyedTable):
-                    joiner.keep(job)
+                if not isinstance(job, Job):
+                    _note(job, joiner, report)
                     continue
                 troubled.discard(job.location)
                 if job.rows:
@@ -111,14 +107,15 @@ class Pipeline:
         report.failed += [unclear_owner(image) for image in kept if image.path not in troubled]
         catalog.join_lone_slices()
         tables.apply(now=True)
-        joiner.join(changed_from=min(tables.lowest_changed, committer.lowest_changed))
         for file in committer.contours:
             import_contours(
                 catalog, self._workers, file, report, gone=tables.look_for_moved_files()
             )
+        report.failed += breaker.problems()
+        _fail_fruitless(report, folders, committer.fruitful)
+        joiner.join(changed_from=min(tables.lowest_changed, committer.lowest_changed))
         link_lesions(catalog)
         close_up_new(catalog, self._workers, self._encoder.load, lambda: on_progress(progress))
-        report.failed += breaker.problems()
         catalog.maintain()
         return report
 
@@ -137,6 +134,30 @@ class Pipeline:
         from likecase.workers.ray.driver import run_on_ray
 
         return run_on_ray(jobs, count, loader_of(self._catalog.descriptors.encoder), address=ray)
+
+
+def _note(found: KeyedTable | Remark | ReadError, joiner: Joiner, report: Report) -> None:
+    if isinstance(found, KeyedTable):
+        joiner.keep(found)
+    elif isinstance(found, Remark):
+        (report.recognised if found.is_layout else report.hints).append(found.text)
+    else:
+        problems = report.skipped if isinstance(found, NotAnImageError) else report.failed
+        problems.append(Problem(found.path, found.reason))
+
+
+def _fail_fruitless(
+    report: Report, sources: Sequence[Location], fruitful: dict[Location, bool]
+) -> None:
+    """Make a failure of each source that was named and gave nothing."""
+    named = set(sources)
+    report.failed += [problem for problem in report.skipped if problem.path in named]
+    report.skipped = [problem for problem in report.skipped if problem.path not in named]
+    spoken_for = [*(path for path, _ in report.failed), *filter(fruitful.get, fruitful)]
+    places = {place for path in set(spoken_for) for place in (Path(path), *Path(path).parents)}
+    report.failed += [
+        Problem(source, "gave no images") for source in fruitful if Path(source) not in places
+    ]
 
 
 @contextmanager

@@ -4,6 +4,7 @@ A table takes back what it said before, and nothing else. Rows wait until there 
 a mask is decoded once for all its images, however many files and masks take turns.
 """
 
+import os
 import sys
 import time
 from collections import defaultdict
@@ -81,6 +82,7 @@ class TableImporter:
         self._since = time.monotonic()
         self._latest: tuple[Job, _FileRows] | None = None
         self._reported: set[tuple[Location, Location]] = set()
+        self._is_layout: dict[int, bool] = {}
         self.lowest_changed = sys.maxsize
         """The lowest id among the images that rows with paths were applied to."""
         self._gone: set[int] | None = None
@@ -145,9 +147,30 @@ class TableImporter:
             for dispute in each.said.disputes:
                 self._fail(Problem(each.table, dispute), about=each.table)
         self._import_masks(applications)
+        outlined = {each.image.id for each in applications if each.regions}
+        layouts = self._layouts() if outlined else set()
         for start in range(0, len(applications), ROWS_A_WRITE):
+            batch = applications[start : start + ROWS_A_WRITE]
             with self._catalog.write():
-                self._conclude(applications[start : start + ROWS_A_WRITE])
+                self._conclude(batch)
+                for image in outlined.intersection(e.image.id for e in batch) if layouts else ():
+                    self._prefer_tables(image, layouts)
+
+    def _layouts(self) -> set[int]:
+        """Return the annotation files that are folders, and so stand for a layout."""
+        for file, location in self._catalog.annotation_files.all().items():
+            if file not in self._is_layout:
+                self._is_layout[file] = os.path.isdir(location)
+        return set(filter(self._is_layout.get, self._is_layout))
+
+    def _prefer_tables(self, image: int, layouts: set[int]) -> None:
+        """Take back what a layout made of a mask that a table names too, under another label."""
+        held = self._catalog.regions.records(image)
+        named = {record.file for record in held.values() if record.given_by - layouts}
+        for region, record in held.items():
+            if record.file in named and record.given_by <= layouts:
+                for file in record.given_by:
+                    take_back(self._catalog, file, image, [region])
 
     def _fail(self, problem: Problem, *, about: Location) -> None:
         """Report a problem, once for all the slices of the file that it is `about`."""

@@ -28,7 +28,7 @@ class IndexingState:
     skipped: int = 0
     failed: int = 0
     problems: list[str] = field(default_factory=list)
-    """The first hundred files that were left out, with the reasons; failures first."""
+    """Hints, then the first hundred files that were left out, with the reasons; failures first."""
     error: str | None = None
 
 
@@ -67,12 +67,13 @@ class Indexer:
             report = self._archive.add(
                 *self._sources, modality=modality, dates=dates, on_progress=self._note
             )
+            left_out = report.failed + report.skipped
             self.state = replace(
                 self.state,
                 images=report.added,
                 skipped=len(report.skipped),
                 failed=len(report.failed),
-                problems=[_line(each) for each in (report.failed + report.skipped)[:LISTED]],
+                problems=[*report.hints[:LISTED], *map(_line, left_out[:LISTED])],
             )
             log.info("added %d images; %d files failed", report.added, len(report.failed))
         except _StoppedError:

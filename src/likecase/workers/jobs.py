@@ -31,6 +31,8 @@ class Job:
     done: frozenset[str] = frozenset()
     """Members of a zip that an interrupted run has committed."""
     rows: tuple[Row, ...] = ()
+    source: Location | None = None
+    """What the user named, and that led to it."""
 
 
 @dataclass(eq=False)

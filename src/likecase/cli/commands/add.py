@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from likecase.cli.console import counted, print_json, print_problems, progress_bar
+from likecase.cli.console import counted, plain, print_json, print_problems, progress_bar
 from likecase.cli.options import DEFAULT_ARCHIVE, ArchiveOption, JsonOption
 
 if TYPE_CHECKING:
@@ -15,10 +15,13 @@ if TYPE_CHECKING:
 
 def command(
     sources: Annotated[
-        list[str], typer.Argument(help="Files, folders, zips, case tables or DICOMweb URLs.")
+        list[str], typer.Argument(help="Files, folders, zips, tars, case tables or DICOMweb URLs.")
     ],
     archive: ArchiveOption = DEFAULT_ARCHIVE,
     encoder: Annotated[str | None, typer.Option(help="The encoder of a new archive.")] = None,
+    pattern: Annotated[
+        str | None, typer.Option(help='Take fields from paths, as in "{split}/{label}/*".')
+    ] = None,
     modality: Annotated[str | None, typer.Option(help="From a PACS, only this modality.")] = None,
     since: Annotated[str | None, typer.Option(help="From a PACS, studies from this date.")] = None,
     until: Annotated[str | None, typer.Option(help="From a PACS, studies up to this date.")] = None,
@@ -34,17 +37,23 @@ def command(
     started = time.monotonic()
     dates = (since, until) if since or until else None
     with Archive(archive, encoder=encoder) as opened, shown_progress() as show:
-        report = opened.add(*sources, modality=modality, dates=dates, ray=ray, on_progress=show)
+        report = opened.add(
+            *sources, pattern=pattern, modality=modality, dates=dates, ray=ray, on_progress=show
+        )
         total = len(opened)
     if json:
         problems = {"skipped": report.skipped, "failed": report.failed}
         named = {kind: [each._asdict() for each in problems[kind]] for kind in problems}
         print_json(asdict(report) | named)
     else:
+        for layout in report.recognised:
+            print(f"recognised {layout}")
         print_problems("skipped", report.skipped, all_of_them=verbose)
         print_problems("FAILED", report.failed, all_of_them=verbose)
         regions = f" and {counted(report.regions, 'region')}" if report.regions else ""
         regions += f", and found {report.moved:,} that had moved," if report.moved else ""
+        for hint in report.hints:
+            print(plain(f"hint: {hint}"))
         if report.joined:
             print(f"joined {counted(report.joined, 'row')} to images")
         skipped, failed = ({path for path, _ in each} for each in (report.skipped, report.failed))
