@@ -56,7 +56,7 @@ def extent(image: Image) -> float:
 
 
 def is_hounsfield(image: Image) -> bool:
-    """Tell whether an image is grey CT, by its header or else by its values."""
+    """Tell whether an image is grey CT, by its header or else by its values, at any offset."""
     return hounsfield_zero(image) is not None
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import replace
+from itertools import product
 
 import cv2
 import numpy as np
@@ -47,6 +48,13 @@ def thumbnail_picture(jpeg: bytes) -> Bytes:
 
 def digest_of(image: Image) -> bytes:
     return _digest(Turn.upright(image.affine).apply(without_false_colour(image.pixels)))
+
+
+def turn_to(image: Image, stored: bytes | None) -> Turn | None:
+    """Return the turn that gives an image's pixels a digest of stored values, if one does."""
+    pixels = without_false_colour(image.pixels)
+    turns = (Turn(*each) for each in product((False, True), repeat=3))
+    return next((turn for turn in turns if _digest(turn.apply(pixels)) == stored), None)
 
 
 def mean_value(pixels: Pixels) -> float:

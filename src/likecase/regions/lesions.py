@@ -6,7 +6,7 @@ from itertools import pairwise, product
 import numpy as np
 
 from likecase.arrays import Floats
-from likecase.geometry import overlap
+from likecase.geometry import overlap, position_affine
 from likecase.records import Region
 from likecase.store.catalog import Catalog
 from likecase.store.images import StoredImage
@@ -56,7 +56,7 @@ def _measured(parts: list[Region], images: list[StoredImage]) -> list[Geometry]:
     size_px = _longest(np.hstack(edges)[:3])
     size_mm = volume = None
     if all(image.spacing for image in images):
-        affines = [image.affine for image in images]
+        affines = [position_affine(image.affine) for image in images]
         if all(affine is not None for affine in affines):
             voxels = np.abs(np.linalg.det(np.array(affines)[:, :3, :3]))
             volume = float(f"{voxels @ pixels / 1000:.4g}")

@@ -12,7 +12,7 @@ from likecase.arrays import Affine, Booleans, Bytes, Floats
 from likecase.encoding import EncoderChoice
 from likecase.errors import MaskError, QueryError
 from likecase.features.image.codes import Patches
-from likecase.geometry import Turn, position_of
+from likecase.geometry import Turn, position_affine, position_of
 from likecase.patient_ids import PatientId
 from likecase.records import Encoding, Extract, Image, ImageDescriptors, Placement, Role, image_name
 from likecase.store.catalog import Catalog
@@ -99,7 +99,8 @@ class Probe:
         """Its place along its series, in mm."""
         if not isinstance(self.subject, Image):
             return self.subject.position
-        return None if self.subject.affine is None else position_of(self.subject.affine)
+        affine = position_affine(self.subject.affine)
+        return None if affine is None else position_of(affine)
 
     @property
     def keys(self) -> tuple[str, str | None]:

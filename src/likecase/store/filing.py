@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from likecase.geometry import evenly_spaced, position_of
+from likecase.geometry import evenly_spaced, position_affine, position_of
 from likecase.records import Extract, Header
 from likecase.store.database import AMONG, Database, batches, listed
 from likecase.store.fields import HEADER, Filed, Layers, merged, share_fields, split_patient
@@ -152,6 +152,7 @@ class Filing:
         )
         filed = {image.id: Filed(series, first.study, image.layers) for image in images}
         self._update(REFILE, dict.fromkeys(filed, ()), filed)
+        db.execute(f"UPDATE regions SET lesion = NULL WHERE image {AMONG}", listed(filed))
 
     def rekey_series(self, keys: Mapping[int, str]) -> None:
         """Give series the keys that their files have at a new place, where those are free."""
@@ -225,7 +226,7 @@ class Filing:
 
 def _columns(image: NewImage) -> tuple[object, ...]:
     header, extract = image.header, image.extract
-    position = None if header.affine is None else position_of(header.affine)
+    position = None if (affine := position_affine(header.affine)) is None else position_of(affine)
     place = *image.place[:4], header.role, position, header.instance
     if extract is None:
         return *place, None, None, None, None, None, None

@@ -146,6 +146,16 @@ class Regions:
             self.set_givers(region, new.given_by)
         return region
 
+    def refit(self, region: int, record: RegionRecord, shape: Floats) -> None:
+        """Give a region its outline in a renewed pixel grid, and have it measured again."""
+        self._db.execute(
+            "UPDATE regions SET (x0, y0, x1, y1, mask, shape, lesion) = (?, ?, ?, ?, ?, ?, NULL)"
+            " WHERE id = ?",
+            *(*record.box, pack_crop(record.crop), shape.astype("<f4").tobytes(), region),
+        )
+        self._db.execute("DELETE FROM measurements WHERE id = ?", region)
+        self._db.count("region_removals")
+
     def relabel(self, region: int, label: str | None, *, edited: bool) -> None:
         sql = "UPDATE regions SET label = ?, edited = ? WHERE id = ?"
         self._db.execute(sql, label, edited, region)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from likecase.errors import ArchiveError
+from likecase.features.extract import REVISION
 from likecase.features.image.encoder import EXTERNAL
 from likecase.locations import is_url, stamp_of
 from likecase.store import upkeep
@@ -28,10 +29,12 @@ class Checkup:
     """Originals whose size or time is not what it was. `add` reads them again."""
     displaced: list[int] = field(default_factory=list)
     """Images that their files no longer hold, and that are kept for the work done on them."""
+    outdated: int = 0
+    """Images that were described by an earlier version's rules. `reencode` is due for them."""
 
     @property
     def ok(self) -> bool:
-        """Whether nothing is left for a person to do."""
+        """Whether the archive is sound and has its originals, outdated or not."""
         return not (self.damage or self.missing or self.changed or self.displaced)
 
 
@@ -58,6 +61,7 @@ def check(
     found.images = len(catalog)
     found.displaced = sorted(image.id for image in catalog.images.displaced())
     if opened:
+        found.outdated = len(catalog.descriptors.images_before(REVISION))
         _look_for_originals(catalog, found)
     return found
 

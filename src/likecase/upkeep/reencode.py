@@ -27,6 +27,7 @@ from likecase.store.catalog import Catalog
 from likecase.store.descriptors import FROM_THUMBNAIL, Descriptors, EncoderRecord
 from likecase.store.filing import NewImage, Place
 from likecase.store.images import StoredImage
+from likecase.upkeep.rereading import pixel_turns, refit_regions
 from likecase.workers.circuit_breaker import CircuitBreaker
 from likecase.workers.jobs import DecodedImage, Finished, Job, LeftOut
 from likecase.workers.local import run_locally
@@ -114,6 +115,7 @@ class _Run:
             due = np.setdiff1d(self._due(new), tried)
             self._total += len(due)
             self._read(new, due)
+            catalog.join_lone_slices()
             tried = np.union1d(tried, due)
             if self._same_encoder and not len(new.image_vectors.ids()):  # Nothing could be read.
                 self._fall_back(None, due)
@@ -186,8 +188,7 @@ class _Run:
                     breaker.note(*answer)
                 match answer:
                     case job, DecodedImage() as decoded:
-                        stored = wanted[job].get((decoded.member, decoded.page))
-                        if stored and stored.digest == decoded.extract.digest:
+                        if stored := wanted[job].get((decoded.member, decoded.page)):
                             ready.append((stored, decoded))
                     case job, LeftOut(_, member, reason):
                         self._reasons[next(iter(wanted[job].values())).source, member] = reason
@@ -200,21 +201,24 @@ class _Run:
 
     def _commit(self, new: Descriptors, ready: list[tuple[StoredImage, DecodedImage]]) -> None:
         """Store the descriptors, with the header and the thumbnail as they are read today."""
-        catalog, decoded = self._catalog, {stored.id: image for stored, image in ready}
+        catalog = self._catalog
+        turns = pixel_turns(catalog, self._workers, [(old, new.extract) for old, new in ready])
+        decoded = {stored.id: image for stored, image in ready if stored.id in turns}
         with catalog.write():
-            renewed = {}
-            for stored in catalog.images.existing(list(decoded)):
+            renewed, before = {}, catalog.images.existing(list(decoded))
+            for stored in before:
                 image = decoded[stored.id]
                 place = Place(stored.source, stored.member, stored.page, stored.frame, image.frames)
                 read = NewImage.of(place, image.extract)
-                # Regions lie in the stored pixels, and a change to those is for `add` to handle.
-                if stored.displaced is None and stored.stored_digest == image.extract.stored_digest:
+                if stored.displaced is None:
                     renewed[stored.id] = read._replace(layers=stored.layers | read.layers)
                 if image.encoding is not None:
                     new.put_images({stored.id: image.encoding}, revision=REVISION)
             catalog.filing.rewrite(renewed)
-        self._result.images += len(ready)
-        self._advance(len(ready))
+            for stored in (each for each in before if each.id in renewed):
+                refit_regions(catalog, stored, turns[stored.id])
+        self._result.images += len(decoded)
+        self._advance(len(decoded))
 
     def _fall_back(self, new: Descriptors | None, ids: Integers) -> None:
         """Report images whose originals could not be read, and keep them findable."""

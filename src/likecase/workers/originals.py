@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import TypeVar
 
 from likecase.errors import QueryError, ReadError
+from likecase.geometry import Turn
 from likecase.records import Image
 from likecase.store.images import StoredImage
 from likecase.workers.pool import WorkerPool
@@ -33,8 +34,12 @@ def map_originals(
         yield from workers.stream(_read, function, wanted, about=path)
 
 
-def _read(function: Callable[[Image], T], images: Sequence[StoredImage]) -> Iterator[T]:
-    from likecase.features.extract import digest_of
+def turns_since(workers: WorkerPool, images: Sequence[StoredImage]) -> Iterator[Turn | None]:
+    """For images of one file, yield the turn from today's pixels to those that were indexed."""
+    return workers.stream(_turns, images, about=images[0].path)
+
+
+def _decoded(images: Sequence[StoredImage]) -> Iterator[tuple[StoredImage, Image]]:
     from likecase.io.formats import open_frames, recognise
     from likecase.io.parts import open_entry
 
@@ -43,10 +48,28 @@ def _read(function: Callable[[Image], T], images: Sequence[StoredImage]) -> Iter
         for stored in images:
             frame = frames[min(stored.page, len(frames) - 1)]
             with entry.guard():
-                image = Image(frame.load(), entry.path, stored.frame, frame.header)
-            if digest_of(image) != stored.digest:
+                pixels = frame.load()
+            header = replace(frame.header, fields=stored.fields)
+            yield stored, Image(pixels, entry.path, stored.frame, header)
+
+
+def _read(function: Callable[[Image], T], images: Sequence[StoredImage]) -> Iterator[T]:
+    from likecase.features.extract import digest_of, turn_to
+
+    for stored, image in _decoded(images):
+        if digest_of(image) != stored.digest:
+            # Until `reencode`, an image lies as the version that indexed it had it.
+            if (turn := turn_to(image, stored.stored_digest or stored.digest)) is None:
                 raise ReadError(stored.path, CHANGED)
-            yield function(replace(image, header=replace(image.header, fields=stored.fields)))
+            header = replace(image.header, affine=stored.affine, spacing=stored.spacing)
+            image = replace(image, pixels=turn.apply(image.pixels), header=header)
+        yield function(image)
+
+
+def _turns(images: Sequence[StoredImage]) -> Iterator[Turn | None]:
+    from likecase.features.extract import turn_to
+
+    return (turn_to(image, old.stored_digest or old.digest) for old, image in _decoded(images))
 
 
 def _as_it_is(image: Image) -> Image:

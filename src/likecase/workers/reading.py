@@ -44,7 +44,7 @@ def _read_entry(job: Job, entry: Entry, members: dict[str, range]) -> Iterator[M
             member = part.entry.member
             if part.header.role == "mask" and part.header.fields.get("modality") == "SEG":
                 yield LeftOut("outlines", member, "")
-            elif part.header.role == "mask" and (member or not job.named):
+            elif part.header.role == "mask" and not _is_asked_for(job, part):
                 yield LeftOut("skipped", member, MASK)
             else:
                 members[member] = range(part.first, part.first + part.count)
@@ -58,7 +58,7 @@ def _read_part(job: Job, part: Part, total: int, members: dict[str, range]) -> I
         return
     try:
         for page, image in zip(pages, part.images(pages), strict=True):
-            if not (job.named and not part.entry.member) and _is_wrapped_mask(part, image):
+            if not _is_asked_for(job, part) and _is_wrapped_mask(part, image):
                 del members[part.entry.member]
                 raise NotAnImageError(part.entry.location, MASK)
             with part.entry.guard():
@@ -67,6 +67,12 @@ def _read_part(job: Job, part: Part, total: int, members: dict[str, range]) -> I
             yield DecodedImage(part.entry.member, page, image.frame, total, kept, picture, spots)
     except ReadError as error:
         yield _left_out(part.entry.member, error)
+
+
+def _is_asked_for(job: Job, part: Part) -> bool:
+    """Tell whether the user named a file itself, or a member by one of its frames."""
+    frames = range(part.first, part.first + part.count)
+    return job.named and (not part.entry.member or not (job.frames or set()).isdisjoint(frames))
 
 
 def _is_wrapped_mask(part: Part, image: Image) -> bool:

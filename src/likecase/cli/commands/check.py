@@ -50,6 +50,9 @@ def command(
                 f"kept for the work on them, though their files have changed: images "
                 f"{', '.join(map(str, found.displaced))}; `likecase remove --id` deletes one"
             )
+        if found.outdated:
+            outdated = counted(found.outdated, "image")
+            lines.append(f"due: `likecase reencode`, to describe {outdated} by today's rules")
         if found.damage:
             lines.append("the catalog is damaged, and was left as it is; restore a backup")
         else:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from likecase.arrays import Booleans, Bytes, Floats, Integers
 from likecase.features.display import extent, show
 from likecase.features.lesion.blobs import FINEST_SIGMA, Blobs, detect_blobs
-from likecase.geometry import bounding_box
+from likecase.geometry import bounding_box, position_affine
 from likecase.places import SPOT
 from likecase.records import Image
 
@@ -120,7 +120,7 @@ def spots_of(image: Image, shown: Bytes) -> Spots:
     count = SLICE_SPOTS
     if max(rows, columns) > max(shown.shape[:2]):
         shown = show(image, longest=LONGEST_SIDE)
-        if image.affine is None:
+        if position_affine(image.affine) is None:
             count = int(np.clip(np.sqrt(rows * columns) / 6, SLICE_SPOTS, MOST_SPOTS))
     return find_spots(shown, extent=extent(image), count=count)
 
