@@ -6,7 +6,8 @@ import numpy as np
 
 from likecase.arrays import Pixels
 
-OFFSETS = (32768.0, 1024.0, 2048.0)
+SIGN_BIT = 32768.0
+OFFSETS = (SIGN_BIT, 1024.0, 2048.0)
 """What converters add to HU to fit them into a 16-bit picture or an unsigned volume."""
 
 
@@ -34,6 +35,8 @@ def hounsfield_offset(values: Pixels) -> float | None:
     sample = values.ravel(order="K")[:: values.size // 20_000 | 1].astype(np.float64)
     if not np.nanmax(sample, initial=0) > min(OFFSETS):
         return None
+    if sample.min() > SIGN_BIT - 4096 and looks_like_hounsfield(sample - SIGN_BIT):
+        return SIGN_BIT  # No other picture leaves the lower half of its range unused.
     return next((offset for offset in OFFSETS if _has_tissue_peaks(sample - offset)), None)
 
 
@@ -44,10 +47,11 @@ def _has_tissue_peaks(sample: Pixels) -> bool:
     """
     air, soft = _share(sample, -1100, -700), _share(sample, -130, 110)
     between, above = _share(sample, -550, -190), _share(sample, 250, 610)
-    fat, water, muscle = (_share(sample, low, low + 50) for low in (-130, -45, 20))
     if soft < 0.04 or air < 0.005 or between > 0.3 * soft or above > 0.4 * soft:
         return False
-    return muscle > 1.2 * water or fat > 1.5 * water
+    lighter, fat, water, muscle = (_share(sample, low, low + 50) for low in (-200, -130, -45, 20))
+    # Fat has nothing below it. A head has hardly any, but has the peak of the brain.
+    return (fat > 3 * lighter and fat > 0.7 * water) or muscle > 1.5 * water
 
 
 def _share(sample: Pixels, low: int, high: int) -> float:

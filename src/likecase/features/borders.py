@@ -12,6 +12,8 @@ EVEN_SHARE, EDGE_SHARE = 0.94, 0.5
 """How much of a border's line has its level, and how much of the line past its edge has not."""
 SAMPLES = 64
 EDGE_WIDTH = 3
+SLANT = 0.06
+"""How far a bright border's edge may stray from straight, as a share of its length."""
 LEAST_LEFT = 0.15
 """The share of each side's length that is taken to be scan, whatever it shows."""
 
@@ -60,11 +62,15 @@ def _border_width(lines: Bytes) -> int:
     if alike(sampled[0]).mean() < EVEN_SHARE:
         return 0
     shares = alike(sampled).mean(axis=1)
-    width = int((shares < EVEN_SHARE).argmax())
+    width, bright = int((shares < EVEN_SHARE).argmax()), bool(level.max() > 4 * TOLERANCE)
+    slanting = shares[width : width + int(SLANT * lines.shape[1])]
+    # A collimator is seldom quite square to the plate. On black, that is how a body begins.
+    if bright and width and len(slanting) and slanting[0] > EDGE_SHARE and slanting.min() < 0.02:
+        width += int((slanting < 0.02).argmax())
     # A gradient drifts out of the tolerance too, but has no step.
     near = sampled[width + 1 : width + 1 + EDGE_WIDTH]
-    steps = (np.abs(near - level) > 2 * TOLERANCE).any(axis=-1).mean(axis=1)
-    if not width or not (steps > EDGE_SHARE).any():
+    steps = (np.abs(near - level) > 2 * TOLERANCE).any(axis=-1).mean(axis=1) > EDGE_SHARE
+    if not width or not steps.any():
         return 0
-    # A bright border bleeds into the next line when a picture is resized or compressed.
-    return width + int((steps > EDGE_SHARE).argmax()) + int(level.max() > 4 * TOLERANCE)
+    # A bright border bleeds into the next lines when a picture is resized or compressed.
+    return width + (int(steps.argmax()) + 1 if bright else 0)
