@@ -78,7 +78,11 @@ def _is_asked_for(job: Job, part: Part) -> bool:
 def _is_wrapped_mask(part: Part, image: Image) -> bool:
     """Tell a mask that was saved as a DICOM picture, and whose header does not give it away."""
     lone = part.format == "dicom" and part.count == 1 and position_affine(image.affine) is None
-    return lone and image.header.role == "scan" and are_drawings([image.pixels])
+    if not lone or image.header.role != "scan":
+        return False
+    # A phantom is flat too, but has a scanner's values.
+    inked = image.pixels.itemsize == 1 or image.pixels.max() in (1, 255, 65535)
+    return inked and are_drawings([image.pixels])
 
 
 def _left_out(member: str, error: ReadError) -> LeftOut:

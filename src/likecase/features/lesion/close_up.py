@@ -59,7 +59,7 @@ def values_under(image: Image, box: Box, crop: Booleans) -> tuple[float | None, 
     values = values[np.isfinite(values)]
     if header.padding is not None:
         values = values[(values < header.padding[0]) | (values > header.padding[1])]
-    values *= header.suv_factor or 1
+    values = (values - (hounsfield_zero(image) or 0)) * (header.suv_factor or 1)
     return (float(values.mean()), float(values.std())) if len(values) else (None, None)
 
 
