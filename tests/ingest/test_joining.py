@@ -3,6 +3,7 @@ import pytest
 from tests.ingest.contents import all_bytes, hits, outlines, picture, table
 from tests.io.files import ct_slice, save
 from tests.io.test_table import workbook
+from tests.upkeep.test_rereading import as_if_older
 
 KEYS = {
     "Accession Number": "a-1",
@@ -64,6 +65,17 @@ def test_a_corrected_key_takes_the_row_from_the_wrong_study(empty, tmp_path):
         assert values(empty, "grade") == expected
 
 
+def test_a_key_that_reencoding_reads_for_the_first_time_is_joined(empty, tmp_path):
+    scans = study(tmp_path, 1, "007", slices=1)
+    empty.add(scans)
+    with empty.catalog.write():
+        empty.catalog.db.execute("UPDATE series SET study_uid = NULL")
+    as_if_older(empty, scans / "0.dcm", (scans / "0.dcm").read_bytes())
+    assert empty.add(table(tmp_path / "t.csv", "study uid,grade", "1.2.1,3")).joined == 0
+    empty.reencode()
+    assert values(empty, "grade") == [3]
+
+
 def test_a_row_never_reaches_another_patient(empty, tmp_path):
     empty.add(study(tmp_path, 1, "007", "1", 1), study(tmp_path, 2, "8", "1", 1))
     rows = "accession,patient id,grade", "1,,1", "1,9,2", "1,8,3"
@@ -106,3 +118,10 @@ def test_removing_erases_the_rows_that_are_kept(empty, tmp_path):
     assert [row for row in rows if row.split(",")[2].encode() in held] == [rows[3]]
     empty.remove(cases)
     assert b"othertext" not in all_bytes(empty.path)
+
+
+def test_a_table_that_matches_nothing_fails_and_a_column_of_files_gets_a_hint(empty, tmp_path):
+    cases = table(tmp_path / "t.csv", "file,patient", "a.png,P1")
+    report = empty.add(cases, picture(tmp_path / "a.png"))
+    assert report.failed == [(cases, "none of its rows matches an image yet")]
+    assert report.hints == [f'if "file" in {cases} lists files to add, rename it "path"']

@@ -167,6 +167,9 @@ def test_a_mask_is_paired_by_its_name(root, image, drawn, label):
         ("images/1.png", "masks/val/1.png"),
         ("images/a/1.png", "images/b/1.png", "masks/1.png"),
         ("train_images/1.png", "test_masks/1.png"),
+        ("first.nii", "second.nii", "mask.nii"),
+        ("scans/lung_001.nii", "scans/lung_002.nii", "template.nii"),
+        ("scans/liver.nii", "scans/brain.nii", "docs/notes.pdf"),
     ],
 )
 def test_a_mask_that_may_be_another_images_is_not_paired(root, names):

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from likecase.errors import NotAnImageError, QueryError, ReadError
 from likecase.ingest.layouts import Survey, survey
 from likecase.ingest.layouts.pattern import Pattern
+from likecase.io.formats import IMAGE_NAME
 from likecase.io.reader import frames_in
 from likecase.io.remote import is_pacs, server_for, stamp_anywhere
 from likecase.io.remote.listed import Listed, Narrowing
@@ -79,6 +80,8 @@ def list_jobs(
     pattern: Pattern | None = None,
 ) -> Iterator[Found]:
     """Yield one job for each file, however many sources lead to it."""
+    if pattern and all(map(is_table, sources)):
+        raise QueryError("a pattern takes fields from the paths below a folder, so name a folder")
     tables = _Tables(workers)
     others = []
     for source in dict.fromkeys(sources):
@@ -223,7 +226,7 @@ class _Tables:
             lambda folder: workers.call(frames_in, folder, about=folder, patience=FOLDER_PATIENCE)
         )
 
-    def gather(self, table: Location) -> Iterator[KeyedTable | ReadError]:
+    def gather(self, table: Location) -> Iterator[KeyedTable | Remark | ReadError]:
         try:
             cases = read_table(table)
         except ReadError as error:
@@ -233,6 +236,9 @@ class _Tables:
             yield NotAnImageError(table, "a case table without rows")
         elif cases[0].path is None:
             yield KeyedTable(table, cases)
+            for name, value in cases[0].fields.items():
+                if IMAGE_NAME.fullmatch(str(value)):
+                    yield Remark(f'if "{name}" in {table} lists files to add, rename it "path"')
         for case in cases:
             if case.path is None or server_of(case.path) in self._down:
                 continue

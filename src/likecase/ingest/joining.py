@@ -80,6 +80,8 @@ class Joiner:
             self._tables.apply_to_images([Application(table, i, by_image[i.id]) for i in held])
         if file in self._named:
             self._report.skipped += _unmatched(self._named[file], matches)
+            if not matches and len(catalog):
+                self._report.failed.append(Problem(table, "none of its rows matches an image yet"))
 
 
 class _UnclearError(Exception):

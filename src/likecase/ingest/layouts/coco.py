@@ -34,7 +34,8 @@ def _rows(coco: Any, file: Path, folder: Folder) -> Iterator[Finding]:
             continue
         stated = int(image.get("height") or 0), int(image.get("width") or 0)
         images[image["id"]] = path, stated if all(stated) else None
-        yield TableRow(path, folder.split | split_of(path.parent.name, file.stem))
+        below = path.parts[len((folder.parent or folder).path.parts) : -1]
+        yield TableRow(path, folder.split | split_of(*below, file.stem))
     if absent:
         yield ReadError(file, f"{len(absent):,} of its images are not found, such as {absent[0]}")
     names = {category["id"]: str(category["name"]) for category in coco["categories"]}

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 
 from likecase.errors import ReadError
@@ -97,7 +98,9 @@ class Folder:
 
     @property
     def split(self) -> Fields:
-        return split_of(*self.names or [self.name])
+        """The folder that the user named speaks of one only if its name says nothing else."""
+        top = [self, *self.parents][-1].name
+        return split_of(*([top] if SPLIT.fullmatch(top) else []), *self.names)
 
     @property
     def files(self) -> list[str]:
@@ -156,13 +159,14 @@ class Pictures:
         named += [each for top in named for each in top.folders() if _holds_images(each.name)]
         self._places = [folder, *named, *near]
 
-    def find(self, name: str) -> Path | None:
-        *folders, last = name.replace("\\", "/").split("/")
-        for place in self._places if ".." not in folders else ():
-            if os.path.isfile(path := place.path.joinpath(*folders, last)):
-                return absolute(path) if folders else path
-        found = self._anywhere.get(last, [])
-        return found[0] if len(found) == 1 else None
+    def find(self, *names: str) -> Path | None:
+        """Return the nearest file with one of some relative paths, or the only one of its name."""
+        ways = [name.replace("\\", "/").split("/") for name in names]
+        for place, way in product(self._places, ways):
+            if ".." not in way and os.path.isfile(path := place.path.joinpath(*way)):
+                return absolute(path) if len(way) > 1 else path
+        found = {path for way in ways for path in self._anywhere.get(way[-1], ())}
+        return found.pop() if len(found) == 1 else None
 
     def _is_named(self, folder: Folder, title: str) -> bool:
         split = split_of(folder.name)

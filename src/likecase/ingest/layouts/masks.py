@@ -19,6 +19,7 @@ from likecase.records import TableRow
 MASK_WORDS = {"mask", "seg", "segmentation", "label", "labelmap", "gt", "groundtruth", "annotation"}
 MASK_FOLDERS = MASK_WORDS | {"segmentationclass", "ann"}
 IMAGE_WORDS = IMAGE_FOLDERS | {"imaging"}
+CONTRAST = re.compile(r"t[12]\w*|flair|pd|adc|dwi|ct|pet|mri?")
 VOID = {"255": ""}
 """Pascal VOC's label for the rim of an object."""
 
@@ -45,7 +46,7 @@ def side_by_side(folder: Folder) -> Iterator[Finding]:
     for stem, path in folder.images():
         if not _says_mask(stem):
             images[key := _key(stem)].append(path)
-            if VOLUME.fullmatch(path.name) and key and not key[-1].isdecimal():
+            if VOLUME.fullmatch(path.name) and key and CONTRAST.fullmatch(key[-1]):
                 contrasts[key[:-1]].append(path)
     for stem, mask in masks:
         found, label = _images_of(stem, images)

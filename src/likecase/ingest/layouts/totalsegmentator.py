@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 
-from likecase.ingest.layouts.folder import VOLUME, Finding, Folder, fields_by
+from likecase.ingest.layouts.folder import VOLUME, Finding, Folder, fields_by, starts_with
 from likecase.locations import stamp_of
 from likecase.records import Fields, TableRow
 
 ORGAN = re.compile(
     r"liver|spleen|aorta|pancreas|stomach|heart|brain|gallbladder|urinary_bladder|prostate|trachea"
-    r"|(kidney|lung|adrenal_gland|femur|hip|rib|vertebrae)_\w+"
+    r"|(kidney|lung|adrenal_gland|femur|hip|rib|vertebrae)_[a-zA-Z]\w*"
 )
 MODALITIES = {"ct": "CT", "mr": "MR", "mri": "MR"}
 
@@ -19,7 +19,8 @@ MODALITIES = {"ct": "CT", "mr": "MR", "mri": "MR"}
 def rows(folder: Folder) -> Iterator[Finding]:
     """Look at a folder of organs. Its scan is the one volume, or the one folder, beside it."""
     organs, case = dict(folder.images(VOLUME)), folder.parent
-    if case is None or not any(map(ORGAN.fullmatch, organs)):
+    known = sum(bool(ORGAN.fullmatch(name)) for name in organs)
+    if case is None or known < (1 if folder.name.lower().startswith("seg") else 2):
         return
     volumes, fields = dict(case.images(VOLUME)), case.split
     others = [each for each in case.folders() if each.path != folder.path]
@@ -28,7 +29,7 @@ def rows(folder: Folder) -> Iterator[Finding]:
         scans = [scan]
         if stem.lower() in MODALITIES:
             fields |= {"patient": case.name, "modality": MODALITIES[stem.lower()]}
-    elif not volumes and len(others) == 1 and not any(others[0].images(VOLUME)):
+    elif not volumes and len(others) == 1 and _holds_dicom(others[0]):
         scans = [others[0].path / name for name in others[0].files]
     else:
         return
@@ -38,6 +39,10 @@ def rows(folder: Folder) -> Iterator[Finding]:
     for scan in scans:
         yield TableRow(scan, fields)
         yield from (TableRow(scan, mask=mask, mask_label=organ) for organ, mask in organs.items())
+
+
+def _holds_dicom(folder: Folder) -> bool:
+    return any(starts_with(folder.path / name, rb"(?s)\A.{128}DICM") for name in folder.files[:5])
 
 
 @lru_cache(1)

@@ -24,8 +24,7 @@ def rows(folder: Folder) -> Iterator[Finding]:
                 root = fromstring(content)
                 # Files get renamed in pairs, and the name inside stays as it was.
                 names = [*(f"{file.stem}.{each}" for each in EXTENSIONS), root.findtext("filename")]
-                path = next(filter(None, map(pictures.find, filter(None, names))), None)
-                if path is None:
+                if (path := pictures.find(*filter(None, names))) is None:
                     raise ReadError(file, "its picture is not found")
                 found = [_row(path, each, root) for each in root.findall("object[bndbox]")]
             yield from (TableRow(path, splits.get(file.stem, folder.split)), *found)
