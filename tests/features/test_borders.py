@@ -37,6 +37,14 @@ def test_a_coloured_frame_around_bars_is_found():
     assert (rows.min(), rows.max(), columns.min(), columns.max()) == (19, 80, 31, 108)
 
 
+def test_a_frame_is_found_through_the_ringing_of_a_jpeg():
+    framed = np.pad(SCAN, 13, constant_values=255)
+    picture = cv2.imdecode(cv2.imencode(".jpg", framed, [cv2.IMWRITE_JPEG_QUALITY, 60])[1], 0)
+    border = even_borders(picture)
+    assert border[framed == 255].all()
+    assert not border[16:-16, 16:-16].any()
+
+
 def test_a_slanting_collimator_is_a_border():
     picture = cv2.resize(SCAN, (200, 200))
     cv2.fillPoly(picture, [np.array([(0, 170), (199, 178), (199, 199), (0, 199)])], 255)

@@ -3,11 +3,11 @@
 import cv2
 import numpy as np
 
-from likecase.arrays import Booleans, Bytes
+from likecase.arrays import Booleans, Bytes, Integers
 from likecase.records import Image
 
-TOLERANCE = 6
-"""In grey levels: the noise of a collimated strip, or the ripple of a JPEG."""
+TOLERANCE, RIPPLE = 6, 30
+"""In grey levels: the noise of a collimated strip, and the ringing of a JPEG."""
 EVEN_SHARE, EDGE_SHARE = 0.94, 0.5
 """How much of a border's line has its level, and how much of the line past its edge has not."""
 SAMPLES = 64
@@ -55,22 +55,30 @@ def _border_width(lines: Bytes) -> int:
         return 0
     sampled = lines[:, :: max(lines.shape[1] // SAMPLES, 1)]
     level = np.sort(sampled[0], axis=0)[sampled.shape[1] // 2].astype(np.int16)
-
-    def alike(some: Bytes) -> Booleans:
-        return np.asarray((np.abs(some - level) <= TOLERANCE).all(axis=-1))
-
-    if alike(sampled[0]).mean() < EVEN_SHARE:
+    bright = bool(level.max() > 4 * TOLERANCE)
+    if not _are_even(_offsets(sampled[:1], level), ripples=bright)[0]:
         return 0
-    shares = alike(sampled).mean(axis=1)
-    width, bright = int((shares < EVEN_SHARE).argmax()), bool(level.max() > 4 * TOLERANCE)
+    offsets = _offsets(sampled, level)
+    shares, width = (offsets <= TOLERANCE).mean(axis=1), _are_even(offsets, ripples=bright).argmin()
     slanting = shares[width : width + int(SLANT * lines.shape[1])]
     # A collimator is seldom quite square to the plate. On black, that is how a body begins.
     if bright and width and len(slanting) and slanting[0] > EDGE_SHARE and slanting.min() < 0.02:
         width += int((slanting < 0.02).argmax())
     # A gradient drifts out of the tolerance too, but has no step.
-    near = sampled[width + 1 : width + 1 + EDGE_WIDTH]
-    steps = (np.abs(near - level) > 2 * TOLERANCE).any(axis=-1).mean(axis=1) > EDGE_SHARE
+    steps = (offsets[width + 1 :][:EDGE_WIDTH] > 2 * TOLERANCE).mean(axis=1) > EDGE_SHARE
     if not width or not steps.any():
         return 0
     # A bright border bleeds into the next lines when a picture is resized or compressed.
-    return width + (int(steps.argmax()) + 1 if bright else 0)
+    return int(width + (steps.argmax() + 1 if bright else 0))
+
+
+def _offsets(lines: Bytes, level: Integers) -> Integers:
+    """Return how far each pixel is from a level or colour. Shape: (lines, length)."""
+    return np.asarray(np.abs(lines - level).max(axis=-1))
+
+
+def _are_even(offsets: Integers, *, ripples: bool) -> Booleans:
+    """Tell which lines have the level. With `ripples`, allow for a JPEG's near a sharp edge."""
+    shares = (offsets <= TOLERANCE).mean(axis=1)
+    rippled = (shares > EDGE_SHARE) & ((offsets <= RIPPLE).mean(axis=1) >= EVEN_SHARE)
+    return np.asarray((shares >= EVEN_SHARE) | (ripples & rippled))
