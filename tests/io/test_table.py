@@ -270,3 +270,10 @@ def test_a_box_may_be_in_fractions_but_not_in_part(tmp_path):
     assert (case.shape, case.fields) == (Shape((0, 0.25, 0.5, 1), relative=True), {"width": 512})
     with pytest.raises(ReadError, match="line 2: a box needs four numbers"):
         read(tmp_path, "path,x,y,w,h\na.png,1,2,3,\n")
+
+
+@pytest.mark.parametrize(
+    "content", ['path,x,y,w,h\na,"1,100",2,3.5,4', "path;x;y;w;h\na;1.100;2;3,5;4"]
+)
+def test_a_boxs_numbers_may_have_marks_between_thousands(tmp_path, content):
+    assert read(tmp_path, content)[0].shape == Shape((1100, 2, 1103.5, 6))

@@ -101,7 +101,7 @@ def _is_altered(text: str) -> bool:
 
 def _is_converted(text: str) -> bool:
     bare = measure[1] if (measure := MEASURE.fullmatch(text)) else text
-    is_number = ZERO_PADDED.fullmatch(text) or any(_number(bare, m) is not None for m in ".,")
+    is_number = ZERO_PADDED.fullmatch(text) or any(read_number(bare, m) is not None for m in ".,")
     return bool(is_number or (DATE.fullmatch(text) and not ISO_DATE.fullmatch(text)))
 
 
@@ -161,7 +161,7 @@ def _numbers(texts: Collection[str], *, decimal_comma: bool) -> dict[str, Value]
     if any(map(ZERO_PADDED.fullmatch, texts)):
         return {}
     readings = [
-        {text: value for text in texts if (value := _number(text, mark)) is not None}
+        {text: value for text in texts if (value := read_number(text, mark)) is not None}
         for mark in (".," if decimal_comma else ".")
     ]
     numbers = _agreed(readings)
@@ -172,7 +172,7 @@ def _numbers(texts: Collection[str], *, decimal_comma: bool) -> dict[str, Value]
     return numbers if len(set(fractions)) == len(fractions) else {}
 
 
-def _number(text: str, mark: str) -> Value | None:
+def read_number(text: str, mark: str) -> int | float | None:
     """Read a text with the given decimal mark, and perhaps another mark between thousands."""
     if (grouped := GROUPED.fullmatch(text)) and grouped[1] != mark:
         text = text.replace(grouped[1], "")

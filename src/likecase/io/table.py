@@ -12,7 +12,7 @@ from itertools import product
 from pathlib import Path
 from urllib.parse import unquote_to_bytes
 
-from likecase.io.cells import NO_NUMBER, column_values, unguard_cell
+from likecase.io.cells import NO_NUMBER, column_values, read_number, unguard_cell
 from likecase.io.entry import Entry
 from likecase.io.limits import check_table_bytes
 from likecase.io.sheets import Row, Sheet, column_name, open_sheet
@@ -53,7 +53,6 @@ BOX_COLUMNS = {
 """By what the first two columns give. Beside corners, a width is the image's."""
 FRAME = re.compile(r"([0-9]{1,9})([.,]0+)?")
 """A column of whole numbers with gaps comes out of a data frame as 3.0."""
-COORDINATE = re.compile(r"-?([0-9]{1,9}[.,]?|[.,](?=[0-9]))[0-9]*([eE][-+]?[0-9]{1,2})?")
 UNSPELLABLE = re.compile(r"[\\\ud800-\udfff]")
 FILE_URL = re.compile(r"file://(?:/(?=[A-Za-z]:))?")
 
@@ -181,13 +180,14 @@ def _boxes(sheet: Sheet, rows: dict[int, dict[str, str]]) -> Iterator[tuple[int,
     spelt = {re.sub(r"^(b?box|roi)|[\W_]|(px|pixels?)$", "", name): name for name in sheet.names}
     kinds = ((kind, each.split()) for kind, spellings in BOX_COLUMNS.items() for each in spellings)
     kind, words = next((each for each in kinds if spelt.keys() >= set(each[1])), ("", []))
+    given = {line: [row.pop(spelt[w], "").strip() for w in words] for line, row in rows.items()}
+    commas = sheet.decimal_comma and any("," in text for texts in given.values() for text in texts)
     numbers = {}
-    for line, cells in rows.items() if kind else ():
-        texts = [cells.pop(spelt[word], "").strip() for word in words]
+    for line, texts in given.items():
         if all(not text or NO_NUMBER.fullmatch(text) for text in texts):
             continue
         with _on_line(line):
-            numbers[line] = _box(texts, kind)
+            numbers[line] = _box(texts, kind, "," if commas else ".")
     # Two opposite corners in one pixel would outline nothing.
     relative = all(max(box) < 1.01 for box in numbers.values())
     for line, box in numbers.items():
@@ -195,10 +195,11 @@ def _boxes(sheet: Sheet, rows: dict[int, dict[str, str]]) -> Iterator[tuple[int,
             yield line, Shape(box, relative=relative)
 
 
-def _box(texts: list[str], kind: str) -> tuple[float, ...]:
-    if not all(map(COORDINATE.fullmatch, texts)):
+def _box(texts: list[str], kind: str, mark: str) -> tuple[float, ...]:
+    numbers = [float(n) for text in texts if (n := read_number(text, mark)) is not None]
+    if len(numbers) < len(texts):
         raise ValueError(f"a box needs four numbers, but has: {'; '.join(texts)[:80]}")
-    x, y, across, down = (float(text.replace(",", ".")) for text in texts)
+    x, y, across, down = numbers
     if kind == "centre":
         x, y = x - across / 2, y - down / 2
     return (x, y, across, down) if kind == "corners" else (x, y, x + across, y + down)
