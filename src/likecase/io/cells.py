@@ -160,7 +160,7 @@ def _numbered_days(numbers: dict[str, Value]) -> dict[str, Value]:
 def _numbers(texts: Collection[str], *, decimal_comma: bool) -> dict[str, Value]:
     if any(map(ZERO_PADDED.fullmatch, texts)):
         return {}
-    readings = [
+    readings: list[dict[str, Value]] = [
         {text: value for text in texts if (value := read_number(text, mark)) is not None}
         for mark in (".," if decimal_comma else ".")
     ]
