@@ -83,6 +83,7 @@ class Archive:
     def add(
         self,
         *sources: Source | list[Source],
+        pattern: str | None = None,
         modality: str | None = None,
         dates: tuple[str | None, str | None] | None = None,
         ray: str | None = None,
@@ -90,14 +91,17 @@ class Archive:
     ) -> Report:
         """Index files, folders, zips, case tables or DICOMweb URLs. Only what is new is read.
 
+        `pattern`, such as "{split}/{label}/*", takes fields from the paths below a folder.
         `modality` and `dates` (first, last) narrow what a PACS is asked for. `ray` is the
         address of a cluster to encode on.
         """
         from likecase.ingest.discover import list_jobs, understood
+        from likecase.ingest.layouts.pattern import Pattern
 
         named = [one for each in sources for one in _several(each)]
         locations, narrowing = understood(named, modality, dates)
-        listing = list_jobs(self.workers, locations, narrowing)
+        naming = None if pattern is None else Pattern(pattern)
+        listing = list_jobs(self.workers, locations, narrowing, naming)
         return self._pipeline.feed(listing, folders=locations, ray=ray, on_progress=on_progress)
 
     def add_vectors(self, vectors: ArrayLike, fields: Columns) -> Report:
@@ -118,7 +122,7 @@ class Archive:
         with self.catalog.read():
             ids = find_images(self.catalog, named, where, displaced=True)
             sources = [] if where else find_sources(self.catalog, named or [])
-        count = remove(self.catalog, ids, also_sources=sources)
+        count = remove(self.catalog, ids, also_sources=sources, targets=named or (), where=where)
         if cut := self.catalog.regions.unlinked():
             from likecase.regions.lesions import link_lesions
 
@@ -376,6 +380,7 @@ class Archive:
         from likecase.upkeep.reencode import reencode
 
         result = reencode(self.catalog, self.workers, encoder, on_progress)
+        self._pipeline.join_rows()  # Headers that were read again may hold new keys.
         learn_again(self.catalog)
         return result
 

@@ -16,6 +16,15 @@ CREATE TABLE IF NOT EXISTS sources (
 );
 -- The case tables, SEGs and RTSTRUCTs that gave fields or regions.
 CREATE TABLE annotation_files (id INTEGER PRIMARY KEY AUTOINCREMENT, path BLOB NOT NULL UNIQUE);
+-- The rows of tables without paths, kept for images that come later. See `keyed_rows.py`.
+CREATE TABLE keyed_rows (
+    file INTEGER NOT NULL REFERENCES annotation_files,
+    line INTEGER NOT NULL,
+    key TEXT NOT NULL,
+    value TEXT NOT NULL,  -- as the catalog holds it: a UID's opaque key, an accession number folded
+    row TEXT NOT NULL,  -- JSON
+    PRIMARY KEY (file, line)
+);
 
 CREATE TABLE patients (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -51,9 +60,15 @@ CREATE TABLE series (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     key TEXT NOT NULL UNIQUE,
     study INTEGER REFERENCES studies,
+    stack TEXT,  -- these three are the header's keys of those names
+    study_uid TEXT,
+    series_uid TEXT,
     fields TEXT NOT NULL DEFAULT '{}'
 );
 CREATE INDEX series_by_study ON series (study) WHERE study IS NOT NULL;
+CREATE INDEX series_by_stack ON series (stack) WHERE stack IS NOT NULL;
+CREATE INDEX series_by_study_uid ON series (study_uid) WHERE study_uid IS NOT NULL;
+CREATE INDEX series_by_series_uid ON series (series_uid) WHERE series_uid IS NOT NULL;
 
 CREATE TABLE images (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -112,6 +127,7 @@ CREATE TABLE IF NOT EXISTS terms (
     UNIQUE (name, value)
 );
 CREATE INDEX IF NOT EXISTS terms_by_folded ON terms (name, folded);
+CREATE INDEX terms_with_several ON terms (name, folded) WHERE instr(folded, '|');
 CREATE TABLE IF NOT EXISTS postings (
     term INTEGER NOT NULL,
     image INTEGER NOT NULL,

@@ -11,6 +11,7 @@ from likecase.features.image.codes import Patches, decode
 from likecase.features.image.encoder import Encoder
 from likecase.features.lesion.pooling import describe_region
 from likecase.features.lesion.teaching import discriminant
+from likecase.geometry import position_affine
 from likecase.records import Image
 
 SECTIONS = {"CT", "MR", "PT", "NM"}
@@ -43,7 +44,7 @@ def stands_alone(image: Image, *, frames: int) -> bool:
     """
     rows, columns = image.pixels.shape[:2]
     modality = image.fields.get("modality")
-    if frames > 1 or image.affine is not None or modality in SECTIONS:
+    if frames > 1 or position_affine(image.affine) is not None or modality in SECTIONS:
         return False
     could_be_slice = not modality and rows == columns <= SLICE_SIDE
     return max(rows, columns) >= SMALLEST_SIDE and not could_be_slice
