@@ -19,9 +19,11 @@ if TYPE_CHECKING:
     from likecase.io.reader import read
     from likecase.records import Hit, Image, ImageDescriptors, Problem, Query, Region, Report
     from likecase.render.hits import Hits
+    from likecase.search.findings import Finding
     from likecase.search.learning.fit import Learned
     from likecase.search.learning.suggest import Suggestion
     from likecase.store.browse import Facet, Page
+    from likecase.store.cases import Case
     from likecase.store.catalog import Info
     from likecase.store.collections import Collection
     from likecase.store.edits import Change, Edit
@@ -31,12 +33,14 @@ if TYPE_CHECKING:
 __all__ = [
     "Archive",
     "ArchiveError",
+    "Case",
     "Change",
     "Checkup",
     "Collection",
     "Edit",
     "EncoderError",
     "Facet",
+    "Finding",
     "Hit",
     "Hits",
     "Image",
@@ -61,11 +65,13 @@ __all__ = [
 
 _MODULES = {
     "Archive": "archive",
+    "Case": "store.cases",
     "Change": "store.edits",
     "Checkup": "upkeep.check",
     "Collection": "store.collections",
     "Edit": "store.edits",
     "Facet": "store.browse",
+    "Finding": "search.findings",
     "Hits": "render.hits",
     "Info": "store.catalog",
     "Leakage": "audit.leakage",

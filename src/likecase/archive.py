@@ -25,6 +25,7 @@ from likecase.search.probe import SearchContext
 from likecase.search.query import resolve
 from likecase.search.targets import Targets, as_list, find_images, find_sources
 from likecase.store.browse import Browser
+from likecase.store.cases import Case
 from likecase.store.catalog import Catalog, Info
 from likecase.store.collections import Collections
 from likecase.store.edits import Edit, acting_user
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
     from likecase.audit import Leakage
     from likecase.ingest.pipeline import Pipeline, Progress
     from likecase.ingest.vectors import Columns
+    from likecase.search.findings import Finding
     from likecase.search.learning.fit import Learned
     from likecase.search.learning.suggest import Suggestion
     from likecase.upkeep.check import Checkup
@@ -133,7 +135,7 @@ class Archive:
 
     @takes_options
     def search(self, query: Query | Example, options: Options) -> Hits:
-        """Return the stored images most like a query, the nearest first."""
+        """Return the stored images that best match an image, a lesion or words, the nearest first."""
         method, hits = engine.search(self.context, query, options)
         return Hits(hits, method=method)
 
@@ -142,6 +144,23 @@ class Archive:
         """Return the series most like a folder, a volume, or the series of a stored image."""
         method, hits = engine.search(self.context, query, options, whole_series=True)
         return Hits(hits, method=method)
+
+    def findings(self, hits: Sequence[Hit]) -> list[Finding]:
+        """Return what some hits' reports affirm far more often than the archive's others do."""
+        from likecase.search.findings import common_findings
+
+        return common_findings(self.catalog, hits)
+
+    @property
+    def synonyms(self) -> str:
+        """The lines that this archive adds to the synonyms which come with likecase."""
+        return self.catalog.reports.synonyms
+
+    def load_synonyms(self, path: Source) -> None:
+        """Replace the archive's own synonyms by those of a text file, one meaning a line."""
+        from likecase.io.reports import read_text
+
+        self.catalog.reports.set_synonyms(read_text(absolute(path)))
 
     def describe(self, query: Query | Example, *, method: str | None = None) -> Query:
         """Return a query as plain descriptors, with no pixels and no tie to this archive.
@@ -221,6 +240,10 @@ class Archive:
         images = self.catalog.images
         with self.catalog.read():
             return [each.as_hit() for each in images.in_series(images.get(image).series)]
+
+    def case(self, image: int) -> Case:
+        """Return an image's study: its series, report, lesions and notes, and the patient's rest."""
+        return self.catalog.cases.get(image)
 
     def original(self, image: int) -> Image:
         """Read a stored image's real pixels. Raises ReadError if they are gone or have changed."""

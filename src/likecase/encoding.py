@@ -6,6 +6,7 @@ from functools import partial
 from threading import Lock
 from typing import TYPE_CHECKING
 
+from likecase.arrays import Floats
 from likecase.errors import ArchiveError, EncoderError
 from likecase.features.image.encoder import DEFAULT, PRESETS, Encoder, load_encoder, preset_named
 from likecase.features.image.projection import VECTOR_DIMENSIONS
@@ -14,6 +15,7 @@ from likecase.store.descriptors import EncoderRecord
 
 if TYPE_CHECKING:
     from likecase.features.backbones.model_files import ModelFiles
+    from likecase.features.text_tower import TextTower
 
 
 class EncoderChoice:
@@ -48,6 +50,26 @@ class EncoderChoice:
     def is_default(self) -> bool:
         """Only then is it known how far apart things are that have nothing in common."""
         return self.name == DEFAULT
+
+    @property
+    def has_text_tower(self) -> bool:
+        """Whether the encoder can turn words into vectors like those of images."""
+        return self._text_tower is not None
+
+    def embed_text(self, text: str) -> Floats:
+        """Return the unit vector of some words. The encoder must have a text tower."""
+        tower = self._text_tower
+        assert tower is not None
+        return tower.embed(text)
+
+    @property
+    def _text_tower(self) -> "TextTower | None":
+        record = self._catalog.descriptors.encoder
+        if record is None or record.model is None:
+            return None
+        from likecase.features.text_tower import text_tower
+
+        return text_tower(record.model)
 
     def load(self) -> Encoder:
         with self._loading, self._catalog.read():

@@ -29,6 +29,8 @@ KEYS = ("image_uid", "series_uid", "study_uid", "accession", "patient")
 """What a table without paths can name its images by, the most exact first."""
 SEVERAL = "|"
 """Stands between the values of a field that has several, as in nodule|effusion."""
+REPORT = "report"
+"""The field that holds the text of a study's report."""
 Origin = Literal["imported", "drawn", "automatic"]
 Role = Literal["scan", "blank", "localiser", "screen", "mask"]
 
@@ -323,8 +325,10 @@ class Query:
     """What to search with."""
 
     image: Example | None = None
-    """May be left out when `like` is given."""
+    """May be left out when `like` or `text` is given."""
     _: KW_ONLY
+    text: str | None = None
+    """What the report must say."""
     frame: int | None = None
     mask: str | os.PathLike[str] | Pixels | None = None
     box: Box | None = None

@@ -9,6 +9,7 @@ from likecase.records import Example, Hit, Query
 from likecase.search import patients
 from likecase.search.learning.feedback import FeedbackRanker
 from likecase.search.learning.ranker import LearnedRanker
+from likecase.search.methods import text
 from likecase.search.options import METHODS, Options
 from likecase.search.probe import Probe, SearchContext
 from likecase.search.query import as_query, one_slice, resolve
@@ -24,6 +25,18 @@ def search(
 ) -> tuple[str, list[Hit]]:
     """Return the name of the method that was used, and the hits."""
     query = as_query(given)
+    with context.catalog.read():
+        if query.image is None:
+            return text.search_text(context, query, options)
+        options = text.narrowed(context.catalog, options, query.text)
+        method, hits = _search_by_image(context, query, options, whole_series=whole_series)
+        text.add_snippets(context.catalog, hits, query.text)
+        return method, hits
+
+
+def _search_by_image(
+    context: SearchContext, query: Query, options: Options, *, whole_series: bool
+) -> tuple[str, list[Hit]]:
     with context.catalog.read():
         probes = resolve(context, query, whole_series=whole_series)
         if whole_series or (len(probes) > 1 and options.method in (None, "image")):
@@ -48,10 +61,13 @@ def search(
 def describe(context: SearchContext, given: Query | Example, method: str | None) -> Query:
     """Return a query whose images are plain descriptors, for any archive with this encoder."""
     query = as_query(given)
+    if query.image is None:
+        return query
     with context.catalog.read():
         probes = resolve(context, query, whole_series=method == "series")
         return Query(
             [probe.described(shapes=method == "shape") for probe in probes],
+            text=query.text,
             patient=query.patient,
             like=[describe(context, each, method) for each in query.like],
             unlike=[describe(context, each, method) for each in query.unlike],

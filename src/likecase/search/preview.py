@@ -16,6 +16,8 @@ from likecase.store.images import StoredImage
 
 def preview(context: SearchContext, given: Query | Example) -> Hit:
     """Return a query as a hit: of a volume, the middle slice. If it is not stored, its id is 0."""
+    if (words := as_query(given)).image is None:
+        return Hit(0, "words", 0, {"text": words.text or ""})
     with context.catalog.read():
         probes = resolve(context, as_query(given))
         masked = any(probe.mask is not None for probe in probes)

@@ -28,14 +28,14 @@ if TYPE_CHECKING:
 
 
 def as_query(given: Query | Example) -> Query:
-    """Return a Query that has an image, and lists for its feedback."""
+    """Return a Query that has an image or words, and lists for its feedback."""
     query = given if isinstance(given, Query) else Query(given)
     like, unlike = _as_list(query.like), _as_list(query.unlike)
-    if query.image is None:
+    if query.image is None and (like or query.text is None):
         if not like:
-            raise QueryError("a query needs an image, or examples that it is like")
+            raise QueryError("a query needs an image, words, or examples that it is like")
         first = as_query(like.pop(0))
-        query = replace(first, patient=query.patient or first.patient)
+        query = replace(first, text=query.text, patient=query.patient or first.patient)
     return replace(query, like=like, unlike=unlike)
 
 
@@ -44,7 +44,8 @@ def resolve(context: SearchContext, query: Query, *, whole_series: bool = False)
 
     With `whole_series`, a stored image stands for all of its series.
     """
-    given = query.image
+    if (given := query.image) is None:
+        raise QueryError("this needs an image, but the query has words alone")
     if isinstance(given, Hit | Region) and query.mask is None and query.box is None:
         region = given.region if isinstance(given, Hit) else given
         query = replace(query, mask=region.mask) if region else replace(query, box=given.box)

@@ -8,6 +8,7 @@ from likecase.locations import stamp_of
 from likecase.records import Value
 from likecase.store import schema
 from likecase.store.browse import Browser
+from likecase.store.cases import Cases
 from likecase.store.collections import Collections
 from likecase.store.database import Database
 from likecase.store.descriptors import Descriptors, Encoders, Metrics
@@ -19,6 +20,7 @@ from likecase.store.keyed_rows import KeyedRows
 from likecase.store.measurements import Measurements
 from likecase.store.patients import Patients
 from likecase.store.regions import Regions
+from likecase.store.reports import Reports
 from likecase.store.sources import AnnotationFiles, Sources
 from likecase.store.terms import Terms
 from likecase.store.vectors import VectorSet
@@ -65,6 +67,7 @@ class Catalog:
         self.regions, self.encoders, self.metrics = Regions(db), Encoders(db), Metrics(db)
         self.edits, self.measurements = Edits(db), Measurements(db)
         self.keyed_rows = KeyedRows(db)
+        self.reports, self.cases = Reports(db), Cases(db)
         self.collections = Collections(db, self.edits)
 
     def __len__(self) -> int:

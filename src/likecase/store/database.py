@@ -15,6 +15,7 @@ import numpy as np
 
 from likecase.arrays import Integers
 from likecase.errors import ArchiveError
+from likecase.language.words import has_word
 from likecase.locations import CATALOG_NAME, stamp_of
 from likecase.store import schema
 
@@ -260,6 +261,7 @@ class Database:
                 uri=True,
             )
             connection.opened = address
+            connection.create_function("has_word", 2, has_word, deterministic=True)
             self._connections.add(connection)
             for pragma in PRAGMAS:
                 connection.execute(f"PRAGMA {pragma}")

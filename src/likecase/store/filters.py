@@ -17,6 +17,7 @@ from likecase.store.fields import field_value, fold
 from likecase.store.measurements import Measurements
 from likecase.store.patients import Patients
 from likecase.store.postings import Condition, Postings
+from likecase.store.reports import Reports
 from likecase.store.terms import Terms
 
 Where = Mapping[str, object]
@@ -49,6 +50,13 @@ class Selection:
         return allowed if self.only is None else allowed & contains(self.only, ids)
 
 
+@dataclass(frozen=True)
+class Says:
+    """A condition, under any name, that an image's report matches a search by words."""
+
+    text: str
+
+
 class Filters:
     def __init__(self, db: Database) -> None:
         self._db, self._terms, self._patients = db, Terms(db), Patients(db)
@@ -66,6 +74,9 @@ class Filters:
                 widened.append(self._measurements.passing(measured, "image"))
                 where = {n: v for n, v in where.items() if not self._measurement_named(n)}
             for given, wanted in where.items():
+                if isinstance(wanted, Says):
+                    widened.append(self._saying(wanted.text))
+                    continue
                 condition = self._condition(self._terms.known_field(given), wanted)
                 if len(aliases := self._aliases(condition)):
                     widened.append(np.union1d(postings.meeting([condition]), aliases))
@@ -91,6 +102,13 @@ class Filters:
     def _on_regions(self, where: Where) -> list[tuple[str, float, float]]:
         named = ((self._measurement_named(given), wanted) for given, wanted in where.items())
         return [(name, *_ends(name, wanted)) for name, wanted in named if name]
+
+    def _saying(self, text: str) -> Integers:
+        def find() -> Integers:
+            reports = Reports(self._db)
+            return self._terms.images_with(listed(reports.matching(reports.parse(text)).terms))
+
+        return self._db.cached(("says", text), find)
 
     def _aliases(self, condition: Condition) -> Integers:
         """A patient passes under any id that they are known by."""
@@ -120,7 +138,8 @@ class Filters:
             given = list(condition)
             raise QueryError(f"a condition on {name} takes min, max and words, not {given}")
         words = fold(_value(name, condition["words"])).split() if "words" in condition else []
-        tests: list[tuple[str, Value]] = [("instr(folded, ?)", word) for word in words]
+        tests: list[tuple[str, Value]] = [("instr(folded, rtrim(?, '*'))", w) for w in words]
+        tests += [("has_word(folded, ?)", word) for word in words]
         for key, operator, day in (("min", ">=", "-01-01"), ("max", "<=", "-12-31")):
             if (end := condition.get(key)) is None:
                 continue

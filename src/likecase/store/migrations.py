@@ -16,6 +16,7 @@ from likecase.store.filing import COLUMNS, VALUES, Filing
 from likecase.store.index.table import table_of
 from likecase.store.measurements import Measurements
 from likecase.store.patients import Patients
+from likecase.store.reports import Reports
 from likecase.store.sources import AnnotationFiles, location_of
 
 
@@ -78,6 +79,7 @@ def _from_format_1(db: Database) -> None:
     _copy_images(db)
     _link_imported_regions(db)
     Measurements(db).mark_tried(db.last_id("regions"))  # They are left to `reencode`.
+    Reports(db).rebuild()
     # Each table and SEG is applied once more by the next `add` that names it, and changes nothing.
     db.execute("UPDATE sources SET state = json_remove(state, '$.tables', '$.contours')")
     for table in ("images", "series"):

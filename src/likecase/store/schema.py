@@ -134,6 +134,24 @@ CREATE TABLE IF NOT EXISTS postings (
     PRIMARY KEY (term, image)
 ) WITHOUT ROWID;
 
+-- The words of each report's sentences. See `reports.py`.
+CREATE VIRTUAL TABLE sentences USING fts5(
+    words, content = '', columnsize = 0, tokenize = "ascii tokenchars '_#!'"
+);
+-- The SRs and text files that are reports, or may be once their images come.
+CREATE TABLE report_files (
+    source INTEGER NOT NULL REFERENCES sources ON DELETE CASCADE,
+    member TEXT NOT NULL,
+    stamp TEXT NOT NULL,
+    accession TEXT NOT NULL,  -- folded, or ''
+    study TEXT NOT NULL,  -- its key, or ''
+    problem TEXT NOT NULL,  -- '' once a study has the report
+    PRIMARY KEY (source, member)
+) WITHOUT ROWID;
+CREATE INDEX report_files_by_accession ON report_files (accession);
+CREATE INDEX report_files_by_study ON report_files (study);
+CREATE INDEX report_files_waiting ON report_files (source) WHERE problem != '';
+
 CREATE TABLE IF NOT EXISTS regions (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     image INTEGER NOT NULL REFERENCES images ON DELETE CASCADE,
@@ -193,6 +211,13 @@ CREATE TABLE IF NOT EXISTS members (
     UNIQUE (collection, image)
 );
 CREATE INDEX IF NOT EXISTS members_by_image ON members (image);
+
+-- What a person decided about text that may be burned into an image.
+CREATE TABLE clearances (
+    image INTEGER PRIMARY KEY REFERENCES images ON DELETE CASCADE,
+    passed INTEGER NOT NULL,
+    blanked TEXT NOT NULL  -- JSON: boxes
+);
 
 CREATE TABLE edits (
     id INTEGER PRIMARY KEY AUTOINCREMENT,

@@ -12,9 +12,10 @@ import numpy as np
 from likecase.arrays import Integers, contains
 from likecase.errors import QueryError
 from likecase.hierarchy import CLASS_FIELD, levels
-from likecase.records import Fields, Value, plain_name
+from likecase.records import REPORT, Fields, Value, plain_name
 from likecase.store.database import AMONG, Database, listed
 from likecase.store.fields import fold
+from likecase.store.reports import Reports
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,18 +127,25 @@ class Terms:
 
     def post(self, images: Iterable[tuple[int, Fields]]) -> None:
         """Enter images under these values."""
-        for (name, value), ids in _inverted(images).items():
-            term = self._db.value(
+        inverted, new = _inverted(images), []
+        for (name, value), ids in inverted.items():
+            [(term, count)] = self._db.execute(
                 "INSERT INTO terms (name, value, folded, images) VALUES (?, ?, ?, ?)"
-                " ON CONFLICT DO UPDATE SET images = images + excluded.images RETURNING id",
+                " ON CONFLICT DO UPDATE SET images = images + excluded.images"
+                " RETURNING id, images",
                 *(name, value, fold(value), len(ids)),
             )
             self._db.execute_many("INSERT INTO postings VALUES (?, ?)", ((term, i) for i in ids))
+            if name == REPORT and count == len(ids):
+                new.append((term, value))
+        if any(name == REPORT for name, _ in inverted):
+            Reports(self._db).change(new=new)
 
     def withdraw(self, images: Iterable[tuple[int, Fields]]) -> None:
         """Undo `post`, and forget the values that no image has any more."""
         db, inverted = self._db, _inverted(images)
-        for name in {name for name, _ in inverted}:
+        names, gone = {name for name, _ in inverted}, []
+        for name in names:
             db.count(withdrawals(name))
         for (name, value), ids in inverted.items():
             term = db.value(
@@ -146,7 +154,11 @@ class Terms:
             )
             rows = ((term, image) for image in ids)
             db.execute_many("DELETE FROM postings WHERE term = ? AND image = ?", rows)
-            db.execute("DELETE FROM terms WHERE id = ? AND images = 0", term)
+            emptied = db.execute("DELETE FROM terms WHERE id = ? AND images = 0", term).rowcount
+            if emptied and name == REPORT:
+                gone.append((term, value))
+        if REPORT in names:
+            Reports(db).change(gone=gone)
 
 
 def _inverted(images: Iterable[tuple[int, Fields]]) -> dict[tuple[str, Value], list[int]]:

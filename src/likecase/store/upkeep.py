@@ -61,11 +61,16 @@ def mend(catalog: Catalog) -> list[str]:
         with db.write():
             _post_again(catalog)
         mended.append("the index of fields")
+    if not catalog.reports.agrees():
+        with db.write():
+            catalog.reports.rebuild()
+        mended.append("the index of reports")
     return mended
 
 
 def note_removal(catalog: Catalog) -> None:
     """Note, in the write that removes, that `erase` is due. `check` sees to it after a kill."""
+    catalog.reports.purge()
     catalog.db.count(UNERASED)
 
 
@@ -148,6 +153,7 @@ def _post_again(catalog: Catalog) -> None:
     names = set(catalog.terms.field_names())
     catalog.db.execute("DELETE FROM postings")
     catalog.db.execute("DELETE FROM terms")
+    catalog.reports.rebuild()
     fields = ((image, merged(layers)) for image, layers in catalog.images.layers())
     while batch := list(islice(fields, BATCH)):
         catalog.terms.post(batch)

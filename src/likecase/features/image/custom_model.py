@@ -57,6 +57,12 @@ class CustomModel:
         return f"{short}@{self.sha256[:12]}"
 
     def load(self) -> SquareBackbone:
+        with self.verified() as paths:
+            return kind_named(self.kind).load(paths)
+
+    @contextmanager
+    def verified(self) -> Iterator[dict[str, Path]]:
+        """Yield the files, if they are unchanged, and explain any error in loading them."""
         with _explained(self.source):
             paths = _paths(ModelFiles(self.source, self.revision), self.files)
             if _digest(paths) != self.sha256:
@@ -64,7 +70,7 @@ class CustomModel:
                     f"{self.source} has changed since this archive was made with it; "
                     "put the old one back, or make a new archive"
                 )
-            return kind_named(self.kind).load(paths)
+            yield paths
 
 
 @dataclass(frozen=True)

@@ -23,10 +23,9 @@ def recognise(files: ModelFiles) -> list[str]:
     return [CONFIG, PREPROCESSOR, files.weights(*WEIGHTS)]
 
 
-def load(paths: Mapping[str, Path]) -> SquareBackbone:
+def pretrained(paths: Mapping[str, Path]) -> tuple[Any, list[str]]:
+    """Return the whole model, and the names of the pooler's weights if it lacks them."""
     from transformers import AutoModel, logging
-
-    from likecase.features.backbones.pytorch import network_of
 
     logging.set_verbosity_error()  # It lists a classifier's unused head at every search.
     logging.disable_progress_bar()
@@ -41,6 +40,13 @@ def load(paths: Mapping[str, Path]) -> SquareBackbone:
     missing = sorted(loading["missing_keys"])
     if needed := [name for name in missing if "pooler" not in name]:
         raise EncoderError(f"{paths[CONFIG].parent} lacks weights, such as {needed[0]}")
+    return model, missing
+
+
+def load(paths: Mapping[str, Path]) -> SquareBackbone:
+    from likecase.features.backbones.pytorch import network_of
+
+    model, missing = pretrained(paths)
 
     def forward(model: Any, batch: Any) -> list[Any]:
         outputs = getattr(model, "vision_model", model)(pixel_values=batch)

@@ -39,7 +39,11 @@ class AreaFinder:
         if len(liked) or len(unliked):
             usual = search.catalog.image_vectors.nearest(probe.vector, USUAL_IMAGES, selection).ids
             self._locator = TaughtLocator(
-                probe.patches, probe.upright_mask, liked=liked, unliked=unliked, usual=self._patches(usual) or [probe.patches]
+                probe.patches,
+                probe.upright_mask,
+                liked=liked,
+                unliked=unliked,
+                usual=self._patches(usual) or [probe.patches],
             )
 
     def propose(self, count: int, among: Selection) -> Integers:

@@ -136,8 +136,8 @@ class LocateRanker:
     def _ranked(self, finder: Finder, count: int, among: Selection) -> Ranking:
         """Look into the likeliest images, and into more for as long as that finds any hit."""
         options = self._search.options
-        rescaled = (
-            options.learned or ((self._search.like or self._search.unlike) and not self.is_taught)
+        rescaled = options.learned or (
+            (self._search.like or self._search.unlike) and not self.is_taught
         )
         limit = -np.inf if options.threshold is None or rescaled else options.threshold
         wanted = max(finder.shortlist, 2 * count)
@@ -159,7 +159,9 @@ class LocateRanker:
             return self._allowed(among), True
         ids = finder.propose(count, among)
         if self._search.options.per != "image":
-            ids = ids[ranks_within(self._series_of(ids)) < SLICES_A_SERIES * count / finder.shortlist]
+            ids = ids[
+                ranks_within(self._series_of(ids)) < SLICES_A_SERIES * count / finder.shortlist
+            ]
         return ids[:count], False
 
     def _allowed(self, among: Selection) -> Integers:

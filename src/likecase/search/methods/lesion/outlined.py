@@ -163,7 +163,11 @@ class RegionRanker:
             for probe in search.slices[max(at - 1, 0) : at + 2]
             if probe.mask is not None and probe.lesion.close_up is not None
         ]
-        return unit(np.sum([area * vector for area, vector in around], axis=0)) if around else self._close_up
+        return (
+            unit(np.sum([area * vector for area, vector in around], axis=0))
+            if around
+            else self._close_up
+        )
 
     def _pooled(self, lesions: Integers) -> dict[int, Floats]:
         """Return the mean close-up of each lesion's largest slices, weighted by their areas."""

@@ -1,7 +1,5 @@
 """Gather the examples that sharpen a search among unoutlined images."""
 
-
-
 from likecase.arrays import Integers
 from likecase.features.lesion.teaching import MOST_TEACHERS, choose_teachers
 from likecase.search import patients

@@ -1,0 +1,199 @@
+"""Read reports from DICOM SR and text files, and the names that must be taken out of them."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from likecase.errors import NotAnImageError
+from likecase.io.entry import Entry, opaque_key
+from likecase.io.formats import recognise
+from likecase.io.parts import open_entry
+from likecase.io.scrubbing import scrub_text
+from likecase.io.sheets import decoded
+from likecase.records import Location
+
+if TYPE_CHECKING:
+    from pydicom import Dataset
+
+MAX_TEXT_BYTES = 2**20
+TEXT_NAME = re.compile(r"(?!\._)(.+)\.txt", re.IGNORECASE)
+STRUCTURED = re.compile(r"\((Basic Text|Enhanced|Comprehensive( 3D)?|Extensible) SR\)")
+"""How the DICOM reader names the classes that a report can have. Dose and CAD have others."""
+DOSE_REPORT = "113701"
+"""The title by which older scanners tell a dose report from another Enhanced SR (PS3.16 Annex D)."""
+STAFF = (
+    *("NameOfPhysiciansReadingStudy", "PerformingPhysicianName", "RequestingPhysician"),
+    *("PhysiciansOfRecord", "VerifyingObserverName", "PersonName", "PatientMotherBirthName"),
+)
+SECONDARY_CAPTURE = "1.2.840.10008.5.1.4.1.1.7"
+SCREEN_MODALITIES = ("US", "ES")
+
+
+@dataclass(frozen=True)
+class Identifying:
+    """What a header holds that could identify its patient in text. It is never stored."""
+
+    names: tuple[str, ...] = ()
+    born: date | None = None
+    ids: tuple[str, ...] = ()
+    """Ids, addresses and institutions."""
+    burned_in: str | None = None
+    """Why the header suggests that there is text in the pixels."""
+
+    def scrub(self, text: str) -> str:
+        """Replace the names and the birth date by `*`."""
+        return scrub_text(text, self.names, self.born) if self.names or self.born else text
+
+
+class ReportFile(NamedTuple):
+    text: str
+    """Of an SR, without the names in its own header."""
+    key: str
+    """Opaque, and the same for each version of one report."""
+    accession: str
+    study: str = ""
+    """As in `Header.study`."""
+    patient: str = ""
+
+
+def may_be_report(name: str, reason: str) -> bool:
+    """Tell whether a file that gave no image is worth reading as a report."""
+    return bool(TEXT_NAME.fullmatch(name) or STRUCTURED.search(reason))
+
+
+def accession_in_name(name: str) -> str | None:
+    """Return the accession number that a text file would be named for."""
+    return found[1].strip() if (found := TEXT_NAME.fullmatch(name)) else None
+
+
+def read_text(path: Path) -> str:
+    """Return a small text file, in any of the encodings that a case table may have."""
+    entry = Entry(path)
+    entry.check_exists()
+    return _text_of(entry)
+
+
+def read_report(location: Location, member: str) -> ReportFile:
+    """Read a text file or an SR. Raises ReadError if it holds no report."""
+    with open_entry(location, member) as entry:
+        if (accession := accession_in_name(entry.filename)) is None:
+            with entry.guard():
+                report = _structured(entry)
+        else:
+            report = ReportFile(_text_of(entry).strip(), opaque_key(accession.lower()), accession)
+        if not report.text:
+            raise NotAnImageError(entry.location, "a report without text")
+        return report
+
+
+def read_identifying(location: Location, member: str) -> Identifying:
+    """Read the header of an image's original. Only DICOM has any names."""
+    with open_entry(location, member) as entry:
+        if recognise(entry) != "dicom":
+            return Identifying()
+        from likecase.io.dicom.dataset import open_dataset
+
+        with entry.guard():
+            return _identifying(open_dataset(entry))
+
+
+def _text_of(entry: Entry) -> str:
+    with entry.guard(), entry.open() as stream:
+        if len(content := stream.read(MAX_TEXT_BYTES + 1)) > MAX_TEXT_BYTES:
+            raise ValueError(f"it is past the limit of {MAX_TEXT_BYTES // 2**20} MiB for a text")
+        return "\n".join(decoded(content).splitlines())
+
+
+def _identifying(dataset: "Dataset") -> Identifying:
+    from likecase.io.dicom.dataset import text, values
+    from likecase.io.dicom.fields import NAMES, date_in
+
+    nested = "VerifyingObserverSequence", "AuthorObserverSequence", "OtherPatientIDsSequence"
+    items = [dataset, *(item for name in nested for item in values(dataset, name))]
+    items += _descendants(dataset)
+
+    def all_of(*keywords: str) -> tuple[str, ...]:
+        return tuple(str(value) for item in items for k in keywords for value in values(item, k))
+
+    stated, burned_in = text(dataset, "BurnedInAnnotation").upper(), None
+    if stated == "YES":
+        burned_in = "its header says that text is burned in"
+    elif stated != "NO" and text(dataset, "SOPClassUID").startswith(SECONDARY_CAPTURE):
+        burned_in = "it is a secondary capture, which often shows text"
+    elif stated != "NO" and text(dataset, "Modality") in SCREEN_MODALITIES:
+        burned_in = "ultrasound and endoscopy often show the patient's name"
+    ids = all_of(
+        *("PatientID", "OtherPatientIDs", "AccessionNumber", "StudyID", "AdmissionID"),
+        *("PatientAddress", "PatientTelephoneNumbers", "InstitutionName", "InstitutionAddress"),
+    )
+    return Identifying(all_of(*NAMES, *STAFF), date_in(dataset, "PatientBirthDate"), ids, burned_in)
+
+
+def _descendants(item: "Dataset") -> Iterator["Dataset"]:
+    for child in item.get("ContentSequence") or ():
+        yield child
+        yield from _descendants(child)
+
+
+def _structured(entry: Entry) -> ReportFile:
+    from likecase.io.dicom.dataset import open_dataset, text, values
+    from likecase.io.dicom.fields import object_fields
+    from likecase.io.dicom.header import study_key
+
+    dataset = open_dataset(entry)
+    if any(text(c, "CodeValue") == DOSE_REPORT for c in values(dataset, "ConceptNameCodeSequence")):
+        raise NotAnImageError(entry.location, "DICOM without pixels (a dose report)")
+    if len(whole := "\n".join(_lines(dataset))) > MAX_TEXT_BYTES:
+        raise ValueError(f"it is past the limit of {MAX_TEXT_BYTES // 2**20} MiB for a text")
+    fields = object_fields(dataset)
+    return ReportFile(
+        _identifying(dataset).scrub(whole.strip()),
+        opaque_key(text(dataset, "SOPInstanceUID") or entry.location),
+        str(fields.get("accession", "")),
+        study_key(dataset, fields) or "",
+        str(fields.get("patient", "")),
+    )
+
+
+def _lines(parent: "Dataset", heading: str = "") -> Iterator[str]:
+    """Yield an SR's content as headings and statements (PS3.3 C.17.3).
+
+    Who observed it, and its dates, names, UIDs and coordinates, are left out.
+    """
+    from likecase.io.dicom.dataset import text, values
+
+    def meaning(item: "Dataset", keyword: str = "ConceptNameCodeSequence") -> str:
+        return " ".join(text(code, "CodeMeaning") for code in values(item, keyword))
+
+    def value_of(item: "Dataset") -> str:
+        if text(item, "RelationshipType") in ("HAS OBS CONTEXT", "HAS ACQ CONTEXT"):
+            return ""
+        measured = (
+            f"{text(each, 'NumericValue')} {text(unit, 'CodeValue')}"
+            for each in values(item, "MeasuredValueSequence")
+            for unit in values(each, "MeasurementUnitsCodeSequence")
+        )
+        typed = "\n".join(text(item, "TextValue").splitlines())
+        return typed or meaning(item, "ConceptCodeSequence") or " ".join(measured)
+
+    def modifies(item: "Dataset") -> bool:
+        return text(item, "RelationshipType") == "HAS CONCEPT MOD"
+
+    for item in values(parent, "ContentSequence"):
+        name = meaning(item)
+        if text(item, "ValueType") == "CONTAINER":
+            if inner := list(_lines(item, name)):
+                yield from [f"{name}:"] * bool(name) + inner
+        elif not modifies(item) and (value := value_of(item)):
+            # A code's modifiers, such as its side or that it is absent, belong in its sentence.
+            modifiers = filter(
+                None, map(value_of, filter(modifies, values(item, "ContentSequence")))
+            )
+            said = ", ".join([value, *modifiers])
+            is_repeated = not name or (bool(heading) and text(item, "ValueType") == "TEXT")
+            is_repeated &= name.lower().rstrip("s") in heading.lower() or name == "Finding"
+            yield said if is_repeated else f"{name}: {said}"
+            yield from _lines(item, heading)

@@ -1,0 +1,1 @@
+"""The language of reports: words, what a sentence asserts, synonyms and search expressions."""

@@ -1,0 +1,170 @@
+"""Search by words: in reports, and in pictures where the encoder has a text tower."""
+
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from likecase.arrays import Floats, Integers, intersect
+from likecase.errors import QueryError
+from likecase.language.snippets import best_match, headline
+from likecase.patient_ids import PatientId
+from likecase.records import REPORT, Hit, Query
+from likecase.search.options import Options
+from likecase.search.probe import SearchContext
+from likecase.store.catalog import Catalog
+from likecase.store.filters import Says, Selection
+from likecase.store.images import PICTURED
+from likecase.store.reports import Matches
+
+UNREPORTED = 1.0
+"""Added to the distance of an image that is found by its picture: more than any report's."""
+FIRST_REPORTS = 32
+NO_REPORTS = (
+    "this archive has no reports; add a table with a report column, DICOM SR, or text files "
+    "named for their accession numbers"
+)
+
+Found = tuple[float, int]
+"""A distance and an image."""
+
+
+def search_text(context: SearchContext, query: Query, options: Options) -> tuple[str, list[Hit]]:
+    """Return the method's name and the hits for words alone. Call it inside `Catalog.read`."""
+    catalog, text = context.catalog, query.text or ""
+    _refuse_what_needs_an_image(query, options)
+    selection, by_picture = _selection(catalog, query, options), options.method == "image"
+    has_tower = context.encoder.has_text_tower
+    if not has_tower and (by_picture or not catalog.reports.any()):
+        lacks = f"the encoder {context.encoder.name} has no text tower to find pictures with"
+        raise QueryError(lacks if by_picture else f"{NO_REPORTS}; and {lacks}")
+    found: list[Found] = []
+    met: set[Hashable] = set()
+    limit = np.inf if options.threshold is None else options.threshold
+
+    def take(groups: Iterator[tuple[float, Integers]]) -> None:
+        for distance, images in groups:
+            if distance > limit:
+                return
+            for image in _shown(catalog, images, options, met):
+                found.append((distance, image))
+                if len(found) == options.most:
+                    return
+
+    if not by_picture:
+        matches = catalog.reports.matching(catalog.reports.parse(text))
+        take(_reported(catalog, matches, selection))
+    reported = len(found)
+    if has_tower and len(found) < options.most:
+        if not by_picture and catalog.reports.any():
+            with_report = catalog.filters.passing({REPORT: {"min": None}})
+            selection = replace(selection, without=np.union1d(selection.without, with_report))
+        if len(selection.without) < len(catalog):
+            offset = 0 if by_picture else UNREPORTED
+            take(_pictured(catalog, context.encoder.embed_text(text), selection, offset))
+    stored = catalog.images.fetch([image for _, image in found])
+    pictures = catalog.images.thumbnails([image.id for image in stored[:PICTURED]])
+    hits = [
+        image.as_hit(distance=distance, thumbnail=pictures.get(image.id))
+        for image, (distance, _) in zip(stored, found, strict=True)
+    ]
+    for hit in hits[reported:]:
+        hit.details["summary"] = "by its picture"
+    add_snippets(catalog, hits[:reported], text)
+    add_snippets(catalog, hits[reported:], None)
+    return "image" if by_picture else "text", hits
+
+
+def narrowed(catalog: Catalog, options: Options, text: str | None) -> Options:
+    """Return options that let through only the images whose reports match some words, if given."""
+    if text is None:
+        return options
+    if not catalog.reports.any():
+        raise QueryError(NO_REPORTS)
+    if not isinstance(where := options.where or {}, Mapping):
+        return options  # The filter refuses it, and says why.
+    return replace(options, where={**where, "": Says(text)})
+
+
+def add_snippets(catalog: Catalog, hits: list[Hit], text: str | None) -> None:
+    """Give each hit that has a report a line of it: what matches, or else its conclusion."""
+    expression = None if text is None else catalog.reports.parse(text)
+    for hit in hits:
+        if (report := hit.fields.get(REPORT)) is None:
+            continue
+        if match := expression and best_match(str(report), expression):
+            hit.details.update(snippet=match.snippet, assertion=match.assertion.name.lower())
+        else:
+            hit.details["snippet"] = headline(str(report))
+
+
+def _refuse_what_needs_an_image(query: Query, options: Options) -> None:
+    given = {
+        "a mask": query.mask is not None,
+        "a box": query.box is not None,
+        "a frame": query.frame is not None,
+        "unlike": bool(query.unlike),
+        "a learned metric": bool(options.learned),
+        f"the {options.method} method": options.method not in (None, "image"),
+    }
+    if needy := [name for name, is_given in given.items() if is_given]:
+        raise QueryError(f"{needy[0]} needs an image, but the query has words alone")
+
+
+def _selection(catalog: Catalog, query: Query, options: Options) -> Selection:
+    only = catalog.filters.passing(options.where) if options.where else None
+    if not (options.other_patients or options.same_patient):
+        return Selection(only)
+    if query.patient is None:
+        raise QueryError("words belong to no patient; give Query(..., patient=ID) or --patient")
+    patient = PatientId(str(query.patient), "")
+    if options.other_patients:
+        return Selection(only, catalog.images.of_series(catalog.patients.series_of_kin([patient])))
+    theirs = catalog.patients.images_of(catalog.patients.named(patient))
+    return Selection(theirs if only is None else intersect(only, theirs))
+
+
+def _reported(
+    catalog: Catalog, matches: Matches, selection: Selection
+) -> Iterator[tuple[float, Integers]]:
+    """Yield each report's distance and its allowed images, the best first, then the latest."""
+    distances, count = matches.distances, FIRST_REPORTS
+    order = len(distances) - 1 - np.argsort(distances[::-1].astype(np.float32), kind="stable")
+    while len(order):
+        batch, order, count = order[:count], order[count:], 4 * count
+        terms, images = catalog.reports.images_of(matches.terms[batch])
+        terms, images = terms[kept := selection.allows(images)], images[kept]
+        starts, ends = (terms.searchsorted(matches.terms[batch], s) for s in ("left", "right"))
+        for at in np.flatnonzero(ends > starts):
+            yield float(np.float32(distances[batch[at]])), images[starts[at] : ends[at]]
+
+
+def _pictured(
+    catalog: Catalog, vector: Floats, selection: Selection, offset: float
+) -> Iterator[tuple[float, Integers]]:
+    """Yield every allowed scan, the nearest to a vector first."""
+    count, done = 4 * FIRST_REPORTS, set[int]()
+    while True:
+        ids, distances = catalog.image_vectors.nearest(vector, count, selection)
+        roles = catalog.images.groupings(ids)
+        for image, distance in zip(ids.tolist(), distances.tolist(), strict=True):
+            if image not in done and roles[image].role == "scan":
+                done.add(image)
+                yield offset + distance, np.array([image])
+        if len(ids) < count:
+            return
+        count *= 8
+
+
+def _shown(
+    catalog: Catalog, images: Integers, options: Options, met: set[Hashable]
+) -> Iterator[int]:
+    """Yield the image that stands for each group that has not been met. Series go by study."""
+    if options.per == "image":
+        yield from images.tolist()
+        return
+    for case in catalog.cases.covers(images):
+        group = case.patient_key if options.per == "patient" else case.key
+        if group not in met:
+            met.add(group)
+            yield case.image
