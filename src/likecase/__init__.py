@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from likecase.audit.leakage import Leakage
     from likecase.ingest.pipeline import Progress
     from likecase.io.reader import read
+    from likecase.publishing.review import TeachingSet
     from likecase.records import Hit, Image, ImageDescriptors, Problem, Query, Region, Report
     from likecase.render.hits import Hits
     from likecase.search.findings import Finding
@@ -60,6 +61,7 @@ __all__ = [
     "Region",
     "Report",
     "Suggestion",
+    "TeachingSet",
     "read",
 ]
 
@@ -80,6 +82,7 @@ _MODULES = {
     "Progress": "ingest.pipeline",
     "Reencoded": "upkeep.reencode",
     "Suggestion": "search.learning.suggest",
+    "TeachingSet": "publishing.review",
     "read": "io.reader",
 }
 """Where each name is, unless that is `records`."""

@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from likecase.audit import Leakage
     from likecase.ingest.pipeline import Pipeline, Progress
     from likecase.ingest.vectors import Columns
+    from likecase.publishing.review import TeachingSet
     from likecase.search.findings import Finding
     from likecase.search.learning.fit import Learned
     from likecase.search.learning.suggest import Suggestion
@@ -99,12 +100,16 @@ class Archive:
         """
         from likecase.ingest.discover import list_jobs, understood
         from likecase.ingest.layouts.pattern import Pattern
+        from likecase.upkeep.curation import as_table, restore_curation
 
         named = [one for each in sources for one in _several(each)]
         locations, narrowing = understood(named, modality, dates)
+        locations = list(map(as_table, locations))
         naming = None if pattern is None else Pattern(pattern)
         listing = list_jobs(self.workers, locations, narrowing, naming)
-        return self._pipeline.feed(listing, folders=locations, ray=ray, on_progress=on_progress)
+        report = self._pipeline.feed(listing, folders=locations, ray=ray, on_progress=on_progress)
+        report.failed += restore_curation(self.catalog, locations)
+        return report
 
     def add_vectors(self, vectors: ArrayLike, fields: Columns) -> Report:
         """Add embeddings made elsewhere. `fields` has a list for `path`, and any others.
@@ -408,11 +413,49 @@ class Archive:
         return result
 
     def export(self, folder: Source, *, where: Where | None = None, parquet: bool = False) -> Path:
-        """Write fields, vectors and masks to a new folder, and return its case table."""
+        """Write fields, vectors, masks and collections to a new folder; return its case table."""
         from likecase.upkeep.export import export
 
         ids = find_images(self.catalog, None, where)
         return export(self.catalog, absolute(folder), ids, parquet=parquet)
+
+    def publish(
+        self,
+        collection: str | int,
+        folder: Source | None,
+        *,
+        include: Sequence[str] = (),
+        exclude: Sequence[str] = (),
+        confirm: Callable[[TeachingSet], bool] = lambda _: True,
+    ) -> TeachingSet:
+        """Write a collection as a teaching set without identifiers, and return what it holds.
+
+        The safe fields go out, with `include` and without `exclude`. Nothing is written without a
+        `folder`, or unless `confirm` agrees to what it is shown.
+        """
+        from likecase.io.private import refuse_if_used
+        from likecase.publishing.review import review
+        from likecase.publishing.writing import write
+
+        if folder is not None:
+            refuse_if_used(absolute(folder), "a teaching set")
+        number = self.collections.named(collection).id
+        teaching = review(self.catalog, self.workers, number, include, exclude)
+        if folder is not None and confirm(teaching):
+            write(self.catalog, self.workers, teaching, absolute(folder))
+        return teaching
+
+    def clear_burned_in(
+        self,
+        image: int,
+        *,
+        blank: Sequence[Sequence[float]] | None = None,
+        passed: bool | None = None,
+    ) -> None:
+        """Set the boxes that `publish` blanks in an image's series, or whether a person passed it."""
+        from likecase.publishing.review import decide
+
+        decide(self.catalog, image, blank, passed)
 
     def check(self, *, moved: tuple[Source, Source] | None = None) -> Checkup:
         """Verify the archive and repair what is derived. `moved` re-points (old, new) folders."""

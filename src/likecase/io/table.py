@@ -77,7 +77,7 @@ def read_table(path: Location) -> list[TableRow]:
                 'no row names a "path" column, nor an accession number, a patient id or a UID; '
                 "give one of those names to the column that says which images a row is about"
             )
-        return _cases(sheet, _locator(entry.path))
+        return _cases(sheet, locator(entry.path))
 
 
 def path_text(location: Location) -> str:
@@ -205,7 +205,7 @@ def _box(texts: list[str], kind: str, mark: str) -> tuple[float, ...]:
     return (x, y, across, down) if kind == "corners" else (x, y, x + across, y + down)
 
 
-def _locator(table: Location) -> Callable[[str], Location]:
+def locator(table: Location) -> Callable[[str], Location]:
     """Return `located` for paths relative to a table, resolving each parent only once."""
 
     @cache

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from likecase.io.cells import typed
@@ -23,6 +23,8 @@ NUMBERS = (
 )
 NOTE = "collection_note"
 """The name under which a saved case's note is listed, picked and written."""
+COLLECTION_NAME = "collection_name"
+"""The same for a collection's own name, which is the title of its sheet."""
 UNLISTED = "not known to be safe"
 
 OLDEST_AGE = 89
@@ -72,6 +74,12 @@ def review_fields(hits: Sequence[Hit]) -> list[ExportField]:
         if values:
             reviewed.append(ExportField(name, doubts[name], list(values)[:EXAMPLES]))
     return sorted(reviewed, key=lambda field: field.withheld is not None)
+
+
+def chosen_fields(safe: Iterable[str], include: Iterable[str], exclude: Iterable[str]) -> set[str]:
+    """Return the names of the fields that go out, given those that a person picked or unpicked."""
+    picked, unpicked = ({name.strip().lower() for name in names} for names in (include, exclude))
+    return picked.union(safe) - unpicked
 
 
 def anonymise(hit: Hit, names: Collection[str]) -> Hit:

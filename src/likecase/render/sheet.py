@@ -11,7 +11,7 @@ import jinja2
 import numpy as np
 
 from likecase.geometry import Turn
-from likecase.records import Hit
+from likecase.records import REPORT, Hit
 from likecase.render.anonymous import FINDINGS, anonymise
 from likecase.render.plain import outlines
 
@@ -51,6 +51,8 @@ def card_of(hit: Hit) -> dict[str, Any]:
     """Return what card.html shows of a hit."""
     fields = hit.fields
     most = MOST_FIELDS if hit.path else None  # An anonymised hit has only those that were chosen.
+    if "snippet" in hit.details:  # It stands in for the whole report.
+        fields = {name: value for name, value in fields.items() if name != REPORT}
     names = dict.fromkeys([*(name for name in LEADING if name in fields), *fields])
     card: dict[str, Any] = {
         "name": Path(hit.path).name if hit.path else f"image {hit.id}",

@@ -9,6 +9,7 @@ from likecase.records import Value
 from likecase.store import schema
 from likecase.store.browse import Browser
 from likecase.store.cases import Cases
+from likecase.store.clearances import Clearances
 from likecase.store.collections import Collections
 from likecase.store.database import Database
 from likecase.store.descriptors import Descriptors, Encoders, Metrics
@@ -67,7 +68,7 @@ class Catalog:
         self.regions, self.encoders, self.metrics = Regions(db), Encoders(db), Metrics(db)
         self.edits, self.measurements = Edits(db), Measurements(db)
         self.keyed_rows = KeyedRows(db)
-        self.reports, self.cases = Reports(db), Cases(db)
+        self.reports, self.cases, self.clearances = Reports(db), Cases(db), Clearances(db)
         self.collections = Collections(db, self.edits)
 
     def __len__(self) -> int:

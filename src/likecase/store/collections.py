@@ -77,6 +77,23 @@ class Collections:
                 for image in self._images.fetch(list(notes))
             ]
 
+    def named(self, given: str | int) -> Collection:
+        """Return the collection that has this name, or else this id."""
+        if isinstance(given, str) and (found := self._select("name = ?", " ".join(given.split()))):
+            return found[0]
+        if not isinstance(given, str) or (given.isdecimal() and len(given) < 16):
+            return self.get(int(given))
+        known = ", ".join(each.name for each in self.all()) or "none"
+        raise QueryError(f"there is no collection {given!r}; this archive has: {known}")
+
+    def has_imported(self, key: str) -> bool:
+        """Tell whether the collections of an export have been taken in, given a hash of them."""
+        return bool(self._db.setting(f"imported {key}"))
+
+    def mark_imported(self, key: str) -> None:
+        """Note that they have, inside an edit."""
+        self._db.set(f"imported {key}", 1)
+
     def revert(self, change: Change) -> bool:
         """Take back a change to a note or a name, inside an edit. False if it has changed since."""
         collection = int(change.key)

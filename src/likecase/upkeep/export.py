@@ -1,4 +1,4 @@
-"""Write images' fields, vectors and regions as files that other programs, and `add`, read."""
+"""Write images' fields, vectors, regions and collections as files that other programs, and `add`, read."""
 
 import csv
 import shutil
@@ -15,11 +15,12 @@ from likecase.geometry import uncropped
 from likecase.io.cells import exact_cell, exact_heading
 from likecase.io.masks.saved import write_region
 from likecase.io.matrix import Batch, Kinds, write_csv_matrix, write_parquet_matrix
-from likecase.io.private import privately
+from likecase.io.private import fresh_folder, privately
 from likecase.io.table import path_text
 from likecase.records import ID_FIELDS, RegionRecord
 from likecase.store.catalog import Catalog
 from likecase.store.images import StoredImage
+from likecase.upkeep.curation import TABLE, write_curation
 
 BATCH = 4096
 CASE_COLUMNS = ["path", "frame", "mask", "mask_label"]
@@ -31,8 +32,8 @@ def export(catalog: Catalog, folder: Path, ids: Integers, *, parquet: bool) -> P
         raise QueryError('writing Parquet needs an extra: pip install ".[parquet]"')
     if not len(ids):
         raise QueryError("there are no images to export")
-    table = folder / "cases.csv"
-    with _fresh(folder), catalog.read():
+    table = folder / TABLE
+    with fresh_folder(folder, "an export"), catalog.read():
         kinds, is_ascii = _survey(catalog, ids)
         # Excel takes a file without a byte order mark for the local code page.
         encoding = "ascii" if is_ascii else "utf-8-sig"
@@ -51,22 +52,9 @@ def export(catalog: Catalog, folder: Path, ids: Integers, *, parquet: bool) -> P
         partial = table.with_suffix(".partial")
         with open(partial, "w", encoding=encoding, newline="", opener=privately) as file:
             csv.writer(file).writerows(_case_rows(catalog, ids, kinds, folder))
+        write_curation(catalog, ids, folder)
         partial.rename(table)
     return table
-
-
-@contextmanager
-def _fresh(folder: Path) -> Iterator[None]:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise QueryError(f"{folder} is in use; an export needs a new or empty folder")
-    folder.mkdir(0o700, parents=True, exist_ok=True)
-    try:
-        yield
-    except BaseException:
-        shutil.rmtree(folder / "masks", ignore_errors=True)
-        for name in ("images.csv", "images.parquet", "cases.partial"):
-            (folder / name).unlink(missing_ok=True)
-        raise
 
 
 def _batches(catalog: Catalog, ids: Integers) -> Iterator[list[StoredImage]]:

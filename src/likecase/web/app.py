@@ -17,7 +17,7 @@ from likecase.archive import Archive
 from likecase.errors import ArchiveError, EncoderError, LikecaseError, ReadError
 from likecase.web.guard import Guard
 from likecase.web.replies import Json, Refusal
-from likecase.web.routes import audit, browse, collections, edits, images, regions, search, upkeep
+from likecase.web.routes import audit, browse, cases, collections, edits, images, regions, search, upkeep
 from likecase.web.settings import Settings
 from likecase.web.state import AppState
 
@@ -52,7 +52,7 @@ def create_app(archive: Archive, settings: Settings) -> Guard:
         redoc_url=None,
     )
     app.state.likecase = state
-    for module in (search, images, browse, regions, collections, edits, audit, upkeep):
+    for module in (search, images, browse, cases, regions, collections, edits, audit, upkeep):
         app.include_router(module.router, prefix="/api")
     mimetypes.add_type("text/javascript", ".js")  # Windows' registry may say otherwise.
     app.mount("/static", StaticFiles(directory=STATIC))

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, StrictInt, create_model, mode
 
 from likecase.errors import QueryError
 from likecase.io.masks.polygons import fill
+from likecase.language.expression import LONGEST_TEXT
 from likecase.records import Hit, Image, Query
 from likecase.search.filter_text import parse_filters
 from likecase.search.options import OPTIONS, OptionKind, SearchOption
@@ -128,14 +129,20 @@ class SearchRequest(QueryRequest, OptionFields):
 
     series: bool = False
     """Search with the image's whole series."""
+    text: Annotated[str, Field(max_length=LONGEST_TEXT)] | None = None
+    """What the report must say: alone, or beside an image."""
     like: Examples = Field([])
     unlike: Examples = Field([])
 
     def with_feedback(self, state: AppState) -> Query:
-        """Return the query with its `like` and `unlike`."""
+        """Return the query with its `text`, `like` and `unlike`."""
         like = [example.as_query(state) for example in self.like]
         unlike = [example.as_query(state) for example in self.unlike]
-        return self.as_query(state, like=like, unlike=unlike)
+        words: dict[str, Any] = {"text": self.text, "like": like, "unlike": unlike}
+        given = self.model_dump(include={*QueryRequest.model_fields} - {"patient"}, exclude_none=True)
+        if self.text is not None and not given:
+            return Query(patient=self.patient, **words)
+        return self.as_query(state, **words)
 
     def options(self) -> dict[str, Any]:
         """Return the keywords for `Archive.search`. A threshold alone gives at most MAX_K hits."""

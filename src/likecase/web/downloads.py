@@ -1,16 +1,21 @@
-"""Send hits as a CSV file or a contact sheet, without identifiers unless they are asked for."""
+"""Send files: hits without identifiers unless they are asked for, and folders as zips."""
 
-from collections.abc import Sequence
+import shutil
+from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile
+from zipfile import ZipFile, ZipInfo
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from io import StringIO
-from typing import Annotated, Any, Literal
+from typing import IO, Annotated, Any, Literal
 
 from fastapi import Query
 from pydantic import BaseModel, ConfigDict, Field
-from starlette.responses import Response
+from starlette.responses import Response, StreamingResponse
 
+from likecase.archive import Archive
 from likecase.records import Hit
-from likecase.render.anonymous import UNLISTED, ExportField, anonymise, review_fields
+from likecase.render.anonymous import COLLECTION_NAME, chosen_fields, UNLISTED, ExportField, anonymise, review_fields
 from likecase.render.plain import write_hits_csv
 from likecase.render.sheet import as_text, contact_sheet
 
@@ -18,8 +23,10 @@ DOWNLOAD: dict[str, Any] = {
     "response_class": Response,
     "responses": {200: {"content": {"text/csv": {}, "text/html": {}}}},
 }
-COLLECTION_NAME = "collection_name"
-"""The name under which a collection's own name, the title of its sheet, is listed and picked."""
+ZIP: dict[str, Any] = {
+    "response_class": Response,
+    "responses": {200: {"content": {"application/zip": {}}}},
+}
 
 
 class DownloadRequest(BaseModel):
@@ -58,7 +65,7 @@ class Download:
         hits, query, title = self.hits, self.query, self.collection_name or self.title
         if not choices.identify:
             safe = {field.name for field in self.fields() if not field.withheld}
-            sent = (safe | _field_names(choices.include)) - _field_names(choices.exclude)
+            sent = chosen_fields(safe, choices.include, choices.exclude)
             hits, query = [anonymise(hit, sent) for hit in hits], query and anonymise(query, sent)
             title = title if COLLECTION_NAME in sent else self.title
         if choices.format == "html":
@@ -76,5 +83,25 @@ def attachment(name: str) -> dict[str, str]:
     return {"content-disposition": f'attachment; filename="{name}"'}
 
 
-def _field_names(names: Sequence[str]) -> set[str]:
-    return {name.strip().lower() for name in names}
+def zipped(archive: Archive, name: str, fill: Callable[[Path], object]) -> Response:
+    """Send a folder that `fill` makes as a zip. It keeps no time, since that is a date."""
+    # In the archive's folder, which may be on an encrypted disk where the system's is not.
+    archive.catalog.refuse_if_read_only()
+    with TemporaryDirectory(prefix=".export-", dir=archive.path) as scratch:
+        fill(folder := Path(scratch, name))
+        packed = TemporaryFile(dir=archive.path)  # noqa: SIM115 - it ends with the response.
+        with ZipFile(packed, "w") as container:
+            for file in filter(Path.is_file, sorted(folder.rglob("*"))):
+                member = ZipInfo(file.relative_to(scratch).as_posix())
+                member.file_size = file.stat().st_size
+                with file.open("rb") as source, container.open(member, "w") as target:
+                    shutil.copyfileobj(source, target)
+    headers = attachment(f"{name}.zip")
+    return StreamingResponse(_chunks(packed), media_type="application/zip", headers=headers)
+
+
+def _chunks(file: IO[bytes]) -> Iterator[bytes]:
+    with file:
+        file.seek(0)
+        while chunk := file.read(2**20):
+            yield chunk

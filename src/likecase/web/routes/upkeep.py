@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import date
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import IO, Any
@@ -15,7 +16,7 @@ from likecase.search.filter_text import parse_filters
 from likecase.search.learning.fit import Learned
 from likecase.upkeep.check import Checkup
 from likecase.web.bodies import Body, Filters, Name, UrlFilters
-from likecase.web.downloads import attachment
+from likecase.web.downloads import ZIP, zipped
 from likecase.web.indexing import IndexingState
 from likecase.web.replies import Reply
 from likecase.web.routes.regions import CountReply, ImagesRequest
@@ -84,35 +85,14 @@ def check(state: State) -> Checkup:
     return state.archive.check()
 
 
-@router.get(
-    "/export",
-    dependencies=WRITES,
-    response_class=Response,
-    responses={200: {"content": {"application/zip": {}}}},
-)
+@router.get("/export", dependencies=WRITES, **ZIP)
 def export(state: State, where: UrlFilters, parquet: bool = False) -> Response:
     """A zip of fields, vectors and masks that `add` reads back. It has paths and patient ids.
 
     A read-only server refuses it, since that is for showing cases and not for handing them out.
     """
-    # In the archive's folder, which may be on an encrypted disk where the system's is not.
-    state.archive.catalog.refuse_if_read_only()
-    with TemporaryDirectory(prefix=".export-", dir=state.archive.path) as scratch:
-        folder = Path(scratch, "likecase-export")
-        state.archive.export(folder, where=parse_filters(where), parquet=parquet)
-        packed = TemporaryFile(dir=state.archive.path)  # noqa: SIM115 - it ends with the response.
-        with ZipFile(packed, "w") as zipped:
-            for file in sorted(folder.rglob("*")):
-                zipped.write(file, file.relative_to(scratch))
-    headers = attachment("likecase-export.zip")
-    return StreamingResponse(_chunks(packed), media_type="application/zip", headers=headers)
-
-
-def _chunks(file: IO[bytes]) -> Iterator[bytes]:
-    with file:
-        file.seek(0)
-        while chunk := file.read(2**20):
-            yield chunk
+    fill = partial(state.archive.export, where=parse_filters(where), parquet=parquet)
+    return zipped(state.archive, "likecase-export", fill)
 
 
 def _metric(learned: Learned) -> MetricReply:

@@ -1,0 +1,110 @@
+"""Find lines of text in an image's pixels.
+
+Burned-in letters are drawn in one level, at or near an end of the image's range, and stand out
+sharply from what is behind them. Anatomy seldom lines up several such marks of one height.
+"""
+
+import math
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+
+from likecase.arrays import Booleans, Floats, Integers, Pixels
+from likecase.records import Box
+
+LONGEST_SIDE = 1536
+LEVELS = 0.2, 0.45, 0.7, 0.9
+"""Shares of the image's range at which it is cut into marks."""
+SMALLEST, TALLEST = 5, 0.15
+"""A letter's height: in pixels, and as a share of the longer side."""
+FEWEST_LETTERS = 4
+CONTRAST = 0.17
+"""How far a letter stands out from the pixels just beside it, as a share of the range."""
+MOST_MARKS = 1500
+
+
+def find_text(pixels: Pixels) -> list[Box]:
+    """Return boxes around what looks like text, across or down the image, light or dark."""
+    grey = np.nan_to_num(pixels.max(axis=2) if pixels.ndim == 3 else pixels, posinf=0, neginf=0)
+    scale = min(LONGEST_SIDE / max(grey.shape), 1)
+    size = max(round(grey.shape[1] * scale), 1), max(round(grey.shape[0] * scale), 1)
+    levels = cv2.resize(grey.astype(np.float32), size, interpolation=cv2.INTER_AREA)
+    low, high = np.percentile(levels, (0.02, 99.98))
+    if not low < high:
+        return []
+    levels = np.clip((levels - low) / (high - low), 0, 1).astype(np.float32)
+    text = np.zeros(levels.shape, np.uint8)
+    for plane in (levels, 1 - levels):
+        steps = plane - cv2.erode(plane, np.ones((5, 5), np.uint8))
+        for level in LEVELS:
+            marks, labels = _marks(plane > level, plane, steps)
+            for x0, y0, x1, y1 in _lines(marks, labels):
+                text[y0:y1, x0:x1] = 1
+            for y0, x0, y1, x1 in _lines(marks[:, [1, 0, 3, 2, 4, 5]], labels.T):
+                text[y0:y1, x0:x1] = 1
+    boxes = cv2.connectedComponentsWithStats(cv2.dilate(text, np.ones((7, 7), np.uint8)))[2][1:]
+    rows, columns = grey.shape
+    return [
+        (int(x / scale), int(y / scale), *_within((x + w) / scale, (y + h) / scale, columns, rows))
+        for x, y, w, h, _ in boxes.tolist()
+    ]
+
+
+def _within(x: float, y: float, columns: int, rows: int) -> tuple[int, int]:
+    return min(math.ceil(x), columns), min(math.ceil(y), rows)
+
+
+def _marks(cut: Booleans, plane: Floats, steps: Floats) -> tuple[Floats, Integers]:
+    """Return the sharp, even marks as rows of (x, y, width, height, level, label), and a map."""
+    count, labels, stats, _ = cv2.connectedComponentsWithStats(cut.astype(np.uint8))
+    own, area = labels[cut], np.maximum(stats[:, 4], 1)
+    level, step = (np.bincount(own, values[cut], count) / area for values in (plane, steps))
+    sides = stats[:, 2:4]
+    kept = (sides.max(axis=1) >= SMALLEST) & (sides.min(axis=1) <= TALLEST * max(cut.shape))
+    kept &= (step >= CONTRAST) & (step >= 0.3 * level)
+    chosen = np.flatnonzero(kept)
+    chosen = chosen[np.argsort(-step[chosen])[:MOST_MARKS]]
+    return np.c_[stats[chosen, :4], level[chosen], chosen], labels
+
+
+def _lines(marks: Floats, labels: Integers) -> Iterator[Box]:
+    """Yield the box of each run of marks that share a base line, a height and a level."""
+    marks = marks[(marks[:, 3] >= SMALLEST) & (marks[:, 3] <= TALLEST * max(labels.shape))]
+    marks = marks[np.argsort(marks[:, 0])]
+    x, y, width, height, level, _ = marks.T
+    free = np.ones(len(marks), bool)
+    for first in range(len(marks)):
+        if not free[first]:
+            continue
+        tall, base = height[first], y[first] + height[first]
+        alike = free & (np.abs(y + height - base) <= tall // 10 + (tall > 7))
+        alike &= (height >= 0.65 * tall) & (height <= 1.5 * tall) & (abs(level - level[first]) < 0.1)
+        run, end = [first], x[first] + width[first]
+        for later in np.flatnonzero(alike[first + 1 :]) + first + 1:
+            if x[later] > end + 1.5 * tall:
+                break
+            if x[later] >= end - 1:
+                run.append(int(later))
+                end = x[later] + width[later]
+        if _is_text(marks[run], labels):
+            free[run] = False
+            yield int(x[first]), int(y[run].min()), int(end), int((y + height)[run].max())
+
+
+def _is_text(marks: Floats, labels: Integers) -> bool:
+    """Tell letters from dots, dashes and a ruler's ticks: they take more than one stroke."""
+    widths = np.maximum(np.floor(marks[:, 2] / (0.75 * marks[:, 3])), 1)  # Letters may touch.
+    if widths.sum() < FEWEST_LETTERS:
+        return False
+    letters, intricate, ink, area = 0.0, 0.0, 0, 0
+    for (x, y, width, height, _, label), count in zip(marks.astype(int), widths, strict=True):
+        mark = np.pad(labels[y : y + height, x : x + width] == label, 1)
+        across = (mark[:, 1:] > mark[:, :-1]).sum() / height
+        down = (mark[1:] > mark[:-1]).sum() / width
+        # A wide mark counts as several letters only if it has the strokes for them.
+        count = min(count, max(across // 1.3, 1))
+        letters += count
+        intricate += count * (max(across / count, down) >= 1.3)
+        ink, area = ink + mark.sum(), area + width * height
+    return letters >= FEWEST_LETTERS and intricate >= 0.6 * letters and 0.2 < ink / area < 0.8
