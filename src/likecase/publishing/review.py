@@ -38,8 +38,8 @@ from likecase.workers.pool import WorkerPool
 
 HISTORY, REGION_LABEL = "history", "region_label"
 """The names under which a report's indication, and the labels of marks, are picked."""
-UNTAUGHT = {"rows", "columns", "role", "split", "fold"}
-"""Safe, but of no use to a student."""
+UNTAUGHT = dict.fromkeys(("rows", "columns", "role", "split", "fold"), "of no use to a student")
+EVERY_FIELD = "*"
 UNTITLED = "Teaching cases"
 
 
@@ -109,15 +109,16 @@ def review(
     for hit in saved:
         by_case[keys[hit.id]].append(hit)
     judged = {each.name: each for each in review_fields(saved) if not is_identifier(each.name)}
-    doubts = {own: each.withheld for own, each in judged.items() if own not in UNTAUGHT}
+    doubts = {own: each.withheld or UNTAUGHT.get(own) for own, each in judged.items()}
     doubts = {HISTORY: UNLISTED, **doubts, REGION_LABEL: UNLISTED, COLLECTION_NAME: UNLISTED}
-    _refuse_unknown(include, [*judged, *doubts, NOTE, REPORT])
+    _refuse_unknown(include, [*doubts, NOTE, REPORT, EVERY_FIELD])
+    include = doubts if EVERY_FIELD in include else include
     sent = chosen_fields([own for own, why in doubts.items() if not why], include, exclude)
 
     cases, title = [], name
     examples: dict[str, list[str]] = defaultdict(list)
     for hits in by_case.values():
-        case, redactor = _whole_case(catalog, workers, hits, doubts.keys() | sent)
+        case, redactor = _whole_case(catalog, workers, hits, doubts)
         title = redactor.redact(title)
         for own, value in [*case.fields.items(), *((REGION_LABEL, v) for v in case.marks.values())]:
             examples[own] += [str(value)] * (value != "")
@@ -126,8 +127,8 @@ def review(
         cases.append(replace(case, fields=fields, marks=marks))
     examples[COLLECTION_NAME] = [title]
     listed = [
-        ExportField(own, doubts.get(own), list(dict.fromkeys(examples[own]))[:EXAMPLES])
-        for own in dict.fromkeys([*doubts, *judged])
+        ExportField(own, doubts[own], list(dict.fromkeys(examples[own]))[:EXAMPLES])
+        for own in sorted(doubts, key=lambda own: doubts[own] is not None)
         if examples[own]
     ]
     return TeachingSet(

@@ -4,6 +4,7 @@ import { Refusal } from "./api.js";
 import { changes, refresh } from "./archive.js";
 import { auditScreen } from "./screens/audit.js";
 import { browseScreen } from "./screens/browse.js";
+import { caseScreen } from "./screens/case.js";
 import { collectionsScreen } from "./screens/collections.js";
 import { upkeepScreen } from "./screens/upkeep.js";
 import { searchScreen } from "./search/screen.js";
@@ -24,6 +25,7 @@ function start() {
   const screens = new Map([
     ["browse", browseScreen()],
     ["search", searchScreen()],
+    ["case", caseScreen()],
     ["collections", collectionsScreen()],
     ["audit", auditScreen()],
     ["archive", upkeepScreen()],

@@ -71,6 +71,10 @@ export type Collection = Reply<"POST", "collections">;
 export type ExportField = Reply<"POST", "search/export/fields">[number];
 export type Metric = Reply<"POST", "metrics">;
 export type Suggestion = Reply<"POST", "suggest">;
+export type Case = Reply<"GET", "images/1/case">;
+export type Finding = Reply<"POST", "findings">[number];
+export type TeachingSet = Reply<"POST", "collections/1/publish/review">;
+export type TeachingSeries = TeachingSet["cases"][number]["series"][number];
 export type Indexed = Reply<"GET", "indexing">;
 export type Copies = Reply<"GET", "duplicates">;
 export type Leaks = Reply<"GET", "leakage">;
@@ -90,6 +94,9 @@ export interface Component {
 export interface Details {
   summary?: string;
   note?: string;
+  /** A line of the report, with what matched in square brackets. */
+  snippet?: string;
+  assertion?: "affirmed" | "hedged" | "mentioned" | "denied";
   /** Query's index, hit's id, hit's index. */
   slices?: [number, number, number][];
   matched?: { query: Component; hit: Component; distance: number }[];

@@ -7,6 +7,7 @@ import { button, iconButton, input, labelled } from "../ui/controls.js";
 import { counted, fill, h } from "../ui/dom.js";
 import { offerExport } from "../ui/export.js";
 import { ask, failure, notice, toast } from "../ui/notices.js";
+import { offerToPublish } from "../ui/publish.js";
 
 const HOW = "Search with any image, then press the bookmark under the query or under a hit.";
 
@@ -87,6 +88,9 @@ function bar({ id, name, size }) {
       button("Delete", remove, { class: "bare" }),
     ],
     button("Export", () => offerExport(`Export ${name}`, `${path}/export`), { icon: "download" }),
+    !archive.read_only &&
+      size > 0 &&
+      button("Publish", () => offerToPublish({ id, name, size }), { title: "As a teaching set" }),
   );
 }
 

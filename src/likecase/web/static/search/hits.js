@@ -9,6 +9,7 @@ import { button, iconButton } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
 import { offerToSave } from "../ui/save.js";
+import { isWordsAlone } from "../ui/words.js";
 import { takesFeedback } from "./options.js";
 import { exampleOf, searchLink, subjectOf } from "./query.js";
 
@@ -22,10 +23,11 @@ const VERDICTS = /** @type {const} */ (["like", "unlike"]);
 export function hitCard(hit, rank, params) {
   const href = searchLink(params.has("series") ? { image: hit.id, series: 1 } : subjectOf(hit));
   const footer = [
-    button("Compare", () => change({ hit: hit.id }), {
-      class: "bare compare",
-      "aria-label": `Compare with hit ${rank}`,
-    }),
+    !isWordsAlone(params) &&
+      button("Compare", () => change({ hit: hit.id }), {
+        class: "bare compare",
+        "aria-label": `Compare with hit ${rank}`,
+      }),
     ...verdictButtons(hit, `hit ${rank}`, params),
     !archive.read_only && iconButton("save", `Save hit ${rank}`, () => offerToSave(hit.id)),
   ];

@@ -5,6 +5,7 @@
 import { change } from "../address.js";
 import { archive, registry } from "../archive.js";
 import { checkbox, input, labelled, select } from "../ui/controls.js";
+import { isWordsAlone } from "../ui/words.js";
 
 /** @type {Choice[]} */
 const PATIENTS = [
@@ -20,6 +21,11 @@ const SET_ELSEWHERE = ["where", "k", "other_patients", "same_patient"];
  * @param {string} patients
  */
 export function searchOptions(params, patients) {
+  if (isWordsAlone(params)) {
+    /** @type {Choice[]} */
+    const units = [["series", "Case"], ["patient", "Patient"], ["image", "Image"]];
+    return [select("One hit per", units, params.get("per"), (per) => change({ per }))];
+  }
   const hasPart = ["region", "box", "outline", "mask"].some((name) => params.has(name));
   /** @type {Choice[]} */
   const methods = registry.methods
@@ -52,7 +58,7 @@ export const methodOf = (params) =>
 
 /** @param {URLSearchParams} params */
 export const takesFeedback = (params) =>
-  !params.has("series") && (methodOf(params)?.takes_feedback ?? true);
+  !isWordsAlone(params) && !params.has("series") && (methodOf(params)?.takes_feedback ?? true);
 
 /** @param {URLSearchParams} params */
 const takesMetric = (params) => !params.has("series") && (methodOf(params)?.takes_metric ?? true);

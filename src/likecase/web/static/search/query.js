@@ -5,6 +5,7 @@
 import { current, link } from "../address.js";
 import { get, post } from "../api.js";
 import { registry } from "../archive.js";
+import { isWordsAlone } from "../ui/words.js";
 import { methodOf, optionValues } from "./options.js";
 
 export const FIRST_HITS = 24;
@@ -15,7 +16,7 @@ export const FIRST_HITS = 24;
  */
 export function searchLink(subject) {
   const { screen, params } = current();
-  const names = ["patients", ...registry.options.map(({ name }) => name)];
+  const names = ["patients", "text", ...registry.options.map(({ name }) => name)];
   const lasting = new URLSearchParams(
     [...params].filter(([name]) => screen === "search" && name !== "k" && names.includes(name)),
   );
@@ -97,7 +98,8 @@ export function subjectBody(params) {
  */
 export function searchBody(params, patients) {
   return {
-    ...subjectBody(params),
+    ...(isWordsAlone(params) ? {} : subjectBody(params)),
+    text: params.get("text"),
     ...optionValues(params),
     series: params.has("series"),
     like: params.getAll("like").map(exampleBody),

@@ -9,6 +9,7 @@ import { counted, fill, h } from "../ui/dom.js";
 import { offerExport } from "../ui/export.js";
 import { filterBar } from "../ui/filters.js";
 import { failure, loading, notice } from "../ui/notices.js";
+import { FindingsBar, isWordsAlone } from "../ui/words.js";
 import { hitCard, verdictChips } from "./hits.js";
 import { searchOptions } from "./options.js";
 import { FIRST_HITS, searchBody } from "./query.js";
@@ -21,6 +22,7 @@ export class Results {
   /** Other searches with the same image. */
   offers = h("div", { class: "offers" });
   #options = h("div", { class: "options" });
+  #findings = new FindingsBar();
   #summary = h("div", { class: "summary" });
   element = h(
     "section",
@@ -28,6 +30,7 @@ export class Results {
     this.#options,
     this.suggestion.element,
     this.#summary,
+    this.#findings.element,
     this.list,
   );
   #asked = "";
@@ -37,13 +40,13 @@ export class Results {
   /**
    * Searches, unless that has been done. Resolves when the hits are in.
    * @param {URLSearchParams} params
-   * @param {Hit} query
+   * @param {Hit | null} query None for words alone.
    */
   show(params, query) {
     // A stored image's own patient would fill the first rows, and teach nothing.
     const patients =
       params.get("patients") ??
-      (query.id && query.fields.patient && archive.patients > 1 ? "other" : "all");
+      (query?.id && query.fields.patient && archive.patients > 1 ? "other" : "all");
     const body = searchBody(params, patients);
     const asked = JSON.stringify([body, labelField, archive.learned]);
     if (asked !== this.#asked) this.#answered = this.#search(params, patients, body);
@@ -65,10 +68,11 @@ export class Results {
     this.list.ariaBusy = "true";
     /** @type {Promise<{method: string, hits: Hit[]} | Error>} */
     const searching = post("search", body).catch((error) => error);
-    this.suggestion.show(params);
+    if (!isWordsAlone(params)) this.suggestion.show(params);
     const found = await searching;
     if (!isLatest()) return;
     this.list.ariaBusy = null;
+    this.#findings.show(found instanceof Error ? [] : found.hits);
     if (found instanceof Error) {
       this.hits = [];
       this.#asked = "";
@@ -95,7 +99,9 @@ export class Results {
       !hits.length &&
         notice(
           "No hits",
-          "Nothing passes the filters, the threshold and the choice of patients.",
+          body.text
+            ? "No report that passes the filters affirms that. Put any: before it to find every mention."
+            : "Nothing passes the filters, the threshold and the choice of patients.",
           widenButton(),
         ),
     );

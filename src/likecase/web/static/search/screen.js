@@ -3,7 +3,7 @@
 /** @import { Hit, Point, Screen, Shape } from "../types.js" */
 /** @import { Drawn } from "../viewer/tools.js" */
 /** @import { Viewer } from "../viewer/viewer.js" */
-import { change, current } from "../address.js";
+import { change, current, link } from "../address.js";
 import { get, post, turns } from "../api.js";
 import { refresh } from "../archive.js";
 import { moveFocus } from "../ui/card.js";
@@ -11,6 +11,7 @@ import { button } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
 import { chooseFile } from "../ui/files.js";
 import { failure, notice } from "../ui/notices.js";
+import { isWordsAlone } from "../ui/words.js";
 import { regionMark, shapeMark } from "../viewer/marks.js";
 import { Stack } from "../viewer/stack.js";
 import { Stage } from "../viewer/stage.js";
@@ -58,6 +59,12 @@ export function searchScreen() {
   /** @param {URLSearchParams} params */
   async function show(params) {
     const isLatest = turn();
+    if (element.classList.toggle("worded", isWordsAlone(params))) {
+      element.classList.remove("comparing");
+      fill(message);
+      fill(results.offers);
+      return results.show(params, null);
+    }
     if (!params.has("image") && !params.has("upload")) return fill(message, invitation());
     try {
       const item = await openQuery(params, isLatest);
@@ -96,8 +103,8 @@ export function searchScreen() {
   function showSlice() {
     const { slice, stack } = stage.query;
     inspector.show();
-    if (!slice || !stack) return fill(results.offers);
     const { params } = current();
+    if (!slice || !stack || isWordsAlone(params)) return fill(results.offers);
     const isVolume = stack.paths.length > 1;
     const isThisSlice = slice.index === query?.index && !query.shape && !params.has("series");
     /** @type {(text: string, series?: number) => HTMLElement} */
@@ -113,6 +120,8 @@ export function searchScreen() {
       results.offers,
       (!isThisSlice || params.has("mask")) && offer(isVolume ? "This slice" : "Whole image"),
       isVolume && !params.has("series") && offer("Whole series", 1),
+      params.has("text") &&
+        button("Words alone", () => location.assign(link("search", { text: params.get("text") }))),
     );
   }
 
@@ -149,6 +158,7 @@ export function searchScreen() {
   /** @param {KeyboardEvent} event */
   function key(event) {
     if (event.ctrlKey || event.metaKey) return event.key === "z" && !!editor.undo();
+    if (isWordsAlone(current().params)) return moveFocus(event);
     const compared = comparison.hit;
     const focused =
       event.target instanceof Element && event.target.closest(".card")?.getAttribute("data-id");
@@ -173,7 +183,7 @@ export function searchScreen() {
 
 function invitation() {
   const advice =
-    "Click any image in the archive, or drop a file, a volume or a zipped series here.";
+    "Type words above, click any image in the archive, or drop a file, a volume or a zipped series here.";
   return notice(
     "Nothing to search with yet",
     advice,

@@ -9,6 +9,7 @@ import { extentOf, uprightOf } from "../viewer/geometry.js";
 import { matchMarks } from "../viewer/marks.js";
 import { colourOf } from "./colours.js";
 import { h, svg } from "./dom.js";
+import { caseLink, marked } from "./words.js";
 
 const TELLING = ["modality", "body_part", "view", "description", "age", "sex", "date"];
 
@@ -19,8 +20,10 @@ const TELLING = ["modality", "body_part", "view", "description", "age", "sex", "
 export function card(item, { corner, figure, text = describe(item), footer, href } = {}) {
   const label = labelOf(item);
   const labelled = label !== undefined;
+  const { snippet, assertion } = item.details;
   const badges = [
     item.exact && "exact",
+    assertion !== "affirmed" && assertion,
     item.missing && item.view && "original is gone",
     item.size_mm && `${Math.round(item.size_mm)} mm`,
   ].map((badge) => badge && h("span", {}, badge));
@@ -30,7 +33,9 @@ export function card(item, { corner, figure, text = describe(item), footer, href
     title: "Search with this",
     "aria-label": `Search with image ${item.id}`,
   };
-  const fields = Object.entries(item.fields).map((field) => field.join(": "));
+  const fields = Object.entries(item.fields)
+    .filter(([name]) => name !== "report")
+    .map((field) => field.join(": "));
   return h(
     "article",
     { class: "card", "data-id": item.id, "--label": labelled ? colourOf(label) : null },
@@ -46,6 +51,12 @@ export function card(item, { corner, figure, text = describe(item), footer, href
       { class: "caption", title: [text, ...fields].join("\n") },
       h("div", {}, labelled ? tag(label) : h("p", {}, nameOf(item)), figure),
       h("p", { class: "quiet" }, [labelled && nameOf(item), text].filter(Boolean).join(" · ")),
+    ),
+    snippet && h("p", { class: "snippet", title: snippet }, marked(snippet)),
+    h(
+      "a",
+      { class: "open-case", href: caseLink(item.id), "aria-label": `Open the case of image ${item.id}` },
+      "Case",
     ),
     footer && h("footer", {}, footer),
   );

@@ -8,13 +8,11 @@ import { download } from "./files.js";
 import { ask } from "./notices.js";
 
 /**
- * @param {string} title
- * @param {string} path
- * @param {object} [body]
+ * Returns two lists that a person moves fields between. At first only the safe ones go out.
+ * @param {ExportField[]} fields
+ * @param {() => void} [onChange]
  */
-export async function offerExport(title, path, body) {
-  /** @type {ExportField[]} */
-  const fields = await (await request(body ? "POST" : "GET", `${path}/fields`, body)).json();
+export function fieldPicker(fields, onChange) {
   const sent = new Set(fields.filter((field) => !field.withheld));
   let identify = false;
   const lists = h("div", { class: "export-fields" });
@@ -40,6 +38,7 @@ export async function offerExport(title, path, body) {
     const toggle = () => {
       if (!sent.delete(field)) sent.add(field);
       show();
+      onChange?.();
     };
     return h(
       "div",
@@ -50,6 +49,34 @@ export async function offerExport(title, path, body) {
     );
   }
 
+  /** @param {boolean} withheld Whether to name those that were added, or those taken away. */
+  const moved = (withheld) =>
+    fields
+      .filter((field) => !!field.withheld === withheld && sent.has(field) === withheld)
+      .map(({ name }) => name);
+
+  show();
+  return {
+    element: lists,
+    sent: () => [...sent].map(({ name }) => name),
+    choices: () => ({ include: moved(true), exclude: moved(false) }),
+    /** @param {boolean} all */
+    sendAll(all) {
+      identify = all;
+      show();
+    },
+  };
+}
+
+/**
+ * @param {string} title
+ * @param {string} path
+ * @param {object} [body]
+ */
+export async function offerExport(title, path, body) {
+  const reply = await request(body ? "POST" : "GET", `${path}/fields`, body);
+  const picker = fieldPicker(await reply.json());
+  let identify = false;
   const content = [
     select(
       "Format",
@@ -59,20 +86,15 @@ export async function offerExport(title, path, body) {
       ],
       "html",
     ),
-    lists,
+    picker.element,
     checkbox("Include paths, patient ids, dates and all other fields", false, (checked) => {
       identify = checked;
-      show();
+      picker.sendAll(checked);
     }),
     h("p", { class: "quiet" }, "Text or a face in the pictures may still identify a person."),
   ];
-  show();
   ask(title, content, "Export", ({ Format: format }) => {
-    const include = [...sent].filter((field) => field.withheld).map(({ name }) => name);
-    const exclude = fields
-      .filter((field) => !field.withheld && !sent.has(field))
-      .map(({ name }) => name);
-    const choices = params({ format, identify, include, exclude });
+    const choices = params({ format, identify, ...picker.choices() });
     return download(`${path}?${choices}`, `likecase.${format}`, body);
   });
 }

@@ -5,6 +5,7 @@ import { button, iconButton, select } from "./controls.js";
 import { counted, fill, h } from "./dom.js";
 import { chooseFile } from "./files.js";
 import { showHelp } from "./help.js";
+import { wordsBox } from "./words.js";
 
 const TABS = {
   browse: "Browse",
@@ -21,6 +22,7 @@ export function header() {
   const element = h("header", { class: "top" });
   /** @type {Record<string, string>} Each tab leads back to where it was left. */
   const places = {};
+  const words = wordsBox();
   watchIndexing();
 
   /** @param {string} shown */
@@ -38,6 +40,7 @@ export function header() {
       element,
       h("span", { class: "brand" }, h("img", { src: "/static/icon.svg", alt: "" }), "likecase"),
       h("nav", {}, tabs),
+      words,
       h("span", { class: "grow" }),
       progress,
       archive.read_only && h("span", { class: "badge" }, "Read-only"),

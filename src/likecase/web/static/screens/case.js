@@ -1,0 +1,150 @@
+// One case, whole: its series, report, lesions and notes, and the patient's other studies.
+
+/** @import { Case, Hit, Region, Screen } from "../types.js" */
+/** @import { Child } from "../ui/dom.js" */
+import { link } from "../address.js";
+import { get, post, turns } from "../api.js";
+import { archive, byInterest } from "../archive.js";
+import { searchLink, shapeValues } from "../search/query.js";
+import { describe, labelOf, nameOf, picture, tag } from "../ui/card.js";
+import { button } from "../ui/controls.js";
+import { counted, fill, h } from "../ui/dom.js";
+import { failure } from "../ui/notices.js";
+import { offerToSave } from "../ui/save.js";
+import { caseLink } from "../ui/words.js";
+import { regionMark } from "../viewer/marks.js";
+import { Stack } from "../viewer/stack.js";
+import { Stage } from "../viewer/stage.js";
+
+/** @returns {Screen} */
+export function caseScreen() {
+  const element = h("div", { class: "screen case" });
+  const message = h("div", { class: "message" });
+  const series = h("nav", { class: "series", "aria-label": "Series" });
+  const details = h("aside", { class: "about", "aria-label": "The case" });
+  const stage = new Stage(async (viewer, drawn) => {
+    const image = viewer.slice?.item.id;
+    const shape =
+      "point" in drawn
+        ? { outlines: (await post("outline", { image, x: drawn.point[0], y: drawn.point[1] })).outlines }
+        : drawn;
+    location.assign(searchLink({ image, ...shapeValues(shape) }));
+  });
+  const viewer = stage.query;
+  viewer.title = "Case";
+  viewer.element.ariaLabel = "Case viewer";
+  stage.hit.element.remove();
+  viewer.marks = ({ item }) => outlined(item.regions).map(regionMark);
+  const turn = turns();
+  let shown = "";
+
+  /** @param {(image: number) => unknown} use */
+  const withSlice = (use) => () => viewer.slice && use(viewer.slice.item.id);
+  const bar = h(
+    "div",
+    { class: "bar" },
+    stage.toolbar,
+    h("span", { class: "grow" }),
+    button(
+      "Search with this",
+      withSlice((image) => location.assign(searchLink({ image }))),
+      { icon: "search" },
+    ),
+    !archive.read_only && button("Save", withSlice(offerToSave), { icon: "save" }),
+  );
+
+  /** @param {URLSearchParams} params */
+  async function show(params) {
+    const isLatest = turn();
+    const image = Number(params.get("image"));
+    if (!element.firstChild) fill(element, message, series, bar, stage.element, details);
+    try {
+      const [whole, item] = await Promise.all([get(`images/${image}/case`), get(`images/${image}`)]);
+      if (!isLatest()) return;
+      fill(message);
+      fill(series, seriesOf(whole, image));
+      fill(details, about(whole, item));
+      if (shown === location.hash) return;
+      shown = location.hash;
+      const ids = whole.series.find(({ images }) => images.includes(image))?.images ?? [image];
+      await viewer.open(new Stack(ids.map((id) => `images/${id}`)), ids.indexOf(image));
+    } catch (error) {
+      if (isLatest()) fill(message, failure(error));
+    }
+  }
+
+  return { element, show, key: (event) => !event.ctrlKey && !event.metaKey && stage.key(event) };
+}
+
+/** @param {Region[]} regions */
+const outlined = (regions) => regions.filter(({ origin }) => origin !== "automatic");
+
+/** @type {(whole: Case, image: number) => HTMLElement[]} */
+const seriesOf = (whole, image) =>
+  whole.series.map(({ cover, images }) =>
+    h(
+      "a",
+      { href: caseLink(cover.id), "aria-current": images.includes(image) },
+      h("span", { class: "picture" }, picture(cover)),
+      h("p", {}, cover.fields.description ?? cover.fields.view ?? cover.fields.modality),
+      h("p", { class: "quiet" }, counted(images.length, "image")),
+    ),
+  );
+
+/** @type {(whole: Case, item: Hit) => Child[]} */
+function about({ series, report, lesions, notes, timeline }, item) {
+  const label = labelOf(item);
+  const own = new Set(series.flatMap(({ images }) => images));
+  const facts = Object.entries(item.fields)
+    .filter(([name]) => name !== "report")
+    .sort(([first], [second]) => byInterest(first, second))
+    .flatMap(([name, value]) => [h("dt", {}, name.replaceAll("_", " ")), h("dd", {}, value)]);
+  const noted = notes.map(({ collection, image, note }) =>
+    h("li", {}, h("a", { href: caseLink(image) }, collection), h("p", { class: "note" }, note)),
+  );
+  const studies = timeline.map((study) => studyRow(study, own.has(study.id)));
+  return [
+    h(
+      "header",
+      {},
+      h("h2", {}, nameOf(item), " ", label !== undefined && tag(label)),
+      h("p", { class: "quiet" }, describe(item)),
+    ),
+    part("Report", h("p", { class: report ? "note" : "quiet" }, report ?? "This case has none.")),
+    lesions.length > 0 && part("Lesions", h("ol", {}, lesions.map(lesionRow))),
+    notes.length > 0 && part("Notes", h("ol", {}, noted)),
+    studies.length > 1 && part("Timeline", h("ol", { class: "timeline" }, studies)),
+    part("Fields", h("dl", { class: "facts" }, facts)),
+  ];
+}
+
+/** @type {(title: string, content: Child) => HTMLElement} */
+const part = (title, content) => h("section", { "aria-label": title }, h("h3", {}, title), content);
+
+/** @type {(region: Region, index: number) => HTMLElement} */
+function lesionRow({ id, image, label }, index) {
+  const name = `lesion ${index + 1}`;
+  const search = () => location.assign(link("search", { image, region: id }));
+  return h(
+    "li",
+    { class: "row" },
+    h("a", { class: "grow", href: caseLink(image), title: "Show it" }, label ?? name),
+    button("Find alike", search, { icon: "search", "aria-label": `Search by ${name}` }),
+  );
+}
+
+/** @type {(study: Hit, isThis: boolean) => HTMLElement} */
+function studyRow(study, isThis) {
+  const { date, modality, study_description: title, body_part: part } = study.fields;
+  const heading = [date ?? "No date", modality, title ?? part].filter(Boolean).join(" · ");
+  return h(
+    "li",
+    {},
+    h(
+      "a",
+      { href: caseLink(study.id), "aria-current": isThis },
+      h("span", { class: "picture" }, picture(study)),
+      h("div", {}, h("p", {}, heading), h("p", { class: "snippet" }, study.details.snippet)),
+    ),
+  );
+}
