@@ -366,3 +366,5 @@ class Report:
     """The layouts of data sets that were found in the folders."""
     hints: list[str] = field(default_factory=list)
     """What else would bring in labels or masks."""
+    reports: int = 0
+    """SRs and text files that were given to their studies."""

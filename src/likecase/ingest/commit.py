@@ -11,7 +11,9 @@ from likecase.features.extract import REVISION
 from likecase.ingest.discover import no_such_frame
 from likecase.ingest.displaced import drawings_fit, hand_on_work
 from likecase.ingest.matching import ImageKey, recognisable, same_pixels
+from likecase.ingest.reports import Met
 from likecase.ingest.tables import TableImporter
+from likecase.io.reports import may_be_report
 from likecase.locations import inside, is_gone
 from likecase.records import Location, Problem, Report
 from likecase.store.catalog import Catalog
@@ -54,6 +56,8 @@ class Committer:
         """For each source that the user named, whether it gave an image, outlines or a failure."""
         self.lowest_changed = sys.maxsize
         """The lowest id among the stored images whose headers were read again."""
+        self.reports: list[Met] = []
+        """So do the SRs and text files."""
 
     def take(self, job: Job, message: Message) -> None:
         """Note what a reader says. A member is stored once all its images have come."""
@@ -186,6 +190,8 @@ class Committer:
         for kind, member, reason in state.left_out:
             if kind == "outlines":
                 self.contours.append((job.location, member))
+            elif kind == "skipped" and may_be_report(inside(job.location, member), reason):
+                self.reports.append(Met(job.location, member, reason))
             else:
                 problems = self._report.skipped if kind == "skipped" else self._report.failed
                 problems.append(Problem(inside(job.location, member), reason))

@@ -55,18 +55,18 @@ class ReportFile(NamedTuple):
     """Opaque, and the same for each version of one report."""
     accession: str
     study: str = ""
-    """As in `Header.study`."""
+    """As in `Header.study_uid`."""
     patient: str = ""
 
 
-def may_be_report(name: str, reason: str) -> bool:
+def may_be_report(location: Location, reason: str) -> bool:
     """Tell whether a file that gave no image is worth reading as a report."""
-    return bool(TEXT_NAME.fullmatch(name) or STRUCTURED.search(reason))
+    return bool(accession_in_name(location) or STRUCTURED.search(reason))
 
 
-def accession_in_name(name: str) -> str | None:
+def accession_in_name(location: Location) -> str | None:
     """Return the accession number that a text file would be named for."""
-    return found[1].strip() if (found := TEXT_NAME.fullmatch(name)) else None
+    return found[1].strip() if (found := TEXT_NAME.fullmatch(Path(location).name)) else None
 
 
 def read_text(path: Path) -> str:
@@ -79,7 +79,7 @@ def read_text(path: Path) -> str:
 def read_report(location: Location, member: str) -> ReportFile:
     """Read a text file or an SR. Raises ReadError if it holds no report."""
     with open_entry(location, member) as entry:
-        if (accession := accession_in_name(entry.filename)) is None:
+        if (accession := accession_in_name(entry.location)) is None:
             with entry.guard():
                 report = _structured(entry)
         else:
@@ -109,7 +109,7 @@ def _text_of(entry: Entry) -> str:
 
 def _identifying(dataset: "Dataset") -> Identifying:
     from likecase.io.dicom.dataset import text, values
-    from likecase.io.dicom.fields import NAMES, date_in
+    from likecase.io.dicom.fields import NAMES, date_of
 
     nested = "VerifyingObserverSequence", "AuthorObserverSequence", "OtherPatientIDsSequence"
     items = [dataset, *(item for name in nested for item in values(dataset, name))]
@@ -129,7 +129,7 @@ def _identifying(dataset: "Dataset") -> Identifying:
         *("PatientID", "OtherPatientIDs", "AccessionNumber", "StudyID", "AdmissionID"),
         *("PatientAddress", "PatientTelephoneNumbers", "InstitutionName", "InstitutionAddress"),
     )
-    return Identifying(all_of(*NAMES, *STAFF), date_in(dataset, "PatientBirthDate"), ids, burned_in)
+    return Identifying(all_of(*NAMES, *STAFF), date_of(dataset, "PatientBirthDate"), ids, burned_in)
 
 
 def _descendants(item: "Dataset") -> Iterator["Dataset"]:
@@ -139,9 +139,8 @@ def _descendants(item: "Dataset") -> Iterator["Dataset"]:
 
 
 def _structured(entry: Entry) -> ReportFile:
-    from likecase.io.dicom.dataset import open_dataset, text, values
+    from likecase.io.dicom.dataset import open_dataset, text, uid_key, values
     from likecase.io.dicom.fields import object_fields
-    from likecase.io.dicom.header import study_key
 
     dataset = open_dataset(entry)
     if any(text(c, "CodeValue") == DOSE_REPORT for c in values(dataset, "ConceptNameCodeSequence")):
@@ -153,7 +152,7 @@ def _structured(entry: Entry) -> ReportFile:
         _identifying(dataset).scrub(whole.strip()),
         opaque_key(text(dataset, "SOPInstanceUID") or entry.location),
         str(fields.get("accession", "")),
-        study_key(dataset, fields) or "",
+        uid_key(dataset, "StudyInstanceUID") or "",
         str(fields.get("patient", "")),
     )
 

@@ -21,6 +21,7 @@ from likecase.store.keyed_rows import KeyedRows
 from likecase.store.measurements import Measurements
 from likecase.store.patients import Patients
 from likecase.store.regions import Regions
+from likecase.store.report_files import ReportFiles
 from likecase.store.reports import Reports
 from likecase.store.sources import AnnotationFiles, Sources
 from likecase.store.terms import Terms
@@ -68,7 +69,8 @@ class Catalog:
         self.regions, self.encoders, self.metrics = Regions(db), Encoders(db), Metrics(db)
         self.edits, self.measurements = Edits(db), Measurements(db)
         self.keyed_rows = KeyedRows(db)
-        self.reports, self.cases, self.clearances = Reports(db), Cases(db), Clearances(db)
+        self.reports, self.report_files = Reports(db), ReportFiles(db)
+        self.cases, self.clearances = Cases(db), Clearances(db)
         self.collections = Collections(db, self.edits)
 
     def __len__(self) -> int:

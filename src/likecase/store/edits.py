@@ -13,6 +13,7 @@ from typing import Any, Literal, NamedTuple
 
 from likecase.arrays import Integers
 from likecase.errors import QueryError
+from likecase.records import REPORT
 from likecase.store.database import AMONG, Database, batches, listed
 from likecase.store.fields import LABEL, field_name, field_value
 from likecase.store.filing import Filing
@@ -125,6 +126,11 @@ class Edits:
                     layers[LABEL] = {n: v for n, v in (held | given).items() if v is not None}
                 self._filing.set_layers(found)
                 self.record(changes)
+            if given.get(REPORT) is not None:  # It replaces one typed on another image of the study.
+                whole = self._images.of_series([], studies=self._images.studies_of(images))
+                others = self._images.layers(list(set(whole.tolist()).difference(images)))
+                typed = [image for image, layers in others if REPORT in layers.get(LABEL, {})]
+                self.label(typed, {REPORT: None})
 
     def get(self, edit: int) -> Edit:
         if not (found := self._select("id = ?", edit)):

@@ -16,7 +16,7 @@ from unicodedata import normalize
 import numpy as np
 
 from likecase.errors import QueryError
-from likecase.records import ID_FIELDS, Fields, Value
+from likecase.records import ID_FIELDS, REPORT, Fields, Value
 from likecase.store.database import AMONG, Database, listed
 
 Layers = dict[str, Fields]
@@ -26,6 +26,8 @@ Cells = dict[tuple[str, str], Value]
 
 HEADER, GIVEN, LABEL = "header", "given", "label"
 """GIVEN is what a program passed to `add_vectors`."""
+STUDY = "study"
+"""The origin of a report that an image has only because its study has it."""
 RESERVED = {"", "path", "frame", "mask", "mask_label"}
 PATIENT_FIELDS = {"patient", "issuer", "sex"}
 STUDY_FIELDS = {"accession", "age", "date", "report", "study_description"}
@@ -67,11 +69,16 @@ def table_origin(file: int, rank: int = 0) -> str:
     return f"table {rank} {file}"
 
 
+def report_origin(key: str) -> str:
+    """Name the layer of an SR or a text file, given a key that all of its versions share."""
+    return f"{REPORT} 0 0 {key}"
+
+
 @lru_cache(4096)
 def precedence(origin: str) -> tuple[int, int, int]:
     """Return a key that sorts the layers that hide others last: (kind, rank, table)."""
     kind, rank, file = f"{origin} 0 0".split()[:3]
-    return [HEADER, GIVEN, "table", LABEL].index(kind), int(rank), int(file)
+    return [HEADER, REPORT, GIVEN, "table", LABEL, STUDY].index(kind), int(rank), int(file)
 
 
 def tables_in(layers: Layers) -> set[int]:
@@ -105,6 +112,36 @@ def with_table(layers: Layers, file: int, values: Fields, *, gone: Collection[in
         rank = max((rank + 1 for _, rank, table in rivals if table), default=0)
         own[table_origin(file, rank), name] = values[name]
     return _layers(others | own)
+
+
+def own_reports(layers: Layers) -> dict[str, Value]:
+    """Return the reports that an image was given itself, by origin."""
+    return {o: fields[REPORT] for o, fields in layers.items() if REPORT in fields and o != STUDY}
+
+
+def with_study_report(images: Mapping[int, Layers]) -> dict[int, Layers]:
+    """Give a study's report to all of its images. Return those whose layers change.
+
+    It is the report of the highest origin. Several files, such as an addendum, are joined. An image
+    keeps its own where that ranks as high, as when each row of a table has another.
+    """
+    own = {image: own_reports(layers) for image, layers in images.items()}
+    given = [(precedence(o)[0], o, text) for each in own.values() for o, text in each.items()]
+    top = max((kind for kind, _, _ in given), default=0)
+    best = [(origin, text) for kind, origin, text in given if kind == top]
+    from_files = top == precedence(REPORT)[0]
+    text: Value | None = max(best, key=lambda each: precedence(each[0]))[1] if best else None
+    if from_files:
+        text = "\n\n".join(dict.fromkeys(str(each) for _, each in best))
+    changed = {}
+    for image, layers in images.items():
+        rest = {origin: fields for origin, fields in layers.items() if origin != STUDY}
+        keeps = not from_files and any(precedence(origin)[0] == top for origin in own[image])
+        if text is not None and not keeps and merged(rest).get(REPORT) != text:
+            rest[STUDY] = {REPORT: text}
+        if rest != layers:
+            changed[image] = rest
+    return changed
 
 
 def joined(stored: str) -> Layers:

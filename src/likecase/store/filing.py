@@ -7,10 +7,11 @@ from typing import NamedTuple
 from likecase.geometry import evenly_spaced, position_affine, position_of
 from likecase.records import Extract, Header
 from likecase.store.database import AMONG, Database, batches, listed
-from likecase.store.fields import HEADER, Filed, Layers, merged, share_fields, split_patient
+from likecase.store.fields import HEADER, Filed, Layers, merged, own_reports, with_study_report, share_fields, split_patient
 from likecase.store.identity import birth_year
 from likecase.store.images import Images
 from likecase.store.patients import Patients
+from likecase.store.reports import Reports
 from likecase.store.terms import Terms
 
 COLUMNS = (
@@ -78,7 +79,22 @@ class Filing:
             self._set_thumbnails(images)
 
     def set_layers(self, images: Mapping[int, Layers]) -> None:
-        """Give images new fields."""
+        """Give images new fields. A report that changes does so for the whole study."""
+        if not (any(map(own_reports, images.values())) or Reports(self._db).any()):
+            self._set_layers(images)
+            return
+        held = self._images.layers(list(images))
+        changed = [i for i, layers in held if own_reports(layers) != own_reports(images[i])]
+        self._set_layers(images)
+        self.share_reports(self._images.studies_of(changed))
+
+    def share_reports(self, studies: Iterable[int]) -> None:
+        """Give all the images of each study its report."""
+        for study in studies:
+            held = dict(self._images.layers(self._images.of_series([], studies=[study])))
+            self._set_layers(with_study_report(held))
+
+    def _set_layers(self, images: Mapping[int, Layers]) -> None:
         if not images:
             return
         sql = "SELECT images.id, series, study FROM images JOIN series ON series.id = series"

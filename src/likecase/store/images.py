@@ -315,6 +315,11 @@ class Images:
     def series_of(self, ids: Ids) -> Integers:
         return self._db.ids(f"SELECT DISTINCT series FROM images WHERE id {AMONG}", listed(ids))
 
+    def studies_of(self, ids: Ids) -> list[int]:
+        series = f"SELECT series FROM images WHERE id {AMONG}"
+        sql = f"SELECT DISTINCT study FROM series WHERE id IN ({series}) AND study NOT NULL"
+        return self._db.column(sql, listed(ids))
+
     def in_longer_series(self) -> Integers:
         """Return the images that are not alone in their series."""
         several = "SELECT series FROM images GROUP BY series HAVING count(*) > 1"

@@ -148,8 +148,6 @@ CREATE TABLE report_files (
     problem TEXT NOT NULL,  -- '' once a study has the report
     PRIMARY KEY (source, member)
 ) WITHOUT ROWID;
-CREATE INDEX report_files_by_accession ON report_files (accession);
-CREATE INDEX report_files_by_study ON report_files (study);
 CREATE INDEX report_files_waiting ON report_files (source) WHERE problem != '';
 
 CREATE TABLE IF NOT EXISTS regions (

@@ -1,5 +1,6 @@
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -18,15 +19,19 @@ from likecase.errors import QueryError
 
 if TYPE_CHECKING:
     from likecase.records import Hit
+    from likecase.search.findings import Finding
 
-SHOWN = ("label", "class", "modality", "body_part", "patient", "date", "role")
+SHOWN = ("label", "class", "diagnosis", "finding", "modality", "body_part", "patient", "date", "role")
 Text = str | None
 
 
 @with_search_flags()
 def command(
-    query: Annotated[str, typer.Argument(help="A file, a folder of one series, or an image's id.")],
+    query: Annotated[
+        Text, typer.Argument(help="A file, a folder of one series, or an image's id.")
+    ] = None,
     archive: ArchiveOption = DEFAULT_ARCHIVE,
+    text: Annotated[Text, typer.Option("--text", "-t", help="What the report must say.")] = None,
     frame: Annotated[int | None, typer.Option(help="The slice to search with, from 0.")] = None,
     mask: Annotated[Path | None, typer.Option(help="Search for what this mask outlines.")] = None,
     box: Annotated[Text, typer.Option(help="Search for what is in x0,y0,x1,y1.")] = None,
@@ -37,11 +42,17 @@ def command(
     *,
     options: dict[str, Any],
     suggest: Annotated[Text, typer.Option(help="Also suggest a value for this field.")] = None,
+    findings: Annotated[
+        bool, typer.Option("--findings", help="Also list what is commoner in the hits' reports.")
+    ] = False,
+    show: Annotated[
+        list[str] | None, typer.Option(help="The fields to show, with commas between.")
+    ] = None,
     json: JsonOption = False,
     csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
     html: Annotated[Path | None, typer.Option(help="Write a contact sheet to this file.")] = None,
 ) -> None:
-    """Find what looks like an image, a lesion or a series."""
+    """Find what looks like an image, a lesion or a series, or whose report says some words."""
     from likecase.records import Query
     from likecase.render.plain import hit_json, write_hits_csv
 
@@ -49,7 +60,8 @@ def command(
         raise QueryError("choose --json or --csv")
     corners: Any = box and parse_numbers(box, name="--box")
     asked = Query(
-        _example(query),
+        None if query is None else _example(query),
+        text=text,
         frame=frame,
         mask=mask,
         box=corners,
@@ -58,9 +70,16 @@ def command(
         unlike=[_example(each) for each in unlike or ()],
     )
     learned = options["learned"]
+    if query is None and text is None and not like:
+        raise QueryError("say what to search with: a file, an image's id, or --text WORDS")
     with open_archive(archive) as opened:
+        listed = (name for names in show or () for name in names.split(","))
+        picked = [opened.catalog.terms.known_field(name) for name in listed]
         hits = (opened.search_series if series else opened.search)(asked, **options)
         suggestion = opened.suggest(asked, suggest, where=options["where"]) if suggest else None
+        commoner = opened.findings(hits) if findings else []
+        if picked:
+            hits[:] = [_with_only(hit, picked) for hit in hits]
         if learned and opened.learned(learned).stale:
             complain(f"note: {learned} has changed since it was learned; run likecase learn again")
         if html:
@@ -70,12 +89,16 @@ def command(
             title = f"likecase: {hits.method} search"
             write_private(html, contact_sheet(hits, title=title, query=opened.preview(asked)))
     if json:
-        more = {"suggestion": suggestion.as_json()} if suggestion else {}
+        more: dict[str, Any] = {"suggestion": suggestion.as_json()} if suggestion else {}
+        more |= {"findings": list(map(vars, commoner))} if findings else {}
         print_json({"method": hits.method, "hits": [hit_json(hit) for hit in hits], **more})
     elif csv:
         write_hits_csv(hits, csv_output())
     else:
-        print_hits(hits, also=[*(options["where"] or ()), *filter(None, (learned, suggest))])
+        usual = [*(options["where"] or ()), *filter(None, (learned, suggest))]
+        print_hits(hits, also=picked or [name for name in usual if name != "report"])
+        if findings:
+            _print_findings(commoner)
         if suggestion:
             print(plain(suggestion))
 
@@ -104,7 +127,22 @@ def print_hits(hits: Sequence["Hit"], *, also: Sequence[str] = ()) -> None:
 
 def _remarks(hit: "Hit") -> str:
     remarks = ["exact" * hit.exact, "original is gone" * hit.missing, hit.details.get("summary")]
-    return "; ".join(filter(None, remarks))
+    if (assertion := hit.details.get("assertion")) != "affirmed":
+        remarks.append(assertion)
+    return "; ".join(filter(None, [*remarks, hit.details.get("snippet")]))
+
+
+def _with_only(hit: "Hit", names: Sequence[str]) -> "Hit":
+    return replace(hit, fields={name: hit.fields[name] for name in names if name in hit.fields})
+
+
+def _print_findings(findings: Sequence["Finding"]) -> None:
+    if not findings:
+        print("nothing is far commoner in these hits' reports than in the archive's")
+    for finding in findings:
+        print(plain(finding))
+        for image, sentence in finding.sentences.items():
+            print(plain(f"  {image}: {sentence}"))
 
 
 def _example(text: str) -> str | int:
