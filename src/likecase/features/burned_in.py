@@ -13,12 +13,14 @@ import numpy as np
 from likecase.arrays import Booleans, Floats, Integers, Pixels
 from likecase.records import Box
 
-LONGEST_SIDE = 1536
-LEVELS = 0.2, 0.45, 0.7, 0.9
+LONGEST_SIDE = 1280
+LEVELS = 0.2, 0.35, 0.5, 0.7, 0.9
 """Shares of the image's range at which it is cut into marks."""
 SMALLEST, TALLEST = 5, 0.15
 """A letter's height: in pixels, and as a share of the longer side."""
 FEWEST_LETTERS = 4
+TOUCHING = 10
+"""Up to this height in pixels, the letters of a word may all run together."""
 CONTRAST = 0.17
 """How far a letter stands out from the pixels just beside it, as a share of the range."""
 MOST_MARKS = 1500
@@ -26,7 +28,9 @@ MOST_MARKS = 1500
 
 def find_text(pixels: Pixels) -> list[Box]:
     """Return boxes around what looks like text, across or down the image, light or dark."""
-    grey = np.nan_to_num(pixels.max(axis=2) if pixels.ndim == 3 else pixels, posinf=0, neginf=0)
+    grey = np.nan_to_num(
+        pixels.mean(axis=2, dtype=np.float32) if pixels.ndim == 3 else pixels, posinf=0, neginf=0
+    )
     scale = min(LONGEST_SIDE / max(grey.shape), 1)
     size = max(round(grey.shape[1] * scale), 1), max(round(grey.shape[0] * scale), 1)
     levels = cv2.resize(grey.astype(np.float32), size, interpolation=cv2.INTER_AREA)
@@ -37,12 +41,14 @@ def find_text(pixels: Pixels) -> list[Box]:
     text = np.zeros(levels.shape, np.uint8)
     for plane in (levels, 1 - levels):
         steps = plane - cv2.erode(plane, np.ones((5, 5), np.uint8))
-        for level in LEVELS:
-            marks, labels = _marks(plane > level, plane, steps)
+        # Over anatomy, no one level parts thin strokes from what is behind them.
+        strokes = cv2.morphologyEx(plane, cv2.MORPH_TOPHAT, np.ones((5, 5), np.uint8))
+        for cut in (*(plane > level for level in LEVELS), strokes > CONTRAST):
+            marks, labels = _marks(cut, plane, steps)
             for x0, y0, x1, y1 in _lines(marks, labels):
-                text[y0:y1, x0:x1] = 1
+                text[y0:y1, max(x0 - (y1 - y0), 0) : x1 + (y1 - y0)] = 1  # A letter more each way.
             for y0, x0, y1, x1 in _lines(marks[:, [1, 0, 3, 2, 4, 5]], labels.T):
-                text[y0:y1, x0:x1] = 1
+                text[max(y0 - (x1 - x0), 0) : y1 + (x1 - x0), x0:x1] = 1
     boxes = cv2.connectedComponentsWithStats(cv2.dilate(text, np.ones((7, 7), np.uint8)))[2][1:]
     rows, columns = grey.shape
     return [
@@ -58,8 +64,12 @@ def _within(x: float, y: float, columns: int, rows: int) -> tuple[int, int]:
 def _marks(cut: Booleans, plane: Floats, steps: Floats) -> tuple[Floats, Integers]:
     """Return the sharp, even marks as rows of (x, y, width, height, level, label), and a map."""
     count, labels, stats, _ = cv2.connectedComponentsWithStats(cut.astype(np.uint8))
-    own, area = labels[cut], np.maximum(stats[:, 4], 1)
-    level, step = (np.bincount(own, values[cut], count) / area for values in (plane, steps))
+    edge = cut & (cv2.erode(cut.astype(np.uint8), np.ones((3, 3), np.uint8)) == 0)
+    level, step = (
+        np.bincount(labels[at], values[at], count)
+        / np.maximum(np.bincount(labels[at], None, count), 1)
+        for values, at in ((plane, cut), (steps, edge))
+    )
     sides = stats[:, 2:4]
     kept = (sides.max(axis=1) >= SMALLEST) & (sides.min(axis=1) <= TALLEST * max(cut.shape))
     kept &= (step >= CONTRAST) & (step >= 0.3 * level)
@@ -79,7 +89,9 @@ def _lines(marks: Floats, labels: Integers) -> Iterator[Box]:
             continue
         tall, base = height[first], y[first] + height[first]
         alike = free & (np.abs(y + height - base) <= tall // 10 + (tall > 7))
-        alike &= (height >= 0.65 * tall) & (height <= 1.5 * tall) & (abs(level - level[first]) < 0.1)
+        alike &= (
+            (height >= 0.65 * tall) & (height <= 1.5 * tall) & (abs(level - level[first]) < 0.13)
+        )
         run, end = [first], x[first] + width[first]
         for later in np.flatnonzero(alike[first + 1 :]) + first + 1:
             if x[later] > end + 1.5 * tall:
@@ -92,10 +104,21 @@ def _lines(marks: Floats, labels: Integers) -> Iterator[Box]:
             yield int(x[first]), int(y[run].min()), int(end), int((y + height)[run].max())
 
 
+def _stands_clear(marks: Floats, labels: Integers) -> bool:
+    """Tell a line from a chance row in noise or a texture: little lies just above or below it."""
+    (x0, y0), (x1, y1) = marks[:, :2].min(axis=0), (marks[:, :2] + marks[:, 2:4]).max(axis=0)
+    top, bottom, across = int(y0), int(y1), slice(int(x0), int(x1))
+    beside = labels[max(top - 2, 0) : top, across], labels[bottom : bottom + 2, across]
+    filled = marks[:, 2].sum() / (x1 - x0)
+    return filled > 0.5 and any(not rows.size or (rows > 0).mean() < 0.12 for rows in beside)
+
+
 def _is_text(marks: Floats, labels: Integers) -> bool:
     """Tell letters from dots, dashes and a ruler's ticks: they take more than one stroke."""
     widths = np.maximum(np.floor(marks[:, 2] / (0.75 * marks[:, 3])), 1)  # Letters may touch.
-    if widths.sum() < FEWEST_LETTERS:
+    if widths.sum() < FEWEST_LETTERS or not _stands_clear(marks, labels):
+        return False
+    if len(marks) < FEWEST_LETTERS - 1 and marks[:, 3].max() > TOUCHING:
         return False
     letters, intricate, ink, area = 0.0, 0.0, 0, 0
     for (x, y, width, height, _, label), count in zip(marks.astype(int), widths, strict=True):
@@ -103,6 +126,8 @@ def _is_text(marks: Floats, labels: Integers) -> bool:
         across = (mark[:, 1:] > mark[:, :-1]).sum() / height
         down = (mark[1:] > mark[:-1]).sum() / width
         # A wide mark counts as several letters only if it has the strokes for them.
+        if across < count - 2:
+            return False
         count = min(count, max(across // 1.3, 1))
         letters += count
         intricate += count * (max(across / count, down) >= 1.3)

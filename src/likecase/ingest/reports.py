@@ -73,7 +73,10 @@ class ReportImporter:
         last, after = catalog.images.last_id, files.tried_up_to
         due = {file[:2]: file for file in files.due(after=after)}
         for each in met:
-            source, state = catalog.sources.id_of(each.location), catalog.sources.state_of(each.location)
+            source, state = (
+                catalog.sources.id_of(each.location),
+                catalog.sources.state_of(each.location),
+            )
             if source is None or state is None:
                 self._report.skipped.append(Problem(inside(*each[:2]), each.reason))
                 continue
@@ -116,7 +119,9 @@ class ReportImporter:
                 self._leave(met)
         except ReadError as error:
             is_sound = isinstance(error, NotAnImageError)
-            if file.problem and (met.reason or file.problem == WAITING):  # Say it once, unless asked.
+            if file.problem and (
+                met.reason or file.problem == WAITING
+            ):  # Say it once, unless asked.
                 problems = self._report.skipped if is_sound else self._report.failed
                 problems.append(Problem(name, error.reason))
             file = file._replace(problem=file.problem and "it could not be imported")
@@ -134,7 +139,9 @@ class ReportImporter:
         if patient and images:
             said = [(i, {str(own.get("patient", "")) for own in i.layers.values()}) for i in images]
             if not (images := [image for image, ids in said if patient in ids or ids == {""}]):
-                raise ReadError(name, "a report whose study or accession number is another patient's")
+                raise ReadError(
+                    name, "a report whose study or accession number is another patient's"
+                )
         if len({image.patient for image in images} - {None}) > 1:
             raise ReadError(name, "a report whose accession number several patients have")
         return images

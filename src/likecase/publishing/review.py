@@ -139,7 +139,9 @@ def review(
     )
 
 
-def decide(catalog: Catalog, image: int, blank: Sequence[Sequence[float]] | None, passed: bool | None) -> None:
+def decide(
+    catalog: Catalog, image: int, blank: Sequence[Sequence[float]] | None, passed: bool | None
+) -> None:
     """Note, for every slice of an image's series, what to blank and whether it is passed."""
     with catalog.write():
         own = catalog.images.get(image)
@@ -175,7 +177,9 @@ def _refuse_unknown(include: Collection[str], known: Collection[str]) -> None:
     for name in sorted(chosen_fields((), include, ()).difference(known)):
         if is_identifier(name):
             raise QueryError(f"{name} is an identifier, which a teaching set never holds")
-        raise QueryError(f"these cases have no field {name!r}; they have: {', '.join(sorted(set(known)))}")
+        raise QueryError(
+            f"these cases have no field {name!r}; they have: {', '.join(sorted(set(known)))}"
+        )
 
 
 def _whole_case(
@@ -206,7 +210,9 @@ def _whole_case(
     asked = (s.text for s in sentences(str(fields.get(REPORT, ""))) if s.section == "indication")
     if history := fields.get(HISTORY) or " ".join(asked):
         fields[HISTORY] = history
-    fields = {name: v if _is_plain(name, v) else redactor.redact(str(v)) for name, v in fields.items()}
+    fields = {
+        name: v if _is_plain(name, v) else redactor.redact(str(v)) for name, v in fields.items()
+    }
     outlines = [region for region in catalog.regions.on(ids) if region.origin != "automatic"]
     marks = {region.id: redactor.redact(region.label or "") for region in outlines}
     return TeachingCase(fields, series, marks), redactor

@@ -86,11 +86,15 @@ class _Writer:
         for place, packed in enumerate(map_originals(self._workers, pack, images), 1):
             script = f"likecaseSlice({json.dumps(f'{name}-{place}')}, {json.dumps(packed)});\n"
             write_private(self._folder / "slices" / f"{name}-{place}.js", script)
-        places = {image.id: (place, Turn.upright(image.affine)) for place, image in enumerate(images)}
+        places = {
+            image.id: (place, Turn.upright(image.affine)) for place, image in enumerate(images)
+        }
         for region in catalog.regions.on(series.images):
             if region.id in labels:
                 place, turn = places[region.image]
-                marks.append({"slice": place, "label": labels[region.id], "rings": _rings(region, turn)})
+                marks.append(
+                    {"slice": place, "label": labels[region.id], "rings": _rings(region, turn)}
+                )
         start = series.images.index(series.start)
         return {"name": name, "slices": len(images), "start": start, "marks": marks}
 
@@ -119,7 +123,9 @@ def _packed(clearance: Clearance, image: Image) -> dict[str, Any]:
     channels = pixels.shape[2] if pixels.ndim == 3 else 1
     steps[channels:] = steps[channels:] - steps[:-channels]
     in_hu = is_hounsfield(image)
-    extent = np.multiply(image.pixels.shape[:2], header.spacing or 1)[:: -1 if turn.transpose else 1]
+    extent = np.multiply(image.pixels.shape[:2], header.spacing or 1)[
+        :: -1 if turn.transpose else 1
+    ]
     return {
         "rows": values.shape[0],
         "columns": values.shape[1],

@@ -126,7 +126,9 @@ class Edits:
                     layers[LABEL] = {n: v for n, v in (held | given).items() if v is not None}
                 self._filing.set_layers(found)
                 self.record(changes)
-            if given.get(REPORT) is not None:  # It replaces one typed on another image of the study.
+            if (
+                given.get(REPORT) is not None
+            ):  # It replaces one typed on another image of the study.
                 whole = self._images.of_series([], studies=self._images.studies_of(images))
                 others = self._images.layers(list(set(whole.tolist()).difference(images)))
                 typed = [image for image, layers in others if REPORT in layers.get(LABEL, {})]

@@ -7,7 +7,16 @@ from typing import NamedTuple
 from likecase.geometry import evenly_spaced, position_affine, position_of
 from likecase.records import Extract, Header
 from likecase.store.database import AMONG, Database, batches, listed
-from likecase.store.fields import HEADER, Filed, Layers, merged, own_reports, with_study_report, share_fields, split_patient
+from likecase.store.fields import (
+    HEADER,
+    Filed,
+    Layers,
+    merged,
+    own_reports,
+    with_study_report,
+    share_fields,
+    split_patient,
+)
 from likecase.store.identity import birth_year
 from likecase.store.images import Images
 from likecase.store.patients import Patients

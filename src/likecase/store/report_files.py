@@ -65,7 +65,9 @@ class ReportFiles:
 
     def images_of(self, file: ReportSource) -> tuple[Integers, Integers]:
         """Return the images of a file's study, and those that have its accession number."""
-        of_study = "SELECT images.id FROM series JOIN images ON series = series.id WHERE study_uid = ?"
+        of_study = (
+            "SELECT images.id FROM series JOIN images ON series = series.id WHERE study_uid = ?"
+        )
         numbered = f"SELECT image FROM {BY_ACCESSION} = ?"
         return self._db.ids(of_study, file.study), self._db.ids(numbered, file.accession)
 

@@ -96,7 +96,9 @@ def _restore(catalog: Catalog, said: _Curation, table: Path, content: bytes) -> 
                 if (image := frames[member.path].get(member.frame)) is None:
                     lost += 1
                 elif member.note not in (note := notes.get(image, "")) or image not in notes:
-                    catalog.collections.save(collection, image, "\n\n".join(filter(None, (note, member.note))))
+                    catalog.collections.save(
+                        collection, image, "\n\n".join(filter(None, (note, member.note)))
+                    )
         if not lost:
             catalog.collections.mark_imported(key)
     return lost

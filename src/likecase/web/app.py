@@ -17,7 +17,17 @@ from likecase.archive import Archive
 from likecase.errors import ArchiveError, EncoderError, LikecaseError, ReadError
 from likecase.web.guard import Guard
 from likecase.web.replies import Json, Refusal
-from likecase.web.routes import audit, browse, cases, collections, edits, images, regions, search, upkeep
+from likecase.web.routes import (
+    audit,
+    browse,
+    cases,
+    collections,
+    edits,
+    images,
+    regions,
+    search,
+    upkeep,
+)
 from likecase.web.settings import Settings
 from likecase.web.state import AppState
 

@@ -139,7 +139,9 @@ class SearchRequest(QueryRequest, OptionFields):
         like = [example.as_query(state) for example in self.like]
         unlike = [example.as_query(state) for example in self.unlike]
         words: dict[str, Any] = {"text": self.text, "like": like, "unlike": unlike}
-        given = self.model_dump(include={*QueryRequest.model_fields} - {"patient"}, exclude_none=True)
+        given = self.model_dump(
+            include={*QueryRequest.model_fields} - {"patient"}, exclude_none=True
+        )
         if self.text is not None and not given:
             return Query(patient=self.patient, **words)
         return self.as_query(state, **words)

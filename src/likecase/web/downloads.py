@@ -15,7 +15,14 @@ from starlette.responses import Response, StreamingResponse
 
 from likecase.archive import Archive
 from likecase.records import Hit
-from likecase.render.anonymous import COLLECTION_NAME, chosen_fields, UNLISTED, ExportField, anonymise, review_fields
+from likecase.render.anonymous import (
+    COLLECTION_NAME,
+    chosen_fields,
+    UNLISTED,
+    ExportField,
+    anonymise,
+    review_fields,
+)
 from likecase.render.plain import write_hits_csv
 from likecase.render.sheet import as_text, contact_sheet
 

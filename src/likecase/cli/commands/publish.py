@@ -37,7 +37,9 @@ def command(
     for text in blank or ():
         image, colon, corners = text.partition(":")
         if not (colon and image.isdecimal()):
-            raise QueryError(f"--blank takes an image's id and a box, like 7:0,0,512,40, not {text}")
+            raise QueryError(
+                f"--blank takes an image's id and a box, like 7:0,0,512,40, not {text}"
+            )
         boxes.setdefault(int(image), []).append(parse_numbers(corners, name="--blank"))
     agreed = False
 

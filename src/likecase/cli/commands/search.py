@@ -21,7 +21,17 @@ if TYPE_CHECKING:
     from likecase.records import Hit
     from likecase.search.findings import Finding
 
-SHOWN = ("label", "class", "diagnosis", "finding", "modality", "body_part", "patient", "date", "role")
+SHOWN = (
+    "label",
+    "class",
+    "diagnosis",
+    "finding",
+    "modality",
+    "body_part",
+    "patient",
+    "date",
+    "role",
+)
 Text = str | None
 
 
