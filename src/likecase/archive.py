@@ -140,7 +140,7 @@ class Archive:
 
     @takes_options
     def search(self, query: Query | Example, options: Options) -> Hits:
-        """Return the stored images that best match an image, a lesion or words, the nearest first."""
+        """Return the images that best match an image, a lesion or words, the nearest first."""
         method, hits = engine.search(self.context, query, options)
         return Hits(hits, method=method)
 
@@ -247,7 +247,7 @@ class Archive:
             return [each.as_hit() for each in images.in_series(images.get(image).series)]
 
     def case(self, image: int) -> Case:
-        """Return an image's study: its series, report, lesions and notes, and the patient's rest."""
+        """Return an image's study: its series, report, lesions, notes and the patient's rest."""
         return self.catalog.cases.get(image)
 
     def original(self, image: int) -> Image:
@@ -440,7 +440,10 @@ class Archive:
         if folder is not None:
             refuse_if_used(absolute(folder), "a teaching set")
         number = self.collections.named(collection).id
-        teaching = review(self.catalog, self.workers, number, include, exclude)
+        picked, unpicked = (
+            [each] if isinstance(each, str) else each for each in (include, exclude)
+        )
+        teaching = review(self.catalog, self.workers, number, picked, unpicked)
         if folder is not None and confirm(teaching):
             write(self.catalog, self.workers, teaching, absolute(folder))
         return teaching
@@ -452,7 +455,7 @@ class Archive:
         blank: Sequence[Sequence[float]] | None = None,
         passed: bool | None = None,
     ) -> None:
-        """Set the boxes that `publish` blanks in an image's series, or whether a person passed it."""
+        """Set the boxes that `publish` blanks in an image's series, or whether it is passed."""
         from likecase.publishing.review import decide
 
         decide(self.catalog, image, blank, passed)

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from likecase import Archive
+from likecase import Archive, Query
 from likecase.errors import QueryError
 from likecase.io.table import read_table
 from likecase.upkeep import export as exporting
@@ -151,3 +151,27 @@ def test_an_interrupted_export_leaves_no_half(archive, tmp_path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         archive.export(tmp_path / "out")
     assert not any((tmp_path / "out").iterdir())
+
+
+def test_collections_notes_classes_and_synonyms_add_back(archive, empty, tmp_path):
+    (tmp_path / "classes.txt").write_text("limb/hand/fracture\n")
+    (tmp_path / "synonyms.txt").write_text("boxer fracture, fifth metacarpal neck fracture\n")
+    archive.load_hierarchy(tmp_path / "classes.txt")
+    archive.load_synonyms(tmp_path / "synonyms.txt")
+    archive.label(2, {"report": "IMPRESSION:\nA boxer's fracture.", "wanted": 1})
+    archive.label(9, {"wanted": 1})
+    for name, image, note in (("=one", 9, "a\r\nb, 'c'"), ("=one", 2, ""), ("two", 30, "other")):
+        archive.collections.save(archive.collections.create(name).id, image, note)
+    folder = archive.export(tmp_path / "out", where={"wanted": 1}).parent
+
+    def saved(source):
+        return [(hit.path, hit.details["note"]) for hit in source.collections.cases(1)]
+
+    assert empty.add(folder).failed == []
+    assert [each.name for each in empty.collections.all()] == ["=one"]
+    assert (saved(empty), list(empty.hierarchy)) == (saved(archive), list(archive.hierarchy))
+    assert len(empty.search(Query(text="fifth metacarpal neck fracture"))) == 1
+    empty.collections.discard(1, empty.collections.cases(1)[0].id)
+    assert (empty.add(folder / "cases.csv").failed, saved(empty)) == ([], saved(archive)[1:])
+    (folder / "curation.json").write_text('{"collections": 1}')
+    assert "collections" in empty.add(folder).failed[0].reason

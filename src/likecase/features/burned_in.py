@@ -75,7 +75,7 @@ def _marks(cut: Booleans, plane: Floats, steps: Floats) -> tuple[Floats, Integer
     kept &= (step >= CONTRAST) & (step >= 0.3 * level)
     chosen = np.flatnonzero(kept)
     chosen = chosen[np.argsort(-step[chosen])[:MOST_MARKS]]
-    return np.c_[stats[chosen, :4], level[chosen], chosen], labels
+    return np.c_[stats[chosen, :4], level[chosen], chosen], np.asarray(labels, np.int32)
 
 
 def _lines(marks: Floats, labels: Integers) -> Iterator[Box]:

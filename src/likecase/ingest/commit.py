@@ -13,7 +13,7 @@ from likecase.ingest.displaced import drawings_fit, hand_on_work
 from likecase.ingest.matching import ImageKey, recognisable, same_pixels
 from likecase.ingest.reports import Met
 from likecase.ingest.tables import TableImporter
-from likecase.io.reports import may_be_report
+from likecase.io.reports import looks_like_report, may_be_report
 from likecase.locations import inside, is_gone
 from likecase.records import Location, Problem, Report
 from likecase.store.catalog import Catalog
@@ -196,7 +196,10 @@ class Committer:
                 problems = self._report.skipped if kind == "skipped" else self._report.failed
                 problems.append(Problem(inside(job.location, member), reason))
         if job.source is not None:
-            gave = state.images or any(kind != "skipped" for kind, _, _ in state.left_out)
+            gave = state.images or any(
+                kind != "skipped" or looks_like_report(inside(job.location, member), reason)
+                for kind, member, reason in state.left_out
+            )
             self.fruitful[job.source] = self.fruitful.get(job.source) or gave
         if any(member and reason == MASK for _, member, reason in state.left_out):
             self._report.hints.append(f"{job.location} holds masks; unpack it to bring them in")

@@ -16,6 +16,7 @@ from likecase.io.reader import frames_in
 from likecase.io.remote import is_pacs, server_for, stamp_anywhere
 from likecase.io.remote.listed import Listed, Narrowing
 from likecase.io.remote.retrying import UnreachableError
+from likecase.io.reports import is_text_report
 from likecase.io.table import is_table, read_table
 from likecase.io.walk import files_of, located
 from likecase.locations import inside, is_url, server_of, stamp_of
@@ -85,7 +86,7 @@ def list_jobs(
     tables = _Tables(workers)
     others = []
     for source in dict.fromkeys(sources):
-        if is_table(source):
+        if is_table(source) and not is_text_report(source):
             yield from tables.gather(source)
         else:
             others.append(source)

@@ -7,11 +7,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
+from likecase.errors import ReadError
 from likecase.ingest.discover import KeyedTable
 from likecase.ingest.tables import Application, TableImporter
 from likecase.io.entry import opaque_key
+from likecase.io.table import read_table
 from likecase.patient_ids import PatientId
-from likecase.records import Location, Problem, Report, TableRow
+from likecase.records import REPORT, Location, Problem, Report, TableRow
 from likecase.store.catalog import Catalog
 from likecase.store.fields import fold, precedence
 from likecase.store.images import StoredImage
@@ -35,7 +37,7 @@ class Joiner:
 
     def keep(self, table: KeyedTable) -> None:
         """Put a table's rows in the place of those that it had before."""
-        catalog, rows = self._catalog, list(map(_with_stored_key, table.rows))
+        catalog, rows = self._catalog, [_without_report(_with_stored_key(r)) for r in table.rows]
         self._tables.look_for_moved_files()
         with catalog.write():
             file = catalog.annotation_files.register(table.location)
@@ -62,6 +64,7 @@ class Joiner:
         with catalog.read():
             matches = catalog.keyed_rows.matches(file, after=after)
             rows = catalog.keyed_rows.rows(file, matches)
+        rows = self._with_reports(file, table, rows)
         by_image: dict[int, list[TableRow]] = defaultdict(list)
         by_image |= {image: [] for image in self._before.get(file, ())}
         for row in rows:
@@ -83,6 +86,25 @@ class Joiner:
             if not matches and len(catalog):
                 self._report.failed.append(Problem(table, "none of its rows matches an image yet"))
 
+    def _with_reports(self, file: int, table: Location, rows: list[TableRow]) -> list[TableRow]:
+        """Undo `_without_report`, by reading the table again unless it has just been read."""
+        if not any(REPORT in row.fields for row in rows):
+            return rows
+        try:
+            whole = self._named[file].rows if file in self._named else read_table(table)
+        except ReadError:
+            whole = []
+        texts = {
+            opaque_key(r.fields[REPORT]): r.fields[REPORT] for r in whole if REPORT in r.fields
+        }
+        for row in (row for row in rows if REPORT in row.fields):
+            if (text := texts.get(str(row.fields.pop(REPORT)))) is None:
+                why = "its report is left out, since the table has changed or gone; add it again"
+                self._report.failed.append(Problem(table, f"line {row.line}: {why}"))
+            else:
+                row.fields[REPORT] = text
+        return rows
+
 
 class _UnclearError(Exception):
     """A row's key leads to images that it may not be about."""
@@ -93,6 +115,12 @@ def _with_stored_key(row: TableRow) -> TableRow:
         return row
     name, value = row.key
     return replace(row, key=(name, fold(value) if name == "accession" else opaque_key(value)))
+
+
+def _without_report(row: TableRow) -> TableRow:
+    """Keep only a hash of a report, since the names in it are not known until its images are."""
+    hashed = {REPORT: opaque_key(row.fields[REPORT])} if REPORT in row.fields else {}
+    return replace(row, fields=row.fields | hashed)
 
 
 def _fitting(row: TableRow, images: list[StoredImage], file: int) -> list[StoredImage]:

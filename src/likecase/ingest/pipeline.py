@@ -16,6 +16,7 @@ from likecase.ingest.contours import import_contours
 from likecase.ingest.discover import Found, KeyedTable, Remark, is_current, remaining
 from likecase.ingest.displaced import settle_displaced, unclear_owner
 from likecase.ingest.joining import Joiner
+from likecase.ingest.reports import ReportImporter
 from likecase.ingest.tables import TableImporter
 from likecase.records import Location, Problem, Report
 from likecase.regions.close_ups import close_up_new
@@ -114,16 +115,18 @@ class Pipeline:
         report.failed += breaker.problems()
         _fail_fruitless(report, folders, committer.fruitful)
         joiner.join(changed_from=min(tables.lowest_changed, committer.lowest_changed))
+        ReportImporter(catalog, self._workers, report).run(committer.reports)
         link_lesions(catalog)
         close_up_new(catalog, self._workers, self._encoder.load, lambda: on_progress(progress))
         catalog.maintain()
         return report
 
     def join_rows(self) -> None:
-        """Try the kept rows of tables without paths on every image again."""
+        """Try the kept rows of tables without paths, and waiting reports, on every image again."""
         report = Report()
         tables = TableImporter(self._catalog, self._workers, report)
         Joiner(self._catalog, tables, report).join(changed_from=1)
+        ReportImporter(self._catalog, self._workers, report).run([])
         if report.regions:
             link_lesions(self._catalog)
             self._catalog.maintain()

@@ -15,13 +15,14 @@ from likecase.io.reports import (
     Identifying,
     ReportFile,
     accession_in_name,
+    looks_like_report,
     read_identifying,
     read_report,
 )
 from likecase.locations import inside
 from likecase.records import REPORT, Location, Problem, Report
 from likecase.store.catalog import Catalog
-from likecase.store.fields import fold, report_origin
+from likecase.store.fields import Layers, fold, report_origin
 from likecase.store.images import StoredImage
 from likecase.store.report_files import ReportSource
 from likecase.workers.pool import WorkerPool
@@ -54,7 +55,7 @@ class Scrubber:
                 try:
                     self._headers[case] = self._workers.call(read_identifying, *file, about=file[0])
                 except ReadError as error:
-                    why = f"its report waits, since the names to scrub cannot be read from {error}"
+                    why = f"its report is left out, as its names cannot be read: {error.reason}"
                     raise ReadError(image.path, why) from error
             text = self._headers[case].scrub(text)
         return text
@@ -148,10 +149,9 @@ class ReportImporter:
 
     def _leave(self, met: Met) -> None:
         name = inside(met.location, met.member)
-        accession = accession_in_name(name)
-        is_numbered = any(map(str.isdigit, accession or ""))
-        reason = WAITING if accession is None else UNMATCHED if is_numbered else met.reason
-        self._report.skipped.append(Problem(name, reason))
+        reason = UNMATCHED if accession_in_name(name) else WAITING
+        is_likely = looks_like_report(name, met.reason)
+        self._report.skipped.append(Problem(name, reason if is_likely else met.reason))
 
     def _write(self) -> None:
         catalog, ready, self._ready = self._catalog, self._ready, []
@@ -160,7 +160,7 @@ class ReportImporter:
                 for file, read, images in ready:
                     self._files.save(file)
                     if read and images:
-                        given = {report_origin(read.key): {REPORT: read.text}}
+                        given: Layers = {report_origin(read.key): {REPORT: read.text}}
                         held = dict(catalog.images.layers(images))
                         catalog.filing.set_layers({i: own | given for i, own in held.items()})
         self._written = time.monotonic()

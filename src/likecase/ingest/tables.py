@@ -14,11 +14,12 @@ from functools import cached_property
 
 from likecase.errors import ReadError
 from likecase.ingest.discover import no_such_frame
+from likecase.ingest.reports import Scrubber
 from likecase.ingest.rows import Said, reconcile
 from likecase.io.entry import opaque_key
 from likecase.io.remote import stamp_anywhere
 from likecase.locations import is_gone
-from likecase.records import Fields, Location, Problem, Report, TableRow
+from likecase.records import REPORT, Fields, Location, Problem, Report, TableRow
 from likecase.regions.describe import DescribedRegion, with_vectors
 from likecase.regions.importing import MaskJob, MaskTarget, import_regions, lay_masks, take_back
 from likecase.store.catalog import Catalog
@@ -68,7 +69,7 @@ class Application:
     rows: list[TableRow]
     regions: set[int] = field(default_factory=set)
     failed: bool = False
-    """Whether a mask or a box could not be laid."""
+    """Whether a mask or a box could not be laid, or its report not scrubbed."""
 
     @cached_property
     def said(self) -> Said:
@@ -79,6 +80,7 @@ class TableImporter:
     def __init__(self, catalog: Catalog, workers: WorkerPool, report: Report) -> None:
         self._catalog, self._workers, self._report = catalog, workers, report
         self._waiting: list[_FileRows] = []
+        self._scrubber = Scrubber(workers)
         self._since = time.monotonic()
         self._latest: tuple[Job, _FileRows] | None = None
         self._reported: set[tuple[Location, Location]] = set()
@@ -101,7 +103,9 @@ class TableImporter:
         if self._latest is None or self._latest[0] is not job:
             self._latest = job, _FileRows(job)
         for table, rows in self._latest[1].of(frame):
-            layers = self._with_table(layers, table, reconcile(rows).fields)
+            # A report follows in `apply`, once the header's names have been taken out of it.
+            values = {n: v for n, v in reconcile(rows).fields.items() if n != REPORT}
+            layers = self._with_table(layers, table, values)
         return layers
 
     def queue(self, job: Job, state: SourceState) -> None:
@@ -146,6 +150,7 @@ class TableImporter:
         for each in applications:
             for dispute in each.said.disputes:
                 self._fail(Problem(each.table, dispute), about=each.table)
+        self._scrub_reports(applications)
         self._import_masks(applications)
         outlined = {each.image.id for each in applications if each.regions}
         layouts = self._layouts() if outlined else set()
@@ -171,6 +176,16 @@ class TableImporter:
             if record.file in named and record.given_by <= layouts:
                 for file in record.given_by:
                     take_back(self._catalog, file, image, [region])
+
+    def _scrub_reports(self, applications: list[Application]) -> None:
+        for each in applications:
+            if isinstance(text := each.said.fields.get(REPORT), str):
+                try:
+                    each.said.fields[REPORT] = self._scrubber.scrubbed(text, [each.image])
+                except ReadError as error:
+                    del each.said.fields[REPORT]
+                    each.failed = True
+                    self._fail(Problem(error.path, error.reason), about=error.path)
 
     def _fail(self, problem: Problem, *, about: Location) -> None:
         """Report a problem, once for all the slices of the file that it is `about`."""

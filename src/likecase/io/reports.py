@@ -4,15 +4,17 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from likecase.errors import NotAnImageError
+from likecase.errors import NotAnImageError, ReadError
 from likecase.io.entry import Entry, opaque_key
 from likecase.io.formats import recognise
 from likecase.io.parts import open_entry
 from likecase.io.scrubbing import scrub_text
 from likecase.io.sheets import decoded
+from likecase.io.table import NO_HEADER, read_table
 from likecase.records import Location
 
 if TYPE_CHECKING:
@@ -23,7 +25,7 @@ TEXT_NAME = re.compile(r"(?!\._)(.+)\.txt", re.IGNORECASE)
 STRUCTURED = re.compile(r"\((Basic Text|Enhanced|Comprehensive( 3D)?|Extensible) SR\)")
 """How the DICOM reader names the classes that a report can have. Dose and CAD have others."""
 DOSE_REPORT = "113701"
-"""The title by which older scanners tell a dose report from another Enhanced SR (PS3.16 Annex D)."""
+"""The title of a dose report, which older scanners write as an Enhanced SR (PS3.16 Annex D)."""
 STAFF = (
     *("NameOfPhysiciansReadingStudy", "PerformingPhysicianName", "RequestingPhysician"),
     *("PhysiciansOfRecord", "VerifyingObserverName", "PersonName", "PatientMotherBirthName"),
@@ -45,7 +47,11 @@ class Identifying:
 
     def scrub(self, text: str) -> str:
         """Replace the names and the birth date by `*`."""
-        return scrub_text(text, self.names, self.born) if self.names or self.born else text
+        return _scrubbed(text, self.names, self.born) if self.names or self.born else text
+
+
+_scrubbed = lru_cache(16)(scrub_text)
+"""A table gives the same report to every slice of a series."""
 
 
 class ReportFile(NamedTuple):
@@ -67,6 +73,23 @@ def may_be_report(location: Location, reason: str) -> bool:
 def accession_in_name(location: Location) -> str | None:
     """Return the accession number that a text file would be named for."""
     return found[1].strip() if (found := TEXT_NAME.fullmatch(Path(location).name)) else None
+
+
+def looks_like_report(location: Location, reason: str = "") -> bool:
+    """Tell an SR, or a text file with a number in its name, from a README or a licence."""
+    return any(map(str.isdigit, accession_in_name(location) or "")) or bool(
+        STRUCTURED.search(reason)
+    )
+
+
+def is_text_report(location: Location) -> bool:
+    """Tell a text file that the user named from a case table, whose name may end in .txt too."""
+    if not looks_like_report(location):
+        return False
+    try:
+        return not any(row.path or row.fields for row in read_table(location))
+    except ReadError as error:
+        return NO_HEADER in error.reason
 
 
 def read_text(path: Path) -> str:

@@ -48,19 +48,20 @@ def open_sheet(content: bytes, *, headers: Sequence[IsHeader]) -> Sheet | None:
         sheets = _workbook_cells(content)
         found = (_from_workbook(sheets, is_header) for is_header in headers)
     else:
-        text = _decoded(content)
+        text = decoded(content)
         found = (_from_text(text, is_header) for is_header in headers)
     return next(filter(None, found), None)
 
 
-def _decoded(content: bytes) -> str:
+def decoded(content: bytes) -> str:
+    """Return the text of a file, in whichever of `ENCODINGS` it has."""
     import chardet
 
     words = ASCII_WORDS.sub(b"", content)
     possible = ENCODINGS + (OTHER_ENCODINGS if NOT_LATIN.search(words) else [])
     found = chardet.detect(words, include_encodings=possible, compat_names=False)
     if found["encoding"] not in ENCODINGS:
-        raise ValueError("its text is in no encoding that can be told; save it as CSV in UTF-8")
+        raise ValueError("its text is in no encoding that can be told; save it in UTF-8")
     return content.decode(found["encoding"])
 
 

@@ -22,6 +22,7 @@ from likecase.records import ID_FIELDS, KEYS, Fields, Location, Shape, TableRow
 
 SUFFIXES = {".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 RESERVED = {"path", "mask", "frame", "mask_label"}
+NO_HEADER = 'no row names a "path" column'
 NUMBER = "(id|number|num|no|nr)"
 HEADINGS = {
     "image_uid": ["(sop|sopinstance|instance|image)uid"],
@@ -74,7 +75,7 @@ def read_table(path: Location) -> list[TableRow]:
         headers = (lambda names: "path" in names), (lambda names: bool(_key_columns(names)))
         if not (sheet := open_sheet(entry.read(gunzip=False), headers=headers)):
             raise ValueError(
-                'no row names a "path" column, nor an accession number, a patient id or a UID; '
+                f"{NO_HEADER}, nor an accession number, a patient id or a UID; "
                 "give one of those names to the column that says which images a row is about"
             )
         return _cases(sheet, locator(entry.path))

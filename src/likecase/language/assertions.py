@@ -49,8 +49,8 @@ CUES = {
         rf"|not {ADVERBS}{SEEN} (?:previously|before|(?:on|in) (?:the )?(?:prior|previous|earlier))"
         rf"|not (?:previously|(?:as )?well) {SEEN}|not only|no doubt|gram negative"
         r"|(?:with (?:and|or) )?without (?:(?:iv|intravenous|oral) )?(?:contrast|gadolinium)"
-        r"|(?:partial|incomplete|near|nearly|almost|some|slight)(?:[ -](?:complete|interval|total))*"
-        r" (?:resolution|clearing)|(?:high|low|spatial)[ -]resolution"
+        r"|(?:partial|incomplete|near|nearly|almost|some|slight)"
+        r"(?:[ -](?:complete|interval|total))* (?:resolution|clearing)|(?:high|low|spatial)[ -]resolution"
         rf"|(?:partially|partly|incompletely|nearly|almost|mostly|largely|not) {ADVERBS}"
         r"(?:yet )?(?:resolved|cleared)"
     ),
@@ -62,7 +62,8 @@ CUES = {
         rf"|(?:may|might|could) {ADVERBS}(?:present|considered|have (?:this|a similar) appearance)"
     ),
     "deny_back": (
-        rf"(?:{NOT}|no longer) {ADVERBS}{SEEN}|(?:is|are|was|were|been) {ADVERBS}(?:{EXCLUDED}|absent)"
+        rf"(?:{NOT}|no longer) {ADVERBS}{SEEN}"
+        rf"|(?:is|are|was|were|been) {ADVERBS}(?:{EXCLUDED}|absent)"
         rf"|(?:has|have|had|is|are|was|were) {ADVERBS}(?:resolved|cleared|removed|disappeared)"
         rf"|(?:resolved|absent|unlikely|{EXCLUDED})(?=\W*$|,)"
         r"|(?<=[:?-] )(?:none|no|nil|negative|absent)(?: seen| identified)?(?=\W*$|,)"
@@ -112,6 +113,7 @@ NEW_STATEMENT = re.compile(
     r"|multiple|several|scattered|old|chronic|known|left|right|bilateral|normal|just|\d\w*)\b"
     rf"|[^,]*\b(?:is|are|has|have|remains?|appears?|persists?)\b(?! {ADVERBS}{SEEN})"
 )
+LIST_ENDS_IN_OR = re.compile(r"(?:(?!\b(?:is|are|no|with)\b).)*\bn?or\b")
 ENDED = "removal of", "resolution of", "clearing of"
 PAUSE = re.compile(r"[,:()]")
 LONGEST = 2000
@@ -167,11 +169,10 @@ def _scope_end(text: str, start: int, end: int) -> int:
             return joint.start()
         if joint[0] in "()" or not text[start : joint.start()].strip():
             continue
-        listed = joint[0] == "," and re.match(r"(?:(?!\b(?:is|are|no|with)\b).)*\bn?or\b", rest)
-        # What is taken out or clears up is often named with its side or its size.
-        listed = listed or (
-            joint[0] == "and" and text[:start].endswith(ENDED) and rest[1:4] != "the"
-        )
+        if joint[0] == ",":
+            listed = LIST_ENDS_IN_OR.match(rest) is not None
+        else:  # What is taken out or clears up is often named with its side or its size.
+            listed = joint[0] == "and" and text[:start].endswith(ENDED) and rest[1:4] != "the"
         if not listed and NEW_STATEMENT.match(rest):
             return joint.start()
     return end

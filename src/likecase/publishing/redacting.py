@@ -39,7 +39,8 @@ PATTERNS = [
         rf"(?<![\d.])(?:[01]?\d/)?{YEAR}(?:[-/][01]?\d)?{NOT_A_SIZE}",
         r"(?<![\d.])(?:9\d|1[01]\d)(?=\W?(?:years?|yrs?|y/?o|y\b|[歳岁歲세]))",
         r"(?:(?<=\bage )|(?<=\baged )|(?<=\bage: ))(?:9\d|1[01]\d)\b",
-        r"\b(?-i:(?:Dr|DR|Mr|Mrs|MRS|Ms|Miss|Prof)\.? (?:[A-Z]\. ?)*[A-Z][\w'-]+(?: [A-Z][a-z'-]+)?)",
+        r"\b(?-i:(?:Dr|DR|Mr|Mrs|MRS|Ms|Miss|Prof)\.? (?:[A-Z]\. ?)*[A-Z][\w'-]+)"
+        r"(?-i: [A-Z][a-z'-]+)?",
     )
 ]
 

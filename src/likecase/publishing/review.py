@@ -186,7 +186,8 @@ def _whole_case(
     catalog: Catalog, workers: WorkerPool, hits: list[Hit], names: Collection[str]
 ) -> tuple[TeachingCase, Redactor]:
     """Return a case with the named fields, and what took the identifiers out of them."""
-    series, images, headers = [], [], []
+    series: list[TeachingSeries] = []
+    images, headers = [], []
     for number, start in {hit.series: hit.id for hit in reversed(hits)}.items():
         own = [each for each in catalog.images.in_series(number) if each.displaced is None]
         own = own if start in [each.id for each in own] else [catalog.images.get(start)]

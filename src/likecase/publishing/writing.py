@@ -17,7 +17,7 @@ import numpy as np
 
 from likecase.arrays import Floats, Pixels
 from likecase.errors import QueryError
-from likecase.features.display import PERCENTILES, fitted, is_hounsfield, without_false_colour
+from likecase.features.display import PERCENTILES, fitted, hounsfield_zero, without_false_colour
 from likecase.geometry import Turn, cropped
 from likecase.io.private import fresh_folder, write_private
 from likecase.publishing.review import HISTORY, TeachingCase, TeachingSeries, TeachingSet, blanked
@@ -122,8 +122,9 @@ def _packed(clearance: Clearance, image: Image) -> dict[str, Any]:
     # Differences from the pixel before, with their low and high bytes apart, deflate far better.
     channels = pixels.shape[2] if pixels.ndim == 3 else 1
     steps[channels:] = steps[channels:] - steps[:-channels]
-    in_hu = is_hounsfield(image)
-    extent = np.multiply(image.pixels.shape[:2], header.spacing or 1)[
+    zero = hounsfield_zero(image)
+    in_hu = zero is not None
+    extent = np.multiply(image.pixels.shape[:2], header.spacing or (header.aspect, 1))[
         :: -1 if turn.transpose else 1
     ]
     return {
@@ -131,11 +132,11 @@ def _packed(clearance: Clearance, image: Image) -> dict[str, Any]:
         "columns": values.shape[1],
         "channels": channels,
         "aspect": round(float(extent[1] / extent[0]), 4),
-        "low": low,
+        "low": low - (zero or 0),
         "step": step,
         "window": [0, 255] if channels > 1 and pixels.dtype == np.uint8 else window,
         "inverted": header.inverted and not in_hu,
-        "hounsfield": bool(in_hu),
+        "hounsfield": in_hu,
         "data": b64encode(zlib.compress(steps.view(np.uint8).reshape(-1, 2).T.tobytes())).decode(),
     }
 

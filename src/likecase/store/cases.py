@@ -79,7 +79,8 @@ class Cases:
             ]
             largest = db.column(
                 "SELECT id, max(area) FROM regions"
-                f" WHERE image {AMONG} AND {OUTLINED} GROUP BY coalesce(lesion, id) ORDER BY 2 DESC",
+                f" WHERE image {AMONG} AND {OUTLINED}"
+                " GROUP BY coalesce(lesion, id) ORDER BY 2 DESC",
                 listed(ids),
             )
             notes = db.execute(

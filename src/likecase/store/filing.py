@@ -13,9 +13,9 @@ from likecase.store.fields import (
     Layers,
     merged,
     own_reports,
-    with_study_report,
     share_fields,
     split_patient,
+    with_study_report,
 )
 from likecase.store.identity import birth_year
 from likecase.store.images import Images

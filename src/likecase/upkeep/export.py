@@ -1,10 +1,8 @@
-"""Write images' fields, vectors, regions and collections as files that other programs, and `add`, read."""
+"""Write fields, vectors, regions and collections as files that `add` and other programs read."""
 
 import csv
-import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any

@@ -1,13 +1,13 @@
 """Send files: hits without identifiers unless they are asked for, and folders as zips."""
 
 import shutil
-from pathlib import Path
-from tempfile import TemporaryDirectory, TemporaryFile
-from zipfile import ZipFile, ZipInfo
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from io import StringIO
+from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile
 from typing import IO, Annotated, Any, Literal
+from zipfile import ZipFile, ZipInfo
 
 from fastapi import Query
 from pydantic import BaseModel, ConfigDict, Field
@@ -17,10 +17,10 @@ from likecase.archive import Archive
 from likecase.records import Hit
 from likecase.render.anonymous import (
     COLLECTION_NAME,
-    chosen_fields,
     UNLISTED,
     ExportField,
     anonymise,
+    chosen_fields,
     review_fields,
 )
 from likecase.render.plain import write_hits_csv

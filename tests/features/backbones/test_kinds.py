@@ -6,11 +6,14 @@ import ssl
 
 import numpy as np
 import pytest
+from PIL import Image
 
+from likecase import Archive, Query
 from likecase.errors import EncoderError
 from likecase.features.backbones.gpu import relative_error
 from likecase.features.backbones.model_files import ALLOW_PICKLE, ModelFiles
 from likecase.features.backbones.square import HALF_PRECISION_TOLERANCE, Preprocessing
+from likecase.features.image.calibration import dead_leaves
 from likecase.features.image.custom_model import CustomModel
 
 torch = pytest.importorskip("torch", reason="needs the extra torch")
@@ -67,6 +70,35 @@ def test_clip_gives_its_image_embedding(transformers, tmp_path):
     model.save_pretrained(tmp_path)
     expected = model.visual_projection(model.vision_model(BATCH).pooler_output)
     assert close(tokens_of(tmp_path).embedding, expected[0])
+
+
+@pytest.mark.parametrize("family", ["CLIP", "Siglip"])
+def test_words_find_pictures_without_a_report_by_the_text_tower(transformers, tmp_path, family):
+    from tokenizers import Tokenizer, models, pre_tokenizers, processors
+
+    words = Tokenizer(models.WordLevel({"?": 0, "cyst": 1, "stone": 3, "end": 7}, unk_token="?"))
+    words.pre_tokenizer = pre_tokenizers.Whitespace()
+    words.post_processor = processors.TemplateProcessing("$A end", special_tokens=[("end", 7)])
+    words.save(str(tmp_path / "tokenizer.json"))
+    (tmp_path / "tokenizer_config.json").write_text('{"pad_token": "end"}')
+    text = LAYERS | {"vocab_size": 8, "intermediate_size": 24, "max_position_embeddings": 4}
+    text |= {"eos_token_id": 7, "bos_token_id": 0, "pad_token_id": 7}
+    config = getattr(transformers, f"{family}Config")(text_config=text, vision_config=VIT)
+    model = getattr(transformers, f"{family}Model")(config).eval()
+    model.save_pretrained(tmp_path)
+    (scans := tmp_path / "scans").mkdir()
+    for number in range(5):
+        Image.fromarray(dead_leaves(np.random.default_rng(number))).save(scans / f"{number}.png")
+    expected = model(torch.tensor([[1, 7, 7, 7]]), BATCH).text_embeds[0].numpy()
+    with Archive(tmp_path / "archive", encoder=str(tmp_path)) as archive:
+        archive.add(scans)
+        archive.label(1, {"report": "A cyst."})
+        archive.label(2, {"report": "No cyst."})
+        nearest = [hit.id for hit in archive.search(expected)]
+        assert [hit.id for hit in archive.search(Query(text="cyst"), method="image")] == nearest
+        hits = archive.search(Query(text="cyst"))
+    assert [hit.id for hit in hits] == [1, *(image for image in nearest if image > 2)]
+    assert hits[0].distance < 1 <= hits[1].distance
 
 
 def test_a_checkpoint_that_lacks_weights_is_refused(transformers, tmp_path):

@@ -54,6 +54,8 @@ def command(
         regions += f", and found {report.moved:,} that had moved," if report.moved else ""
         for hint in report.hints:
             print(plain(f"hint: {hint}"))
+        if report.reports:
+            print(f"gave {counted(report.reports, 'report')} to their studies")
         if report.joined:
             print(f"joined {counted(report.joined, 'row')} to images")
         skipped, failed = ({path for path, _ in each} for each in (report.skipped, report.failed))

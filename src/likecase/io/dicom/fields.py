@@ -61,7 +61,7 @@ def object_fields(dataset: Dataset) -> Fields:
         found |= {"patient": patient, "issuer": text(dataset, "IssuerOfPatientID")}
     found["view"] = found["view"] or _coded_view(dataset)
     found["accession"] = text(dataset, "AccessionNumber")
-    if day := _date(dataset, "StudyDate"):
+    if day := date_of(dataset, "StudyDate"):
         found["date"] = day.isoformat()
     if (age := _age(dataset, day)) is not None:
         found["age"] = age
@@ -94,7 +94,7 @@ def _coded_view(dataset: Dataset) -> str:
     return ""
 
 
-def _date(dataset: Dataset, keyword: str) -> date | None:
+def date_of(dataset: Dataset, keyword: str) -> date | None:
     with suppress(ValueError):
         return date.fromisoformat(text(dataset, keyword).replace(".", ""))
     return None
@@ -104,7 +104,7 @@ def _age(dataset: Dataset, day: date | None) -> int | None:
     """Whole years only: an age in days, beside the study date, is a birth date."""
     if stated := re.fullmatch(r"([0-9]{1,3}) ?([DWMY]?)", text(dataset, "PatientAge")):
         return int(int(stated[1]) / YEARS[stated[2]])
-    if day and (born := _date(dataset, "PatientBirthDate")) and born <= day:
+    if day and (born := date_of(dataset, "PatientBirthDate")) and born <= day:
         return day.year - born.year - ((day.month, day.day) < (born.month, born.day))
     return None
 
@@ -114,4 +114,4 @@ def scrub(typed: str, dataset: Dataset) -> str:
     if not typed:
         return typed
     names = [str(name) for keyword in NAMES for name in values(dataset, keyword)]
-    return scrub_text(typed, names, _date(dataset, "PatientBirthDate"))
+    return scrub_text(typed, names, date_of(dataset, "PatientBirthDate"))

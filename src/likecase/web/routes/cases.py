@@ -1,6 +1,5 @@
 """Routes for whole cases, the findings of some hits, and teaching sets."""
 
-from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,7 +8,6 @@ from fastapi import APIRouter, Response
 from pydantic import Field
 
 from likecase.errors import QueryError
-from likecase.publishing.review import TeachingSet
 from likecase.records import Fields
 from likecase.render.anonymous import ExportField
 from likecase.render.plain import region_json

@@ -1,15 +1,10 @@
 """Changes to the archive as a whole: indexing, learning, exporting, checking and removing."""
 
-from collections.abc import Iterator
 from datetime import date
 from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory, TemporaryFile
-from typing import IO, Any
-from zipfile import ZipFile
+from typing import Any
 
 from fastapi import APIRouter, Response
-from fastapi.responses import StreamingResponse
 from pydantic import Field
 
 from likecase.search.filter_text import parse_filters
