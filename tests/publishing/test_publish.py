@@ -38,7 +38,8 @@ PIXELS = (simulate_patient(4, slices=3, size=128).pixels + 1024).astype("u2")
 
 
 def with_banner(pixels):
-    return cv2.putText(pixels.copy(), "DOE JANE 61", (4, 12), 0, 0.4, (3000,), 1)
+    ink = cv2.putText(np.zeros(pixels.shape, "u1"), "DOE JANE 61", (4, 12), 0, 0.4, (255,), 1)
+    return np.maximum(pixels, 12 * ink.astype("u2"))
 
 
 def saved_series(archive, folder, pixels=PIXELS, **tags):

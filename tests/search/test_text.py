@@ -21,7 +21,7 @@ REPORTS = [
     "INDICATION: Pleural effusion?\nFINDINGS: The lungs are clear.",
     "Blunting [sic] of the angle may be a pleural effusion.",
     "Pleural thickening. Pericardial effusion.",
-    "There is an effusion in the right pleural space, and a rib fracture.",
+    "An effusion in the right pleural space, and a rib fracture.",
     "The tube points towards the carina. The heart is mildly enlarged.",
     "Subdural haematoma with oedema. Skull fractures.",
     "Appearances of ARDS.",
@@ -88,7 +88,7 @@ def test_the_impression_ranks_first_and_a_hedge_last(reported):
         [
             {"snippet": "[Pleural effusion].", "assertion": "affirmed"},
             {
-                "snippet": "There is an [effusion] in the right [pleural] space, and a rib fracture.",
+                "snippet": "An [effusion] in the right [pleural] space, and a rib fracture.",
                 "assertion": "affirmed",
             },
             {

@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from likecase import Query
+from likecase.store.fields import PATIENT_FIELDS
 from tests.publishing.test_publish import PIXELS, saved_series, with_banner
 from tests.web.browser import drag, expect_hits, press
 
@@ -21,9 +22,9 @@ def lesion(archive):
     region = archive.regions()[0]
     archive.label(None, {"report": "Normal."})
     archive.label([region.image, 30, 40, 50], {"report": REPORT})
-    patient = archive.get(region.image).fields["patient"]
+    patient = {n: v for n, v in archive.get(region.image).fields.items() if n in PATIENT_FIELDS}
     archive.label(
-        [hit.id for hit in archive.series(30)], {"patient": patient, "date": "1999-01-01"}
+        [hit.id for hit in archive.series(30)], patient | {"date": "1999-01-01"}
     )
     archive.collections.save(archive.collections.create("Cysts").id, region.image, "See the wall.")
     return region

@@ -23,6 +23,8 @@ TOUCHING = 10
 """Up to this height in pixels, the letters of a word may all run together."""
 CONTRAST = 0.17
 """How far a letter stands out from the pixels just beside it, as a share of the range."""
+ROUGH = 0.07
+"""The mean step between neighbouring pixels, above which a background is noise."""
 MOST_MARKS = 1500
 
 
@@ -45,9 +47,9 @@ def find_text(pixels: Pixels) -> list[Box]:
         strokes = cv2.morphologyEx(plane, cv2.MORPH_TOPHAT, np.ones((5, 5), np.uint8))
         for cut in (*(plane > level for level in LEVELS), strokes > CONTRAST):
             marks, labels = _marks(cut, plane, steps)
-            for x0, y0, x1, y1 in _lines(marks, labels):
+            for x0, y0, x1, y1 in _lines(marks, labels, plane):
                 text[y0:y1, max(x0 - (y1 - y0), 0) : x1 + (y1 - y0)] = 1  # A letter more each way.
-            for y0, x0, y1, x1 in _lines(marks[:, [1, 0, 3, 2, 4, 5]], labels.T):
+            for y0, x0, y1, x1 in _lines(marks[:, [1, 0, 3, 2, 4, 5]], labels.T, plane.T):
                 text[max(y0 - (x1 - x0), 0) : y1 + (x1 - x0), x0:x1] = 1
     boxes = cv2.connectedComponentsWithStats(cv2.dilate(text, np.ones((7, 7), np.uint8)))[2][1:]
     rows, columns = grey.shape
@@ -78,7 +80,7 @@ def _marks(cut: Booleans, plane: Floats, steps: Floats) -> tuple[Floats, Integer
     return np.c_[stats[chosen, :4], level[chosen], chosen], np.asarray(labels, np.int32)
 
 
-def _lines(marks: Floats, labels: Integers) -> Iterator[Box]:
+def _lines(marks: Floats, labels: Integers, plane: Floats) -> Iterator[Box]:
     """Yield the box of each run of marks that share a base line, a height and a level."""
     marks = marks[(marks[:, 3] >= SMALLEST) & (marks[:, 3] <= TALLEST * max(labels.shape))]
     marks = marks[np.argsort(marks[:, 0])]
@@ -99,24 +101,26 @@ def _lines(marks: Floats, labels: Integers) -> Iterator[Box]:
             if x[later] >= end - 1:
                 run.append(int(later))
                 end = x[later] + width[later]
-        if _is_text(marks[run], labels):
+        if _is_text(marks[run], labels) and _stands_clear(marks[run], labels, plane):
             free[run] = False
             yield int(x[first]), int(y[run].min()), int(end), int((y + height)[run].max())
 
 
-def _stands_clear(marks: Floats, labels: Integers) -> bool:
+def _stands_clear(marks: Floats, labels: Integers, plane: Floats) -> bool:
     """Tell a line from a chance row in noise or a texture: little lies just above or below it."""
     (x0, y0), (x1, y1) = marks[:, :2].min(axis=0), (marks[:, :2] + marks[:, 2:4]).max(axis=0)
     top, bottom, across = int(y0), int(y1), slice(int(x0), int(x1))
-    beside = labels[max(top - 2, 0) : top, across], labels[bottom : bottom + 2, across]
-    filled = marks[:, 2].sum() / (x1 - x0)
-    return filled > 0.5 and any(not rows.size or (rows > 0).mean() < 0.12 for rows in beside)
+    return marks[:, 2].sum() > (x1 - x0) / 2 and any(
+        (labels[rows, across] > 0).mean() < 0.12 and abs(np.diff(plane[rows, across])).mean() < ROUGH
+        for rows in (slice(max(top - 2, 0), top), slice(bottom, bottom + 2))
+        if labels[rows].size
+    )
 
 
 def _is_text(marks: Floats, labels: Integers) -> bool:
     """Tell letters from dots, dashes and a ruler's ticks: they take more than one stroke."""
     widths = np.maximum(np.floor(marks[:, 2] / (0.75 * marks[:, 3])), 1)  # Letters may touch.
-    if widths.sum() < FEWEST_LETTERS or not _stands_clear(marks, labels):
+    if widths.sum() < FEWEST_LETTERS:
         return False
     if len(marks) < FEWEST_LETTERS - 1 and marks[:, 3].max() > TOUCHING:
         return False

@@ -215,7 +215,6 @@ def _lines(parent: "Dataset", heading: str = "") -> Iterator[str]:
                 None, map(value_of, filter(modifies, values(item, "ContentSequence")))
             )
             said = ", ".join([value, *modifiers])
-            is_repeated = not name or (bool(heading) and text(item, "ValueType") == "TEXT")
-            is_repeated &= name.lower().rstrip("s") in heading.lower() or name == "Finding"
+            is_repeated = name.lower() in heading.lower() or (heading and name == "Finding")
             yield said if is_repeated else f"{name}: {said}"
             yield from _lines(item, heading)

@@ -50,7 +50,8 @@ CUES = {
         rf"|not (?:previously|(?:as )?well) {SEEN}|not only|no doubt|gram negative"
         r"|(?:with (?:and|or) )?without (?:(?:iv|intravenous|oral) )?(?:contrast|gadolinium)"
         r"|(?:partial|incomplete|near|nearly|almost|some|slight)"
-        r"(?:[ -](?:complete|interval|total))* (?:resolution|clearing)|(?:high|low|spatial)[ -]resolution"
+        r"(?:[ -](?:complete|interval|total))* (?:resolution|clearing)"
+        r"|(?:high|low|spatial)[ -]resolution"
         rf"|(?:partially|partly|incompletely|nearly|almost|mostly|largely|not) {ADVERBS}"
         r"(?:yet )?(?:resolved|cleared)"
     ),

@@ -63,7 +63,7 @@ export function caseScreen() {
       if (!isLatest()) return;
       fill(message);
       fill(series, seriesOf(whole, image));
-      fill(details, about(whole, item));
+      fill(details, ...about(whole, item));
       if (shown === location.hash) return;
       shown = location.hash;
       const ids = whole.series.find(({ images }) => images.includes(image))?.images ?? [image];
@@ -113,7 +113,7 @@ function about({ series, report, lesions, notes, timeline }, item) {
     part("Report", h("p", { class: report ? "note" : "quiet" }, report ?? "This case has none.")),
     lesions.length > 0 && part("Lesions", h("ol", {}, lesions.map(lesionRow))),
     notes.length > 0 && part("Notes", h("ol", {}, noted)),
-    studies.length > 1 && part("Timeline", h("ol", { class: "timeline" }, studies)),
+    part("Timeline", h("ol", { class: "timeline" }, studies)),
     part("Fields", h("dl", { class: "facts" }, facts)),
   ];
 }

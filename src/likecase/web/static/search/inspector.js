@@ -10,6 +10,7 @@ import { counted, fill, h } from "../ui/dom.js";
 import { chooseMask } from "../ui/files.js";
 import { ask, toast } from "../ui/notices.js";
 import { offerToSave } from "../ui/save.js";
+import { caseLink } from "../ui/words.js";
 import { ringPath } from "../viewer/marks.js";
 import { drawnShape, number, searchLink } from "./query.js";
 
@@ -46,6 +47,7 @@ export class Inspector {
         {},
         segmented(tabs, this.tab, (tab) => this.#open(tab)),
         h("span", { class: "grow" }),
+        item.id > 0 && button("Case", () => location.assign(caseLink(item.id)), { class: "bare" }),
         onRegions && iconButton("upload", "Search by a mask file", chooseMask),
         editable && [
           onRegions

@@ -9,7 +9,7 @@ import { extentOf, uprightOf } from "../viewer/geometry.js";
 import { matchMarks } from "../viewer/marks.js";
 import { colourOf } from "./colours.js";
 import { h, svg } from "./dom.js";
-import { caseLink, marked } from "./words.js";
+import { caseLink, leading, marked } from "./words.js";
 
 const TELLING = ["modality", "body_part", "view", "description", "age", "sex", "date"];
 
@@ -52,7 +52,7 @@ export function card(item, { corner, figure, text = describe(item), footer, href
       h("div", {}, labelled ? tag(label) : h("p", {}, nameOf(item)), figure),
       h("p", { class: "quiet" }, [labelled && nameOf(item), text].filter(Boolean).join(" · ")),
     ),
-    snippet && h("p", { class: "snippet", title: snippet }, marked(snippet)),
+    snippet && h("p", { class: "snippet", title: snippet }, marked(leading(snippet))),
     h(
       "a",
       { class: "open-case", href: caseLink(item.id), "aria-label": `Open the case of image ${item.id}` },

@@ -46,6 +46,12 @@ export const caseLink = (image) => link("case", { image });
 export const marked = (snippet) =>
   snippet.split(/[[\]]/).map((part, index) => (index % 2 ? h("mark", {}, part) : part));
 
+/**
+ * Drops the start of a snippet whose match a narrow card would cut off.
+ * @param {string} snippet
+ */
+export const leading = (snippet) => snippet.replace(/^[^[]{12,} (?=[^[]{16,}\[)/, "…");
+
 export class FindingsBar {
   element = h("section", { class: "commoner", "aria-label": "Commoner findings", hidden: true });
   #turn = turns();
