@@ -28,11 +28,14 @@ HEADINGS: dict[Section, str] = {
     ),
 }
 _NAMES = "|".join(f"(?P<{section}>{names})" for section, names in HEADINGS.items())
-HEADING = re.compile(rf"\b(?:{_NAMES})[ \t*]*(?::|(?P<bare>(?=\r?\n)|(?= - )))", re.IGNORECASE)
+HEADING = re.compile(rf"(?:{_NAMES})[ \t*]*(?::|(?P<bare>(?=\r?\n)|(?= - )))", re.IGNORECASE)
+HEADING_START = re.compile(r"[A-Z](?<!\w.)|(?:^|[\n.:?;])[ \t*#]*[a-z]")
+"""A heading starts with a capital, or else where a line or a sentence does."""
 END = re.compile(
-    r"(?<!\bvs)(?<!\bDr)(?<!\be\.g)(?<!\bi\.e)(?<!\bapprox)[.!]+(?=\s|$|[A-Z][a-z])"
-    r"|(?<=\w)\?+(?=\s|$)|[;。\n]"
+    r"[.!?;。\n](?:(?<=[;。\n])|(?<=\w\?)\?*(?=\s)|(?<=[.!])"
+    r"(?<!\bvs\.)(?<!\bDr\.)(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bapprox\.)[.!]*(?=\s|[A-Z][a-z]))"
 )
+ANY_LETTER = re.compile(r"[^\W\d_]")
 CONTINUED = re.compile(r"(?:,|\b(?:no|not|of|or|nor|and|for|without|to|the|any|is|are))$", re.I)
 WRAPPED = 50
 """A line of this many characters may have been broken for its length."""
@@ -46,7 +49,7 @@ class Sentence(NamedTuple):
 
 def sentences(report: str) -> list[Sentence]:
     """Return a report's sentences, without its headings. Text under none counts as findings."""
-    headings = [found for found in HEADING.finditer(report) if _is_heading(found)]
+    headings = list(_headings(report))
     sections: list[Section] = [next(s for s in HEADINGS if found[s]) for found in headings]
     starts = [found.start() for found in headings] + [len(report)]
     found = [Sentence(text, "findings") for text, _ in _split(report[: starts[0]])]
@@ -62,16 +65,21 @@ def sentences(report: str) -> list[Sentence]:
     return found
 
 
-def _is_heading(found: re.Match[str]) -> bool:
-    """A heading starts a line or a sentence, or is in capitals. With no colon it starts a line."""
-    before = found.string[max(found.start() - 8, 0) : found.start()].rstrip(" \t*#")[-1:]
-    if found["bare"] is not None:
-        return before in ("", "\n") and found[0][0].isupper()
-    return before in ("", "\n", ".", ":", "?", ";") or found[0][0].isupper()
+def _headings(report: str) -> Iterator[re.Match[str]]:
+    """Yield the headings. One without a colon must have a capital, and start its line."""
+    end = 0
+    for start in HEADING_START.finditer(report):
+        if (at := start.end() - 1) >= end and (found := HEADING.match(report, at)):
+            starts_line = report[max(at - 8, 0) : at].rstrip(" \t*#")[-1:] in ("", "\n")
+            if found["bare"] is None or (starts_line and report[at].isupper()):
+                end = found.end()
+                yield found
 
 
 def _split(text: str) -> Iterator[tuple[str, bool]]:
     """Yield each sentence, and whether a line ends with it."""
+    if not text:
+        return
     lines = [" ".join(line.split()) for line in text.splitlines()]
     joined = "".join(
         line + (" " if _runs_on(line, following) else "\n")
@@ -81,7 +89,7 @@ def _split(text: str) -> Iterator[tuple[str, bool]]:
     for end in END.finditer(joined):
         sentence = joined[start : end.end()].strip()
         start = end.end()
-        if re.search(r"[^\W\d_]", sentence):
+        if ANY_LETTER.search(sentence):
             yield sentence, "\n" in joined[start - 1 : start + 1]
 
 

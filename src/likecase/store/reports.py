@@ -219,7 +219,10 @@ def _query(term: Term, prefix: str) -> str:
             return f"NEAR({' '.join(words)}, {NEAR + len(words) - 2})"
         return " + ".join(words) + "*" * (term.kind == "prefix")
 
-    return "(" + " OR ".join(map(spelt, term.variants)) + ")"
+    # Where one word will do, a longer name that holds it adds nothing but work.
+    single = {name[0] for name in term.variants if len(name) == 1}
+    needed = (name for name in term.variants if len(name) == 1 or single.isdisjoint(name))
+    return "(" + " OR ".join(map(spelt, needed)) + ")"
 
 
 def _joined(parts: Sequence[Matches], *, every: bool) -> Matches:

@@ -128,15 +128,18 @@ def _reported(
     catalog: Catalog, matches: Matches, selection: Selection
 ) -> Iterator[tuple[float, Integers]]:
     """Yield each report's distance and its allowed images, the best first, then the latest."""
-    distances, count = matches.distances, FIRST_REPORTS
-    order = len(distances) - 1 - np.argsort(distances[::-1].astype(np.float32), kind="stable")
-    while len(order):
-        batch, order, count = order[:count], order[count:], 4 * count
+    distances, count = matches.distances.astype(np.float32), FIRST_REPORTS
+    # Positive floats sort as their bits do, so one integer holds a distance and its place.
+    waiting = distances.view(np.int32).astype(np.int64) << 32 | np.arange(len(distances))[::-1]
+    while len(waiting):
+        waiting.partition(min(count, len(waiting) - 1))
+        batch = len(distances) - 1 - (np.sort(waiting[:count]) & 0xFFFFFFFF)
+        waiting, count = waiting[count:], 4 * count
         terms, images = catalog.reports.images_of(matches.terms[batch])
         terms, images = terms[kept := selection.allows(images)], images[kept]
         starts, ends = (terms.searchsorted(matches.terms[batch], s) for s in ("left", "right"))
         for at in np.flatnonzero(ends > starts):
-            yield float(np.float32(distances[batch[at]])), images[starts[at] : ends[at]]
+            yield float(distances[batch[at]]), images[starts[at] : ends[at]]
 
 
 def _pictured(
