@@ -65,10 +65,12 @@ def add_reports(archive: Archive, texts: Sequence[str], *, first: int = 0) -> No
     archive.add_vectors(vectors, {"path": paths, "report": texts})
 
 
-def f1_scores(archive: Archive, rows: Sequence[Row], among: range) -> dict[str, float]:
+def f1_scores(
+    archive: Archive, rows: Sequence[Row], among: range, scope: str = ""
+) -> dict[str, float]:
     scores = {}
     for text, codes in FINDINGS.items():
-        hits = archive.search(Query(text=text), k=len(rows))
+        hits = archive.search(Query(text=scope + text), k=len(rows))
         found = {int(Path(hit.path).name) for hit in hits}.intersection(among)
         coded = {n for n in among if not set(rows[n]["Problems"].split(";")).isdisjoint(codes)}
         scores[text] = 200 * len(found & coded) / (len(found) + len(coded))
@@ -119,12 +121,15 @@ def main() -> None:
             measure_speed(archive, rows, given.scale)
             return
         add_reports(archive, list(map(text_of, rows)))
-        halves = [f1_scores(archive, rows, range(start, len(rows), 2)) for start in (0, 1)]
-    print(f"{'F1':22}{'tuning':>8}{'held out':>10}")
+        columns = {
+            scope + half: f1_scores(archive, rows, range(start, len(rows), 2), scope)
+            for scope in ("", "certain: ", "any: ")
+            for start, half in enumerate(("tuning", "held out"))
+        }
+    print(f"{'F1':20}", *(f"{name:>17}" for name in columns))
     for text in FINDINGS:
-        print(f"{text:22}{halves[0][text]:8.1f}{halves[1][text]:10.1f}")
-    tuning, held_out = (np.mean(list(half.values())) for half in halves)
-    print(f"{'mean':22}{tuning:8.1f}{held_out:10.1f}")
+        print(f"{text:20}", *(f"{scores[text]:17.1f}" for scores in columns.values()))
+    print(f"{'mean':20}", *(f"{np.mean([*scores.values()]):17.2f}" for scores in columns.values()))
 
 
 if __name__ == "__main__":

@@ -93,6 +93,15 @@ def test_a_row_for_one_file_gives_and_takes_back_the_report_of_its_study(empty, 
     assert reports(empty) == [None] * 4
 
 
+def test_a_report_in_a_zip_of_several_patients_is_forgotten_with_its_own(empty, tmp_path):
+    scans = {f"{n}.dcm": ct_slice(n, PatientID=f"P{n}", AccessionNumber=f"ACC{n}") for n in (1, 2)}
+    members = {name: dicom_bytes(scan) for name, scan in scans.items()} | {"ACC1.txt": b"A cyst."}
+    empty.add(save(tmp_path / "all.zip", zip_bytes(members)))
+    assert [hit.fields["patient"] for hit in empty.search(Query(text="cyst"))] == ["P1"]
+    empty.remove(where={"patient": "P1"})
+    assert (empty.search(Query(text="cyst")), traces(empty, b"ACC1", b"acc1", b"cyst")) == ([], [])
+
+
 def test_an_edited_file_replaces_its_report_and_an_addendum_joins_it(empty, tmp_path):
     text = save(tmp_path / "in/ACC1.txt", b"A stone.")
     assert empty.add(study(tmp_path / "in/scans", series=1), text).reports == 1

@@ -131,6 +131,14 @@ def test_text_in_one_slice_holds_the_series_back_until_it_is_blanked(empty, tmp_
         empty.clear_burned_in(image, blank=[(200, 0, 300, 9)])
 
 
+def test_a_long_series_is_held_back_for_a_name_on_one_slice(empty, tmp_path):
+    slices = [PIXELS[0] + number for number in range(11)]
+    saved_series(empty, tmp_path / "scans", [*slices, with_banner(PIXELS[0])])
+    assert [series.suspect for series in empty.publish(1, None).held] == empty.ids(
+        tmp_path / "scans/slice_file11.dcm"
+    )
+
+
 @pytest.mark.parametrize(
     "tags", [{"BurnedInAnnotation": "YES"}, {"SOPClassUID": "1.2.840.10008.5.1.4.1.1.7"}]
 )

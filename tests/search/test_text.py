@@ -23,9 +23,11 @@ REPORTS = [
     "Pleural thickening. Pericardial effusion.",
     "An effusion in the right pleural space, and a rib fracture.",
     "The tube points towards the carina. The heart is mildly enlarged.",
-    "Subdural haematoma with oedema. Skull fractures.",
+    "Subdural haematoma with oedema and mass effect. Skull fractures.",
     "Appearances of ARDS.",
     "Renal calculus. Hepatic cyst.",
+    "Left effusion.",
+    "Left knee effusion.",
     "右肺に結節影を認める。",
 ]
 
@@ -44,21 +46,23 @@ def found(archive, text, **options):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("pleural effusion", {0, 3, 5}),
-        ("Pleural Effusions", {0, 3, 5}),
+        ("pleural effusion", {0, 3, 5, 10}),
+        ("Pleural Effusions", {0, 3, 5, 10}),
         ('"pleural effusion"', {0, 3}),
         ("\u201cpleural effusion\u201d", {0, 3}),
-        ("certain: pleural effusion", {0, 5}),
+        ("certain: pleural effusion", {0, 5, 10}),
         ("no pleural effusion", {1}),
         ('"no pleural effusion"', {1}),
         ("no fracture or pneumothorax", {1}),
         ("indication:effusion", {2}),
-        ("any: pleural effusion", {0, 1, 2, 3, 5}),
+        ("any: pleural effusion", {0, 1, 2, 3, 5, 10}),
         ("pneumothorax", set()),
         ("ARDS", {8}),
         ("acute respiratory distress syndrome", {8}),
         ("cardiomegaly", {0, 6}),
         ("edema", {7}),
+        ("mass", set()),
+        ("mass effect", {7}),
         ("hemorrhage", {7}),
         ("kidney stone", {9}),
         ("liver cyst", {9}),
@@ -68,10 +72,10 @@ def found(archive, text, **options):
         ("fracture OR ARDS", {5, 7, 8}),
         ("fracture NOT rib", {7}),
         ("fracture -rib", {7}),
-        ("effusion NOT (fracture OR cardiomegaly)", {3, 4}),
+        ("effusion NOT (fracture OR cardiomegaly)", {3, 4, 10, 11}),
         ("cardiomegaly NOT pneumothorax", {0, 6}),
         ("peric*", {4}),
-        ("結節", {10}),
+        ("結節", {12}),
         ("NEAR(pleural); DROP TABLE terms; --", set()),
     ],
 )
@@ -82,7 +86,7 @@ def test_words_find_the_reports_that_say_them(reported, text, expected):
 
 
 def test_the_impression_ranks_first_and_a_hedge_last(reported):
-    hits = reported.search(Query(text="pleural effusion"))
+    hits = reported.search(Query(text="pleural AND effusion NOT thickening"))
     assert (hits.method, [hit.details for hit in hits]) == (
         "text",
         [
@@ -98,7 +102,7 @@ def test_the_impression_ranks_first_and_a_hedge_last(reported):
         ],
     )
     assert hits[0].distance < hits[1].distance < 0.5 < hits[2].distance < 1
-    assert len(reported.search(Query(text="pleural effusion"), threshold=0.5)) == 2
+    assert len(reported.search(Query(text="pleural effusion"), threshold=0.5)) == 3
 
 
 @pytest.mark.parametrize(

@@ -23,9 +23,7 @@ def lesion(archive):
     archive.label(None, {"report": "Normal."})
     archive.label([region.image, 30, 40, 50], {"report": REPORT})
     patient = {n: v for n, v in archive.get(region.image).fields.items() if n in PATIENT_FIELDS}
-    archive.label(
-        [hit.id for hit in archive.series(30)], patient | {"date": "1999-01-01"}
-    )
+    archive.label([hit.id for hit in archive.series(30)], patient | {"date": "1999-01-01"})
     archive.collections.save(archive.collections.create("Cysts").id, region.image, "See the wall.")
     return region
 

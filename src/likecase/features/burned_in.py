@@ -28,8 +28,8 @@ ROUGH = 0.07
 MOST_MARKS = 1500
 
 
-def find_text(pixels: Pixels) -> list[Box]:
-    """Return boxes around what looks like text, across or down the image, light or dark."""
+def find_text(pixels: Pixels, *, fewest: int = FEWEST_LETTERS) -> list[Box]:
+    """Return boxes around lines of at least `fewest` letters: across or down, light or dark."""
     grey = np.nan_to_num(
         pixels.mean(axis=2, dtype=np.float32) if pixels.ndim == 3 else pixels, posinf=0, neginf=0
     )
@@ -47,9 +47,9 @@ def find_text(pixels: Pixels) -> list[Box]:
         strokes = cv2.morphologyEx(plane, cv2.MORPH_TOPHAT, np.ones((5, 5), np.uint8))
         for cut in (*(plane > level for level in LEVELS), strokes > CONTRAST):
             marks, labels = _marks(cut, plane, steps)
-            for x0, y0, x1, y1 in _lines(marks, labels, plane):
+            for x0, y0, x1, y1 in _lines(marks, labels, plane, fewest):
                 text[y0:y1, max(x0 - (y1 - y0), 0) : x1 + (y1 - y0)] = 1  # A letter more each way.
-            for y0, x0, y1, x1 in _lines(marks[:, [1, 0, 3, 2, 4, 5]], labels.T, plane.T):
+            for y0, x0, y1, x1 in _lines(marks[:, [1, 0, 3, 2, 4, 5]], labels.T, plane.T, fewest):
                 text[max(y0 - (x1 - x0), 0) : y1 + (x1 - x0), x0:x1] = 1
     boxes = cv2.connectedComponentsWithStats(cv2.dilate(text, np.ones((7, 7), np.uint8)))[2][1:]
     rows, columns = grey.shape
@@ -80,7 +80,7 @@ def _marks(cut: Booleans, plane: Floats, steps: Floats) -> tuple[Floats, Integer
     return np.c_[stats[chosen, :4], level[chosen], chosen], np.asarray(labels, np.int32)
 
 
-def _lines(marks: Floats, labels: Integers, plane: Floats) -> Iterator[Box]:
+def _lines(marks: Floats, labels: Integers, plane: Floats, fewest: int) -> Iterator[Box]:
     """Yield the box of each run of marks that share a base line, a height and a level."""
     marks = marks[(marks[:, 3] >= SMALLEST) & (marks[:, 3] <= TALLEST * max(labels.shape))]
     marks = marks[np.argsort(marks[:, 0])]
@@ -101,7 +101,7 @@ def _lines(marks: Floats, labels: Integers, plane: Floats) -> Iterator[Box]:
             if x[later] >= end - 1:
                 run.append(int(later))
                 end = x[later] + width[later]
-        if _is_text(marks[run], labels) and _stands_clear(marks[run], labels, plane):
+        if _is_text(marks[run], labels, fewest) and _stands_clear(marks[run], labels, plane):
             free[run] = False
             yield int(x[first]), int(y[run].min()), int(end), int((y + height)[run].max())
 
@@ -111,16 +111,17 @@ def _stands_clear(marks: Floats, labels: Integers, plane: Floats) -> bool:
     (x0, y0), (x1, y1) = marks[:, :2].min(axis=0), (marks[:, :2] + marks[:, 2:4]).max(axis=0)
     top, bottom, across = int(y0), int(y1), slice(int(x0), int(x1))
     return marks[:, 2].sum() > (x1 - x0) / 2 and any(
-        (labels[rows, across] > 0).mean() < 0.12 and abs(np.diff(plane[rows, across])).mean() < ROUGH
+        (labels[rows, across] > 0).mean() < 0.12
+        and abs(np.diff(plane[rows, across])).mean() < ROUGH
         for rows in (slice(max(top - 2, 0), top), slice(bottom, bottom + 2))
         if labels[rows].size
     )
 
 
-def _is_text(marks: Floats, labels: Integers) -> bool:
+def _is_text(marks: Floats, labels: Integers, fewest: int) -> bool:
     """Tell letters from dots, dashes and a ruler's ticks: they take more than one stroke."""
     widths = np.maximum(np.floor(marks[:, 2] / (0.75 * marks[:, 3])), 1)  # Letters may touch.
-    if widths.sum() < FEWEST_LETTERS:
+    if widths.sum() < fewest:
         return False
     if len(marks) < FEWEST_LETTERS - 1 and marks[:, 3].max() > TOUCHING:
         return False
@@ -136,4 +137,4 @@ def _is_text(marks: Floats, labels: Integers) -> bool:
         letters += count
         intricate += count * (max(across / count, down) >= 1.3)
         ink, area = ink + mark.sum(), area + width * height
-    return letters >= FEWEST_LETTERS and intricate >= 0.6 * letters and 0.2 < ink / area < 0.8
+    return letters >= fewest and intricate >= 0.6 * letters and 0.2 < ink / area < 0.8

@@ -7,10 +7,11 @@ or before it, up to the end of its clause.
 import re
 from enum import IntEnum
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 from likecase.language.sentences import Sentence
-from likecase.language.words import WORD, stem
+from likecase.language.words import WORD, stem, stems
 
 
 class Assertion(IntEnum):
@@ -117,6 +118,8 @@ NEW_STATEMENT = re.compile(
 LIST_ENDS_IN_OR = re.compile(r"(?:(?!\b(?:is|are|no|with)\b).)*\bn?or\b")
 ENDED = "removal of", "resolution of", "clearing of"
 PAUSE = re.compile(r"[,:()]")
+AT_LEAST = [bytes(max(held, level) for held in range(256)) for level in Assertion]
+MOST_JOINTS = 40
 LONGEST = 2000
 """Characters that a cue can govern. It bounds the work on text that has no full stops."""
 
@@ -133,12 +136,11 @@ def read(sentence: Sentence) -> tuple[Word, ...]:
         parts = (plain[start : start + LONGEST] for start in range(0, len(plain), LONGEST))
         levels = bytearray().join(map(_levels, parts))
     words, last = [], 0
-    for found in WORD.finditer(text):
-        if own := stem(found[0]):
-            start, end = found.span()
-            pause = PAUSE.search(text, last, start) is not None
-            words.append(Word(own, start, end, Assertion(levels[start]), pause))
-            last = end
+    spans = (found.span() for found in WORD.finditer(text) if stem(found[0]))
+    for own, (start, end) in zip(stems(text), spans, strict=True):
+        pause = PAUSE.search(text, last, start) is not None
+        words.append(Word(own, start, end, Assertion(levels[start]), pause))
+        last = end
     return tuple(words)
 
 
@@ -149,7 +151,7 @@ def _levels(text: str) -> bytearray:
     stops = [cue for cue in cues if cue.lastgroup == "stop"]
 
     def govern(start: int, end: int, level: Assertion) -> None:
-        levels[start:end] = bytes(max(held, level) for held in levels[start:end])
+        levels[start:end] = levels[start:end].translate(AT_LEAST[level])
 
     for cue in cues:
         kind = cue.lastgroup or ""
@@ -164,7 +166,7 @@ def _levels(text: str) -> bytearray:
 
 def _scope_end(text: str, start: int, end: int) -> int:
     """Follow a list, as in "no mass, large effusion or fracture", up to a new statement."""
-    for joint in JOINT.finditer(text, start, end):
+    for joint in islice(JOINT.finditer(text, start, end), MOST_JOINTS):
         rest = text[joint.end() : end]
         if joint[0] == ")" and "(" not in text[start : joint.start()]:
             return joint.start()
@@ -182,7 +184,7 @@ def _scope_end(text: str, start: int, end: int) -> int:
 def _scope_start(text: str, start: int, end: int) -> int:
     """Go back over a list, as in "a mass, cyst or stone is not seen", to its first item."""
     listed = False
-    for joint in reversed(list(JOINT.finditer(text, start, end))):
+    for joint in list(JOINT.finditer(text, start, end))[:-MOST_JOINTS:-1]:
         rest = text[joint.end() : end]
         if joint[0] == ")" or not re.search(r"\w", rest) or (joint[0] == "(" and ")" in rest):
             continue

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple, NoReturn
 from likecase.errors import QueryError
 from likecase.language.assertions import Assertion, Word
 from likecase.language.vocabulary import DISEASE, Name, Vocabulary
-from likecase.language.words import UNSPACED, WORD, folded, stem, stems
+from likecase.language.words import UNSPACED, WORD, folded, in_context, stem, stems
 
 LONGEST_TEXT, MOST_WORDS, DEEPEST = 1000, 64, 10
 NEAR = 3
@@ -34,6 +34,15 @@ class Term(NamedTuple):
 
     variants: tuple[Name, ...]
     kind: Literal["near", "phrase", "prefix"] = "near"
+    phrases: frozenset[Name] = frozenset()
+    """The variants that are phrases, whatever the kind."""
+
+    @classmethod
+    def named(cls, name: Name, vocabulary: Vocabulary) -> "Term":
+        return cls(tuple(vocabulary.variants(name)), phrases=vocabulary.phrases)
+
+    def is_phrase(self, name: Name) -> bool:
+        return self.kind == "phrase" or name in self.phrases
 
 
 @dataclass(frozen=True)
@@ -186,14 +195,14 @@ class _Parser:
         yield from self._named(words)
 
     def _named(self, words: list[str]) -> Iterator[tuple[Term, bool]]:
-        own = list(map(stem, words))
+        own = in_context(list(map(stem, words)))
         for span in self._vocabulary.names_in(own):
-            variants = self._vocabulary.variants(tuple(own[span.start : span.stop]))
-            yield Term(tuple(variants)), self._is_finding(words[span.start : span.stop])
+            term = Term.named(tuple(own[span.start : span.stop]), self._vocabulary)
+            yield term, self._is_finding(words[span.start : span.stop])
 
     def _is_finding(self, words: list[str]) -> bool:
         """An adjective, as in "calcified nodule", belongs to the word that follows."""
-        listed = tuple(map(stem, words)) in self._vocabulary.findings
+        listed = stems(" ".join(words)) in self._vocabulary.findings
         return bool(listed or DISEASE.search(words[-1])) and not ADJECTIVE.search(words[-1])
 
 
@@ -209,7 +218,7 @@ def _places(term: Term, words: Sequence[str]) -> Iterator[Sequence[int]]:
             yield from ([at] for at, word in enumerate(words) if word.startswith(name[0]))
         elif name[0] not in words:
             continue
-        elif term.kind == "phrase":
+        elif term.is_phrase(name):
             spans = (range(at, at + len(name)) for at in range(len(words)))
             yield from (span for span in spans if tuple(words[span.start : span.stop]) == name)
         else:

@@ -25,6 +25,8 @@ class Vocabulary:
         self._finds: dict[Name, dict[Name, None]] = defaultdict(dict)
         self.findings: dict[Name, str] = {}
         """The name to show, for each name of a finding."""
+        self.phrases: frozenset[Name] = frozenset()
+        """The names whose words must stand together, in their order."""
         for text in texts:
             self._read(text)
         self._longest = max(map(len, self._finds), default=1)
@@ -63,6 +65,7 @@ class Vocabulary:
                         f"line {number} of the synonyms must be names with commas between, and "
                         f"perhaps kinds of them after >, but is {line[:60]!r}"
                     )
+                self.phrases |= set(map(stems, re.findall('"(.+?)"', line)))
                 # A name that is listed already brings its synonyms along.
                 shown = next((self.findings[n] for n in names if n in self.findings), None)
                 found = [*names, *filter(None, narrower)]

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from functools import lru_cache
+from itertools import pairwise
 
 UNSPACED = "\u0e00-\u0eff\u3005-\u3007\u3041-\u30ff\u3400-\u9fff\uac00-\ud7a3\uf900-\ufaff"
 """Scripts without breaks between words. Each of their characters is indexed as a word."""
@@ -41,6 +42,12 @@ ENDINGS = (
 """Lighter than Porter's rules, which part "metastasis" from "metastases" and "emboli" from
 "embolus", but join "organ" with "organizing"."""
 SHORTEST_STEM = 3
+FALSE_FRIENDS = {
+    **dict.fromkeys([("mass", "effect"), ("mass", "index"), ("strok", "volum")], 0),
+    **dict.fromkeys([("lateral", "mass"), ("muscl", "mass"), ("cystic", "fibros")], 1),
+    **dict.fromkeys([("subcutaneous", "emphysema"), ("surgical", "emphysema")], 1),
+}
+"""Pairs of stems that do not name the finding in them, with the place of that word."""
 
 
 def folded(word: str) -> str:
@@ -72,7 +79,16 @@ def stem(word: str) -> str:
 
 def stems(text: str) -> tuple[str, ...]:
     """Return the stems of a text's indexed words, in order."""
-    return tuple(filter(None, map(stem, WORD.findall(text))))
+    return tuple(in_context([own for own in map(stem, WORD.findall(text)) if own]))
+
+
+def in_context(run: list[str]) -> list[str]:
+    """Give the word of each of `FALSE_FRIENDS` that misleads a stem of its own."""
+    found = list(run)
+    for at, pair in enumerate(pairwise(run)):
+        if (misleading := FALSE_FRIENDS.get(pair)) is not None:
+            found[at + misleading] = "".join(pair)
+    return found
 
 
 def has_word(text: str, word: str) -> bool:

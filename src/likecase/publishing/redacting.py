@@ -70,8 +70,11 @@ class Redactor:
                 elif is_identifier(name):
                     known.add(str(value))
         spelt = (unicodedata.normalize("NFKC", each) for each in known if len(each) >= SHORTEST_ID)
-        either = "|".join(map(re.escape, sorted(spelt, key=len, reverse=True))) or "(?!)"
-        self._known = re.compile(rf"(?<!{LETTER})(?:{either})(?!{LETTER})", re.IGNORECASE)
+        patterns = (
+            re.escape(each) if len(each) > SHORTEST_ID else rf"(?<!\d){re.escape(each)}(?!{LETTER})"
+            for each in sorted(spelt, key=len, reverse=True)
+        )
+        self._known = re.compile("|".join(patterns) or "(?!)", re.IGNORECASE)
 
     def redact(self, text: str) -> str:
         """Replace each identifier by `*`."""

@@ -40,6 +40,8 @@ HISTORY, REGION_LABEL = "history", "region_label"
 """The names under which a report's indication, and the labels of marks, are picked."""
 UNTAUGHT = dict.fromkeys(("rows", "columns", "role", "split", "fold"), "of no use to a student")
 EVERY_FIELD = "*"
+RARE, LONG_LINE = 10, 6
+"""Text on fewer than one slice in ten counts only where a line has six letters or more."""
 UNTITLED = "Teaching cases"
 
 
@@ -253,17 +255,24 @@ def _doubts(
     clearances: dict[int, Clearance],
 ) -> Iterator[tuple[int, str, list[Box]]]:
     """Yield each image that a person has yet to clear, with why, and where its text seems to be."""
-    for clearance, run in groupby(images, lambda image: clearances[image.id]):
-        own = list(run)
-        found = map_originals(workers, partial(_text_in, clearance), own)
-        for image, text in zip(own, found, strict=True):
-            flag = headers[image.path, image.member].burned_in
-            flag = "it is a screen save" if image.role == "screen" else flag
-            if text:
-                yield image.id, "it seems to have text burned in", text
-            elif flag and clearance == Clearance():
-                yield image.id, flag, []
+    found = [
+        each
+        for clearance, run in groupby(images, lambda image: clearances[image.id])
+        for each in map_originals(workers, partial(_text_in, clearance), list(run))
+    ]
+    # Among hundreds of slices, anatomy will line up a few marks somewhere by chance.
+    is_common = sum(bool(text) for text, _ in found) >= len(images) / RARE
+    for image, (text, is_long) in zip(images, found, strict=True):
+        flag = headers[image.path, image.member].burned_in
+        flag = "it is a screen save" if image.role == "screen" else flag
+        if text and (is_long or is_common):
+            yield image.id, "it seems to have text burned in", text
+        elif flag and clearances[image.id] == Clearance():
+            yield image.id, flag, []
 
 
-def _text_in(clearance: Clearance, image: Image) -> list[Box]:
-    return [] if clearance.passed else find_text(blanked(image, clearance.blanked))
+def _text_in(clearance: Clearance, image: Image) -> tuple[list[Box], bool]:
+    """Return the text outside what is blanked, and whether any line of it is long."""
+    pixels = blanked(image, clearance.blanked)
+    text = [] if clearance.passed else find_text(pixels)
+    return text, bool(text and find_text(pixels, fewest=LONG_LINE))

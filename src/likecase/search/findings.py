@@ -81,7 +81,7 @@ def _candidates(
             shown.setdefault(name, (spelt, is_listed))
     ranked = sorted(holders, key=lambda name: (not shown[name][1], -len(holders[name]), name))
     for name in [name for name in ranked if len(holders[name]) >= FEWEST_CASES][:CANDIDATES]:
-        term = Term(tuple(vocabulary.variants(name)))
+        term = Term.named(name, vocabulary)
         yield shown[name][0], Statement((term,), SCOPES[""]), shown[name][1]
 
 

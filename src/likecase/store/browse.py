@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from likecase.arrays import Integers, intersect
-from likecase.records import Hit, Value
+from likecase.records import REPORT, Hit, Value
 from likecase.store.database import AMONG, Database, listed
 from likecase.store.filters import Filters, Where
 from likecase.store.images import Images
@@ -90,7 +90,7 @@ class Browser:
             if conditions:
                 self._filters.passing(conditions)  # Refuses an unknown field.
             facets = []
-            for name in self._terms.field_names():
+            for name in (name for name in self._terms.field_names() if name != REPORT):
                 others = {other: each for other, each in conditions.items() if other != name}
                 facets.append(
                     self._facet(name, self._filters.passing(others) if others else None, limit)

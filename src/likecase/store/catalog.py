@@ -5,7 +5,7 @@ from pathlib import Path
 
 from likecase.hierarchy import Hierarchy
 from likecase.locations import stamp_of
-from likecase.records import Value
+from likecase.records import REPORT, Value
 from likecase.store import schema
 from likecase.store.browse import Browser
 from likecase.store.cases import Cases
@@ -114,7 +114,7 @@ class Catalog:
                 regions=self.regions.counts(),
                 fields={
                     name: FieldSummary(
-                        self.terms.distinct(name), self.terms.value_counts(name, limit=COMMONEST)
+                        self.terms.distinct(name), {} if name == REPORT else self.terms.value_counts(name, limit=COMMONEST)
                     )
                     for name in self.terms.field_names()
                 },

@@ -70,6 +70,10 @@ class Reports:
     def any(self) -> bool:
         return bool(self._db.value("SELECT 1 FROM terms WHERE name = ? LIMIT 1", REPORT))
 
+    def ever(self) -> bool:
+        """Tell whether the archive has had a report, though all may have been removed."""
+        return bool(self._db.setting(CHANGES))
+
     # Synonyms
 
     @property
@@ -215,7 +219,7 @@ def _query(term: Term, prefix: str) -> str:
 
     def spelt(name: tuple[str, ...]) -> str:
         words = [f'"{prefix}{word}"' for word in name]
-        if term.kind == "near" and len(words) > 1:
+        if len(words) > 1 and not term.is_phrase(name):
             return f"NEAR({' '.join(words)}, {NEAR + len(words) - 2})"
         return " + ".join(words) + "*" * (term.kind == "prefix")
 

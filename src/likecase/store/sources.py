@@ -122,6 +122,7 @@ class Sources:
         """
         sql = "SELECT id FROM sources WHERE state IS NOT NULL AND NOT"
         self.forget(self._db.column(f"{sql} {IN_USE}"))
+        self._db.execute("DELETE FROM report_files")
         self._db.execute(
             "UPDATE sources SET state = json_set(json_remove(state, '$.complete', '$.left_out',"
             " '$.contours'), '$.members', json(CASE WHEN json_extract(state, '$.complete') THEN"

@@ -35,7 +35,7 @@ def search_text(context: SearchContext, query: Query, options: Options) -> tuple
     _refuse_what_needs_an_image(query, options)
     selection, by_picture = _selection(catalog, query, options), options.method == "image"
     has_tower = context.encoder.has_text_tower
-    if not has_tower and (by_picture or not catalog.reports.any()):
+    if not has_tower and (by_picture or not catalog.reports.ever()):
         lacks = f"the encoder {context.encoder.name} has no text tower to find pictures with"
         raise QueryError(lacks if by_picture else f"{NO_REPORTS}; and {lacks}")
     found: list[Found] = []
@@ -57,7 +57,7 @@ def search_text(context: SearchContext, query: Query, options: Options) -> tuple
     reported = len(found)
     if has_tower and len(found) < options.most:
         if not by_picture and catalog.reports.any():
-            with_report = catalog.filters.passing({REPORT: {"min": None}})
+            with_report = catalog.filters.passing({REPORT: {"min": None}})  # Any value.
             selection = replace(selection, without=np.union1d(selection.without, with_report))
         if len(selection.without) < len(catalog):
             offset = 0 if by_picture else UNREPORTED
@@ -79,7 +79,7 @@ def narrowed(catalog: Catalog, options: Options, text: str | None) -> Options:
     """Return options that let through only the images whose reports match some words, if given."""
     if text is None:
         return options
-    if not catalog.reports.any():
+    if not catalog.reports.ever():
         raise QueryError(NO_REPORTS)
     if not isinstance(where := options.where or {}, Mapping):
         return options  # The filter refuses it, and says why.
