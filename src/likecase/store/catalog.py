@@ -114,7 +114,8 @@ class Catalog:
                 regions=self.regions.counts(),
                 fields={
                     name: FieldSummary(
-                        self.terms.distinct(name), {} if name == REPORT else self.terms.value_counts(name, limit=COMMONEST)
+                        self.terms.distinct(name),
+                        {} if name == REPORT else self.terms.value_counts(name, limit=COMMONEST),
                     )
                     for name in self.terms.field_names()
                 },

@@ -15,6 +15,7 @@ from likecase.features.backbones.model_files import ALLOW_PICKLE, ModelFiles
 from likecase.features.backbones.square import HALF_PRECISION_TOLERANCE, Preprocessing
 from likecase.features.image.calibration import dead_leaves
 from likecase.features.image.custom_model import CustomModel
+from likecase.features.text_tower import text_tower
 
 torch = pytest.importorskip("torch", reason="needs the extra torch")
 
@@ -166,6 +167,24 @@ def test_open_clip_gives_its_image_tower_alone(vision, patches, pickled, tmp_pat
     tokens = tokens_of(tmp_path)
     assert tokens.values.shape == (patches, 64)
     assert close(tokens.embedding, model.encode_image(BATCH)[0])
+
+
+def test_open_clip_embeds_words_unless_its_text_tower_is_another_model(tmp_path):
+    open_clip = pytest.importorskip("open_clip", reason="needs the extra torch")
+    from safetensors.torch import save_file
+
+    vision = {"layers": 1, "width": 64, "patch_size": 8, "image_size": 32}
+    sizes = {"embed_dim": 10, "vision_cfg": vision, "text_cfg": {"layers": 1, "width": 16}}
+    model = open_clip.CLIP(**sizes).eval()
+    save_file(model.state_dict(), tmp_path / "open_clip_model.safetensors")
+
+    def tower_of(stated):
+        (tmp_path / "open_clip_config.json").write_text(json.dumps({"model_cfg": stated}))
+        return text_tower(CustomModel.of(ModelFiles(str(tmp_path))).as_json())
+
+    expected = model.encode_text(open_clip.tokenize(["a cyst"]), normalize=True)[0]
+    assert close(tower_of(sizes).embed("a cyst"), expected)
+    assert tower_of(sizes | {"text_cfg": {"hf_model_name": "never/fetched"}}) is None
 
 
 def test_half_precision_agrees_on_a_batch():

@@ -1,9 +1,9 @@
 """The kinds of model that a user can bring. A new kind is one module here, and its name below."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from importlib import import_module
 from pathlib import Path
-from typing import Protocol, cast
+from typing import Any, Protocol, cast, runtime_checkable
 
 from likecase.features.backbones.model_files import ModelFiles
 from likecase.features.backbones.square import SquareBackbone
@@ -18,6 +18,16 @@ class ModelKind(Protocol):
 
     def load(self, paths: Mapping[str, Path]) -> SquareBackbone:
         """Build the backbone from those files, in that order, and from nothing else."""
+
+
+@runtime_checkable
+class TextKind(Protocol):
+    """A kind whose models may have a text tower too."""
+
+    def has_text(self, files: ModelFiles) -> bool: ...
+
+    def load_text(self, files: ModelFiles, paths: Mapping[str, Path]) -> Callable[[str], Any]:
+        """Return a function from words to a tensor that is comparable with images' embeddings."""
 
 
 def kind_named(name: str) -> ModelKind:

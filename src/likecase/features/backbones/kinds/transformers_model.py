@@ -1,7 +1,7 @@
-"""A vision model of the transformers library, or the image half of one like CLIP."""
+"""A vision model of the transformers library, or the two halves of one like CLIP."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from likecase.features.backbones.model_files import ModelFiles
 from likecase.features.backbones.square import Preprocessing, SquareBackbone
 
 CONFIG, PREPROCESSOR = "config.json", "preprocessor_config.json"
+TOKENIZER, TOKENIZER_CONFIG = "tokenizer.json", "tokenizer_config.json"
 WEIGHTS = "model.safetensors", "pytorch_model.bin"
 
 
@@ -23,7 +24,7 @@ def recognise(files: ModelFiles) -> list[str]:
     return [CONFIG, PREPROCESSOR, files.weights(*WEIGHTS)]
 
 
-def pretrained(paths: Mapping[str, Path]) -> tuple[Any, list[str]]:
+def _pretrained(paths: Mapping[str, Path]) -> tuple[Any, list[str]]:
     """Return the whole model, and the names of the pooler's weights if it lacks them."""
     from transformers import AutoModel, logging
 
@@ -46,7 +47,7 @@ def pretrained(paths: Mapping[str, Path]) -> tuple[Any, list[str]]:
 def load(paths: Mapping[str, Path]) -> SquareBackbone:
     from likecase.features.backbones.pytorch import network_of
 
-    model, missing = pretrained(paths)
+    model, missing = _pretrained(paths)
 
     def forward(model: Any, batch: Any) -> list[Any]:
         outputs = getattr(model, "vision_model", model)(pixel_values=batch)
@@ -58,6 +59,31 @@ def load(paths: Mapping[str, Path]) -> SquareBackbone:
     stated = json.loads(paths[PREPROCESSOR].read_bytes())
     channels = getattr(model.config, "num_channels", 3)
     return SquareBackbone(_preprocessing(stated, channels), network_of(model, forward))
+
+
+def has_text(files: ModelFiles) -> bool:
+    return {"text_config", "vision_config"} <= files.settings(CONFIG).keys()
+
+
+def load_text(files: ModelFiles, paths: Mapping[str, Path]) -> Callable[[str], Any]:
+    import torch
+    from transformers import PreTrainedTokenizerFast
+
+    if (path := files.find(TOKENIZER)) is None:
+        raise EncoderError(f"{files.source} has no {TOKENIZER}, which words need")
+    pad = files.settings(TOKENIZER_CONFIG).get("pad_token")
+    pad = pad["content"] if isinstance(pad, dict) else pad
+    tokenizer = PreTrainedTokenizerFast(tokenizer_file=str(path), pad_token=pad)
+    model = _pretrained(paths)[0].float().eval().requires_grad_(False)
+    tower, project = model.text_model, getattr(model, "text_projection", lambda same: same)
+    length = model.config.text_config.max_position_embeddings
+
+    def embed(text: str) -> Any:
+        # SigLIP reads its last position, and was trained with padding and without a mask.
+        ids = tokenizer([text], padding="max_length", truncation=True, max_length=length)
+        return project(tower(input_ids=torch.tensor(ids["input_ids"])).pooler_output)[0]
+
+    return embed
 
 
 def _preprocessing(stated: Mapping[str, Any], channels: int) -> Preprocessing:
