@@ -11,7 +11,7 @@ from likecase.features.backbones.square import Preprocessing, SquareBackbone
 CONFIG = "open_clip_config.json"
 WEIGHTS = "open_clip_model.safetensors", "open_clip_pytorch_model.bin"
 NO_TEXT = {"layers": 1, "width": 8, "heads": 1, "vocab_size": 1}
-"""Stands in for the text tower, which images do not need, and which may name another model to download."""
+"""Stands in for the text tower, which may name another model to download."""
 NO_VISION = {"layers": 1, "width": 64, "patch_size": 8, "image_size": 8}
 
 
