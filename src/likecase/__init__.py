@@ -17,11 +17,14 @@ if TYPE_CHECKING:
     from likecase.audit.leakage import Leakage
     from likecase.ingest.pipeline import Progress
     from likecase.io.reader import read
+    from likecase.publishing.review import TeachingSet
     from likecase.records import Hit, Image, ImageDescriptors, Problem, Query, Region, Report
     from likecase.render.hits import Hits
+    from likecase.search.findings import Finding
     from likecase.search.learning.fit import Learned
     from likecase.search.learning.suggest import Suggestion
     from likecase.store.browse import Facet, Page
+    from likecase.store.cases import Case
     from likecase.store.catalog import Info
     from likecase.store.collections import Collection
     from likecase.store.edits import Change, Edit
@@ -31,12 +34,14 @@ if TYPE_CHECKING:
 __all__ = [
     "Archive",
     "ArchiveError",
+    "Case",
     "Change",
     "Checkup",
     "Collection",
     "Edit",
     "EncoderError",
     "Facet",
+    "Finding",
     "Hit",
     "Hits",
     "Image",
@@ -56,16 +61,19 @@ __all__ = [
     "Region",
     "Report",
     "Suggestion",
+    "TeachingSet",
     "read",
 ]
 
 _MODULES = {
     "Archive": "archive",
+    "Case": "store.cases",
     "Change": "store.edits",
     "Checkup": "upkeep.check",
     "Collection": "store.collections",
     "Edit": "store.edits",
     "Facet": "store.browse",
+    "Finding": "search.findings",
     "Hits": "render.hits",
     "Info": "store.catalog",
     "Leakage": "audit.leakage",
@@ -74,6 +82,7 @@ _MODULES = {
     "Progress": "ingest.pipeline",
     "Reencoded": "upkeep.reencode",
     "Suggestion": "search.learning.suggest",
+    "TeachingSet": "publishing.review",
     "read": "io.reader",
 }
 """Where each name is, unless that is `records`."""

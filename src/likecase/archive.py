@@ -25,6 +25,7 @@ from likecase.search.probe import SearchContext
 from likecase.search.query import resolve
 from likecase.search.targets import Targets, as_list, find_images, find_sources
 from likecase.store.browse import Browser
+from likecase.store.cases import Case
 from likecase.store.catalog import Catalog, Info
 from likecase.store.collections import Collections
 from likecase.store.edits import Edit, acting_user
@@ -38,6 +39,8 @@ if TYPE_CHECKING:
     from likecase.audit import Leakage
     from likecase.ingest.pipeline import Pipeline, Progress
     from likecase.ingest.vectors import Columns
+    from likecase.publishing.review import TeachingSet
+    from likecase.search.findings import Finding
     from likecase.search.learning.fit import Learned
     from likecase.search.learning.suggest import Suggestion
     from likecase.upkeep.check import Checkup
@@ -97,12 +100,16 @@ class Archive:
         """
         from likecase.ingest.discover import list_jobs, understood
         from likecase.ingest.layouts.pattern import Pattern
+        from likecase.upkeep.curation import as_table, restore_curation
 
         named = [one for each in sources for one in _several(each)]
         locations, narrowing = understood(named, modality, dates)
+        locations = list(map(as_table, locations))
         naming = None if pattern is None else Pattern(pattern)
         listing = list_jobs(self.workers, locations, narrowing, naming)
-        return self._pipeline.feed(listing, folders=locations, ray=ray, on_progress=on_progress)
+        report = self._pipeline.feed(listing, folders=locations, ray=ray, on_progress=on_progress)
+        report.failed += restore_curation(self.catalog, locations)
+        return report
 
     def add_vectors(self, vectors: ArrayLike, fields: Columns) -> Report:
         """Add embeddings made elsewhere. `fields` has a list for `path`, and any others.
@@ -133,7 +140,7 @@ class Archive:
 
     @takes_options
     def search(self, query: Query | Example, options: Options) -> Hits:
-        """Return the stored images most like a query, the nearest first."""
+        """Return the images that best match an image, a lesion or words, the nearest first."""
         method, hits = engine.search(self.context, query, options)
         return Hits(hits, method=method)
 
@@ -142,6 +149,23 @@ class Archive:
         """Return the series most like a folder, a volume, or the series of a stored image."""
         method, hits = engine.search(self.context, query, options, whole_series=True)
         return Hits(hits, method=method)
+
+    def findings(self, hits: Sequence[Hit]) -> list[Finding]:
+        """Return what some hits' reports affirm far more often than the archive's others do."""
+        from likecase.search.findings import common_findings
+
+        return common_findings(self.catalog, hits)
+
+    @property
+    def synonyms(self) -> str:
+        """The lines that this archive adds to the synonyms which come with likecase."""
+        return self.catalog.reports.synonyms
+
+    def load_synonyms(self, path: Source) -> None:
+        """Replace the archive's own synonyms by those of a text file, one meaning a line."""
+        from likecase.io.reports import read_text
+
+        self.catalog.reports.set_synonyms(read_text(absolute(path)))
 
     def describe(self, query: Query | Example, *, method: str | None = None) -> Query:
         """Return a query as plain descriptors, with no pixels and no tie to this archive.
@@ -221,6 +245,10 @@ class Archive:
         images = self.catalog.images
         with self.catalog.read():
             return [each.as_hit() for each in images.in_series(images.get(image).series)]
+
+    def case(self, image: int) -> Case:
+        """Return an image's study: its series, report, lesions, notes and the patient's rest."""
+        return self.catalog.cases.get(image)
 
     def original(self, image: int) -> Image:
         """Read a stored image's real pixels. Raises ReadError if they are gone or have changed."""
@@ -385,11 +413,52 @@ class Archive:
         return result
 
     def export(self, folder: Source, *, where: Where | None = None, parquet: bool = False) -> Path:
-        """Write fields, vectors and masks to a new folder, and return its case table."""
+        """Write fields, vectors, masks and collections to a new folder; return its case table."""
         from likecase.upkeep.export import export
 
         ids = find_images(self.catalog, None, where)
         return export(self.catalog, absolute(folder), ids, parquet=parquet)
+
+    def publish(
+        self,
+        collection: str | int,
+        folder: Source | None,
+        *,
+        include: Sequence[str] = (),
+        exclude: Sequence[str] = (),
+        confirm: Callable[[TeachingSet], bool] = lambda _: True,
+    ) -> TeachingSet:
+        """Write a collection as a teaching set without identifiers, and return what it holds.
+
+        The safe fields go out, with `include` and without `exclude`. Nothing is written without a
+        `folder`, or unless `confirm` agrees to what it is shown.
+        """
+        from likecase.io.private import refuse_if_used
+        from likecase.publishing.review import review
+        from likecase.publishing.writing import write
+
+        if folder is not None:
+            refuse_if_used(absolute(folder), "a teaching set")
+        number = self.collections.named(collection).id
+        picked, unpicked = (
+            [each] if isinstance(each, str) else each for each in (include, exclude)
+        )
+        teaching = review(self.catalog, self.workers, number, picked, unpicked)
+        if folder is not None and confirm(teaching):
+            write(self.catalog, self.workers, teaching, absolute(folder))
+        return teaching
+
+    def clear_burned_in(
+        self,
+        image: int,
+        *,
+        blank: Sequence[Sequence[float]] | None = None,
+        passed: bool | None = None,
+    ) -> None:
+        """Set the boxes that `publish` blanks in an image's series, or whether it is passed."""
+        from likecase.publishing.review import decide
+
+        decide(self.catalog, image, blank, passed)
 
     def check(self, *, moved: tuple[Source, Source] | None = None) -> Checkup:
         """Verify the archive and repair what is derived. `moved` re-points (old, new) folders."""

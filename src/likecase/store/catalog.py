@@ -5,9 +5,11 @@ from pathlib import Path
 
 from likecase.hierarchy import Hierarchy
 from likecase.locations import stamp_of
-from likecase.records import Value
+from likecase.records import REPORT, Value
 from likecase.store import schema
 from likecase.store.browse import Browser
+from likecase.store.cases import Cases
+from likecase.store.clearances import Clearances
 from likecase.store.collections import Collections
 from likecase.store.database import Database
 from likecase.store.descriptors import Descriptors, Encoders, Metrics
@@ -19,6 +21,8 @@ from likecase.store.keyed_rows import KeyedRows
 from likecase.store.measurements import Measurements
 from likecase.store.patients import Patients
 from likecase.store.regions import Regions
+from likecase.store.report_files import ReportFiles
+from likecase.store.reports import Reports
 from likecase.store.sources import AnnotationFiles, Sources
 from likecase.store.terms import Terms
 from likecase.store.vectors import VectorSet
@@ -65,6 +69,8 @@ class Catalog:
         self.regions, self.encoders, self.metrics = Regions(db), Encoders(db), Metrics(db)
         self.edits, self.measurements = Edits(db), Measurements(db)
         self.keyed_rows = KeyedRows(db)
+        self.reports, self.report_files = Reports(db), ReportFiles(db)
+        self.cases, self.clearances = Cases(db), Clearances(db)
         self.collections = Collections(db, self.edits)
 
     def __len__(self) -> int:
@@ -108,7 +114,8 @@ class Catalog:
                 regions=self.regions.counts(),
                 fields={
                     name: FieldSummary(
-                        self.terms.distinct(name), self.terms.value_counts(name, limit=COMMONEST)
+                        self.terms.distinct(name),
+                        {} if name == REPORT else self.terms.value_counts(name, limit=COMMONEST),
                     )
                     for name in self.terms.field_names()
                 },
