@@ -42,11 +42,16 @@ def plane_of(affine: Affine) -> str:
     return PLANES[patient_axes(affine)[2]]
 
 
-def position_of(affine: Affine) -> float:
-    """Return a slice's offset along its normal in mm, rising to the right, front or head."""
+def normal_of(affine: Affine) -> Affine:
+    """Return the unit normal of a slice that points to the right, front or head. Shape: (3,)."""
     normal = np.cross(affine[:3, 0], affine[:3, 1])
     normal *= np.sign(normal[patient_axes(affine)[2]]) / np.linalg.norm(normal)
-    return float(normal @ affine[:3, 3])
+    return np.asarray(normal)
+
+
+def position_of(affine: Affine) -> float:
+    """Return a slice's offset along its normal in mm, rising to the right, front or head."""
+    return float(normal_of(affine) @ affine[:3, 3])
 
 
 def bounding_box(mask: Booleans) -> tuple[int, int, int, int]:

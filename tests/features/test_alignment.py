@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from likecase.arrays import unit
-from likecase.features.series import Alignment, Layout, Sample, cheapest_path
+from likecase.features.series.alignment import Alignment, Layout, Sample, cheapest_path
 
 
 def anatomy(slices=120, seed=0):

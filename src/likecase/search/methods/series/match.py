@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from likecase.arrays import Floats, Integers
-from likecase.features.series import Alignment, Layout
+from likecase.features.series.alignment import Alignment, Layout
 from likecase.search.methods.series.focus import Focus
 from likecase.search.methods.series.query import SeriesQuery
 from likecase.search.ranking import DEMOTION

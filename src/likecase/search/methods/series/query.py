@@ -9,7 +9,7 @@ import numpy as np
 
 from likecase.arrays import Floats, Integers
 from likecase.errors import QueryError
-from likecase.features.series import Layout, Sample
+from likecase.features.series.alignment import Layout, Sample
 from likecase.records import ImageDescriptors
 from likecase.search.probe import Probe
 from likecase.store.images import StoredImage

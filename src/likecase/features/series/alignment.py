@@ -1,7 +1,8 @@
 """Find which slices of two stacks correspond, from their vectors.
 
 Two scans of one anatomy are related by a line: place in one = rate x place in the other + offset.
-The rate covers other spacing and reversed order, and the offset partial coverage.
+The rate covers other spacing, reversed order and a person's size, and the offset partial coverage.
+Two people's slices are only loosely alike, so the rate is the headers' if they give one.
 """
 
 from dataclasses import dataclass
@@ -10,7 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likecase.arrays import Floats, Integers
+from likecase.arrays import Affine, Floats, Integers
+from likecase.geometry import normal_of
 
 ANCHORS = 12
 """Lines are drawn through pairs of this many best matches."""
@@ -24,6 +26,19 @@ UNCOVERED = 0.02
 STRAYING = 0.1
 """What it costs to leave the line by one slice, as a share of the mean cost along it."""
 WIDEST_GAP = 100
+SIZES = np.geomspace(0.75, 1 / 0.75, 7)
+"""How much taller one person may be than another."""
+UNSTATED_RATES = np.geomspace(1 / 5, 5, 15)
+OFFSETS = 48
+SAME_PLANE = np.cos(np.radians(50))
+SAME_SCAN = {True: 1 / 3, False: 0.8}
+"""A free line must bring the distance down to this share, to overrule the headers or a guess."""
+USUAL_SIMILARITY = 0.85
+EVIDENCE = np.array([11.3, 26.0, 4.9]), 14.4
+"""Weights of similarity, correlation and overlap, and the sum at which anatomy is shared.
+
+They come from a logistic regression over pairs of heads, hearts, abdomens and parts of them.
+"""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,16 +51,19 @@ class Layout:
     """Each place's distance from the first, in usual steps."""
     step: float | None = None
     """The usual step in mm."""
+    normal: Floats | None = None
+    """The direction in the patient in which heights rise."""
 
     @classmethod
-    def of(cls, positions: Floats) -> "Layout":
+    def of(cls, positions: Floats, affine: Affine | None = None) -> "Layout":
         """Slices with no position (NaN), or all at one as in a cine, lie in the order given."""
         distinct, places = np.unique(positions.round(2), return_inverse=True)
         if len(distinct) < 2 or np.isnan(distinct[-1]):
             return cls(np.arange(len(positions)), np.arange(len(positions), dtype=float))
         gaps = np.diff(distinct)
         step = float(np.sort(gaps)[len(gaps) // 2])
-        return cls(places, np.append(0, np.minimum(gaps / step, WIDEST_GAP).cumsum()), step)
+        heights = np.append(0, np.minimum(gaps / step, WIDEST_GAP).cumsum())
+        return cls(places, heights, step, None if affine is None else normal_of(affine))
 
     @cached_property
     def times(self) -> Integers:
@@ -83,27 +101,75 @@ class Sample(NamedTuple):
         return self.layout.heights[self.layout.places[self.slices]]
 
 
-class Alignment:
-    """The best line between a query and one stored series."""
+class Line(NamedTuple):
+    distance: float
+    rate: float
+    offset: float
 
-    def __init__(self, sample: Sample, layout: Layout, vectors: Floats) -> None:
-        self._sample, self._layout = sample, layout
+
+class Alignment:
+    """The best line between a query and one stored series.
+
+    Unless `calibrated`, the encoder's similarities have no known scale, and are no evidence of
+    shared anatomy by themselves.
+    """
+
+    def __init__(
+        self, sample: Sample, layout: Layout, vectors: Floats, *, calibrated: bool = True
+    ) -> None:
+        self._sample, self._layout, self._vectors = sample, layout, vectors
+        self._calibrated = calibrated
         self.similarities: Floats = sample.vectors @ vectors.T
         """Shape: (sampled slices, stored slices)."""
         self._by_time = self.similarities[:, layout.slices]
         self._by_place = self._by_time.max(axis=1)
-        rates, offsets = self._lines()
-        places = layout.place_at(rates[:, None] * sample.heights + offsets[:, None])
-        finalists = self._finalists(places)
-        distances = self._distances(places[finalists], vectors)
-        best = finalists[distances.argmin()]
-        self.distance = max(float(distances.min()), 0.0)
-        self._rate, self._offset = rates[best], offsets[best]
+        rows = np.argsort(-self._by_place.max(axis=1), kind="stable")[:ANCHORS]
+        self._anchors = sample.heights[rows], layout.heights[self._by_place[rows].argmax(axis=1)]
+
+        ours, theirs = sample.layout, layout
+        facing = 1.0 if ours.normal is None or theirs.normal is None else ours.normal @ theirs.normal
+        self.crosses = bool(abs(facing) < SAME_PLANE)
+        """Whether the two were cut in different planes, so that no slice is level with another."""
+        stated = bool(ours.step and theirs.step)
+        self._rate = (ours.step or 1) / (theirs.step or 1) if stated else 1.0
+        line = self._likely_line(np.copysign(1, facing), stated=stated)
+        # Two copies of one scan say more than their headers, which may be wrong or absent.
+        bar = SAME_SCAN[stated] * line.distance
+        if 1 - self._by_place[rows].max(axis=1).mean() <= bar:
+            free = self._free_line()
+            if free.distance <= bar:
+                line, self.crosses = free, False
+        self.distance, self._rate, self._offset = line
+
+    @cached_property
+    def evidence(self) -> float:
+        """The log odds that the two scans show some of the same anatomy.
+
+        Along a true line, slices are alike, both scans change in the same way, and the line does
+        not merely clip a corner, as it does where one scan ends before the other starts.
+        """
+        if self.crosses:
+            return -np.inf
+        sample, heights = self._sample, self._layout.heights
+        places = self._layout.place_at(self._rate * sample.heights + self._offset)
+        rows = np.flatnonzero(places >= 0)
+        ours, theirs = sample.vectors[rows], self._vectors[self._best_times(rows, places[rows])]
+        alike = float(np.vecdot(ours, theirs).mean())
+        ours, theirs = ours - ours.mean(axis=0), theirs - theirs.mean(axis=0)
+        spreads = np.linalg.norm(ours) * np.linalg.norm(theirs)
+        correlation = (ours * theirs).sum() / max(spreads, STILL) * min((len(rows) - 1) / 6, 1)
+        low, high = np.sort(self._rate * sample.heights[[0, -1]] + self._offset)
+        shorter = min(high - low, heights[-1])
+        overlap = (min(high, heights[-1]) - max(low, 0)) / shorter if shorter else 1
+        weights, least = EVIDENCE
+        similarity = alike if self._calibrated else max(alike, USUAL_SIMILARITY)
+        return float(weights @ (similarity, correlation, max(overlap, 0)) - least)
 
     def counterparts(self) -> Integers:
         """Return the stored slice for every slice of the query, sampled or not, or -1.
 
         Sampled slices may leave the line for a better match, in order, and the rest follow them.
+        It does not ask whether the line means anything: see `evidence`.
         """
         sample, layout, query = self._sample, self._layout, self._sample.layout
         line = self._rate * sample.heights + self._offset
@@ -122,18 +188,52 @@ class Alignment:
         found[sample.slices[rows]] = self._best_times(rows, path)
         return found
 
-    def _lines(self) -> tuple[Floats, Floats]:
-        """Return the rates and offsets that are worth trying."""
-        sample, layout = self._sample, self._layout
-        rows = np.argsort(-self._by_place.max(axis=1), kind="stable")[:ANCHORS]
-        x, y = sample.heights[rows], layout.heights[self._by_place[rows].argmax(axis=1)]
+    def _likely_line(self, direction: float, *, stated: bool) -> Line:
+        """Return the line of a plausible rate along which the slices gain most over chance.
+
+        Gains are summed, so a short overlap wins only if the rest of the scans do not fit.
+        """
+        x, layout, alike = self._sample.heights, self._layout, self._by_place
+        top = layout.heights[-1]
+        factors = SIZES * direction if stated else np.append(UNSTATED_RATES, -UNSTATED_RATES)
+        rates = self._rate * factors[:, None]
+        ends = rates * x[[0, -1]]
+        lowest, highest = -ends.max(axis=1), top - ends.min(axis=1)
+        spread = np.linspace(lowest, highest, OFFSETS, axis=1)
+        offsets = np.hstack([self._anchors[1] - rates * self._anchors[0], spread])
+        places = layout.place_at(rates[..., None] * x + offsets[..., None])
+
+        # A slice that is like all of the other scan says little, unless that scan is short.
+        ratio = (top + 1) / (self._rate * np.ptp(x) + 1) if stated else 1
+        mean = alike.mean()
+        alike = (
+            alike
+            - min(ratio, 1) / 2 * (alike.mean(axis=1, keepdims=True) - mean)
+            - min(1 / ratio, 1) / 2 * (alike.mean(axis=0) - mean)
+        )
+        gains = alike - (3 * mean + alike.max(axis=int(ratio >= 1)).mean()) / 4
+        totals = np.where(places >= 0, gains[np.arange(len(x)), places], 0).sum(axis=-1)
+        # Lengths count alike in both scans, and an unusual size has to earn its place.
+        totals *= np.sqrt(abs(factors))[:, None]
+        totals -= abs(totals) * abs(np.log(abs(factors)))[:, None] * (1 if stated else 1 / 3)
+        totals[(places < 0).all(axis=-1)] = -np.inf
+        best = np.unravel_index(totals.argmax(), totals.shape)
+        [distance] = self._distances(places[best][np.newaxis])
+        return Line(distance, rates[best[0], 0], offsets[best])
+
+    def _free_line(self) -> Line:
+        """Return the nearest of the lines through two of the best matches, at whatever rate."""
+        x, y = self._anchors
         run, rise = x[:, None] - x, y[:, None] - y
         paired = (run > 0) & (abs(rise) <= STEEPEST * run) & (run <= STEEPEST * abs(rise))
-        # Headers may be wrong or absent, so what they say is one guess among the others.
-        stated = sample.layout.step / layout.step if sample.layout.step and layout.step else 1.0
-        rates = np.append(np.repeat([stated, -stated], len(rows)), rise[paired] / run[paired])
-        through = np.append(np.tile(np.arange(len(rows)), 2), paired.nonzero()[0])
-        return rates, y[through] - rates * x[through]
+        rates = np.append(np.repeat([self._rate, -self._rate], len(x)), rise[paired] / run[paired])
+        through = np.append(np.tile(np.arange(len(x)), 2), paired.nonzero()[0])
+        offsets = y[through] - rates * x[through]
+        places = self._layout.place_at(rates[:, None] * self._sample.heights + offsets[:, None])
+        finalists = self._finalists(places)
+        distances = self._distances(places[finalists])
+        best = finalists[np.argmin(distances)]
+        return Line(min(distances), rates[best], offsets[best])
 
     def _finalists(self, places: Integers) -> Integers:
         """Return the lines with the most alike slices, and those that stand out most.
@@ -149,13 +249,13 @@ class Alignment:
         relief = (weights * (expected - along)).sum(axis=1)
         return np.concatenate([each.argsort(kind="stable")[:FINALISTS] for each in (plain, relief)])
 
-    def _distances(self, places: Integers, vectors: Floats) -> Floats:
+    def _distances(self, places: Integers) -> list[float]:
         """Return the mean cosine distance along each line, plus how unlike the two stacks change.
 
         The second part correlates slices about their series' means. That cancels what all of a
         scan's slices share, such as noise and contrast. `places` is (lines, sampled slices).
         """
-        sample = self._sample
+        sample, vectors = self._sample, self._vectors
         rows = np.arange(places.shape[1])
         slices = self._best_times(rows, places)
         weights = sample.weights * (places >= 0)
@@ -168,7 +268,7 @@ class Alignment:
         spreads = np.maximum(_spread(ours), STILL) * np.maximum(_spread(theirs), STILL)
         correlation = np.minimum((alike - (ours * theirs).sum(axis=1)) / np.sqrt(spreads), 1)
         change = CHANGE_WEIGHT * _spread(sample.weights @ sample.vectors) * (1 - correlation)
-        return _for_coverage(1 - alike + change, cover)
+        return list(np.maximum(_for_coverage(1 - alike + change, cover), 0).tolist())
 
     def _best_times(self, rows: Integers, places: Integers) -> Integers:
         return np.asarray(
