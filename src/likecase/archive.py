@@ -156,8 +156,12 @@ class Archive:
     def learn(self, field: str, *, where: Where | None = None) -> Learned:
         """Fit and save a metric for `search(..., learned=field)`, from the images that pass."""
         from likecase.search.learning.fit import learn
+        from likecase.search.methods.series.learning import series_gain
 
-        return learn(self.catalog, field, where)
+        learned = learn(self.catalog, field, where)
+        if gain := series_gain(self.context, field):
+            learned.gains["series"] = gain
+        return learned
 
     def learned(self, field: str) -> Learned:
         """Return how a saved metric did, and whether its labels have changed since."""
@@ -172,6 +176,14 @@ class Archive:
         from likecase.search.learning.suggest import suggest
 
         return suggest(self.context, query, field, where)
+
+    def suggest_series(
+        self, query: Query | Example, field: str, *, where: Where | None = None
+    ) -> Suggestion:
+        """Like `suggest`, but a stored image stands for its whole series."""
+        from likecase.search.learning.suggest import suggest
+
+        return suggest(self.context, query, field, where, whole_series=True)
 
     def duplicates(
         self, *, where: Where | None = None, near: bool = True, series: bool = False

@@ -283,6 +283,8 @@ class Query:
     image: Example | None = None
     """May be left out when `like` is given."""
     _: KW_ONLY
+    pick: int | str | None = None
+    """Which series of a folder or zip: its number from 1, words that describe it, or "all"."""
     frame: int | None = None
     mask: str | os.PathLike[str] | Pixels | None = None
     box: Box | None = None

@@ -29,6 +29,8 @@ class Protocol:
     """Take each series of an unknown patient for a patient of its own."""
     outlines: bool | None = None
     """Whether to ask with each image's largest outline. By default the method decides."""
+    series: bool = False
+    """Ask with each whole series, and with its outlines unless `outlines` is False."""
     queries: int = 1000
     """If more images could be queries, a seeded sample of this many is."""
     depth: int = 5000

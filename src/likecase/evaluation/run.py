@@ -45,6 +45,10 @@ def evaluate(
     catalog = archive.catalog
     with catalog.read():
         cohort = Cohort(catalog, protocol, options)
+        if protocol.series:
+            from likecase.evaluation.series import evaluate_series
+
+            return evaluate_series(archive.context, cohort, protocol, options, on_progress)
         outlines = (
             catalog.regions.largest_outlines()
             if _asks_with_outlines(catalog, protocol, options)

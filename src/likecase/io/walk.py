@@ -33,6 +33,13 @@ def natural_order(name: str) -> list[str]:
     return [re.sub(r"[0-9]+", lambda digits: digits[0].zfill(24), name), name]
 
 
+def split_number(name: str) -> tuple[tuple[str, str], int] | None:
+    """Return what stands before and after the last number in a file's stem, and that number."""
+    stem, suffix = os.path.splitext(name)
+    found = re.fullmatch(r"(|.*[^0-9])([0-9]{1,15})([^0-9]*)", stem, re.DOTALL)
+    return found and ((found[1], found[3] + suffix), int(found[2]))
+
+
 def walk(folder: Path, *, seen: set[Path] | None = None) -> Iterator[Path | ReadError]:
     """Yield every file under a folder, and an error for what cannot be listed.
 

@@ -26,23 +26,23 @@ def search(
     query = as_query(given)
     with context.catalog.read():
         probes = resolve(context, query, whole_series=whole_series)
+        if _follows(probes, query, options):
+            from likecase.search.methods.series.follow import follow
+
+            return "follow", follow(probes, query, options)
         if whole_series or (len(probes) > 1 and options.method in (None, "image")):
-            if (
-                query.like
-                or query.unlike
-                or options.learned
-                or options.method not in (None, "image")
-            ):
-                raise QueryError(
-                    "a series search takes no other method, feedback or learned metric"
-                )
             from likecase.search.methods.series import search_series
 
-            selection = patients.select(probes, options)
-            return "series", search_series(context.catalog, probes, options, selection)
+            return "series", search_series(probes, query, options)
         prepared = prepare(probes, query, options)
         ranker = ranker_for(prepared)
         return ranker.name, best_hits(prepared, ranker)
+
+
+def _follows(probes: Sequence[Probe], query: Query, options: Options) -> bool:
+    """Tell whether a lesion is to be followed through its patient's other studies."""
+    ranked_otherwise = options.method or options.learned or query.like or query.unlike
+    return options.same_patient and not ranked_otherwise and any(len(p.parts) for p in probes)
 
 
 def describe(context: SearchContext, given: Query | Example, method: str | None) -> Query:

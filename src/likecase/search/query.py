@@ -17,6 +17,7 @@ from likecase.features.image.encoder import as_unit
 from likecase.io.walk import absolute
 from likecase.locations import is_url, stamp_of
 from likecase.records import Box, Example, Hit, Image, ImageDescriptors, Placement, Query, Region
+from likecase.search.named_masks import NamedMasks
 from likecase.search.probe import Probe, SearchContext, Subject
 from likecase.store.catalog import Catalog
 from likecase.store.fields import field_value
@@ -116,7 +117,7 @@ def _laid(
     workers: WorkerPool,
     given: "str | os.PathLike[str] | Pixels | MaskFile",
     targets: Sequence[Placement],
-) -> list[list[Booleans]]:
+) -> list[NamedMasks]:
     """Return the structures that a mask marks on each image. There must be one somewhere."""
     name = "the mask"
     if isinstance(given, str | os.PathLike):
@@ -133,7 +134,7 @@ def _laid(
 
 def _lay_mask(
     masks: "Path | Pixels | MaskFile", targets: Sequence[Placement]
-) -> list[list[Booleans]]:
+) -> list[NamedMasks]:
     from likecase.io.masks import MaskFile, check_spans, open_mask_array, open_masks
 
     if isinstance(masks, Path):
@@ -144,7 +145,7 @@ def _lay_mask(
         # The slices of a folder or a stored series are counted as one volume's.
         targets = [replace(t, frame=i, frames=len(targets)) for i, t in enumerate(targets)]
         check_spans(masks, targets[0])
-    return [[outline.mask for outline in masks.outlines(target)] for target in targets]
+    return [NamedMasks.of(masks.outlines(target)) for target in targets]
 
 
 def _subjects(context: SearchContext, query: Query) -> tuple[Sequence[Subject], int]:
@@ -152,6 +153,11 @@ def _subjects(context: SearchContext, query: Query) -> tuple[Sequence[Subject], 
     given, frame = query.image, query.frame
     if frame is not None and not (isinstance(frame, Integral) and frame >= 0):
         raise QueryError(f"frame must be a whole number from 0 up, but is {frame!r}")
+    if query.pick is not None:
+        from likecase.search.series_choice import picked
+
+        everything, _ = _subjects(context, replace(query, frame=None, pick=None))
+        given = picked(context, everything, query.pick)  # type: ignore[assignment]
     if isinstance(given, str | os.PathLike):
         return _from_file(context, given, frame)
     if (number := image_id(given)) is not None:

@@ -37,6 +37,18 @@ class StoredShapes(NamedTuple):
     vectors: Floats
 
 
+class StoredSection(NamedTuple):
+    """An outline, with what it takes to tell which structure it is part of."""
+
+    image: int
+    key: str
+    label: str | None
+    source: bytes | int
+    """The mask file that it came from, or else its lesion."""
+    box: Box
+    crop: Booleans
+
+
 def pack_crop(crop: Booleans) -> bytes:
     return zlib.compress(np.packbits(crop).tobytes())
 
@@ -235,6 +247,32 @@ class Regions:
         in_series = "image IN (SELECT id FROM images WHERE series = ?)"
         condition = f"{in_series} AND key = ? AND label IS ? AND {OUTLINED}"
         return self._select(condition, series, *structure)
+
+    def sections(self, series: int) -> list[StoredSection]:
+        """Return all the outlines of a series."""
+        rows = self._db.execute(
+            "SELECT image, key, label, coalesce(file, lesion, regions.id),"
+            " x0, y0, x1, y1, mask FROM regions JOIN images ON images.id = image"
+            f" WHERE series = ? AND {OUTLINED} ORDER BY regions.id",
+            series,
+        )
+        return [
+            StoredSection(image, key, label, source, box := tuple(corners), unpack_crop(mask, box))
+            for image, key, label, source, *corners, mask in rows
+        ]
+
+    def outlined_in(self, series: int) -> Integers:
+        """Return the images of a series that have an outline."""
+        has_one = f"EXISTS (SELECT 1 FROM regions WHERE image = images.id AND {OUTLINED})"
+        return self._db.ids(f"SELECT id FROM images WHERE series = ? AND {has_one}", series)
+
+    def structure_areas(self) -> list[tuple[int, int, int, int]]:
+        """Return the series, an image, the pixels and the slices of each outlined structure."""
+        return self._db.execute(
+            "SELECT series, min(image), sum(area), count(DISTINCT image)"
+            f" FROM regions JOIN images ON images.id = image WHERE {OUTLINED}"
+            " GROUP BY series, key, label ORDER BY series"
+        ).fetchall()
 
     def link(self, lesions: Mapping[int, int]) -> None:
         """Give each region its lesion."""

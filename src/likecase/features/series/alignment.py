@@ -5,13 +5,16 @@ The rate covers other spacing, reversed order and a person's size, and the offse
 Two people's slices are only loosely alike, so the rate is the headers' if they give one.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from likecase.arrays import Affine, Floats, Integers
+from likecase.arrays import Affine, Floats, Integers, unit
+from likecase.features.image.codes import Patches
 from likecase.geometry import normal_of
 
 ANCHORS = 12
@@ -39,6 +42,10 @@ EVIDENCE = np.array([11.3, 26.0, 4.9]), 14.4
 
 They come from a logistic regression over pairs of heads, hearts, abdomens and parts of them.
 """
+PATCH_EVIDENCE = 30, 0.255
+"""The weight of the patches' likeness, and the likeness that speaks for neither side."""
+CORE, NEAR = 0.33, 0.15
+"""As shares of a slice's subject: the radius of its inner part, and how far anatomy may shift."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -274,6 +281,29 @@ class Alignment:
         return np.asarray(
             self._layout.slices[self._by_time[rows, :, places].argmax(axis=-1), places]
         )
+
+
+def patch_evidence(pairs: Sequence[tuple[Patches, Patches]]) -> float:
+    """Return what the default encoder's patches of level slices add to `Alignment.evidence`.
+
+    A pelvis and an upper abdomen are much alike as wholes, but differ in what lies where inside.
+    """
+    likeness = []
+    for ours, theirs in pairs:
+        (tokens, places), (other_tokens, other_places) = placed_tokens(ours), placed_tokens(theirs)
+        inner = abs(places - (0.5 + 0.5j)) < CORE
+        near = abs(places[inner, None] - other_places) < NEAR
+        likeness += (tokens[inner] @ other_tokens.T * near).max(axis=1).tolist()
+    weight, neutral = PATCH_EVIDENCE
+    return weight * (float(np.mean(likeness)) - neutral) if likeness else 0.0
+
+
+def placed_tokens(patches: Patches) -> tuple[Floats, NDArray[np.complexfloating]]:
+    """Return unit tokens less what the slice shares, and their places on its grid as x + iy."""
+    tokens, kept = unit(patches.tokens), patches.grid.kept
+    rows, columns = np.nonzero(kept)
+    places = (columns + 0.5) / kept.shape[1] + 1j * (rows + 0.5) / kept.shape[0]
+    return unit(tokens - tokens.mean(axis=0)), places
 
 
 def cheapest_path(costs: Floats) -> Integers:

@@ -21,6 +21,7 @@ RAYS = unit(np.array([ray for ray in product((-1.0, 0.0, 1.0), repeat=3) if any(
 MOST_SLICES, LONGEST_SIDE = 32, 96
 """A larger structure is measured on every second voxel, or third. Its volume counts them all."""
 DEEPEST = 0.98
+"""The quantile that stands for the greatest depth, which one voxel must not decide."""
 
 
 class Section(NamedTuple):
@@ -50,7 +51,7 @@ class Structure:
     volume: float
     """In cubic mm."""
     thickness: Floats
-    """Of its thin, usual and thick parts: the widths of the largest balls that fit there."""
+    """The mean and the greatest. Both are exact for a wall."""
     axes: Floats
     """Of the ellipsoid with its moments, the longest first."""
     signature: Floats
@@ -59,6 +60,10 @@ class Structure:
     cut: bool
     """Whether it touches the first or last slice, and so may go on beyond the scan."""
     calibrated: bool
+
+    @property
+    def name(self) -> str:
+        return self.label or self.key or "outline"
 
 
 def describe_structure(
@@ -118,7 +123,7 @@ def _signature(points: Floats, edges: Floats) -> Floats:
 
 
 def _thickness(grid: Booleans, voxel: Floats) -> Floats:
-    """Return quantiles of twice the distance to the surface, along the structure's middle."""
+    """Return four times the voxels' mean depth below the surface, and twice the greatest."""
     side = voxel[:2].min()
     size = np.rint(grid.shape[:0:-1] * voxel[:2] / side).astype(int).tolist()
     planes = [
@@ -135,5 +140,5 @@ def _thickness(grid: Booleans, voxel: Floats) -> Floats:
             break
         np.minimum(nearest[apart:], squares[:-apart] + across, out=nearest[apart:])
         np.minimum(nearest[:-apart], squares[apart:] + across, out=nearest[:-apart])
-    depths = np.sqrt(nearest[framed > 0]) + side / 8
+    depths = np.sqrt(nearest[framed > 0])
     return np.array([4 * depths.mean(), 2 * np.quantile(depths, DEEPEST)])

@@ -76,12 +76,19 @@ def suggest(
     given: Query | Example,
     field: str,
     where: Where | None,
+    *,
+    whole_series: bool = False,
 ) -> Suggestion:
     catalog = context.catalog
     with catalog.read():
         name = catalog.terms.known_field(field)
         labels = catalog.terms.labels(name)
-        probes = resolve(context, as_query(given))
+        probes = resolve(context, as_query(given), whole_series=whole_series)
+        if whole_series or len(probes) > 1:
+            from likecase.search.methods.series.suggest import is_for_series, suggest_for_series
+
+            if is_for_series(probes, labels):
+                return suggest_for_series(probes, name, where)
         probe = one_slice(probes)
         outlined = (
             probe.mask is not None

@@ -1,17 +1,20 @@
 """Put a query's slices in order, and describe the few that stand for it."""
 
-from collections import Counter
 from collections.abc import Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from likecase.arrays import Floats, Integers
-from likecase.errors import QueryError
+from likecase.arrays import Affine, Floats, Integers
+from likecase.features.image.codes import Patches
 from likecase.features.series.alignment import Layout, Sample
-from likecase.records import ImageDescriptors
-from likecase.search.probe import Probe
+from likecase.features.series.pairing import Structures
+from likecase.records import Encoding, Image, ImageDescriptors
+from likecase.search.methods.series.structures import measure, stored_outlines, stored_structures
+from likecase.search.named_masks import named_crops
+from likecase.search.probe import Probe, SearchContext
+from likecase.search.series_choice import only_series
 from likecase.store.images import StoredImage
 from likecase.workers.pool import usable_cores
 
@@ -32,15 +35,45 @@ class SeriesQuery:
     areas: Integers
     """For each probe, how many pixels the mask marks."""
     sample: Sample
+    structures: Structures | None
+    """What the mask marks, if it spans several slices and is to be compared in 3-D."""
+    codes: dict[int, bytes | None] = field(repr=False)
+    """The patch codes of the probes that had to be encoded."""
+
+    @property
+    def context(self) -> SearchContext:
+        return self.probes[0].context
+
+    def patches(self, index: int) -> Patches | None:
+        """Return a sampled slice's patch tokens, if the encoder gives any."""
+        probe, codes = self.probes[index], self.codes.get(index)
+        if isinstance(probe.subject, ImageDescriptors):
+            codes = probe.subject.codes
+        elif probe.twin:
+            codes = probe.catalog.descriptors.patch_codes([probe.twin.id]).get(probe.twin.id)
+        return Patches.unpack(codes) if codes else None
 
 
-def prepare(given: Sequence[Probe]) -> SeriesQuery:
-    indices = _one_series(given)
+def stored_query(context: SearchContext, series: int, *, outlined: bool) -> SeriesQuery:
+    slices = context.catalog.images.in_series(series)
+    return prepare([Probe(context, image) for image in slices], outlined=outlined)
+
+
+def prepare(given: Sequence[Probe], *, outlined: bool) -> SeriesQuery:
+    """With `outlined`, structures are measured: the mask's, or else those of a stored series."""
+    indices = only_series(given)
     probes = [given[index] for index in indices]
-    layout = Layout.of(np.array([probe.position for probe in probes], float))
+    positions = np.array([probe.position for probe in probes], float)
+    layout = Layout.of(positions, _affine(probes[0]))
+    structures = None
+    if outlined and any(len(probe.parts) for probe in probes):
+        crops = [named_crops(probe.parts) for probe in probes]
+        structures = measure(crops, [probe.placement for probe in probes], positions)
+    elif outlined:
+        probes, structures = _with_stored_outlines(probes)
     ordered = layout.places.argsort(kind="stable")
     blank = np.array([probe.role == "blank" for probe in probes])
-    areas = np.array([0 if probe.mask is None else probe.mask.sum() for probe in probes])
+    areas = np.array([sum(each.crop.sum() for each in named_crops(p.parts)) for p in probes])
 
     chosen = np.zeros(len(probes), bool)
     chosen[evenly(ordered if blank.all() else ordered[~blank[ordered]], SAMPLED)] = True
@@ -50,9 +83,10 @@ def prepare(given: Sequence[Probe]) -> SeriesQuery:
     weights = np.full(len(slices), 1 / len(slices))
     if areas.any():
         weights += MASK_WEIGHT * (areas[slices] / areas[slices].sum() - weights)
-    vectors = _vectors([probes[index] for index in slices])
+    vectors, codes = _described(probes, slices.tolist())
+    sample = Sample(layout, slices, vectors, weights)
     marks = [_marks(probe) for probe in probes]
-    return SeriesQuery(probes, indices, marks, areas, Sample(layout, slices, vectors, weights))
+    return SeriesQuery(probes, indices, marks, areas, sample, structures, codes)
 
 
 def evenly(items: Integers, most: int) -> Integers:
@@ -60,22 +94,21 @@ def evenly(items: Integers, most: int) -> Integers:
     return items.take(np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int))
 
 
-def _one_series(probes: Sequence[Probe]) -> list[int]:
-    """Return the slices of the one series of scans; a scanner's folder holds other things too."""
-    keys = [_series_of(probe) for probe in probes]
-    wanted = {key for key, probe in zip(keys, probes, strict=True) if probe.role == "scan"}
-    wanted = wanted or set(keys)
-    if len(wanted) > 1:
-        longest = max(Counter(key for key in keys if key in wanted).values())
-        raise QueryError(
-            f"the query holds {len(wanted)} series, the longest with {longest} of its "
-            f"{len(probes)} images; search with one series' files, or say which frame"
-        )
-    return [index for index, key in enumerate(keys) if key in wanted]
+def _affine(probe: Probe) -> Affine | None:
+    if isinstance(probe.subject, Image | StoredImage):
+        return probe.subject.affine
+    return probe.subject.placement.affine if probe.subject.placement else None
 
 
-def _series_of(probe: Probe) -> Hashable:
-    return probe.subject.series if isinstance(probe.subject, StoredImage) else probe.keys[0]
+def _with_stored_outlines(probes: list[Probe]) -> tuple[list[Probe], Structures | None]:
+    """Give a whole stored series the outlines that the archive has for it, if they are in 3-D."""
+    catalog, slices = probes[0].catalog, [p.subject for p in probes]
+    stored = [image for image in slices if isinstance(image, StoredImage)]
+    if stored == slices and len(catalog.images.of_series([stored[0].series])) == len(stored):
+        if structures := stored_structures(catalog, stored[0].series):
+            outlines = zip(probes, stored_outlines(catalog, stored), strict=True)
+            return [replace(probe, parts=masks) for probe, masks in outlines], structures
+    return probes, None
 
 
 def _marks(probe: Probe) -> set[Hashable]:
@@ -83,22 +116,23 @@ def _marks(probe: Probe) -> set[Hashable]:
     return {mark for each in own for mark in (each.id, each.digest, each.stored_digest) if mark}
 
 
-def _vectors(probes: list[Probe]) -> Floats:
+def _described(probes: list[Probe], wanted: list[int]) -> tuple[Floats, dict[int, bytes | None]]:
     """Fetch the vectors that are stored in one go, and make the others on every core."""
     if isinstance(probes[0].subject, ImageDescriptors):
-        return np.stack([probe.vector for probe in probes])
-    twins = {probe: probe.twin.id for probe in probes if probe.twin}
+        return np.stack([probes[index].vector for index in wanted]), {}
+    twins = {index: twin.id for index in wanted if (twin := probes[index].twin)}
     found = dict(zip(twins, probes[0].catalog.image_vectors.fetch([*twins.values()]), strict=True))
-    if new := [probe for probe in probes if probe not in twins]:
-        found.update(zip(new, _encoded(new), strict=True))
-    return np.stack([found[probe] for probe in probes]).astype(np.float32)
+    new = [index for index in wanted if index not in twins]
+    made = dict(zip(new, _encoded([probes[index] for index in new]) if new else (), strict=True))
+    vectors = [made[index].vector if index in made else found[index] for index in wanted]
+    return np.stack(vectors).astype(np.float32), {i: each.codes for i, each in made.items()}
 
 
-def _encoded(probes: list[Probe]) -> list[Floats]:
+def _encoded(probes: list[Probe]) -> list[Encoding]:
     """Encode on every core. `Probe.vector` would not: before Python 3.12, it takes one lock."""
     from likecase.features.display import show
 
     encoder = probes[0].context.encoder.load()
     with ThreadPoolExecutor(usable_cores()) as pool:
         encodings = pool.map(lambda image: encoder.encode([show(image)]), [p.image for p in probes])
-        return [encoding.vector for [encoding] in encodings]
+        return [encoding for [encoding] in encodings]
