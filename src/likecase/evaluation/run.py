@@ -46,9 +46,7 @@ def evaluate(
     with catalog.read():
         cohort = Cohort(catalog, protocol, options)
         if protocol.series:
-            from likecase.evaluation.series import evaluate_series
-
-            return evaluate_series(archive.context, cohort, protocol, options, on_progress)
+            return _evaluate_series(archive.context, cohort, protocol, options, on_progress)
         outlines = (
             catalog.regions.largest_outlines()
             if _asks_with_outlines(catalog, protocol, options)
@@ -66,9 +64,33 @@ def evaluate(
                     outline = outlines and outlines[cohort.images[row].id]
                     trials.append(judge.ask(row, outline or None, only))
                     on_progress(len(trials), int(asked.sum()))
+    method = options.method or ("region" if outlines else "image")
+    return _evaluation(protocol, options, method, cohort, trials)
+
+
+def _evaluate_series(
+    context: SearchContext,
+    cohort: Cohort,
+    protocol: Protocol,
+    options: Options,
+    on_progress: Callable[[int, int], None],
+) -> Evaluation:
+    from likecase.evaluation.series import SeriesTrials
+
+    asking, trials = SeriesTrials(context, cohort, protocol, options), []
+    judge = _Judge(context, cohort, options, asking.depth)
+    for row, selection, shown, ranked, seconds in asking.answers():
+        trials.append(judge.score(row, None, selection, shown, ranked, seconds))
+        on_progress(len(trials), int(asking.asked.sum()))
+    method = f"series by {options.method}" if options.method else "series"
+    return _evaluation(protocol, options, method, cohort, trials)
+
+
+def _evaluation(
+    protocol: Protocol, options: Options, method: str, cohort: Cohort, trials: list[Trial | None]
+) -> Evaluation:
     if not (judged := [trial for trial in trials if trial]):
         raise QueryError(f"no query shares its {protocol.field} with a patient who may answer it")
-    method = options.method or ("region" if outlines else "image")
     return Evaluation(protocol, options, method, len(cohort.ids), judged, len(trials) - len(judged))
 
 
@@ -80,7 +102,6 @@ class _Judge:
 
     def ask(self, row: int, outline: int | None, only: Integers) -> Trial | None:
         """Return None if nothing that may answer the query is relevant to it."""
-        cohort, k = self._cohort, int(self._options.most)
         started = time.perf_counter()
         search = self._prepare(row, outline, only)
         try:
@@ -91,8 +112,19 @@ class _Judge:
             ranked = [candidate.image for candidate in best_candidates(deep, ranker)]
         except MaskError:  # The method found nothing to go by, which counts against it.
             shown, ranked, seconds = [], [], time.perf_counter() - started
+        return self.score(row, outline, search.selection, shown, ranked, seconds)
 
-        allowed, alike = search.selection.allows(cohort.ids), cohort.labels == cohort.labels[row]
+    def score(
+        self,
+        row: int,
+        outline: int | None,
+        selection: Selection,
+        shown: list[tuple[int, float]],
+        ranked: list[int],
+        seconds: float,
+    ) -> Trial | None:
+        cohort, k = self._cohort, int(self._options.most)
+        allowed, alike = selection.allows(cohort.ids), cohort.labels == cohort.labels[row]
         if not (relevant := len(np.unique(cohort.units[allowed & alike]))):
             return None
         hits = alike[np.searchsorted(cohort.ids, ranked)]

@@ -14,6 +14,7 @@ from likecase.geometry import Turn
 from likecase.records import Hit
 from likecase.render.anonymous import FINDINGS, anonymise
 from likecase.render.plain import outlines
+from likecase.render.structures import COLUMNS, structure_rows
 
 LEADING = (*FINDINGS, "modality", "body_part", "patient", "date", "description")
 DULL = {"rows", "columns"}
@@ -28,6 +29,7 @@ def templates() -> jinja2.Environment:
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined
     )
     environment.globals.update(card_of=card_of, anonymise=anonymise)
+    environment.globals.update(structure_rows=structure_rows, structure_columns=COLUMNS)
     return environment
 
 

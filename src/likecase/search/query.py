@@ -132,9 +132,7 @@ def _laid(
     return laid
 
 
-def _lay_mask(
-    masks: "Path | Pixels | MaskFile", targets: Sequence[Placement]
-) -> list[NamedMasks]:
+def _lay_mask(masks: "Path | Pixels | MaskFile", targets: Sequence[Placement]) -> list[NamedMasks]:
     from likecase.io.masks import MaskFile, check_spans, open_mask_array, open_masks
 
     if isinstance(masks, Path):

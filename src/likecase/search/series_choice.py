@@ -44,7 +44,7 @@ def series_in(subjects: Sequence[Subject]) -> list[SeriesChoice]:
     keys: dict[Hashable, list[Hashable]] = defaultdict(list)
     for key, (index, *others) in groups.items():
         if not others and isinstance(image := subjects[index], Image) and _is_picture(image):
-            kind = image.pixels.shape[:2], _family(image)
+            kind: Hashable = image.pixels.shape[:2], _family(image)
             loose[kind].append(image)
             keys[kind].append(key)
     for kind, pictures in loose.items():
@@ -69,6 +69,11 @@ def only_series(probes: Sequence[Probe]) -> list[int]:
     if len(found) > 1:
         raise QueryError(f"the query holds {len(found):,} series; {_advice(found)}")
     return found[0].indices
+
+
+def as_pick(text: str) -> int | str:
+    """Read what was typed for `Query.pick`."""
+    return int(text) if text.isdecimal() else text
 
 
 def picked(
@@ -117,7 +122,9 @@ def _with_pixels(context: SearchContext, subjects: Sequence[Subject]) -> list[Im
 def _advice(found: Sequence[SeriesChoice]) -> str:
     listed = [str(each) for each in found[:NAMED]]
     listed += [f"and {len(found) - NAMED:,} more"] * (len(found) > NAMED)
-    advice = f"pick one by its number or its words, with --pick or Query(..., pick={found[0].number})"
+    advice = (
+        f"pick one by its number or its words, with --pick or Query(..., pick={found[0].number})"
+    )
     if len(found) > 1 and all(len(each.indices) == 1 for each in found):
         advice += f", or pick {ALL} if they are the slices of one scan"
     return f"{advice}. {'; '.join(listed)}"

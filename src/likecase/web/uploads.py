@@ -54,9 +54,11 @@ class Uploads:
                 reason = error.reason if isinstance(error, ReadError) else error
                 raise HTTPException(400, f"the file cannot be used: {reason}") from None
         content = await anyio.to_thread.run_sync(pickle.loads, pickled)
-        with self._lock:
-            self._held[upload := new_secret()] = Held(kind, content, len(pickled))
-        return upload
+        return self._hold(Held(kind, content, len(pickled)))
+
+    def hold_images(self, images: list[Image]) -> str:
+        """Return an id for some of an upload's images."""
+        return self._hold(Held("images", images, sum(image.pixels.nbytes for image in images)))
 
     def images(self, upload: str) -> list[Image]:
         images: list[Image] = self._content("images", upload)
@@ -82,6 +84,11 @@ class Uploads:
             await anyio.sleep(60)
             with self._lock:
                 self._held.expire()
+
+    def _hold(self, held: Held) -> str:
+        with self._lock:
+            self._held[upload := new_secret()] = held
+        return upload
 
     def _content(self, kind: UploadKind, upload: str) -> Any:
         with self._lock:

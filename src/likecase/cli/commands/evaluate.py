@@ -29,6 +29,7 @@ def command(
     outlines: Annotated[
         bool | None, typer.Option("--outlines/--whole", help="Ask with outlines, or whole images.")
     ] = None,
+    series: Annotated[bool, typer.Option("--series", help="Ask with whole series.")] = False,
     queries: Annotated[int, typer.Option(help="Ask with a sample of at most so many.")] = 1000,
     depth: Annotated[int, typer.Option(help="Follow each ranking this far, for mAP.")] = 5000,
     json: JsonOption = False,
@@ -46,6 +47,7 @@ def command(
         group=group,
         series_as_patient=series_as_patient,
         outlines=outlines,
+        series=series,
         queries=queries,
         depth=depth,
     )

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from likecase.records import Hit
 
 SHOWN = ("label", "class", "modality", "body_part", "patient", "date", "role")
+STRUCTURES = 4
+"""Of each kind, for each hit. The JSON has them all."""
 Text = str | None
 
 
@@ -28,6 +30,9 @@ Text = str | None
 def command(
     query: Annotated[str, typer.Argument(help="A file, a folder of one series, or an image's id.")],
     archive: ArchiveOption = DEFAULT_ARCHIVE,
+    pick: Annotated[
+        Text, typer.Option(help="Which series of a folder or zip: a number, words, or 'all'.")
+    ] = None,
     frame: Annotated[int | None, typer.Option(help="The slice to search with, from 0.")] = None,
     mask: Annotated[Path | None, typer.Option(help="Search for what this mask outlines.")] = None,
     box: Annotated[Text, typer.Option(help="Search for what is in x0,y0,x1,y1.")] = None,
@@ -45,12 +50,14 @@ def command(
     """Find what looks like an image, a lesion or a series."""
     from likecase.records import Query
     from likecase.render.plain import hit_json, write_hits_csv
+    from likecase.search.series_choice import as_pick
 
     if json and csv:
         raise QueryError("choose --json or --csv")
     corners: Any = box and parse_numbers(box, name="--box")
     asked = Query(
         _example(query),
+        pick=None if pick is None else as_pick(pick),
         frame=frame,
         mask=mask,
         box=corners,
@@ -61,7 +68,8 @@ def command(
     learned = options["learned"]
     with open_archive(archive) as opened:
         hits = (opened.search_series if series else opened.search)(asked, **options)
-        suggestion = opened.suggest(asked, suggest, where=options["where"]) if suggest else None
+        suggesting = opened.suggest_series if series else opened.suggest
+        suggestion = suggesting(asked, suggest, where=options["where"]) if suggest else None
         if learned and opened.learned(learned).stale:
             complain(f"note: {learned} has changed since it was learned; run likecase learn again")
         if html:
@@ -77,6 +85,7 @@ def command(
         write_hits_csv(hits, sys.stdout)
     else:
         print_hits(hits, also=[*(options["where"] or ()), *filter(None, (learned, suggest))])
+        _print_structures(hits)
         if suggestion:
             print(suggestion)
 
@@ -101,6 +110,16 @@ def print_hits(hits: Sequence["Hit"], *, also: Sequence[str] = ()) -> None:
     shown = {name: columns[name] for name in order if any(cell != "" for cell in columns[name])}
     shown[""] = [_remarks(hit) for hit in hits]
     print_table(list(shown), zip(*shown.values(), strict=True))
+
+
+def _print_structures(hits: Sequence["Hit"]) -> None:
+    """Print each hit's largest structures beside the query's."""
+    from likecase.render.structures import COLUMNS, structure_rows
+
+    rows = [[hit.id, *row] for hit in hits for row in structure_rows(hit, most=STRUCTURES)]
+    if rows:
+        print("\nstructures, as query / hit:")
+        print_table(["id", *COLUMNS], rows)
 
 
 def _remarks(hit: "Hit") -> str:

@@ -134,12 +134,14 @@ class Alignment:
         self._anchors = sample.heights[rows], layout.heights[self._by_place[rows].argmax(axis=1)]
 
         ours, theirs = sample.layout, layout
-        facing = 1.0 if ours.normal is None or theirs.normal is None else ours.normal @ theirs.normal
+        facing = (
+            1.0 if ours.normal is None or theirs.normal is None else ours.normal @ theirs.normal
+        )
         self.crosses = bool(abs(facing) < SAME_PLANE)
         """Whether the two were cut in different planes, so that no slice is level with another."""
         stated = bool(ours.step and theirs.step)
         self._rate = (ours.step or 1) / (theirs.step or 1) if stated else 1.0
-        line = self._likely_line(np.copysign(1, facing), stated=stated)
+        line = self._likely_line(-1.0 if facing < 0 else 1.0, stated=stated)
         # Two copies of one scan say more than their headers, which may be wrong or absent.
         bar = SAME_SCAN[stated] * line.distance
         if 1 - self._by_place[rows].max(axis=1).mean() <= bar:
@@ -226,7 +228,7 @@ class Alignment:
         totals[(places < 0).all(axis=-1)] = -np.inf
         best = np.unravel_index(totals.argmax(), totals.shape)
         [distance] = self._distances(places[best][np.newaxis])
-        return Line(distance, rates[best[0], 0], offsets[best])
+        return Line(distance, rates[best[0], 0], float(offsets[best]))
 
     def _free_line(self) -> Line:
         """Return the nearest of the lines through two of the best matches, at whatever rate."""

@@ -27,7 +27,7 @@ PARTLY_SEEN = 0.6
 
 
 def are_consecutive(pictures: Iterable[Bytes]) -> bool:
-    """Judge display pictures in their order, passing over blank ones. It stops at the first jump."""
+    """Judge display pictures in order, passing over blank ones. It stops at the first jump."""
     recent: deque[Floats] = deque(maxlen=2)
     steps: list[float] = []
     strides: list[float] = []

@@ -137,7 +137,7 @@ def pair_up(ours: Structures, theirs: Structures) -> Pairing:
         return cost, pairs
 
     everything = np.arange(len(ours)), np.arange(len(theirs))
-    largest = ours.volume.argmax(keepdims=True), theirs.volume.argmax(keepdims=True)
+    largest = ours.volume.argsort()[-1:], theirs.volume.argsort()[-1:]
     starts = [_both(same_name)] if same_name.any() else [everything, largest]
     if len(ours) == 1 and not same_name.any():
         starts = [_most_alike(ours, theirs)]

@@ -27,9 +27,15 @@ def transform_between(ours: Patches, theirs: Patches) -> Floats:
     mutual = alike.argmax(axis=0)[chosen] == np.arange(len(tokens))
     on_grids = np.eye(3)
     if mutual.sum() >= FEWEST_MATCHES:
-        ends = (np.c_[each.real, each.imag] for each in (places[mutual], other_places[chosen[mutual]]))
+        ends = (
+            np.c_[each.real, each.imag] for each in (places[mutual], other_places[chosen[mutual]])
+        )
         found, agree = cv2.estimateAffine2D(*ends, ransacReprojThreshold=TOLERANCE)  # type: ignore[call-overload]
-        if found is not None and agree.sum() >= FEWEST_MATCHES and np.linalg.det(found[:, :2]) > 0.3:
+        if (
+            found is not None
+            and agree.sum() >= FEWEST_MATCHES
+            and np.linalg.det(found[:, :2]) > 0.3
+        ):
             on_grids[:2] = found
     return np.asarray(_from_grid(theirs) @ on_grids @ np.linalg.inv(_from_grid(ours)))
 

@@ -67,7 +67,7 @@ class Learned:
             result = "cannot be checked, since no class has two patients"
             if gain.before is not None and gain.after is not None:
                 result = f"mAP on other patients {gain.before:.1%} plain, {gain.after:.1%} learned"
-            lines.append(f"{kind}s: {result} ({gain.examples:,} examples)")
+            lines.append(f"{kind.removesuffix('s')}s: {result} ({gain.examples:,} examples)")
         return "\n".join(lines + ["the labels have changed since; learn again"] * self.stale)
 
 

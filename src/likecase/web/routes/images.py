@@ -1,11 +1,14 @@
 """One image, stored or uploaded: its fields, its thumbnail and its pixels."""
 
-from typing import Any
+from typing import Any, cast
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from pydantic import Field
+from starlette.concurrency import run_in_threadpool
 
+from likecase.records import Image
 from likecase.render.plain import region_json
+from likecase.search.series_choice import as_pick, picked, series_in
 from likecase.web.bodies import Id, Name
 from likecase.web.pixels import pixels_response
 from likecase.web.replies import HitReply, RegionReply, Reply, case_json
@@ -27,9 +30,17 @@ class ImageReply(HitReply):
     regions: list[RegionReply] = Field([])
 
 
+class UploadedSeriesReply(Reply):
+    number: int
+    description: str
+    frames: int
+
+
 class UploadReply(Reply):
     upload: str
     frames: int
+    series: list[UploadedSeriesReply]
+    """Its series of scans. With several, pick one before a series search."""
 
 
 class MaskReply(Reply):
@@ -69,7 +80,8 @@ def get_pixels(state: State, image: Id) -> Response:
 @router.post("/uploads", status_code=201, openapi_extra=FILE)
 async def upload(state: State, request: Request) -> UploadReply:
     """Send an image, a volume or a zipped series to search with. It never enters the archive."""
-    return get_upload(state, await state.uploads.receive("images", request.stream()))
+    received = await state.uploads.receive("images", request.stream())
+    return await run_in_threadpool(get_upload, state, received)
 
 
 @router.post("/masks", status_code=201, openapi_extra=FILE)
@@ -80,7 +92,20 @@ async def upload_mask(state: State, request: Request) -> MaskReply:
 
 @router.get("/uploads/{upload}")
 def get_upload(state: State, upload: Name) -> UploadReply:
-    return UploadReply(upload=upload, frames=len(state.uploads.images(upload)))
+    images = state.uploads.images(upload)
+    series = [
+        UploadedSeriesReply(number=number, description=description, frames=len(indices))
+        for number, description, indices, is_scan in series_in(images)
+        if is_scan
+    ]
+    return UploadReply(upload=upload, frames=len(images), series=series)
+
+
+@router.post("/uploads/{upload}/series/{pick}", status_code=201)
+def pick_series(state: State, upload: Name, pick: Name) -> UploadReply:
+    """Make an upload of one series: by its number or words, or "all" for loose pictures."""
+    chosen = picked(state.archive.context, state.uploads.images(upload), as_pick(pick))
+    return get_upload(state, state.uploads.hold_images(cast("list[Image]", chosen)))
 
 
 @router.delete("/uploads/{upload}", status_code=204)

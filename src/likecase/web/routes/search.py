@@ -27,6 +27,8 @@ class SearchReply(Reply):
 class SuggestRequest(QueryRequest):
     field: Name
     where: Filters = Field([])
+    series: bool = False
+    """Ask with the image's whole series."""
 
 
 class SuggestionReply(Reply):
@@ -104,7 +106,8 @@ def review_hits_export(state: State, body: SearchRequest) -> list[ExportField]:
 def suggest(state: State, body: SuggestRequest) -> Any:
     """The value of a field that the nearest other patients vote for, with those cases."""
     asked = body.as_query(state)
-    suggestion = state.archive.suggest(asked, body.field, where=parse_filters(body.where))
+    run = state.archive.suggest_series if body.series else state.archive.suggest
+    suggestion = run(asked, body.field, where=parse_filters(body.where))
     evidence = [case_json(hit) for hit in suggestion.evidence]
     return vars(suggestion) | {"votes": list(suggestion.votes.items()), "evidence": evidence}
 

@@ -71,6 +71,7 @@ export type Collection = Reply<"POST", "collections">;
 export type ExportField = Reply<"POST", "search/export/fields">[number];
 export type Metric = Reply<"POST", "metrics">;
 export type Suggestion = Reply<"POST", "suggest">;
+export type Upload = Reply<"POST", "uploads">;
 export type Indexed = Reply<"GET", "indexing">;
 export type Copies = Reply<"GET", "duplicates">;
 export type Leaks = Reply<"GET", "leakage">;
@@ -87,14 +88,30 @@ export interface Component {
   label?: string | null;
 }
 
+export interface Structure {
+  name: string;
+  volume: number;
+  thickness: number;
+  greatest_thickness: number;
+  axes: number[];
+  /** From the middle of the matched structures: right, front and up. */
+  place: number[];
+  cut: boolean;
+  units: { volume: string; length: string };
+}
+
 export interface Details {
   summary?: string;
   note?: string;
   /** Query's index, hit's id, hit's index. */
   slices?: [number, number, number][];
-  matched?: { query: Component; hit: Component; distance: number }[];
-  missing?: Component[];
-  extra?: Component[];
+  /** With `structure_distance`, these three hold structures, and otherwise components. */
+  matched?: { query: Component & Structure; hit: Component & Structure; distance: number }[];
+  missing?: (Component & Structure)[];
+  extra?: (Component & Structure)[];
+  structure_distance?: number;
+  /** Of a followed lesion; null without dates. */
+  when?: "earlier" | "later" | "same day" | null;
   cf_code?: string;
 }
 

@@ -55,7 +55,7 @@ class Sighting:
 
     @property
     def merit(self) -> tuple[bool, float]:
-        """Of a study's series, one with an outline is shown, or else the one most like the query's."""
+        """Of a study's series, one with an outline is shown, or else the most alike."""
         return self.region is not None, -self.match.alignment.distance
 
 
@@ -182,15 +182,20 @@ class Lesion:
             corners = _upright_corners(image, region.box)
             own = np.ptp(corners, axis=0).max()
             off = np.linalg.norm(corners.mean(axis=0) - expected.mean(axis=0))
-            misfits = off / (SLACK + max(width, own) / 2), abs(np.log(own / width) / np.log(SIZE_RATIO))
+            misfits = (
+                off / (SLACK + max(width, own) / 2),
+                abs(np.log(own / width) / np.log(SIZE_RATIO)),
+            )
             if region.origin != "automatic" and max(misfits) <= 1:
                 named = self._label is not None and region.label == self._label
                 yield float(sum(misfits) + level / 2 - named / 2), region
 
     def _located(self, patches: Patches, expected: Floats) -> tuple[Floats, float]:
-        """Return the lesion's corners where it is seen at the expected place, or else that place."""
+        """Return the lesion's corners if it is seen at the expected place, or else that place."""
         places, width = self._locator.locate([patches]), np.ptp(expected, axis=0).max()
-        blob = blob_mask(over_image(places.blobs[0], patches.grid, (FINE, FINE)), self._locator.edge)
+        blob = blob_mask(
+            over_image(places.blobs[0], patches.grid, (FINE, FINE)), self._locator.edge
+        )
         found = np.reshape(bounding_box(blob), (2, 2)) / FINE
         off = np.linalg.norm(found.mean(axis=0) - expected.mean(axis=0))
         if width >= LOCATED and off <= width / 3:
@@ -224,7 +229,11 @@ def _when(ours: object, theirs: object) -> tuple[str | None, int | None]:
         return "later" if days > 0 else "earlier" if days < 0 else "same day", days
     # A year or a month alone gives an order, unless the other date lies in it.
     first, second = str(ours), str(theirs)
-    if not (first[:4] + second[:4]).isdecimal() or first.startswith(second) or second.startswith(first):
+    if (
+        not (first[:4] + second[:4]).isdecimal()
+        or first.startswith(second)
+        or second.startswith(first)
+    ):
         return None, None
     return "later" if second > first else "earlier", None
 

@@ -177,7 +177,7 @@ class SeriesModel:
 def model_for(
     context: SearchContext, name: str, labels: Labels, without: Integers, *, outlined: bool
 ) -> SeriesModel | None:
-    """Return a model that knows nothing of the images `without`, if any other series is labelled."""
+    """Return a model that knows nothing of the images `without`, if others are labelled."""
     catalog, key = context.catalog, (name, labels.fingerprint)
     labelled = catalog.cached(("labelled series", key), lambda: LabelledSeries.of(catalog, labels))
     if not (known := ~contains(without, labelled.images)).any():
@@ -216,7 +216,7 @@ class LearnedScore:
         return Selection(own[among.allows(own)])
 
     def distance(self, stored: StoredSeries, plain: float) -> float:
-        """A series without a label is classified, unless it is unlike all that were learned from."""
+        """A series without a label is classified, unless it is unlike the labelled ones."""
         model, ids = self._model, stored.stack.ids
         if len(labelled := ids[contains(self._labels.images, ids)]):
             agreement = self._wanted[np.bincount(self._labels.of(labelled)).argmax()]

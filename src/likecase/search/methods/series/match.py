@@ -24,8 +24,8 @@ from likecase.store.images import PICTURED, Stack, StoredImage
 
 REGION_WEIGHT = 0.5
 """With a mask, the share of appearance that is the region's own."""
-MOST_STRUCTURE_WEIGHT = 0.8
-"""Appearance counts as one more structure, but never for less than the rest of this."""
+MOST_STRUCTURE_WEIGHT = 0.85
+"""A lone structure is half of the distance, and several are more, up to this."""
 DOUBTFUL = 5.0
 """Within these log odds of even, patches are asked whether two scans share anatomy."""
 PATCH_PAIRS = 8
@@ -57,7 +57,9 @@ def load_series(catalog: Catalog, series: Iterable[int], among: Selection) -> li
 
 
 class Match:
-    def __init__(self, query: SeriesQuery, stored: StoredSeries, focus: Focus | None = None) -> None:
+    def __init__(
+        self, query: SeriesQuery, stored: StoredSeries, focus: Focus | None = None
+    ) -> None:
         self.query, self.stack, self.allowed = query, stored.stack, stored.allowed
         self._catalog, self._focus = query.context.catalog, focus
         self._calibrated = self._catalog.descriptors.name == DEFAULT
@@ -76,7 +78,7 @@ class Match:
             return 0.0
         distance = self.appearance
         if pairing := self.pairing:
-            weight = min(1 - 1 / (len(pairing.ours) + 1), MOST_STRUCTURE_WEIGHT)
+            weight = min(1 - 0.5 / len(pairing.ours), MOST_STRUCTURE_WEIGHT)
             joined = distance + weight * (pairing.distance - distance)
             # A lump in the liver may have the very shape of one in the brain.
             if joined > distance or pairing.is_complete or self.evidence > 0:
@@ -139,6 +141,11 @@ class Match:
             if copies := [i for mark in self.query.marks[row] for i in holders.get(mark, ())]:
                 found[row] = min((abs(index - self.level[row]), index) for index in copies)[1]
         return found
+
+    @property
+    def is_weak(self) -> bool:
+        """Whether neither levels nor structures tie the two scans together."""
+        return not ((self.counterparts >= 0).any() or (self.pairing and self.pairing.is_complete))
 
     def best_image(self) -> int:
         """Return the allowed slice that matches best; among equals, the most central."""
@@ -212,6 +219,7 @@ def as_hits(catalog: Catalog, ranked: Sequence[tuple[float, Match]]) -> list[Hit
         image.as_hit(
             distance=distance,
             exact=match.exact,
+            weak=match.is_weak,
             details=match.details(),
             thumbnail=pictures.get(image.id),
             **match.found_in(image),

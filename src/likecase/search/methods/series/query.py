@@ -104,10 +104,10 @@ def _with_stored_outlines(probes: list[Probe]) -> tuple[list[Probe], Structures 
     """Give a whole stored series the outlines that the archive has for it, if they are in 3-D."""
     catalog, slices = probes[0].catalog, [p.subject for p in probes]
     stored = [image for image in slices if isinstance(image, StoredImage)]
-    if stored == slices and len(catalog.images.of_series([stored[0].series])) == len(stored):
-        if structures := stored_structures(catalog, stored[0].series):
-            outlines = zip(probes, stored_outlines(catalog, stored), strict=True)
-            return [replace(probe, parts=masks) for probe, masks in outlines], structures
+    whole = stored == slices and len(catalog.images.of_series([stored[0].series])) == len(stored)
+    if whole and (structures := stored_structures(catalog, stored[0].series)):
+        outlines = zip(probes, stored_outlines(catalog, stored), strict=True)
+        return [replace(probe, parts=masks) for probe, masks in outlines], structures
     return probes, None
 
 

@@ -115,7 +115,8 @@ def _volumes(catalog: Catalog) -> dict[int, Floats]:
 
     def read() -> dict[int, Floats]:
         grouped = groupby(catalog.regions.structure_areas(), key=itemgetter(0))
-        areas = [own for _, rows in grouped if sum(row[3] for row in (own := list(rows))) > 1]
+        areas = [list(rows) for _, rows in grouped]
+        areas = [own for own in areas if max(slices for *_, slices in own) > 1]
         profiles = {}
         for own, image in zip(areas, catalog.images.fetch([a[0][1] for a in areas]), strict=True):
             voxel = 1 if image.affine is None else abs(np.linalg.det(image.affine))

@@ -1,11 +1,11 @@
-// The shape method's components: which matched, which are missing and which are extra.
+// An image's components, or a series' structures: which matched, which are missing and which are extra.
 
-/** @import { Component, Details, Point, Region, View } from "../types.js" */
+/** @import { Component, Details, Point, Region, Structure, View } from "../types.js" */
 import { h, svg } from "../ui/dom.js";
 import { extentOf, mapped, uprightOf } from "../viewer/geometry.js";
 import { ringPath } from "../viewer/marks.js";
 
-/** @typedef {{kind: string, query?: Component, hit?: Component, distance?: number}} Row */
+/** @typedef {{kind: string, query?: Component & Structure, hit?: Component & Structure, distance?: number}} Row */
 
 /**
  * @param {Details} details
@@ -19,6 +19,7 @@ const rowsOf = ({ matched = [], missing = [], extra = [] }) => [
 
 /** @param {Details} details */
 export function componentTable(details) {
+  if (details.structure_distance !== undefined) return structureTable(details);
   const rows = rowsOf(details).map(({ kind, query, hit, distance }, index) =>
     h(
       "li",
@@ -53,6 +54,50 @@ export function componentTable(details) {
   );
 }
 
+/** @type {[string, (each: Structure) => string][]} */
+const MEASUREMENTS = [
+  ["volume", ({ volume, cut, units }) => `${cut ? "≥ " : ""}${volume} ${units.volume}`],
+  ["thickness", ({ thickness, units }) => `${thickness} ${units.length}`],
+  ["thickest", ({ greatest_thickness, units }) => `${greatest_thickness} ${units.length}`],
+  ["axes", ({ axes }) => axes.map(Math.round).join(" × ")],
+  ["place", ({ place }) => place.map((mm, axis) => direction(Math.round(mm), axis)).join(" ")],
+];
+const OPEN_STRUCTURES = 4;
+
+/** @type {(length: number, axis: number) => string} */
+const direction = (length, axis) => ["RAS", "LPI"][Number(length < 0)][axis] + Math.abs(length);
+
+/**
+ * Each structure's measurements in the query and in the hit. Of many, only the volumes are open.
+ * @param {Details} details
+ */
+function structureTable(details) {
+  const rows = rowsOf(details);
+  const entries = rows.map(({ kind, query, hit }) => {
+    /** @type {(text: (each: Structure) => string, tag: "td" | "span") => HTMLElement[]} */
+    const both = (text, tag) => [query, hit].map((each) => h(tag, {}, each ? text(each) : "–"));
+    const names = new Set([query?.name, hit?.name].filter(Boolean));
+    const [[, volume], ...others] = MEASUREMENTS;
+    const lines = others.map(([name, text]) => h("tr", {}, h("th", {}, name), both(text, "td")));
+    return h(
+      "details",
+      { class: kind, open: rows.length <= OPEN_STRUCTURES },
+      h("summary", { title: kind }, h("b", {}, [...names].join(" / ")), both(volume, "span")),
+      h("table", { class: "pair" }, h("tbody", {}, lines)),
+    );
+  });
+  const counts = /** @type {const} */ (["matched", "missing", "extra"]).map(
+    (kind) => `${details[kind]?.length} ${kind}`,
+  );
+  return h(
+    "section",
+    { class: "structures" },
+    h("h3", {}, `Structures · ${counts.join(", ")}`),
+    h("p", { class: "quiet" }, h("span"), h("span", {}, "Query"), h("span", {}, "Hit")),
+    entries,
+  );
+}
+
 /**
  * Draws each component with its number: as its stored region, or as its signature describes it.
  * @param {Details} details
@@ -61,6 +106,7 @@ export function componentTable(details) {
  * @param {Region[]} regions
  */
 export function componentMarks(details, side, view, regions) {
+  if (details.structure_distance !== undefined) return null;
   const [width, height] = extentOf(view);
   const upright = uprightOf(view);
   const unit = Math.max(width, height);

@@ -14,6 +14,8 @@ const PATIENTS = [
 ];
 /** These have the filter bar, "Show more" and the menu of patients in place of a control each. */
 const SET_ELSEWHERE = ["where", "k", "other_patients", "same_patient"];
+/** A series is compared by appearance alone, or by its structures alone. */
+const FOR_SERIES = ["image", "shape"];
 
 /**
  * @param {URLSearchParams} params
@@ -24,6 +26,7 @@ export function searchOptions(params, patients) {
   /** @type {Choice[]} */
   const methods = registry.methods
     .filter((method) => hasPart || !method.needs_region)
+    .filter(({ name }) => !params.has("series") || FOR_SERIES.includes(name))
     .map(({ name, title }) => [name, title]);
   const menu = select("Method", [["", "Automatic"], ...methods], params.get("method"), chooseMethod);
   menu.title = methodOf(params)?.summary ?? "";
@@ -31,7 +34,7 @@ export function searchOptions(params, patients) {
     .filter(({ name }) => name !== "method" && !SET_ELSEWHERE.includes(name))
     .map((option) => Object.assign(control(option, params), { title: option.help }));
   return [
-    !params.has("series") && menu,
+    menu,
     select("Patients", PATIENTS, patients, (value) => change({ patients: value, hit: null })),
     ...controls,
   ];
@@ -51,11 +54,10 @@ export const methodOf = (params) =>
   registry.methods.find(({ name }) => name === params.get("method"));
 
 /** @param {URLSearchParams} params */
-export const takesFeedback = (params) =>
-  !params.has("series") && (methodOf(params)?.takes_feedback ?? true);
+export const takesFeedback = (params) => methodOf(params)?.takes_feedback ?? true;
 
 /** @param {URLSearchParams} params */
-const takesMetric = (params) => !params.has("series") && (methodOf(params)?.takes_metric ?? true);
+const takesMetric = (params) => methodOf(params)?.takes_metric ?? true;
 
 /**
  * Returns the options that the chosen method takes.
@@ -65,7 +67,7 @@ const applying = (params) =>
   registry.options.filter(({ name, methods }) =>
     name === "learned"
       ? takesMetric(params) && (archive.learned.length > 0 || params.has(name))
-      : !methods.length || methods.includes(params.get("method") ?? ""),
+      : !methods.length || (!params.has("series") && methods.includes(params.get("method") ?? "")),
   );
 
 /** @type {(option: Option, params: URLSearchParams) => HTMLElement} */

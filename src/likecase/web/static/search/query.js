@@ -22,7 +22,7 @@ export function searchLink(subject) {
   const hasPart = subject.box || subject.outline || subject.region;
   if (!hasPart && methodOf(lasting)?.needs_region) lasting.delete("method");
   if (subject.series)
-    for (const name of ["method", "learned", "threshold", "per"]) lasting.delete(name);
+    for (const name of ["method", "threshold", "per"]) lasting.delete(name);
   return link("search", subject, lasting);
 }
 
@@ -96,12 +96,15 @@ export function subjectBody(params) {
  * @returns {Body<"POST", "search"> & {k: number}}
  */
 export function searchBody(params, patients) {
+  /** @param {string} verdict For a series, an example stands for all of its own. */
+  const examples = (verdict) =>
+    params.getAll(verdict).map((text) => exampleBody(params.has("series") ? text.split(",")[0] : text));
   return {
     ...subjectBody(params),
     ...optionValues(params),
     series: params.has("series"),
-    like: params.getAll("like").map(exampleBody),
-    unlike: params.getAll("unlike").map(exampleBody),
+    like: examples("like"),
+    unlike: examples("unlike"),
     k: number(params, "k") ?? FIRST_HITS,
     other_patients: patients === "other",
     same_patient: patients === "same",

@@ -19,8 +19,8 @@ export class SuggestionBar {
 
   /** @param {URLSearchParams} params */
   async show(params) {
-    const body = { ...subjectBody(params), field: labelField };
-    this.element.hidden = !labelField || params.has("series");
+    const body = { ...subjectBody(params), field: labelField, series: params.has("series") };
+    this.element.hidden = !labelField;
     if (this.element.hidden || JSON.stringify(body) === this.#asked) return;
     this.#asked = JSON.stringify(body);
     const isLatest = this.#turn();

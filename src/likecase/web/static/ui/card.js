@@ -91,8 +91,8 @@ export const fileOf = (item) => item.path.split(/[\\/]/).at(-1) ?? "";
  * What the method says of a hit. Slices count from 1 here, as they do in the viewer.
  * @param {Hit} hit
  */
-export function summaryOf({ details: { slices, summary } }) {
-  if (!slices?.length) return summary;
+export function summaryOf({ details: { slices, summary, when } }) {
+  if (!slices?.length || when !== undefined) return summary;
   const ends = new Set([slices[0], slices[slices.length - 1]].map(([, , index]) => index + 1));
   return `${ends.size > 1 ? "slices" : "slice"} ${[...ends].join(" to ")}`;
 }

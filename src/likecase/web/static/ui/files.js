@@ -1,10 +1,13 @@
 // Files on their way in, to search with, and on their way out.
 
+/** @import { Upload } from "../types.js" */
+/** @import { Choice } from "./controls.js" */
 import { change, link } from "../address.js";
 import { post, Refusal, request } from "../api.js";
 import { archive } from "../archive.js";
-import { h } from "./dom.js";
-import { toast } from "./notices.js";
+import { select } from "./controls.js";
+import { counted, h } from "./dom.js";
+import { ask, toast } from "./notices.js";
 
 export function acceptDrops() {
   const { classList } = document.body;
@@ -40,9 +43,25 @@ function choose(use) {
 /** @param {FileList} files */
 async function searchWith(files) {
   const name = files[0].name;
+  /** @type {Upload} */
   const sent = await upload("uploads", files);
-  toast(`Searching with ${name}. It is not added to the archive.`);
-  location.assign(link("search", { upload: sent.upload, series: sent.frames > 1 ? 1 : null }));
+  /** @param {Upload} chosen */
+  const open = ({ upload, frames }) => {
+    toast(`Searching with ${name}. It is not added to the archive.`);
+    location.assign(link("search", { upload, series: frames > 1 ? 1 : null }));
+  };
+  if (sent.series.length < 2) return open(sent);
+  /** @type {Choice[]} */
+  const choices = sent.series.map(({ number, description, frames }) => [
+    String(number),
+    `${number}: ${description} (${counted(frames, "image")})`,
+  ]);
+  if (sent.series.every(({ frames }) => frames === 1))
+    choices.unshift(["all", "All of them, as the slices of one scan"]);
+  const title = `${name} holds ${sent.series.length} series`;
+  ask(title, select("Series", choices, null), "Search", async ({ Series: pick }) =>
+    open(await post(`uploads/${sent.upload}/series/${pick}`)),
+  );
 }
 
 /**
