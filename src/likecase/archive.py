@@ -85,20 +85,26 @@ class Archive:
         *sources: Source | list[Source],
         modality: str | None = None,
         dates: tuple[str | None, str | None] | None = None,
+        as_series: bool | None = None,
         ray: str | None = None,
         on_progress: Callable[[Progress], None] = lambda _: None,
     ) -> Report:
         """Index files, folders, zips, case tables or DICOMweb URLs. Only what is new is read.
 
         `modality` and `dates` (first, last) narrow what a PACS is asked for. `ray` is the
-        address of a cluster to encode on.
+        address of a cluster to encode on. Numbered pictures become a series if they are plainly
+        one scan's slices; `as_series` says whether those in the named folders are.
         """
         from likecase.ingest.discover import list_jobs, understood
+        from likecase.ingest.numbered import join_numbered
 
         named = [one for each in sources for one in _several(each)]
         locations, narrowing = understood(named, modality, dates)
         listing = list_jobs(self.workers, locations, narrowing)
-        return self._pipeline.feed(listing, folders=locations, ray=ray, on_progress=on_progress)
+        before = self.catalog.images.last_id
+        report = self._pipeline.feed(listing, folders=locations, ray=ray, on_progress=on_progress)
+        join_numbered(self.catalog, locations, report, after=before, as_series=as_series)
+        return report
 
     def add_vectors(self, vectors: ArrayLike, fields: Columns) -> Report:
         """Add embeddings made elsewhere. `fields` has a list for `path`, and any others.

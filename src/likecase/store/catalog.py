@@ -17,6 +17,7 @@ from likecase.store.filters import Filters
 from likecase.store.images import Images
 from likecase.store.measurements import Measurements
 from likecase.store.patients import Patients
+from likecase.store.pictures import Pictures
 from likecase.store.regions import Regions
 from likecase.store.sources import AnnotationFiles, Sources
 from likecase.store.terms import Terms
@@ -63,6 +64,7 @@ class Catalog:
         self.terms, self.filters, self.browser = Terms(db), Filters(db), Browser(db)
         self.regions, self.encoders, self.metrics = Regions(db), Encoders(db), Metrics(db)
         self.edits, self.measurements = Edits(db), Measurements(db)
+        self.pictures = Pictures(db)
         self.collections = Collections(db, self.edits)
 
     def __len__(self) -> int:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from likecase.geometry import position_of
@@ -11,6 +12,7 @@ from likecase.store.fields import HEADER, Filed, Layers, merged, share_fields, s
 from likecase.store.identity import birth_year
 from likecase.store.images import Images
 from likecase.store.patients import Patients
+from likecase.store.pictures import IS_PLACED, Pictures
 from likecase.store.terms import Terms
 
 COLUMNS = (
@@ -71,6 +73,12 @@ class Filing:
     def rewrite(self, images: Mapping[int, NewImage]) -> None:
         """Give images whose pixels are the same a new place, header and fields."""
         if images:
+            images = dict(images)
+            # A picture that was put into a series, or taken out, stays so when it is read again.
+            for number, (key, instance) in Pictures(self._db).places(list(images)).items():
+                if (header := images[number].header).uid is None and header.affine is None:
+                    header = replace(header, series=key, instance=instance)
+                    images[number] = images[number]._replace(header=header)
             sql = f"UPDATE images SET ({COLUMNS}) = ({VALUES}), displaced = NULL WHERE id = ?"
             own = {number: _columns(image) for number, image in images.items()}
             self._update(sql, own, self._with_series(images))
@@ -100,6 +108,17 @@ class Filing:
         )
         self.delete([twin])
 
+    def place_pictures(self, places: Mapping[int, tuple[str, int]]) -> None:
+        """Move pictures into the series that have these keys, each with its number there."""
+        db, images = self._db, self._images.existing(list(places))
+        series = db.numbered("series", "key", [places[image.id][0] for image in images])
+        self._update(
+            "UPDATE images SET (instance, series, identity, fields) = (?, ?, ?, ?) WHERE id = ?",
+            {image.id: places[image.id][1:] for image in images},
+            {image.id: Filed(series[places[image.id][0]], None, image.layers) for image in images},
+        )
+        db.execute(f"UPDATE regions SET lesion = NULL WHERE image {AMONG}", listed(places))
+
     def displace(self, ids: Sequence[int]) -> None:
         """Note that their files no longer hold these images."""
         if ids:
@@ -124,7 +143,8 @@ class Filing:
 
     def rekey_series(self, keys: Mapping[int, str]) -> None:
         """Give series the keys that their files have at a new place, where those are free."""
-        self._db.execute_many("UPDATE OR IGNORE series SET key = ?2 WHERE id = ?1", keys.items())
+        sql = f"UPDATE OR IGNORE series SET key = ?2 WHERE id = ?1 AND NOT {IS_PLACED}"
+        self._db.execute_many(sql, keys.items())
 
     def file(
         self, images: Mapping[int, Filed]

@@ -22,6 +22,10 @@ def command(
     modality: Annotated[str | None, typer.Option(help="From a PACS, only this modality.")] = None,
     since: Annotated[str | None, typer.Option(help="From a PACS, studies from this date.")] = None,
     until: Annotated[str | None, typer.Option(help="From a PACS, studies up to this date.")] = None,
+    as_series: Annotated[
+        bool | None,
+        typer.Option("--as-series/--apart", help="Whether numbered pictures are a scan's slices."),
+    ] = None,
     ray: Annotated[
         str | None, typer.Option(help="Encode on the Ray cluster at this address.")
     ] = None,
@@ -34,7 +38,9 @@ def command(
     started = time.monotonic()
     dates = (since, until) if since or until else None
     with Archive(archive, encoder=encoder) as opened, shown_progress() as show:
-        report = opened.add(*sources, modality=modality, dates=dates, ray=ray, on_progress=show)
+        report = opened.add(
+            *sources, modality=modality, dates=dates, as_series=as_series, ray=ray, on_progress=show
+        )
         total = len(opened)
     if json:
         problems = {"skipped": report.skipped, "failed": report.failed}
