@@ -14,7 +14,7 @@ from likecase.errors import QueryError
 from likecase.features.display import show
 from tests.features.test_mismatch import slices
 from tests.io.files import ct_slice, save, save_series
-from tests.search.test_series import write_volume
+from tests.search.series.test_series import write_volume
 
 
 def picture(path, levels):

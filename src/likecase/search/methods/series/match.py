@@ -219,10 +219,9 @@ def as_hits(catalog: Catalog, ranked: Sequence[tuple[float, Match]]) -> list[Hit
         image.as_hit(
             distance=distance,
             exact=match.exact,
-            weak=match.is_weak,
             details=match.details(),
             thumbnail=pictures.get(image.id),
-            **match.found_in(image),
+            **{"weak": match.is_weak} | match.found_in(image),
         )
         for image, (distance, match) in zip(stored, ranked, strict=True)
     ]

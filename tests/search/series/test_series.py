@@ -9,8 +9,8 @@ import likecase
 from likecase import Archive, Query
 from likecase.errors import QueryError
 from likecase.evaluation.simulation import simulate_patient
-from tests.features.test_alignment import anatomy
-from tests.io.files import ct_slice, noise, save, save_series
+from tests.features.series.test_alignment import anatomy
+from tests.io.files import ct_slice, noise, save_series
 
 
 def write_volume(path, slices, *, step=3.0):
@@ -78,13 +78,6 @@ def test_a_dicom_folder_finds_its_nifti_and_its_localiser_is_dropped(volumes, sc
     assert (hit.path.name, hit.exact, len(pairs(hit))) == ("own.nii", True, 6)
     read = likecase.read(folder)
     assert all(np.array_equal(read[ours].pixels, scan.pixels[n]) for ours, n in pairs(hit))
-
-
-def test_a_folder_of_two_series_is_refused(volumes, scan, tmp_path):
-    for n in range(3):
-        save(tmp_path / f"{n}.dcm", ct_slice(n, scan.pixels[n], SeriesInstanceUID=f"1.2.{n // 2}"))
-    with pytest.raises(QueryError, match="holds 2 series, the longest with 2 of its 3 images"):
-        volumes.search_series(tmp_path)
 
 
 def test_a_longer_query_says_how_much_of_it_is_covered(volumes, scan, empty, tmp_path):

@@ -88,3 +88,45 @@ def test_no_ordered_path_is_cheaper(seed):
         combinations_with_replacement(range(5), 4), key=lambda p: costs[range(4), p].sum()
     )
     assert tuple(cheapest_path(costs)) == cheapest
+
+
+def person(seed, slices=120):
+    """The same anatomy as every other person's, but only loosely alike."""
+    random = np.random.default_rng(100 + seed)
+    own = 0.05 * random.standard_normal(64) + 0.03 * random.standard_normal((120, 64))
+    return unit(anatomy() + own).astype(np.float32)[np.linspace(0, 119, slices).astype(int)]
+
+
+@given(st.integers(0, 80), st.integers(100, 140), st.integers(1, 50))
+def test_between_people_the_headers_give_the_rate_whatever_their_size(first, height, seed):
+    wanted = np.arange(first, first + 40)
+    stored = person(seed, height // 3)
+    found = align(person(0)[wanted], stored, ours=wanted, theirs=3 * np.arange(len(stored)))
+    assert found.evidence > 0
+    assert np.abs(found.counterparts() / len(stored) - wanted / 120)[5:-5].max() < 0.1
+
+
+def test_a_long_scan_is_not_squeezed_onto_a_short_one():
+    found = align(person(0), person(1)[95:115], ours=np.arange(120), theirs=np.arange(20))
+    level = np.flatnonzero(found.counterparts() >= 0)
+    assert 88 <= level[0] < level[-1] <= 119
+    assert (np.diff(found.counterparts()[level]) >= 0).all()
+
+
+def test_scans_of_different_parts_give_no_evidence_of_a_common_level():
+    places = {"ours": np.arange(40), "theirs": np.arange(40)}
+    assert align(person(0)[:40], person(1)[80:], **places).evidence < 0
+
+
+def test_a_copy_overrules_headers_that_run_the_wrong_way():
+    found = align(anatomy()[59:19:-1], anatomy(), ours=np.arange(40), theirs=np.arange(120))
+    assert found.counterparts().tolist() == list(range(59, 19, -1))
+
+
+def test_scans_in_different_planes_have_no_level_in_common():
+    axial, coronal = (
+        Layout.of(np.arange(120.0), np.eye(4)[:, a]) for a in (range(4), [0, 2, 1, 3])
+    )
+    sample = Sample(axial, np.arange(120), person(0), np.full(120, 1 / 120))
+    assert Alignment(sample, axial, person(1)).evidence > 0
+    assert Alignment(sample, coronal, person(1)).evidence < 0
