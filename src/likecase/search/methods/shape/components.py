@@ -14,7 +14,7 @@ from typing import SupportsFloat
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from likecase.arrays import Floats, Integers
+from likecase.arrays import Booleans, Floats, Integers
 from likecase.errors import QueryError
 from likecase.features.shape.fourier import fourier_distance
 from likecase.features.shape.signature import FEATURES, Shapes
@@ -25,6 +25,8 @@ _PLACE = 2.0
 _SIZE = 1.0
 """The cost of differing in size by a factor of e."""
 _ANCHORS = 3
+_BODY_RATIO = 2.0
+"""An outline is not paired with a whole body that fills this many times more of its image."""
 _WHOLE_SHARE, _PARTIAL_SHARE = 0.3, 0.002
 """The part of the mean that falls to the image's components; the rest is the query's."""
 
@@ -37,9 +39,11 @@ def feature_distance(first: Floats, second: Floats, weights: Sequence[float]) ->
 class Components:
     """The shape vectors of many images, (components, SHAPE_LENGTH), image after image."""
 
-    def __init__(self, vectors: Floats, counts: Integers) -> None:
+    def __init__(self, vectors: Floats, counts: Integers, segmented: Booleans | None = None) -> None:
         self.shapes = Shapes(vectors)
         self.counts = counts
+        self.segmented = np.zeros(len(counts), bool) if segmented is None else segmented
+        """Which images have all their components, and not only what somebody outlined."""
         self.starts = np.cumsum(counts) - counts
         self.features = np.ascontiguousarray(self.shapes.features)
         self.centroid, self.size = self.shapes.centroid, self.shapes.size.copy()
@@ -127,6 +131,10 @@ class Matcher:
         shape = feature_distance(
             mine.features[:, None], theirs.features[rows][:, None], self.weights
         )
+        if self.partial:  # A round lesion is shaped like a head, and only its size says otherwise.
+            body = (rows == theirs.largest[images, None]) & theirs.segmented[images, None]
+            far_larger = theirs.size[rows][:, None] > _BODY_RATIO * mine.size[:, None]
+            real = real & ~(body[:, None] & far_larger)
         shape = np.where(real, shape, np.inf)
         shares = (1 - share) * mine.importance[:, None] + share * theirs.importance[rows][:, None]
         layouts = self._layouts(images, rows, shape)

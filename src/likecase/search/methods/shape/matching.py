@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from likecase.arrays import Integers, ranks_within
+from likecase.arrays import Booleans, Integers, contains, ranks_within
 from likecase.errors import QueryError
 from likecase.search.methods.shape.components import EQUAL_WEIGHTS, Assignment, Components, Matcher
 from likecase.search.probe import Probe
@@ -39,9 +39,13 @@ class ShapeIndex:
                 "this archive has no regions yet; run `likecase segment`, or add masks"
             )
         images, starts, counts = np.unique(stored.images, return_index=True, return_counts=True)
-        return cls(
-            Components(stored.vectors, counts), stored.regions, images, stored.series[starts]
-        )
+        segmented = ~contains(catalog.regions.unsegmented(images), images)
+        components = Components(stored.vectors, counts, segmented)
+        return cls(components, stored.regions, images, stored.series[starts])
+
+    @property
+    def segmented(self) -> Booleans:
+        return self.components.segmented
 
     def rows_of(self, image: int) -> slice:
         place = np.searchsorted(self.images, image)
@@ -57,15 +61,23 @@ class Matches:
         self.index = catalog.cached("shapes", lambda: ShapeIndex.read(catalog))
         own = self.own_rows = _own_rows(probe, self.index)
         """Where the query's components are in the index, if they are stored ones."""
+        asked = self.index.components.shapes.vectors[own] if own else probe.components
+        partial = probe.mask is not None or bool(own and not self.index.segmented.any())
+        if not (partial or self.index.segmented.any()):
+            raise QueryError(
+                "no image here has been segmented, and outlines alone cannot be compared with a "
+                "whole image; run `likecase segment`, or give the query a mask"
+            )
         self.matcher = Matcher(
-            self.index.components.shapes.vectors[own] if own else probe.components,
+            asked,
             self.index.components,
-            partial=probe.mask is not None,
+            partial=partial,
             weights=EQUAL_WEIGHTS if weights is None else weights,
         )
         estimates = self.matcher.estimate()
         estimates[np.isin(self.index.images, [copy.id for copy in probe.copies])] = -1
-        self.order = np.argsort(estimates, kind="stable")
+        order = np.argsort(estimates, kind="stable")
+        self.order = order if partial else order[self.index.segmented[order]]
         """Places in the index, the most promising first."""
         self._assignments: dict[int, Assignment] = {}
 
@@ -109,8 +121,12 @@ class MatchRanker:
 
 
 def _own_rows(probe: Probe, index: ShapeIndex) -> slice | None:
-    """A segmented image is asked with its stored regions, which carry a person's corrections."""
+    """A segmented image is asked with its stored regions, which carry a person's corrections.
+
+    Where none is segmented, an outlined image is asked with its outlines, like with like.
+    """
     twin = probe.twin if probe.mask is None else None
-    if twin and twin.id in index.images and not len(probe.catalog.regions.unsegmented([twin.id])):
-        return index.rows_of(twin.id)
-    return None
+    if twin is None or twin.id not in index.images:
+        return None
+    segmented = index.segmented[np.searchsorted(index.images, twin.id)]
+    return index.rows_of(twin.id) if segmented or not index.segmented.any() else None

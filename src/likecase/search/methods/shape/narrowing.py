@@ -35,7 +35,7 @@ def narrowed(search: Search, matches: Matches) -> tuple[str | None, Selection]:
         nodes.insert(0, (len(path), intersect(nodes[0][1], enough)))
     for depth, images in nodes:
         selection = _within(search.selection, images)
-        if selection.allows(index.images).any():
+        if selection.allows(index.images[matches.order]).any():
             return "/".join(path[:depth]), selection
     return None, search.selection
 
