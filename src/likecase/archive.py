@@ -89,6 +89,7 @@ class Archive:
         pattern: str | None = None,
         modality: str | None = None,
         dates: tuple[str | None, str | None] | None = None,
+        as_series: bool | None = None,
         ray: str | None = None,
         on_progress: Callable[[Progress], None] = lambda _: None,
     ) -> Report:
@@ -96,10 +97,12 @@ class Archive:
 
         `pattern`, such as "{split}/{label}/*", takes fields from the paths below a folder.
         `modality` and `dates` (first, last) narrow what a PACS is asked for. `ray` is the
-        address of a cluster to encode on.
+        address of a cluster to encode on. Numbered pictures become a series if they are plainly
+        one scan's slices; `as_series` says whether those in the named folders are.
         """
         from likecase.ingest.discover import list_jobs, understood
         from likecase.ingest.layouts.pattern import Pattern
+        from likecase.ingest.numbered import join_numbered
         from likecase.upkeep.curation import as_table, restore_curation
 
         named = [one for each in sources for one in _several(each)]
@@ -107,7 +110,9 @@ class Archive:
         locations = list(map(as_table, locations))
         naming = None if pattern is None else Pattern(pattern)
         listing = list_jobs(self.workers, locations, narrowing, naming)
+        before = self.catalog.images.last_id
         report = self._pipeline.feed(listing, folders=locations, ray=ray, on_progress=on_progress)
+        join_numbered(self.catalog, locations, report, after=before, as_series=as_series)
         report.failed += restore_curation(self.catalog, locations)
         return report
 
@@ -184,8 +189,12 @@ class Archive:
     def learn(self, field: str, *, where: Where | None = None) -> Learned:
         """Fit and save a metric for `search(..., learned=field)`, from the images that pass."""
         from likecase.search.learning.fit import learn
+        from likecase.search.methods.series.learning import series_gain
 
-        return learn(self.catalog, field, where)
+        learned = learn(self.catalog, field, where)
+        if gain := series_gain(self.context, field):
+            learned.gains["series"] = gain
+        return learned
 
     def learned(self, field: str) -> Learned:
         """Return how a saved metric did, and whether its labels have changed since."""
@@ -200,6 +209,14 @@ class Archive:
         from likecase.search.learning.suggest import suggest
 
         return suggest(self.context, query, field, where)
+
+    def suggest_series(
+        self, query: Query | Example, field: str, *, where: Where | None = None
+    ) -> Suggestion:
+        """Like `suggest`, but a stored image stands for its whole series."""
+        from likecase.search.learning.suggest import suggest
+
+        return suggest(self.context, query, field, where, whole_series=True)
 
     def duplicates(
         self, *, where: Where | None = None, near: bool = True, series: bool = False

@@ -332,6 +332,8 @@ class Query:
     _: KW_ONLY
     text: str | None = None
     """What the report must say."""
+    pick: int | str | None = None
+    """Which series of a folder or zip: its number from 1, words that describe it, or "all"."""
     frame: int | None = None
     mask: str | os.PathLike[str] | Pixels | None = None
     box: Box | None = None

@@ -20,6 +20,7 @@ from likecase.store.images import Images
 from likecase.store.keyed_rows import KeyedRows
 from likecase.store.measurements import Measurements
 from likecase.store.patients import Patients
+from likecase.store.pictures import Pictures
 from likecase.store.regions import Regions
 from likecase.store.report_files import ReportFiles
 from likecase.store.reports import Reports
@@ -71,6 +72,7 @@ class Catalog:
         self.keyed_rows = KeyedRows(db)
         self.reports, self.report_files = Reports(db), ReportFiles(db)
         self.cases, self.clearances = Cases(db), Clearances(db)
+        self.pictures = Pictures(db)
         self.collections = Collections(db, self.edits)
 
     def __len__(self) -> int:

@@ -32,6 +32,8 @@ SHOWN = (
     "date",
     "role",
 )
+STRUCTURES = 4
+"""Of each kind, for each hit. The JSON has them all."""
 Text = str | None
 
 
@@ -42,6 +44,9 @@ def command(
     ] = None,
     archive: ArchiveOption = DEFAULT_ARCHIVE,
     text: Annotated[Text, typer.Option("--text", "-t", help="What the report must say.")] = None,
+    pick: Annotated[
+        Text, typer.Option(help="Which series of a folder or zip: a number, words, or 'all'.")
+    ] = None,
     frame: Annotated[int | None, typer.Option(help="The slice to search with, from 0.")] = None,
     mask: Annotated[Path | None, typer.Option(help="Search for what this mask outlines.")] = None,
     box: Annotated[Text, typer.Option(help="Search for what is in x0,y0,x1,y1.")] = None,
@@ -65,6 +70,7 @@ def command(
     """Find what looks like an image, a lesion or a series, or whose report says some words."""
     from likecase.records import Query
     from likecase.render.plain import hit_json, write_hits_csv
+    from likecase.search.series_choice import as_pick
 
     if json and csv:
         raise QueryError("choose --json or --csv")
@@ -72,6 +78,7 @@ def command(
     asked = Query(
         None if query is None else _example(query),
         text=text,
+        pick=None if pick is None else as_pick(pick),
         frame=frame,
         mask=mask,
         box=corners,
@@ -86,7 +93,8 @@ def command(
         listed = (name for names in show or () for name in names.split(","))
         picked = [opened.catalog.terms.known_field(name) for name in listed]
         hits = (opened.search_series if series else opened.search)(asked, **options)
-        suggestion = opened.suggest(asked, suggest, where=options["where"]) if suggest else None
+        suggesting = opened.suggest_series if series else opened.suggest
+        suggestion = suggesting(asked, suggest, where=options["where"]) if suggest else None
         commoner = opened.findings(hits) if findings else []
         if picked:
             hits[:] = [_with_only(hit, picked) for hit in hits]
@@ -107,6 +115,7 @@ def command(
     else:
         usual = [*(options["where"] or ()), *filter(None, (learned, suggest))]
         print_hits(hits, also=picked or [name for name in usual if name != "report"])
+        _print_structures(hits)
         if findings:
             _print_findings(commoner)
         if suggestion:
@@ -133,6 +142,16 @@ def print_hits(hits: Sequence["Hit"], *, also: Sequence[str] = ()) -> None:
     shown = {name: columns[name] for name in order if any(cell != "" for cell in columns[name])}
     shown[""] = [_remarks(hit) for hit in hits]
     print_table(list(shown), zip(*shown.values(), strict=True))
+
+
+def _print_structures(hits: Sequence["Hit"]) -> None:
+    """Print each hit's largest structures beside the query's."""
+    from likecase.render.structures import COLUMNS, structure_rows
+
+    rows = [[hit.id, *row] for hit in hits for row in structure_rows(hit, most=STRUCTURES)]
+    if rows:
+        print("\nstructures, as query / hit:")
+        print_table(["id", *COLUMNS], rows)
 
 
 def _remarks(hit: "Hit") -> str:

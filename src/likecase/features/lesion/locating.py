@@ -111,7 +111,7 @@ class Locator:
 
 def _peak(values: Floats, grid: Grid) -> Floats:
     """Return where a map on a grid is highest, as fractions of the grid."""
-    return (np.array(np.unravel_index(values.argmax(), values.shape)) + 0.5) / grid.kept.shape
+    return np.divide(np.add(np.unravel_index(values.argmax(), values.shape), 0.5), grid.kept.shape)
 
 
 def _most_varied(tokens: Floats) -> Floats:

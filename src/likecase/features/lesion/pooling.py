@@ -17,7 +17,8 @@ def describe_region(patches: Patches, mask: Booleans) -> Floats:
     `mask` is upright, and covers the whole image at any resolution.
     """
     cover = coverage(patches.grid, mask)
-    return np.asarray(_pooled(patches, cover[None], cv2.dilate(cover, NEIGHBOURS)[None])[0])
+    wider = np.asarray(cv2.dilate(cover, NEIGHBOURS), np.float32)
+    return np.asarray(_pooled(patches, cover[None], wider[None])[0])
 
 
 def describe_boxes(patches: Patches, boxes: Floats) -> Floats:

@@ -75,6 +75,7 @@ export type Case = Reply<"GET", "images/1/case">;
 export type Finding = Reply<"POST", "findings">[number];
 export type TeachingSet = Reply<"POST", "collections/1/publish/review">;
 export type TeachingSeries = TeachingSet["cases"][number]["series"][number];
+export type Upload = Reply<"POST", "uploads">;
 export type Indexed = Reply<"GET", "indexing">;
 export type Copies = Reply<"GET", "duplicates">;
 export type Leaks = Reply<"GET", "leakage">;
@@ -91,6 +92,18 @@ export interface Component {
   label?: string | null;
 }
 
+export interface Structure {
+  name: string;
+  volume: number;
+  thickness: number;
+  greatest_thickness: number;
+  axes: number[];
+  /** From the middle of the matched structures: right, front and up. */
+  place: number[];
+  cut: boolean;
+  units: { volume: string; length: string };
+}
+
 export interface Details {
   summary?: string;
   note?: string;
@@ -99,9 +112,13 @@ export interface Details {
   assertion?: "affirmed" | "hedged" | "mentioned" | "denied";
   /** Query's index, hit's id, hit's index. */
   slices?: [number, number, number][];
-  matched?: { query: Component; hit: Component; distance: number }[];
-  missing?: Component[];
-  extra?: Component[];
+  /** With `structure_distance`, these three hold structures, and otherwise components. */
+  matched?: { query: Component & Structure; hit: Component & Structure; distance: number }[];
+  missing?: (Component & Structure)[];
+  extra?: (Component & Structure)[];
+  structure_distance?: number;
+  /** Of a followed lesion; null without dates. */
+  when?: "earlier" | "later" | "same day" | null;
   cf_code?: string;
 }
 

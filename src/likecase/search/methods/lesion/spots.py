@@ -108,7 +108,7 @@ class SpotFinder:
         return result
 
     def _persistence(self, spots: dict[int, Spots]) -> dict[int, float]:
-        """Return how far the first spot of each image goes on into other slices, where it has any."""
+        """Return how far each image's first spot goes on into other slices, where it has any."""
         images = self._search.catalog.images
         wanted = {}
         for image in images.with_position(list(spots)):
