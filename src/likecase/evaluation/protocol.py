@@ -31,6 +31,8 @@ class Protocol:
     """Whether to ask with each image's largest outline. By default the method decides."""
     series: bool = False
     """Ask with each whole series, and with its outlines unless `outlines` is False."""
+    teachers: float = 0
+    """For `locate`: the share of patients whose outlines teach. They give no hits."""
     queries: int = 1000
     """If more images could be queries, a seeded sample of this many is."""
     depth: int = 5000
@@ -40,6 +42,8 @@ class Protocol:
         for name in ("queries", "depth"):
             if (value := getattr(self, name)) < 1:
                 raise QueryError(f"{name} must be at least 1, but is {value}")
+        if not 0 <= self.teachers < 1:
+            raise QueryError(f"teachers is a share from 0 to below 1, but is {self.teachers}")
 
 
 class Round(NamedTuple):
@@ -86,6 +90,13 @@ class Cohort:
         self.units = {"image": self.ids, "series": series, "patient": patients}[options.per]
         """What a search returns one image of."""
         self._pixels = _numbered(image.digest or image.id for image in self.images)
+
+    def teaching(self, share: float) -> Booleans:
+        """Return the images of a seeded sample of the patients."""
+        count = self.patients.max() + 1
+        return np.asarray(
+            np.random.default_rng(0).permutation(count)[self.patients] < share * count
+        )
 
     def rounds(self, *, learning: bool) -> Iterator[Round]:
         everyone = np.ones(len(self.ids), bool)

@@ -18,6 +18,7 @@ SCORES = {
     "recall": "recall",
     "map": "average_precision",
     "chance": "chance",
+    "placed": "placed",
 }
 """The name of each mean, and of the score in a Trial that it is the mean of."""
 
@@ -41,6 +42,8 @@ class Trial:
     """The precision of a random order."""
     by_rank: Floats
     by_recall: Floats
+    placed: float | None = None
+    """For `locate`: the share of the first k hits whose box is on a true lesion."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,12 +57,13 @@ class Evaluation:
     """Queries left out because nothing that might answer them was relevant."""
 
     def scores(self, label: str | None = None) -> dict[str, Estimate]:
-        """Return precision and recall at k, mAP and chance, for all queries or one label's."""
+        """Return precision and recall at k, mAP, chance and any placing: of all, or one label."""
         trials = [trial for trial in self.trials if label in (None, trial.label)]
         weights, patients = _weights(trials), np.array([trial.patient for trial in trials])
         return {
             name: bootstrap(np.array([getattr(t, score) for t in trials]), weights, patients)
             for name, score in SCORES.items()
+            if getattr(trials[0], score) is not None
         }
 
     def worst(self) -> list[Trial]:
@@ -84,6 +88,7 @@ class Evaluation:
             "left out": ", ".join(["the query's patient", *kept_out]),
             f"precision at {k}": str(scores["precision"]),
             f"recall at {k}": str(scores["recall"]),
+            **({f"placed at {k}": str(scores["placed"])} if "placed" in scores else {}),
             "mAP": str(scores["map"]),
             "chance": f"{scores['chance'].mean:.1%}",
             "latency": "median {median:.1f} ms, 95th percentile {p95:.1f} ms".format(**latency),

@@ -13,7 +13,7 @@ from likecase.errors import MaskError, QueryError
 from likecase.evaluation import metrics
 from likecase.evaluation.protocol import Cohort, Protocol
 from likecase.evaluation.result import CURVE_RANKS, Evaluation, Trial
-from likecase.records import Query
+from likecase.records import Hit, Query
 from likecase.search import engine
 from likecase.search.keywords import takes_options
 from likecase.search.learning.fit import using_metric
@@ -41,6 +41,8 @@ def evaluate(
     protocol = Protocol(protocol) if isinstance(protocol, str) else protocol
     if options.same_patient or isinstance(options.narrow, str):
         raise QueryError("an evaluation takes neither same_patient nor a given class to narrow by")
+    if protocol.teachers and options.method != "locate":
+        raise QueryError("teachers are for the locate method")
     options = replace(options, k=options.k or DEFAULT_K, other_patients=True)
     catalog = archive.catalog
     with catalog.read():
@@ -54,15 +56,16 @@ def evaluate(
         )
         asked = _sample(cohort, outlines, protocol.queries)
         judge = _Judge(archive.context, cohort, replace(options, where=None), protocol.depth)
+        teaching = cohort.teaching(protocol.teachers)
         trials: list[Trial | None] = []
         for queries, answerers, teachers in cohort.rounds(learning=bool(options.learned)):
             if not (queries & asked).any():
                 continue
-            only = cohort.ids[answerers]
+            only, taught_by = cohort.ids[answerers & ~teaching], cohort.ids[answerers & teaching]
             with _metric(catalog, options.learned, cohort.ids[teachers]):
                 for row in np.flatnonzero(queries & asked).tolist():
                     outline = outlines and outlines[cohort.images[row].id]
-                    trials.append(judge.ask(row, outline or None, only))
+                    trials.append(judge.ask(row, outline or None, only, taught_by))
                     on_progress(len(trials), int(asked.sum()))
     method = options.method or ("region" if outlines else "image")
     return _evaluation(protocol, options, method, cohort, trials)
@@ -100,19 +103,33 @@ class _Judge:
     ) -> None:
         self._context, self._cohort, self._options, self._depth = context, cohort, options, depth
 
-    def ask(self, row: int, outline: int | None, only: Integers) -> Trial | None:
-        """Return None if nothing that may answer the query is relevant to it."""
+    def ask(
+        self, row: int, outline: int | None, only: Integers, teachers: Integers
+    ) -> Trial | None:
+        """Return None if nothing that may answer the query is relevant to it.
+
+        Only the outlines of `teachers` teach, since a hit's own would give its place away.
+        """
         started = time.perf_counter()
         search = self._prepare(row, outline, only)
+        search = replace(search, teachers=Selection(teachers, search.selection.without))
+        hits: list[Hit] = []
         try:
             ranker = engine.ranker_for(search)
-            shown = [(hit.id, hit.distance) for hit in best_hits(search, ranker)]
+            hits = best_hits(search, ranker)
+            shown = [(hit.id, hit.distance) for hit in hits]
             seconds = time.perf_counter() - started
             deep = replace(search, options=replace(self._options, k=self._depth))
             ranked = [candidate.image for candidate in best_candidates(deep, ranker)]
         except MaskError:  # The method found nothing to go by, which counts against it.
             shown, ranked, seconds = [], [], time.perf_counter() - started
-        return self.score(row, outline, search.selection, shown, ranked, seconds)
+        trial = self.score(row, outline, search.selection, shown, ranked, seconds)
+        if trial is None or outline is None or self._options.method != "locate":
+            return trial
+        regions = self._context.catalog.regions
+        truth, label = regions.on([hit.id for hit in hits]), regions.get(outline).label
+        placed = sum(metrics.is_placed(hit, truth, label) for hit in hits)
+        return replace(trial, placed=placed / self._options.most)
 
     def score(
         self,

@@ -91,6 +91,7 @@ def anonymise(hit: Hit, names: Collection[str]) -> Hit:
         {name: _exported(name, value) for name, value in hit.fields.items() if name in names},
         distance=hit.distance,
         exact=hit.exact,
+        weak=hit.weak,
         box=hit.box,
         region=hit.region and replace(hit.region, label=None),
         size_mm=hit.size_mm,

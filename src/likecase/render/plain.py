@@ -21,6 +21,7 @@ def hit_json(hit: Hit) -> dict[str, Any]:
         "fields": hit.fields,
         "distance": hit.distance,
         "exact": hit.exact,
+        "weak": hit.weak,
         "box": hit.box and list(hit.box),
         "series": hit.series,
         "missing": hit.missing,
@@ -33,7 +34,7 @@ def hit_json(hit: Hit) -> dict[str, Any]:
 
 def region_json(region: Region) -> dict[str, Any]:
     """Return a region as plain values, with outlines in place of its mask."""
-    named = ("id", "image", "origin", "label", "lesion")
+    named = ("id", "image", "origin", "label", "lesion", "measurements")
     plain = {name: getattr(region, name) for name in named}
     return plain | {"box": list(region.box), "outlines": outlines(region)}
 
@@ -50,11 +51,12 @@ def outlines(region: Region) -> list[list[list[float]]]:
 
 def write_hits_csv(hits: Sequence[Hit], stream: TextIO) -> None:
     """Write a row for each hit, and no column that all leave empty, such as a stripped path."""
-    rows = []
+    rows, any_weak = [], any(hit.weak for hit in hits)
     for rank, hit in enumerate(hits, 1):
         own: dict[str, Any] = {"rank": rank, "id": hit.id, "distance": hit.distance}
         own |= {"exact": str(hit.exact).lower(), "path": str(hit.path) or None, "frame": hit.frame}
         own |= {"box": hit.box and " ".join(map(str, hit.box)), "size_mm": hit.size_mm}
+        own["weak"] = str(hit.weak).lower() if any_weak else None
         fields = fields_with_note(hit)
         renamed = {f"field_{name}" if name in own else name: fields[name] for name in fields}
         rows.append({name: value for name, value in own.items() if value is not None} | renamed)

@@ -47,6 +47,7 @@ class RegionReply(Reply):
     origin: Origin
     label: str | None
     lesion: int
+    measurements: dict[str, float]
     box: Box
     outlines: list[list[Annotated[list[float], Pair]]]
 
@@ -73,6 +74,8 @@ class HitReply(Reply):
     fields: Fields
     distance: float
     exact: bool
+    weak: bool
+    """Whether it is only the best of a bad lot."""
     missing: bool
     box: Box | None
     region: RegionReply | None

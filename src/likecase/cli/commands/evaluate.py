@@ -30,6 +30,9 @@ def command(
         bool | None, typer.Option("--outlines/--whole", help="Ask with outlines, or whole images.")
     ] = None,
     series: Annotated[bool, typer.Option("--series", help="Ask with whole series.")] = False,
+    teachers: Annotated[
+        float, typer.Option(help="For locate: the share of patients whose outlines teach.")
+    ] = 0,
     queries: Annotated[int, typer.Option(help="Ask with a sample of at most so many.")] = 1000,
     depth: Annotated[int, typer.Option(help="Follow each ranking this far, for mAP.")] = 5000,
     json: JsonOption = False,
@@ -48,6 +51,7 @@ def command(
         series_as_patient=series_as_patient,
         outlines=outlines,
         series=series,
+        teachers=teachers,
         queries=queries,
         depth=depth,
     )

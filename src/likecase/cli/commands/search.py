@@ -155,9 +155,10 @@ def _print_structures(hits: Sequence["Hit"]) -> None:
 
 
 def _remarks(hit: "Hit") -> str:
-    remarks = ["exact" * hit.exact, "original is gone" * hit.missing, hit.details.get("summary")]
+    remarks = ["exact" * hit.exact, "weak match" * hit.weak, "original is gone" * hit.missing]
+    remarks.append(hit.details.get("summary", ""))
     if (assertion := hit.details.get("assertion")) != "affirmed":
-        remarks.append(assertion)
+        remarks.append(assertion or "")
     return "; ".join(filter(None, [*remarks, hit.details.get("snippet")]))
 
 

@@ -1,21 +1,22 @@
 """Suggest a label: the vote of the nearest other patients."""
 
 import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from likecase.arrays import Floats, Integers, intersect, ranks_within
-from likecase.features.image.encoder import DEFAULT
+from likecase.arrays import Booleans, Floats, Integers, contains, ranks_within
+from likecase.features.lesion.novelty import FEWEST, novelty, reach, with_anatomy
 from likecase.records import Example, Hit, Query, Value
 from likecase.render.plain import hit_json
 from likecase.search import engine, patients
-from likecase.search.learning.examples import ExampleKind, sample, vectors_of
+from likecase.search.learning.examples import ExampleKind, sample, sees_close_up, vectors_of
 from likecase.search.options import Options
-from likecase.search.probe import SearchContext
+from likecase.search.probe import Probe, SearchContext
 from likecase.search.query import as_query, one_slice, resolve
-from likecase.search.ranking import Search, best_hits
+from likecase.search.ranking import Search, best_hits, image_distances
 from likecase.store.catalog import Catalog
 from likecase.store.filters import Where
 from likecase.store.terms import Labels
@@ -24,8 +25,9 @@ VOTERS = 9
 SOFTNESS = 0.2
 """A voter that is this share farther than the nearest has 1/e of its weight."""
 TRIALS, TRIAL_POOL = 600, 4000
-FARTHEST = {"image": 0.4, "region": 0.6}
-"""With the default encoder: beyond this, images of different parts of the body are as near."""
+MARGIN, SURELY_NEAR = 1.12, 0.02
+FARTHEST = 0.3, 0.6, 1.0
+"""With the default encoder, the greatest `Strangeness` that one part of the body shows."""
 
 
 @dataclass(frozen=True)
@@ -56,19 +58,49 @@ class Suggestion:
         )
 
 
+class Strangeness(NamedTuple):
+    """How far a query is from the nearest labelled case, in three ways."""
+
+    image: float
+    lesion: float
+    both: float
+
+    @classmethod
+    def of(cls, distances: Floats, image_distances: Floats, kind: ExampleKind) -> "Strangeness":
+        """Take the distances of the voters, and those of their whole images."""
+        if kind == "image":
+            return cls(float(distances.min()), 0, 0)
+        both = novelty(distances, image_distances)
+        return cls(float(image_distances.min()), float(distances.min()), float(both.min()))
+
+
 @dataclass(frozen=True, eq=False)
 class TrackRecord:
-    """How the vote does when the archive's own examples are the queries."""
+    """How the vote does when the archive's own examples are the queries, each among other patients.
 
+    The arrays have one row a trial.
+    """
+
+    images: Integers
+    weights: Floats
+    """Those of one patient sum to 1, since they succeed or fail together."""
+    winners: Integers
     shares: Floats
-    right: Floats
-    reach: float
-    """The distance past which a query is stranger than any of them."""
+    right: Booleans
+    strangeness: Floats
 
-    def confidence(self, share: float) -> float:
-        """The rate among trials with about this share, drawn toward a half where they are few."""
-        nearness = np.exp(-0.5 * ((self.shares - share) / 0.07) ** 2)
-        return float((nearness @ self.right + 1) / (nearness.sum() + 2))
+    def confidence(self, share: float, *, without: Integers, classes: int) -> float:
+        """The rate among trials with about this share, drawn toward chance where they are few."""
+        nearness = self.weights * np.exp(-0.5 * ((self.shares - share) / 0.07) ** 2)
+        nearness[contains(without, self.images)] = 0
+        return float((nearness @ self.right + 1 / classes) / (nearness.sum() + 1))
+
+    def limits(self, winner: int, most: Sequence[float]) -> Strangeness:
+        """Return what a query may not pass. A class that varies less than others allows less."""
+        own = self.winners == winner
+        trials = self.strangeness[own] if own.sum() >= 5 * FEWEST else self.strangeness
+        columns = zip(trials.T, most, strict=True)
+        return Strangeness(*(reach(each, margin=MARGIN, most=top) for each, top in columns))
 
 
 def suggest(
@@ -90,31 +122,50 @@ def suggest(
             if is_for_series(probes, labels):
                 return suggest_for_series(probes, name, where)
         probe = one_slice(probes)
-        outlined = (
-            probe.mask is not None
-            and np.isin(catalog.descriptors.outlines().images, labels.images).any()
-        )
-        kind: ExampleKind = "region" if outlined else "image"
-        options = Options(k=VOTERS, per="patient", other_patients=True, method=kind)
-        only = intersect(labels.images, catalog.filters.passing(where)) if where else labels.images
-        selection = replace(patients.select(probes, options, strict=False), only=only)
+        labels = labels.among(catalog.filters.passing(where)) if where else labels
+        kind = _kind_for(probe, labels)
+        method = "image" if kind == "image" else "region"
+        options = Options(k=VOTERS, per="patient", other_patients=True, method=method)
+        selection = replace(patients.select(probes, options, strict=False), only=labels.images)
         search = Search(catalog, probe, options, selection)
         voters = best_hits(search, engine.ranker_for(search))
-        record = catalog.cached(("record", name, kind), lambda: _record(catalog, kind, labels))
+        images = np.array([hit.id for hit in voters], np.int64)
+        wholes = image_distances(search, images)
+        key = "record", name, kind, labels.fingerprint if where else None
+        record = catalog.cached(key, lambda: _record(catalog, kind, labels))
+        most = FARTHEST if context.encoder.is_default else [np.inf] * len(FARTHEST)
     if probe.role != "scan":
         return Suggestion(name, None, 0.0, f"the query is no scan: its role is {probe.role}")
     if not voters:
         return Suggestion(name, None, 0.0, "no other patient has a label")
-    if voters[0].distance > record.reach:
-        nearest = f"the nearest is at {voters[0].distance:.2f}, and the limit is {record.reach:.2f}"
-        return Suggestion(name, None, 0.0, f"nothing is close: {nearest}", evidence=voters)
-    classes = labels.of(np.array([hit.id for hit in voters]))
-    shares = _vote(np.array([hit.distance for hit in voters]), classes)
-    votes = {labels.values[c]: float(shares[c]) for c in np.argsort(-shares) if c in classes}
+    distances, classes = np.array([hit.distance for hit in voters]), labels.of(images)
+    shares = _vote(distances, classes)
     winner = int(shares.argmax())
+    subjects = "image", "lesion", "case"
+    strangeness, limits = Strangeness.of(distances, wholes, kind), record.limits(winner, most)
+    for subject, nearest, limit in zip(subjects, strangeness, limits, strict=True):
+        if nearest > max(limit, SURELY_NEAR):
+            far = f"the nearest {subject} is at {nearest:.2f}, and the limit is {limit:.2f}"
+            evidence = [replace(hit, weak=True) for hit in voters]
+            return Suggestion(name, None, 0.0, f"nothing is close: {far}", evidence=evidence)
+    votes = {labels.values[c]: float(shares[c]) for c in np.argsort(-shares) if c in classes}
     reason = f"{np.count_nonzero(classes == winner)} of the {len(voters)} nearest other patients"
-    confidence = record.confidence(shares[winner])
+    confidence = record.confidence(
+        shares[winner], without=selection.without, classes=max(len(labels.values), 2)
+    )
     return Suggestion(name, labels.values[winner], confidence, reason, votes, voters)
+
+
+def _kind_for(probe: Probe, labels: Labels) -> ExampleKind:
+    """Outlines vote if the query has a region, and labelled images have outlines."""
+    catalog = probe.catalog
+    if (
+        probe.mask is None
+        or not contains(labels.images, catalog.descriptors.outlines().images).any()
+    ):
+        return "image"
+    close = catalog.cached(("close", labels), lambda: sees_close_up(catalog, labels))
+    return "close_up" if close and probe.lesion.close_up is not None else "region"
 
 
 def _vote(distances: Floats, classes: Integers) -> Floats:
@@ -124,18 +175,25 @@ def _vote(distances: Floats, classes: Integers) -> Floats:
 
 def _record(catalog: Catalog, kind: ExampleKind, labels: Labels) -> TrackRecord:
     pool = sample(catalog, kind, labels, most=TRIAL_POOL)
-    vectors = vectors_of(catalog, kind, pool.ids)
-    queries = np.random.default_rng(0).permutation(len(vectors))[:TRIALS]
-    trials = []
-    for query, distances in zip(queries, 1 - vectors[queries] @ vectors.T, strict=True):
+    vectors, wholes = vectors_of(catalog, kind, pool.ids), catalog.image_vectors.fetch(pool.images)
+    # Every patient asks before any asks twice.
+    queries = np.random.default_rng(0).permutation(len(vectors))
+    queries = queries[np.argsort(ranks_within(pool.patients[queries]), kind="stable")][:TRIALS]
+    apart: Floats = 1 - vectors[queries] @ vectors.T
+    images_apart = apart if kind == "image" else 1 - wholes[queries] @ wholes.T
+    apart = apart if kind == "image" else with_anatomy(apart, images_apart)
+    asked, trials = [], []
+    for query, distances, of_images in zip(queries, apart, images_apart, strict=True):
         order = np.argsort(distances)[: TRIAL_POOL // 4]
         order = order[pool.patients[order] != pool.patients[query]]
         if len(voters := order[ranks_within(pool.patients[order]) == 0][:VOTERS]):
             shares = _vote(distances[voters], pool.classes[voters])
-            right = shares.argmax() == pool.classes[query]
-            trials.append((shares.max(), right, distances[voters[0]]))
-    shares, right, nearest = np.reshape(trials, (-1, 3)).T
-    usual = 1.25 * float(np.quantile(nearest, 0.99)) if len(trials) >= 20 else np.inf
+            strangeness = Strangeness.of(distances[voters], of_images[voters], kind)
+            asked.append(query)
+            trials.append((shares.argmax(), shares.max(), *strangeness))
+    table, askers = np.array(trials, float).reshape(-1, 5), pool.take(np.array(asked, np.int64))
+    _, patient, counts = np.unique(askers.patients, return_inverse=True, return_counts=True)
+    winners, right = table[:, 0].astype(int), table[:, 0] == askers.classes
     return TrackRecord(
-        shares, right, min(usual, FARTHEST[kind]) if catalog.descriptors.name == DEFAULT else usual
+        askers.images, 1 / counts[patient], winners, table[:, 1], right, table[:, 2:]
     )

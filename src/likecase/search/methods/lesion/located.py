@@ -29,6 +29,7 @@ from likecase.store.filters import Selection
 from likecase.store.images import StoredImage
 
 HEAT_SIDE = 48
+SPARE = 200
 LATE_SHARE, MOST_WIDENED = 0.25, 4
 CLEAR_SPOT = 0.5
 """The salience from which a spot is sought as one, even where there are finer patches."""
@@ -157,7 +158,7 @@ class LocateRanker:
             (self._search.like or self._search.unlike) and not self.is_taught
         )
         limit = -np.inf if options.threshold is None or rescaled else options.threshold
-        wanted = first = max(finder.shortlist, 2 * count)
+        wanted = max(finder.shortlist, count + min(count, SPARE))
         while True:
             ids, exhausted = self._proposed(finder, wanted, among)
             distances = self._look(finder, ids)
@@ -170,7 +171,7 @@ class LocateRanker:
             if len(found.images) >= count and not (late <= limit).any():
                 # Where the later proposals still give many of the best, more would give more.
                 share = np.count_nonzero(late <= found.distances[count - 1]) / count
-                if share < LATE_SHARE or wanted >= MOST_WIDENED * first:
+                if share < LATE_SHARE or wanted >= MOST_WIDENED * finder.shortlist:
                     return found
             wanted *= 2
 

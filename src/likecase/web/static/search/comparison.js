@@ -84,6 +84,7 @@ function panel(query, hit, title, params) {
   const facts = [
     `Distance ${hit.distance.toFixed(3)}`,
     hit.exact && "the same pixels",
+    hit.weak && "a weak match, so its label says little of the query",
     hit.size_mm && `${Math.round(hit.size_mm)} mm`,
   ];
   return [

@@ -50,7 +50,7 @@ export class Editor {
 
   /**
    * @param {number} image
-   * @param {Shape} shape
+   * @param {Shape & {label?: string | null}} shape
    */
   async add(image, shape) {
     /** @type {Region} */

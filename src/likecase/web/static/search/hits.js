@@ -15,6 +15,25 @@ import { exampleOf, searchLink, subjectOf } from "./query.js";
 
 const VERDICTS = /** @type {const} */ (["like", "unlike"]);
 
+/** A person accepts or rejects a box that was found in an image without outlines. */
+export class Review extends Event {
+  /**
+   * @param {Hit} hit
+   * @param {boolean} accepted
+   */
+  constructor(hit, accepted) {
+    super("review");
+    this.hit = hit;
+    this.accepted = accepted;
+  }
+}
+
+/**
+ * Tells a box that the search has found from an outline, and from the query's own.
+ * @param {Hit} hit
+ */
+export const isFound = (hit) => Boolean(hit.box && hit.heat && !hit.region && !hit.exact);
+
 /**
  * @param {Hit} hit
  * @param {number} rank From 1.
@@ -41,6 +60,18 @@ export function hitCard(hit, rank, params) {
  * @param {URLSearchParams} params
  */
 export function verdictButtons(hit, name, params) {
+  if (isFound(hit) && takesFeedback(params) && !archive.read_only)
+    return /** @type {const} */ ([
+      ["accept", `Accept the box in ${name} as a region (A)`, true],
+      ["close", `Reject the box in ${name} (X)`, false],
+    ]).map(([symbol, label, accepted]) =>
+      iconButton(
+        symbol,
+        label,
+        () => document.querySelector(".screen.search")?.dispatchEvent(new Review(hit, accepted)),
+        { class: `bare ${accepted ? "like" : "unlike"}` },
+      ),
+    );
   return (takesFeedback(params) ? VERDICTS : []).map((verdict) =>
     iconButton(
       verdict,

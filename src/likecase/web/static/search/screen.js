@@ -1,11 +1,11 @@
 // The search screen: keeps the viewers, the inspector and the hits in step with the URL.
 
-/** @import { Hit, Point, Screen, Shape } from "../types.js" */
+/** @import { Box, Hit, Point, Screen, Shape } from "../types.js" */
 /** @import { Drawn } from "../viewer/tools.js" */
 /** @import { Viewer } from "../viewer/viewer.js" */
 import { change, current, link } from "../address.js";
 import { get, post, turns } from "../api.js";
-import { refresh } from "../archive.js";
+import { archive, refresh } from "../archive.js";
 import { moveFocus } from "../ui/card.js";
 import { button } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
@@ -18,10 +18,10 @@ import { Stage } from "../viewer/stage.js";
 import { Comparison } from "./comparison.js";
 import { componentMarks } from "./components.js";
 import { Editor } from "./editor.js";
-import { judge } from "./hits.js";
+import { isFound, judge, Review } from "./hits.js";
 import { Inspector } from "./inspector.js";
 import { takesFeedback } from "./options.js";
-import { askedShape, number, searchLink, shapeValues } from "./query.js";
+import { askedShape, exampleOf, number, searchLink, shapeValues } from "./query.js";
 import { Results } from "./results.js";
 
 /** @returns {Screen} */
@@ -55,6 +55,11 @@ export function searchScreen() {
     return [stored, asked, hit && componentMarks(hit.details, "query", view, item.regions)];
   };
   stage.query.addEventListener("slice", showSlice);
+  element.addEventListener("review", (event) => {
+    if (event instanceof Review) review(event.hit, event.accepted);
+  });
+  /** Set from a verdict on a found box until the hits that it has taught are in. */
+  let reviewing = false;
 
   /** @param {URLSearchParams} params */
   async function show(params) {
@@ -71,10 +76,45 @@ export function searchScreen() {
       if (!item) return;
       fill(message);
       await results.show(params, item);
+      if (isLatest() && reviewing) return goToNextBox(params);
       if (isLatest()) await comparison.show(params, item, query?.shape ?? null);
     } catch (error) {
+      reviewing = false;
       if (isLatest()) fill(message, failure(error, browseButton()));
     }
+  }
+
+  /**
+   * An accepted box becomes a region, with the label of the query's. Either verdict teaches.
+   * @param {Hit} hit
+   * @param {boolean} accepted
+   */
+  async function review(hit, accepted) {
+    const { params } = current();
+    const verdict = accepted ? "like" : "unlike";
+    const known = params.getAll(verdict);
+    const possible = isFound(hit) && takesFeedback(params) && !(accepted && archive.read_only);
+    if (reviewing || !possible || known.includes(exampleOf(hit))) return;
+    reviewing = true;
+    try {
+      const asked = query?.item.regions.find(({ id }) => id === number(params, "region"));
+      const box = /** @type {Box} */ (hit.box);
+      if (accepted) await editor.add(hit.id, { box, label: asked?.label });
+      change({ [verdict]: [...known, exampleOf(hit)] });
+    } catch (error) {
+      reviewing = false;
+      throw error;
+    }
+  }
+
+  /** @param {URLSearchParams} params */
+  function goToNextBox(params) {
+    reviewing = false;
+    const judged = [...params.getAll("like"), ...params.getAll("unlike")].map((e) => parseInt(e));
+    const next = results.hits.find((hit) => isFound(hit) && !judged.includes(hit.id));
+    if (params.has("hit")) return change({ hit: next?.id ?? null });
+    const picture = results.list.querySelector(`[data-id="${next?.id}"] a`);
+    if (picture instanceof HTMLElement) picture.focus();
   }
 
   /** @type {(params: URLSearchParams, isLatest: () => boolean) => Promise<Hit | null>} */
@@ -167,6 +207,7 @@ export function searchScreen() {
     const verdict = /** @type {const} */ ({ l: "like", u: "unlike" })[event.key];
     if (step && compared)
       change({ hit: (results.hits[results.hits.indexOf(compared) + step] ?? compared).id });
+    else if ((event.key === "a" || event.key === "x") && hit) review(hit, event.key === "a");
     else if (verdict && hit && takesFeedback(current().params)) judge(hit, verdict);
     else if (event.key === "c") change({ hit: (hit ?? results.hits[0])?.id });
     else if (event.key === "Escape") {

@@ -23,6 +23,7 @@ export function card(item, { corner, figure, text = describe(item), footer, href
   const { snippet, assertion } = item.details;
   const badges = [
     item.exact && "exact",
+    item.weak && "weak match",
     assertion !== "affirmed" && assertion,
     item.missing && item.view && "original is gone",
     item.size_mm && `${Math.round(item.size_mm)} mm`,
@@ -38,7 +39,11 @@ export function card(item, { corner, figure, text = describe(item), footer, href
     .map((field) => field.join(": "));
   return h(
     "article",
-    { class: "card", "data-id": item.id, "--label": labelled ? colourOf(label) : null },
+    {
+      class: item.weak ? "card weak" : "card",
+      "data-id": item.id,
+      "--label": labelled && !item.weak ? colourOf(label) : null,
+    },
     h(
       "a",
       link,

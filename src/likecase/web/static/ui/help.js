@@ -12,6 +12,7 @@ const KEYS = {
     ["C", "Open side by side"],
     ["← →", "Previous, next"],
     ["L, U", "Like, unlike"],
+    ["A, X", "Accept a found box as a region, reject it"],
     ["Esc", "Close, or drop the tool"],
     ["Double click", "Choose a region"],
     ["Ctrl Z", "Undo a change to a region"],

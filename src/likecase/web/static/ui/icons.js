@@ -3,6 +3,7 @@ import { svg } from "./dom.js";
 const RING = "M2 8a6 6 0 1 0 12 0A6 6 0 1 0 2 8";
 const PATHS = {
   box: "M2.5 5.5v-3h3M10.5 2.5h3v3M13.5 10.5v3h-3M5.5 13.5h-3v-3",
+  accept: "M3 8.5l3.5 3.5L13 4.5",
   close: "M4 4l8 8M12 4l-8 8",
   compare: "M1.5 3.5h5.5v9H1.5zM9 3.5h5.5v9H9z",
   download: "M8 2v8M5 7l3 3 3-3M2.5 11v2.5h11V11",
