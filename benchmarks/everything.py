@@ -22,6 +22,7 @@ from likecase import Archive, Query
 from likecase.arrays import unit
 from likecase.features.extract import REVISION
 from likecase.features.shape.signature import describe_shape
+from likecase.places import Places
 from likecase.records import Encoding, Extract, Header, RegionRecord
 from likecase.regions.lesions import link_lesions
 from likecase.store.filing import NewImage, Place
@@ -115,12 +116,20 @@ FEATURES = [
 ]
 
 
+def jittered(places: Places, random: np.random.Generator) -> Places:
+    changed = Places(places.spots.copy(), places.areas.copy())
+    for records in changed:
+        noise = random.integers(-3, 4, records["code"].shape)
+        records["code"] = (records["code"] + noise).clip(-127, 127)
+    return changed
+
+
 def grow(archive: Archive, real: Archive, size: int) -> None:
     catalog, random = archive.catalog, np.random.default_rng(0)
     outlines, descriptors = real.regions(), real.catalog.descriptors
     stored = real.catalog.images.fetch(ids := [outline.image for outline in outlines])
     codes, pictures = descriptors.patch_codes(ids), real.catalog.images.thumbnails(ids)
-    vectors = descriptors.image_vectors.fetch(ids)
+    vectors, places = descriptors.image_vectors.fetch(ids), descriptors.places.fetch(ids)
     region_vectors = descriptors.region_vectors.fetch([outline.id for outline in outlines])
     shapes = [describe_shape(outline.mask) for outline in outlines]
     with catalog.write():
@@ -138,7 +147,8 @@ def grow(archive: Archive, real: Archive, size: int) -> None:
             header = Header(fields, series=str(series), instance=frame)
             mean = own.mean + random.normal()
             kept = Extract(header, own.shape, random.bytes(16), None, mean, pictures[own.id])
-            encoding = Encoding(unit([1, 0.5] @ vectors[blend]).astype("<f2"), codes[own.id])
+            vector = unit([1, 0.5] @ vectors[blend]).astype("<f2")
+            encoding = Encoding(vector, codes[own.id], jittered(places[own.id], random).pack())
             [source] = catalog.sources.register([f"/scans/{series}.nii"])
             place = Place(source, "", frame, frame, SLICES)
             [image] = catalog.filing.insert([NewImage.of(place, kept)])

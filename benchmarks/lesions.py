@@ -7,8 +7,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from benchmarks.figures import indexed, parser
+from benchmarks.figures import parser
 from benchmarks.quality import rows_of
+from benchmarks.small_lesions import archive_of
 from likecase import Archive, Hit, Query
 from likecase.geometry import bounding_box
 
@@ -77,12 +78,16 @@ def main() -> None:
     folder = given.data.resolve() / "brain-tumours"
     rows = rows_of(folder)
     scores: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    with indexed(given.work / "brain.likecase", folder / "cases.csv") as archive:
+    # Outlines would teach `locate`, so it searches an archive that has none.
+    with (
+        archive_of(folder, given.work, "bare", set()) as bare,
+        archive_of(folder, given.work, "all") as archive,
+    ):
         for name in sorted(folds := {row["fold"] for row in rows}):
             asking = [row for row in rows if row["fold"] == name]
             where = {"fold": list(folds - {name})}
-            fold = Fold(archive, folder, rows, where)
             for measure in given.measures:
+                fold = Fold(bare if measure == "locate" else archive, folder, rows, where)
                 for row in asking[:: given.every]:
                     for title, score in getattr(fold, measure)(row):
                         scores[title][name].append(score)

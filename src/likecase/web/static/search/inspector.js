@@ -176,7 +176,12 @@ export class Inspector {
         onfocusout: light(false),
       },
       input(`Label of ${name}`, label, (text) => editor.labelRegion(region, text)),
-      h("span", { class: `origin ${region.origin}` }, region.origin),
+      h(
+        "span",
+        { class: `origin ${region.origin}`, title: measured(region) },
+        region.origin,
+        region.measurements.size_mm && ` · ${Math.round(region.measurements.size_mm)} mm`,
+      ),
       iconButton("search", `Search by ${name}`, () =>
         location.assign(searchLink({ image: region.image, region: region.id })),
       ),
@@ -212,3 +217,12 @@ function fields({ id, path, fields }) {
     id > 0 && h("p", { class: "quiet path" }, path),
   );
 }
+
+/**
+ * A region's measurements, one a line, by the names that filters take.
+ * @param {Region} region
+ */
+const measured = ({ measurements }) =>
+  Object.entries(measurements)
+    .map(([name, value]) => `${name} ${Number(value.toPrecision(4))}`)
+    .join("\n");
