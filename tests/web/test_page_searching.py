@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from likecase import Query
 from tests.io import files
+from tests.search.dots import box_around, write_dotted
 from tests.web.browser import at, drag, expect_hits, press, viewer
 
 USUAL = {"k": 24, "other_patients": True}
@@ -150,3 +151,25 @@ def test_corrections_are_stored_at_once_and_all_can_be_undone(archive, visit):
     expect(undo).to_be_disabled()
     assert state() == before
     expect_hits(page, archive.search(image, **USUAL))
+
+
+def test_one_key_accepts_a_found_box_as_a_region_or_rejects_it(empty, visit, tmp_path):
+    dots = write_dotted(tmp_path / "scans", 12)
+    empty.add(tmp_path / "scans/cases.csv")
+    [image] = empty.ids(tmp_path / "scans/p0x.png")
+    asked = empty.add_region(image, box=box_around(*dots["p0x.png"]), label="dot")
+    page = visit(empty, f"#search?image={image}&region={asked.id}")
+    first = empty.search(asked, **USUAL)[0]
+    page.locator(f'.hits [data-id="{first.id}"] .picture').focus()
+    page.keyboard.press("a")
+    focused = page.locator(f'.hits .card:focus-within:not([data-id="{first.id}"])')
+    expect(focused).to_be_visible()
+    [accepted] = empty.regions(first.id)
+    assert (accepted.box, accepted.label) == (first.box, "dot")
+
+    second = int(focused.get_attribute("data-id"))
+    page.keyboard.press("x")
+    expect(page.get_by_role("button", name=f"Take back unlike of image {second}")).to_be_visible()
+    expect(page.locator(f'.hits .card:focus-within:not([data-id="{second}"])')).to_be_visible()
+    assert empty.regions(second) == []
+    expect(page.locator(".hits .card.weak").first).to_contain_text("weak match")

@@ -76,7 +76,7 @@ class PlaceSet:
         return FoundPlaces(owners[best], codes[best])
 
     def paths(self) -> list[Path]:
-        return list(self._db.folder.glob(f"places-{self._images.encoder}-*.index"))
+        return list(self._db.folder.glob(f"places-{self._images.encoder}-*[0-9].index"))
 
     def maintain(self) -> None:
         """Bring the index up to date, if there is room. Searches are right without it."""
@@ -143,20 +143,19 @@ class PlaceSet:
 
     def _update(self, *, again: bool, thorough: bool = False) -> bool:
         """Give full segments their files, `again` even if they have one. Tell if any changed."""
-        ends = range(SEGMENT, self._images.version().last + 2, SEGMENT)
-        files = set(self.paths())
-        due = [end - SEGMENT for end in ends if again or self._path(end - SEGMENT) not in files]
-        stale = files - {self._path(end - SEGMENT) for end in ends}
-        if self._db.read_only or not (due or stale):
-            return False
-        if not files and self._db.value(f"SELECT max(id) FROM {self._table}") is None:
+        if self._db.read_only or not self._due(again=again):
             return False
         from filelock import FileLock
 
         with FileLock(self._db.folder / "places.lock", mode=0o600), self._db.latest():
-            for path in stale:
-                path.unlink(missing_ok=True)
-            return any([self._renew(first, thorough) for first in due] + [bool(stale)])
+            return sum(self._renew(first, thorough) for first in self._due(again=again)) > 0
+
+    def _due(self, *, again: bool) -> list[int]:
+        """Return the first ids of full segments without a file; `again` of any with one too."""
+        filed = {int(path.stem.rpartition("-")[2]) * SEGMENT for path in self.paths()}
+        last = self._db.value(f"SELECT max(id) FROM {self._table}") or 0
+        full = range(0, min(self._images.version().last + 2 - SEGMENT, last + 1), SEGMENT)
+        return sorted(filed.union(full) if again else set(full) - filed) if last or filed else []
 
     def _renew(self, first: int, thorough: bool) -> bool:
         path, images = self._path(first), self._ids(first - 1, first + SEGMENT)

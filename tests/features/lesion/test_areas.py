@@ -1,14 +1,15 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from likecase.arrays import unit
 from likecase.features.image.codes import Patches
 from likecase.features.image.grid import Grid
-from likecase.features.lesion.areas import area_vector, find_areas, pack_areas, unpack_areas
+from likecase.features.lesion.areas import LENGTH, area_code, find_areas
+from likecase.features.lesion.details import DetailLocator, detail_vector, sample_of
 from likecase.features.lesion.locating import Locator
-from likecase.features.lesion.pooling import describe_region
-from likecase.features.lesion.spot_matching import spot_region, with_context
-from likecase.features.lesion.spots import find_spots
+from likecase.features.lesion.pooling import describe_boxes, describe_region
 from likecase.features.lesion.teaching import Consensus, TaughtLocator, choose_teachers
 
 GROUND, OTHER_GROUND, LESION, MIMIC, SIGN = np.random.default_rng(0).normal(size=(5, 252))
@@ -31,32 +32,41 @@ def mask(row, column):
 
 
 def test_a_lesion_is_among_the_first_areas_whatever_surrounds_it():
-    query = area_vector(describe_region(image(1, (2, 2, LESION)), mask(2, 2)))
+    query = area_code(detail_vector(image(1, (2, 2, LESION)), mask(2, 2)))[0] / LENGTH**2
     host = find_areas(image(2, (8, 5, LESION), ground=OTHER_GROUND), count=3)
-    assert host.shape == (3, 96)
+    assert host.shape == (3, 64)
     assert (host @ query).max() > 0.9
     assert (find_areas(image(3), count=24) @ query).max() < 0.3
 
 
-def test_an_image_of_one_patch_has_one_area():
+def test_an_image_of_one_narrow_patch_has_one_area():
     one = Patches.of(Grid((0, 0, 1, 1), np.ones((1, 1), bool)), np.ones((1, 30), np.float32))
-    assert find_areas(one, count=24) == pytest.approx(np.full((1, 30), 30**-0.5))
+    [code] = find_areas(one, count=24)
+    assert code == pytest.approx([LENGTH * 30**-0.5] * 30 + [0] * 34)
 
 
-def test_areas_are_stored_at_a_byte_a_value():
-    areas = find_areas(image(1, (2, 2, LESION)), count=24)
-    assert len(pack_areas(areas)) == 24 * 96
-    assert np.vecdot(unpack_areas(pack_areas(areas)), areas).min() > 0.9999
+@given(st.integers(0, 100), st.integers(0, 100), st.integers(1, 20), st.integers(1, 20))
+def test_a_box_is_described_as_its_mask_is(x, y, width, height):
+    patches, marked = image(1, (2, 2, LESION), (7, 6, MIMIC)), np.zeros((120, 120), bool)
+    marked[y : y + height, x : x + width] = True
+    [described] = describe_boxes(patches, np.array([[x, y, x + width, y + height]]) / 120)
+    assert described @ describe_region(patches, marked) > 0.999
 
 
-def test_a_spot_is_nearer_where_its_surroundings_are_the_querys():
-    y, x = np.indices((120, 120))
-    dot = (200 * np.exp(-((x - 85) ** 2 + (y - 25) ** 2) / 8)).astype(np.uint8)
-    spot = find_spots(dot, extent=120, count=1)
-    query = describe_region(image(1, (5, 5, LESION)), mask(5, 5))
-    regions = np.array([spot_region(image(2, (*at, LESION)), spot) for at in ((2, 8), (8, 2))])
-    there, elsewhere = with_context(np.full(2, 0.3), regions, query)
-    assert there < 0.3 < elsewhere
+def test_a_rare_place_comes_before_normal_anatomy_that_is_as_like_the_query():
+    vector = detail_vector(image(1, (2, 2, MIMIC + SIGN)), mask(2, 2))
+    usual = {seed: sample_of(image(seed, (1, 8, MIMIC))) for seed in range(10, 30)}
+    locator = DetailLocator(vector, usual, liked=NONE[:, :252], unliked=NONE[:, :252])
+    images = [image(2, (1, 8, MIMIC)), image(3, (1, 8, MIMIC), (8, 1, 0.9 * SIGN))]
+    normal, abnormal = locator.locate(np.array([2, 3]), images)
+    assert abnormal.distance < normal.distance - 0.2
+    assert abnormal.centre * 12 == pytest.approx((2, 9), abs=0.5)
+
+
+def test_a_lesion_is_anchored_where_other_images_have_it_in_the_same_place():
+    locator = Locator(image(1, (5, 5, LESION)), mask(5, 5))
+    assert locator.is_anchored([image(seed, (5, 5, LESION)) for seed in range(2, 8)])
+    assert not locator.is_anchored([image(seed, (seed, 1, LESION)) for seed in range(2, 8)])
 
 
 def test_examples_move_the_box_from_a_mimic_to_the_lesion():
@@ -89,6 +99,6 @@ def test_only_outlines_like_the_query_in_images_like_its_own_teach():
 def test_a_place_unlike_the_best_few_is_set_back():
     vectors = unit(np.array([LESION] * 6 + [LESION + MIMIC]))
     distances = np.array([0.2] * 5 + [0.31, 0.3])
-    adjusted = Consensus(distances, vectors).adjusted(distances, vectors)
+    adjusted = Consensus().adjusted(distances, vectors)
     assert adjusted[:6] == pytest.approx(distances[:6])
     assert adjusted[6] > 0.35

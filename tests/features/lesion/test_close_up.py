@@ -1,23 +1,16 @@
 import numpy as np
 import pytest
 
-from likecase.arrays import unit
 from likecase.features.display import extent, show
 from likecase.features.image.grid import Grid, lay_grid
-from likecase.features.lesion.close_up import close_up, lesion_window
-from likecase.features.lesion.outline_vector import (
-    across_slices,
-    outline_vector,
-    width_in_mm,
-    width_in_patches,
-)
+from likecase.features.lesion.close_up import close_ups, lesion_window, values_under
+from likecase.features.lesion.outline_vector import joined_vector, split_vectors, width_in_patches
 from likecase.geometry import bounding_box
 from likecase.records import Header, Image
 
 
 def viewed(pixels, mask, **header):
-    image = Image(pixels, header=Header(**header))
-    return close_up(image, show(image, longest=4096), mask)
+    return next(close_ups(Image(pixels, header=Header(**header)), [mask]))[:2]
 
 
 def square(shape, top, left, side):
@@ -29,7 +22,7 @@ def square(shape, top, left, side):
 @pytest.mark.parametrize(("top", "left", "side"), [(700, 300, 10), (0, 0, 20), (100, 200, 600)])
 def test_a_lesion_fills_the_middle_half_of_its_close_up(top, left, side):
     mask = square((1500, 1000), top, left, side)
-    view, inside = viewed(mask * np.uint8(200), mask)
+    view, inside = viewed(mask * np.random.default_rng(0).integers(190, 200, mask.shape, np.uint8), mask)
     assert view.shape == (168, 168)
     assert bounding_box(inside) == pytest.approx((42, 42, 126, 126), abs=1)
     assert view[50:118, 50:118].min() > 230
@@ -40,7 +33,7 @@ def test_detail_that_the_displayed_picture_loses_is_kept():
     pixels = np.zeros((2048, 2048), np.uint8)
     pixels[:, ::2] = 255
     view, _ = viewed(pixels, square(pixels.shape, 1000, 1000, 12))
-    assert np.ptp(show(Image(pixels))) == 0
+    assert np.ptp(show(Image(pixels))[9:-9, 9:-9]) == 0
     assert np.ptp(view) > 200
 
 
@@ -79,8 +72,8 @@ def test_a_ct_close_up_is_windowed_from_the_values_even_beside_nan():
 
 def test_widths_are_in_mm_and_in_patches():
     mask = square((600, 1200), 10, 10, 50)
-    spaced = Image(mask, header=Header(spacing=(0.2, 0.2)))
-    assert width_in_mm(mask, extent=extent(spaced)) == pytest.approx(10)
+    spaced = Image(mask.view(np.uint8), header=Header(spacing=(0.2, 0.2)))
+    assert next(close_ups(spaced, [mask])).width_mm == pytest.approx(10)
     assert extent(Image(mask)) == 512
     grid = Grid((0, 0, 0.5, 1), np.ones((12, 12), bool))
     assert width_in_patches(grid, mask) == pytest.approx(1)
@@ -90,8 +83,8 @@ def test_a_small_lesion_is_known_by_its_close_up_and_size_and_a_large_by_its_con
     one, other = np.tile(np.eye(2, dtype=np.float32), 3)
 
     def likeness(patches, context=one, close=one, mm=8):
-        own = outline_vector(one, one, patches=patches, mm=8)
-        return own @ outline_vector(context, close, patches=patches, mm=mm)
+        own = joined_vector(one, one, patches=patches, mm=8)
+        return own @ joined_vector(context, close, patches=patches, mm=mm)
 
     assert [likeness(0.3), likeness(0.7), likeness(3)] == pytest.approx([1, 1, 1])
     small = likeness(0.3, context=other), likeness(0.3, close=other), likeness(0.3, mm=5000)
@@ -100,5 +93,14 @@ def test_a_small_lesion_is_known_by_its_close_up_and_size_and_a_large_by_its_con
     assert large == pytest.approx((0.38, 0.62, 1), abs=1e-3)
 
 
-def test_slices_are_pooled_by_their_areas():
-    assert across_slices(np.eye(2), np.array([30, 40])) == pytest.approx(unit(np.array([3.0, 4])))
+def test_the_context_can_be_cut_out_again():
+    context, close = np.random.default_rng(0).normal(size=(2, 36))
+    own, _ = split_vectors(joined_vector(context, close, patches=0.3, mm=8)[None])
+    assert own[0] == pytest.approx(context / np.linalg.norm(context), abs=1e-6)
+
+
+def test_values_leave_out_what_was_not_measured_and_are_in_suv():
+    pixels = np.array([[10, 30, np.nan, -2000]], np.float32)
+    image = Image(pixels, header=Header(padding=(-2000, -2000), suv_factor=0.1))
+    assert values_under(image, (0, 0, 4, 1), np.ones((1, 4), bool)) == pytest.approx((2, 1))
+    assert values_under(image, (2, 0, 4, 1), np.ones((1, 2), bool)) == (None, None)

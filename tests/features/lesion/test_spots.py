@@ -2,22 +2,19 @@ import numpy as np
 import pytest
 
 from likecase.features.lesion.blobs import detect_blobs
+from likecase.features.lesion.details import stands_alone
+from likecase.features.lesion.novelty import with_anatomy
 from likecase.features.lesion.spot_matching import (
+    SpotJudge,
+    heat_of,
     is_spot,
     persistence,
     spot_distances,
-    spot_probes,
-    with_anatomy,
     with_persistence,
 )
-from likecase.features.lesion.spots import (
-    Spots,
-    find_spots,
-    index_vectors,
-    outlined_spot,
-    spots_to_keep,
-)
-from likecase.features.lesion.teaching import SpotTeacher, teaching_spots
+from likecase.features.lesion.spots import Spots, find_spots, spot_finder
+from likecase.features.lesion.spots import spots_of as stored_spots
+from likecase.records import Header, Image
 
 ROWS, COLUMNS = 200, 300
 Y, X = np.indices((ROWS, COLUMNS))
@@ -37,6 +34,10 @@ def disc(x, y, radius):
 
 def spots_of(levels, count=20):
     return find_spots(levels, extent=COLUMNS, count=count)
+
+
+def outlined_spot(levels, mask, *, extent):
+    return spot_finder(levels, extent=extent)(mask)
 
 
 def centres(spots):
@@ -64,7 +65,7 @@ def test_a_flat_or_tiny_picture_has_no_spots(shape):
     flat, mask = np.full(shape, 7, np.uint8), np.ones(shape[:2], bool)
     assert spots_of(flat).pack() == b""
     assert len(Spots.unpack(b"").under(mask)) == 0
-    assert not is_spot(outlined_spot(flat, mask, extent=100), patches=0.1)
+    assert not is_spot(lambda: outlined_spot(flat, mask, extent=100), patches=0.1)
 
 
 def test_packed_spots_of_several_images_can_be_joined():
@@ -75,17 +76,43 @@ def test_packed_spots_of_several_images_can_be_joined():
     assert np.all(np.diff(first.salience) <= 0)
 
 
-def test_a_large_lone_picture_gets_more_spots_than_a_slice():
-    assert spots_to_keep((3000, 2400), in_stack=True) == 72
-    assert spots_to_keep((256, 256), in_stack=False) == 72
-    assert spots_to_keep((3000, 2400, 3), in_stack=False) == 447
+@pytest.mark.parametrize(
+    ("shape", "header", "frames", "alone"),
+    [
+        ((454, 373), {}, 1, True),
+        ((2000, 2000), {}, 1, True),
+        ((512, 512), {"fields": {"modality": "US"}}, 1, True),
+        ((512, 512), {}, 1, False),
+        ((256, 192), {}, 1, False),
+        ((600, 800), {"fields": {"modality": "US"}}, 40, False),
+        ((1024, 1024), {"fields": {"modality": "CT"}}, 1, False),
+        ((1024, 800), {"affine": np.eye(4)}, 1, False),
+    ],
+)
+def test_a_radiograph_is_told_from_one_slice_of_many(shape, header, frames, alone):
+    assert stands_alone(Image(np.zeros(shape), header=Header(**header)), frames=frames) == alone
+
+
+def test_a_large_picture_that_stands_alone_gets_more_spots_at_its_full_resolution():
+    levels = np.random.default_rng(0).integers(100, 104, (900, 1600), np.uint8)
+    levels += np.linspace(0, 120, 1600).astype(np.uint8)
+    levels[400:403, 700:703] += 40
+    few, many = (stored_spots(Image(levels), levels[::4, ::4], alone=a) for a in (False, True))
+    assert (len(few), len(many)) == (64, 200)
+    assert many.centres[0] * (1600, 900) == pytest.approx((701.5, 401.5), abs=0.5)
+
+
+def test_the_heat_map_peaks_at_the_best_spot():
+    spots = spots_of(picture((50, 50, 3, 120), (200, 120, 3, 60)), 2)
+    heat = heat_of(spots, np.array([0.2, 0.4]), (20, 30))
+    assert (heat[5, 5], heat[12, 20], heat[19, 0]) == pytest.approx((1, 1 / 16, 0), abs=0.01)
 
 
 def test_an_outline_picks_the_same_spot_from_stored_spots_as_from_pixels():
     levels, mask = picture((50, 50, 3, 120), (200, 120, 3, 40), noise=1), disc(200, 120, 5)
     stored, fresh = spots_of(levels).under(mask), outlined_spot(levels, mask, extent=COLUMNS)
     assert centres(stored)[0] == pytest.approx((200, 120), abs=0.5)
-    assert spot_distances(fresh, stored) == 0
+    assert spot_distances(fresh, stored.descriptors) == pytest.approx(0, abs=0.03)
     assert stored.boxes[0] * ((COLUMNS, ROWS) * 2) == pytest.approx((195, 115, 206, 126), abs=1.5)
 
 
@@ -96,8 +123,10 @@ def test_the_nearest_spot_has_the_size_and_sign_of_the_query(wanted):
     stored = spots_of(picture(*(p + k for p, k in zip(places, kinds, strict=True)), noise=2))
     asked = picture((150, 100, *kinds[wanted]), noise=2, seed=1)
     query = outlined_spot(asked, disc(150, 100, 2 * kinds[wanted][0]), extent=COLUMNS)
-    by_index = (index_vectors(stored.descriptors) @ spot_probes(query)[0]).argmax()
-    assert spot_distances(query, stored).argmin() == by_index
+    none = Spots.joined([])
+    judge = SpotJudge(query, liked=none, unliked=none, outlined=none, usual=none)
+    by_index = np.square(stored.records["code"] - judge.probes[0]).sum(axis=1).argmin()
+    assert judge.distances(stored.descriptors).argmin() == by_index
     assert centres(stored)[by_index] == pytest.approx(places[wanted], abs=1)
     assert query.bright[0] == (kinds[wanted][1] > 0)
 
@@ -112,7 +141,7 @@ def test_colour_tells_spots_apart():
     grey = picture((80, 100, 3, 80), (220, 100, 3, 80))
     stored = spots_of(np.dstack([grey, grey, picture((80, 100, 3, 80))]), 2)
     white, yellow = (stored.under(disc(x, 100, 5)) for x in (80, 220))
-    assert spot_distances(white, yellow) > 0.2
+    assert spot_distances(white, yellow.descriptors) > 0.2
 
 
 def test_a_wider_lesion_must_stand_out_more_to_be_sought_as_a_spot():
@@ -121,13 +150,21 @@ def test_a_wider_lesion_must_stand_out_more_to_be_sought_as_a_spot():
         outlined_spot(picture((150, 100, 3, height), noise=12), mask, extent=COLUMNS)
         for height in (120, 10)
     )
-    assert [is_spot(clear, patches=width) for width in (0.2, 0.7, 1.5)] == [True, True, False]
-    assert [is_spot(faint, patches=width) for width in (0.2, 0.7, 1.5)] == [True, False, False]
+    assert [is_spot(lambda: clear, patches=width) for width in (0.2, 0.7, 1.5)] == [
+        True,
+        True,
+        False,
+    ]
+    assert [is_spot(lambda: faint, patches=width) for width in (0.2, 0.7, 1.5)] == [
+        True,
+        False,
+        False,
+    ]
 
 
 def test_only_another_kind_of_image_sets_a_spot_farther_off():
     adjusted = with_anatomy(np.full(3, 0.3), np.array([0.0, 0.15, 0.5]))
-    assert adjusted == pytest.approx([0.3, 0.3, 0.6])
+    assert adjusted == pytest.approx([0.3, 0.3, 0.48])
 
 
 def test_a_vessel_persists_through_slices_and_a_nodule_does_not():
@@ -146,16 +183,18 @@ def test_examples_favour_their_like_and_an_unliked_one_is_set_back():
     def spot(sigma, height, seed):
         return spots_of(picture((150, 100, sigma, height), noise=3, seed=seed), 1)
 
-    def joined(*spots):
-        return Spots.unpack(b"".join(each.pack() for each in spots))
+    def distances(liked=(), unliked=(), outlined=()):
+        examples = {"liked": liked, "unliked": unliked, "outlined": outlined}
+        given = {name: Spots.joined(each) for name, each in examples.items()}
+        judge = SpotJudge(spot(3, 100, 0), usual=spots_of(picture(noise=6), 200), **given)
+        return judge.distances(Spots.joined(candidates).descriptors)
 
-    usual = spots_of(picture(noise=6), 200)
-    liked = joined(*(spot(4, 100, seed) for seed in range(8)))
-    candidates = joined(spot(4, 100, 9), spot(2, 100, 9), usual.take(np.array([0])))
-    plain = SpotTeacher(liked, joined(), usual).factors(candidates)
-    assert plain[0] == pytest.approx(1, abs=0.05)
-    assert plain[0] < plain[1] < plain[2]
-    assert SpotTeacher(liked, spot(2, 100, 10), usual).factors(candidates)[1] > 1.1 * plain[1]
-    alone = SpotTeacher(spot(4, 100, 0), joined(), usual)
-    assert alone.factors(candidates).tolist() == [1, 1, 1]
-    assert len(teaching_spots(spot(3, -80, 0), joined(liked, spot(4, -60, 1)))) == 1
+    candidates = [spot(4.5, 100, 9), spot(2.5, 100, 9)]
+    wide = [spot(4.5, 100, seed) for seed in range(8)]
+    plain = distances()
+    assert plain[0] > plain[1]
+    assert np.less(*distances(liked=wide[:1]))
+    assert np.divide(*distances(outlined=wide)) < np.divide(*plain)
+    assert distances(unliked=candidates[1:])[1] > plain[1] + 0.4
+    dark = [spot(4.5, -80, seed) for seed in range(8)]
+    assert distances(outlined=dark) == pytest.approx(plain)

@@ -18,7 +18,6 @@ SMOOTHING = 0.7
 EVIDENCE_WEIGHT = 0.8
 USUAL_EVIDENCE = 0.65
 """At this, a located place is as far as the same place outlined would be."""
-IMAGE_WEIGHT, USUAL_IMAGE_DISTANCE = 1.5, 0.12
 EDGE = 0.55
 """The share of its peak at which a blob's box is drawn, for a region of a patch or more."""
 
@@ -87,12 +86,10 @@ class Locator:
         distances = np.clip((1 - vectors @ self.vector) * doubt, 0, 2)
         return Places(vectors, distances, heats, blobs)
 
-    def with_images(self, distances: Floats, vectors: Floats, image_distances: Floats) -> Floats:
-        """Let the whole images have a say, but the less, the more alike the places are inside."""
+    def insides(self, vectors: Floats) -> Floats:
+        """Return how far places are from the region, by what is inside them alone."""
         size = len(self.vector) // 3
-        unlike = 1 - unit(vectors[:, :size]) @ unit(self.vector[:size])
-        shift = IMAGE_WEIGHT * unlike * (image_distances - USUAL_IMAGE_DISTANCE)
-        return np.asarray(np.maximum(distances + shift, 0))
+        return np.asarray(np.maximum(1 - unit(vectors[:, :size]) @ unit(self.vector[:size]), 0))
 
     def is_anchored(self, images: Sequence[Patches]) -> bool:
         """Tell whether the region's like lies where it does itself, in most of some images.

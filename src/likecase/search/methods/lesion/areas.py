@@ -23,6 +23,8 @@ AREAS_AN_IMAGE = 8
 IMAGE_WEIGHT = 3
 BY_AREA_EVERY = 2
 """How many images that are alike as a whole are looked into, for each that has a near area."""
+WHOLE_WEIGHT, USUAL_IMAGE_DISTANCE = 1.5, 0.12
+INSIDE_SCALE = 1.35
 USUAL_IMAGES = 12
 
 
@@ -72,9 +74,12 @@ class AreaFinder:
             each_one = zip(places.vectors, grids, places.heats, places.blobs, strict=True)
             self._found.update(zip(batch.tolist(), each_one, strict=True))
         vectors = self.vectors_of(ids)
-        wholes = image_distances(self._search, ids)
-        found = self._locator.with_images(np.concatenate(distances), vectors, wholes)
-        return self._consensus.adjusted(found, vectors)
+        insides = self._locator.insides(vectors)
+        # The whole images have a say, but the less, the more alike the places are inside.
+        wholes = image_distances(self._search, ids) - USUAL_IMAGE_DISTANCE
+        found = np.maximum(np.concatenate(distances) + WHOLE_WEIGHT * insides * wholes, 0)
+        # What is nearly the same inside is a match, whatever surrounds it.
+        return np.minimum(self._consensus.adjusted(found, vectors), INSIDE_SCALE * insides)
 
     def vectors_of(self, ids: Integers) -> Floats:
         return np.array([self._found[image][0] for image in ids.tolist()])
