@@ -60,14 +60,15 @@ SOURCES = {
 
 @pytest.mark.parametrize(
     ("kind", "order"),
-    [(kind, "before") for kind in SOURCES] + [("text", "with"), ("SR", "after"), ("text", "after")],
+    [(kind, "before") for kind in SOURCES] + [("keyed table", "with"), ("SR", "after"), ("text", "after")],
 )
 def test_a_report_reaches_its_whole_study_without_the_names(empty, tmp_path, kind, order):
     source, scans = SOURCES[kind](tmp_path / "reports"), study(tmp_path / "scans")
     steps = {"before": [[source], [scans]], "with": [[source, scans]], "after": [[scans], [source]]}
     for sources in steps[order]:
         assert empty.add(*sources).failed == []
-        assert traces(empty, *SECRETS) == []
+        is_waiting_row = kind == "keyed table" and not len(empty)
+        assert bool(traces(empty, *SECRETS)) == is_waiting_row
     assert empty.add(study(tmp_path / "later", series=1, first=2)).failed == []
     assert [text.removeprefix("Findings:\n") for text in reports(empty)] == [SCRUBBED] * 6
     assert len(empty.search(Query(text="kidney cyst"))) == 1

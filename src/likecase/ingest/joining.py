@@ -5,15 +5,16 @@ The rows are kept in the catalog, so that images which come later get them too.
 
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
-from likecase.errors import ReadError
+from likecase.errors import ArchiveError, ReadError
 from likecase.ingest.discover import KeyedTable
 from likecase.ingest.tables import Application, TableImporter
 from likecase.io.entry import opaque_key
-from likecase.io.table import read_table
 from likecase.patient_ids import PatientId
-from likecase.records import REPORT, Location, Problem, Report, TableRow
+from likecase.records import REPORT, Location, Problem, Report, TableRow, Value
+from likecase.store import upkeep
 from likecase.store.catalog import Catalog
 from likecase.store.fields import fold, precedence
 from likecase.store.images import StoredImage
@@ -37,7 +38,7 @@ class Joiner:
 
     def keep(self, table: KeyedTable) -> None:
         """Put a table's rows in the place of those that it had before."""
-        catalog, rows = self._catalog, [_without_report(_with_stored_key(r)) for r in table.rows]
+        catalog, rows = self._catalog, [_without_report(_with_stored_key(row)) for row in table.rows]
         self._tables.look_for_moved_files()
         with catalog.write():
             file = catalog.annotation_files.register(table.location)
@@ -64,19 +65,26 @@ class Joiner:
         with catalog.read():
             matches = catalog.keyed_rows.matches(file, after=after)
             rows = catalog.keyed_rows.rows(file, matches)
-        rows = self._with_reports(file, table, rows)
         by_image: dict[int, list[TableRow]] = defaultdict(list)
         by_image |= {image: [] for image in self._before.get(file, ())}
+        given = self._named[file].rows if file in self._named else ()
+        reports = {row.line: row.fields[REPORT] for row in given if REPORT in row.fields}
+        kept = {line: text for line, text in reports.items() if line not in matches}
         for row in rows:
             try:
                 images = _fitting(row, catalog.images.existing(matches[row.line]), file)
             except _UnclearError as error:
                 self._report.failed.append(Problem(table, f"line {row.line}: {error}"))
                 continue
+            if (text := reports.get(row.line, row.fields.get(REPORT))) is not None:
+                row.fields[REPORT] = text
+                with suppress(ReadError):  # It is reported when the row is applied.
+                    kept[row.line] = self._tables.scrubber.scrubbed(str(text), images)
             self._report.joined += any(image.id > after for image in images)
             for image in images:
                 if image.id > after:
                     by_image[image.id].append(row)
+        self._keep_reports(file, kept)
         ids = list(by_image)
         for start in range(0, len(ids), IMAGES_AT_ONCE):
             held = catalog.images.existing(ids[start : start + IMAGES_AT_ONCE])
@@ -86,24 +94,14 @@ class Joiner:
             if not matches and len(catalog):
                 self._report.failed.append(Problem(table, "none of its rows matches an image yet"))
 
-    def _with_reports(self, file: int, table: Location, rows: list[TableRow]) -> list[TableRow]:
-        """Undo `_without_report`, by reading the table again unless it has just been read."""
-        if not any(REPORT in row.fields for row in rows):
-            return rows
-        try:
-            whole = self._named[file].rows if file in self._named else read_table(table)
-        except ReadError:
-            whole = []
-        texts = {
-            opaque_key(r.fields[REPORT]): r.fields[REPORT] for r in whole if REPORT in r.fields
-        }
-        for row in (row for row in rows if REPORT in row.fields):
-            if (text := texts.get(str(row.fields.pop(REPORT)))) is None:
-                why = "its report is left out, since the table has changed or gone; add it again"
-                self._report.failed.append(Problem(table, f"line {row.line}: {why}"))
-            else:
-                row.fields[REPORT] = text
-        return rows
+    def _keep_reports(self, file: int, reports: dict[int, Value]) -> None:
+        """Put reports in the kept rows, by line. One that has waited with names in it is erased."""
+        if reports:
+            with self._catalog.write():
+                if self._catalog.keyed_rows.set_reports(file, reports):
+                    upkeep.note_removal(self._catalog)
+            with suppress(ArchiveError):  # Another program is reading; `check` finishes it.
+                upkeep.erase(self._catalog)
 
 
 class _UnclearError(Exception):
@@ -118,9 +116,8 @@ def _with_stored_key(row: TableRow) -> TableRow:
 
 
 def _without_report(row: TableRow) -> TableRow:
-    """Keep only a hash of a report, since the names in it are not known until its images are."""
-    hashed = {REPORT: opaque_key(row.fields[REPORT])} if REPORT in row.fields else {}
-    return replace(row, fields=row.fields | hashed)
+    """Leave a report out until it is known whether its images, and so its names, are there."""
+    return replace(row, fields={name: v for name, v in row.fields.items() if name != REPORT})
 
 
 def _fitting(row: TableRow, images: list[StoredImage], file: int) -> list[StoredImage]:

@@ -1,7 +1,7 @@
 """Give studies their reports, without the names that their images' headers hold.
 
 The catalog keeps no names, so a header is read again whenever a report is given to its study. Until
-the images have come, a report's text is not stored either.
+the images have come, a file's text is not stored either.
 """
 
 import time
@@ -74,10 +74,8 @@ class ReportImporter:
         last, after = catalog.images.last_id, files.tried_up_to
         due = {file[:2]: file for file in files.due(after=after)}
         for each in met:
-            source, state = (
-                catalog.sources.id_of(each.location),
-                catalog.sources.state_of(each.location),
-            )
+            source = catalog.sources.id_of(each.location)
+            state = catalog.sources.state_of(each.location)
             if source is None or state is None:
                 self._report.skipped.append(Problem(inside(*each[:2]), each.reason))
                 continue
@@ -120,9 +118,8 @@ class ReportImporter:
                 self._leave(met)
         except ReadError as error:
             is_sound = isinstance(error, NotAnImageError)
-            if file.problem and (
-                met.reason or file.problem == WAITING
-            ):  # Say it once, unless asked.
+            # It is said once, and again whenever the file is among those that are added.
+            if file.problem and (met.reason or file.problem == WAITING):
                 problems = self._report.skipped if is_sound else self._report.failed
                 problems.append(Problem(name, error.reason))
             file = file._replace(problem=file.problem and "it could not be imported")

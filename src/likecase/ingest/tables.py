@@ -80,7 +80,7 @@ class TableImporter:
     def __init__(self, catalog: Catalog, workers: WorkerPool, report: Report) -> None:
         self._catalog, self._workers, self._report = catalog, workers, report
         self._waiting: list[_FileRows] = []
-        self._scrubber = Scrubber(workers)
+        self.scrubber = Scrubber(workers)
         self._since = time.monotonic()
         self._latest: tuple[Job, _FileRows] | None = None
         self._reported: set[tuple[Location, Location]] = set()
@@ -181,7 +181,7 @@ class TableImporter:
         for each in applications:
             if isinstance(text := each.said.fields.get(REPORT), str):
                 try:
-                    each.said.fields[REPORT] = self._scrubber.scrubbed(text, [each.image])
+                    each.said.fields[REPORT] = self.scrubber.scrubbed(text, [each.image])
                 except ReadError as error:
                     del each.said.fields[REPORT]
                     each.failed = True

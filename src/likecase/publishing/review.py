@@ -147,10 +147,11 @@ def decide(
     """Note, for every slice of an image's series, what to blank and whether it is passed."""
     with catalog.write():
         own = catalog.images.get(image)
-        held = catalog.clearances.of([own.id])[own.id]
-        boxes = held.blanked if blank is None else tuple(_checked(box, own) for box in blank)
-        clearance = Clearance(held.passed if passed is None else passed, boxes)
-        catalog.clearances.set(catalog.images.of_series([own.series]).tolist(), clearance)
+        held = catalog.clearances.of(catalog.images.of_series([own.series]).tolist())
+        boxes = dict.fromkeys(box for each in held.values() for box in each.blanked)
+        chosen = boxes if blank is None else [_checked(box, own) for box in blank]
+        passed = all(each.passed for each in held.values()) if passed is None else passed
+        catalog.clearances.set(held, Clearance(passed, tuple(chosen)))
 
 
 def blanked(image: Image, boxes: Sequence[Box]) -> Pixels:

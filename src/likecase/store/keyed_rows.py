@@ -5,7 +5,7 @@ import os
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 
-from likecase.records import Shape, TableRow
+from likecase.records import REPORT, Shape, TableRow, Value
 from likecase.store.database import AMONG, Database, listed
 from likecase.store.images import IN_PLACE
 from likecase.store.sources import location_of
@@ -55,6 +55,19 @@ class KeyedRows:
         self._db.execute("DELETE FROM keyed_rows WHERE file = ?", file)
         stored = ((file, row.line, *row.key, _json(row)) for row in rows if row.key)
         self._db.execute_many("INSERT INTO keyed_rows VALUES (?, ?, ?, ?, ?)", stored)
+
+    def set_reports(self, file: int, reports: Mapping[int, Value]) -> bool:
+        """Give rows their reports, by line. Return whether any had another before."""
+        replaced = any(
+            row.fields.get(REPORT, reports[row.line]) != reports[row.line]
+            for row in self.rows(file, reports)
+        )
+        self._db.execute_many(
+            "UPDATE keyed_rows SET row = json_set(row, '$.fields.report', ?3)"
+            " WHERE file = ?1 AND line = ?2",
+            ((file, *each) for each in reports.items()),
+        )
+        return replaced
 
     def matches(self, file: int, *, after: int = 0) -> dict[int, list[int]]:
         """Return, by line, all the images of each row that has one with an id above `after`."""
