@@ -60,7 +60,8 @@ SOURCES = {
 
 @pytest.mark.parametrize(
     ("kind", "order"),
-    [(kind, "before") for kind in SOURCES] + [("keyed table", "with"), ("SR", "after"), ("text", "after")],
+    [(kind, "before") for kind in SOURCES]
+    + [("keyed table", "with"), ("SR", "after"), ("text", "after")],
 )
 def test_a_report_reaches_its_whole_study_without_the_names(empty, tmp_path, kind, order):
     source, scans = SOURCES[kind](tmp_path / "reports"), study(tmp_path / "scans")

@@ -14,6 +14,7 @@ from likecase import LikecaseError
 from likecase.web.settings import Settings
 
 READING_POSTS = {"search", "export_hits", "review_hits_export", "suggest", "preview", "outline"}
+READING_POSTS |= {"findings", "review_teaching_set"}
 UPLOADING = {"upload", "upload_mask", "forget_upload"}
 
 

@@ -38,7 +38,10 @@ class Joiner:
 
     def keep(self, table: KeyedTable) -> None:
         """Put a table's rows in the place of those that it had before."""
-        catalog, rows = self._catalog, [_without_report(_with_stored_key(row)) for row in table.rows]
+        catalog, rows = (
+            self._catalog,
+            [_without_report(_with_stored_key(row)) for row in table.rows],
+        )
         self._tables.look_for_moved_files()
         with catalog.write():
             file = catalog.annotation_files.register(table.location)

@@ -61,7 +61,9 @@ def decoded(content: bytes) -> str:
     possible = ENCODINGS + (OTHER_ENCODINGS if NOT_LATIN.search(words) else [])
     found = chardet.detect(words, include_encodings=possible, compat_names=False)
     if found["encoding"] not in ENCODINGS:
-        raise ValueError("its text is in no encoding that can be told; save it as text or CSV in UTF-8")
+        raise ValueError(
+            "its text is in no encoding that can be told; save it as text or CSV in UTF-8"
+        )
     return content.decode(found["encoding"])
 
 

@@ -37,19 +37,18 @@ def search(
 def _search_by_image(
     context: SearchContext, query: Query, options: Options, *, whole_series: bool
 ) -> tuple[str, list[Hit]]:
-    with context.catalog.read():
-        probes = resolve(context, query, whole_series=whole_series)
-        if _follows(probes, query, options):
-            from likecase.search.methods.series.follow import follow
+    probes = resolve(context, query, whole_series=whole_series)
+    if _follows(probes, query, options):
+        from likecase.search.methods.series.follow import follow
 
-            return "follow", follow(probes, query, options)
-        if whole_series or (len(probes) > 1 and options.method in (None, "image")):
-            from likecase.search.methods.series import search_series
+        return "follow", follow(probes, query, options)
+    if whole_series or (len(probes) > 1 and options.method in (None, "image")):
+        from likecase.search.methods.series import search_series
 
-            return "series", search_series(probes, query, options)
-        prepared = prepare(probes, query, options)
-        ranker = ranker_for(prepared)
-        return ranker.name, best_hits(prepared, ranker)
+        return "series", search_series(probes, query, options)
+    prepared = prepare(probes, query, options)
+    ranker = ranker_for(prepared)
+    return ranker.name, best_hits(prepared, ranker)
 
 
 def _follows(probes: Sequence[Probe], query: Query, options: Options) -> bool:
