@@ -180,7 +180,7 @@ def test_words_narrow_a_search_by_an_image_or_a_lesion(archive):
 
 
 def test_words_alone_give_a_hit_for_each_case_and_obey_the_options(archive):
-    archive.label(range(1, 10), {"report": "A cyst."})
+    archive.label([1, 20, 40], {"report": "A cyst."})
     patient = archive.get(1).fields["patient"]
 
     def count(**options):
@@ -216,7 +216,10 @@ def test_a_finding_need_not_be_on_the_list(empty):
 
 def test_the_command_shows_a_line_the_chosen_fields_and_the_findings(archive, cli, tmp_path):
     archive.label(None, {"report": "IMPRESSION: Normal."})
-    archive.label(range(1, 13), {"report": "A cyst.\x1b[2J", "site": "north"})
+    archive.label(
+        [hit.id for n in (1, 20, 40, 60) for hit in archive.series(n)],
+        {"report": "A cyst.\x1b[2J", "site": "north"},
+    )
     out = cli("search", "--text", "cysts", "--findings", "-a", archive.path).out
     assert ("A [cyst]." in out, "cyst: 4 of 4" in out, "\x1b" in out) == (True, True, False)
     header = cli("search", 20, "--show", "site,age", "-k", 24, "-a", archive.path).out.split("\n")[
