@@ -22,19 +22,17 @@ def square(shape, top, left, side):
 @pytest.mark.parametrize(("top", "left", "side"), [(700, 300, 10), (0, 0, 20), (100, 200, 600)])
 def test_a_lesion_fills_the_middle_half_of_its_close_up(top, left, side):
     mask = square((1500, 1000), top, left, side)
-    view, inside = viewed(mask * np.random.default_rng(0).integers(190, 200, mask.shape, np.uint8), mask)
+    view, inside = viewed(np.where(mask, 300, -200), mask, hounsfield=True)
     assert view.shape == (168, 168)
     assert bounding_box(inside) == pytest.approx((42, 42, 126, 126), abs=1)
-    assert view[50:118, 50:118].min() > 230
-    assert view[140:, 140:].max() == 32
+    assert view[50:118, 50:118].min() > view[140:, 140:].max() + 100
 
 
 def test_detail_that_the_displayed_picture_loses_is_kept():
-    pixels = np.zeros((2048, 2048), np.uint8)
-    pixels[:, ::2] = 255
+    pixels = np.random.default_rng(0).integers(0, 256, (2048, 2048), np.uint8)
     view, _ = viewed(pixels, square(pixels.shape, 1000, 1000, 12))
-    assert np.ptp(show(Image(pixels))[9:-9, 9:-9]) == 0
-    assert np.ptp(view) > 200
+    assert show(Image(pixels)).std() < 20
+    assert view.std() > 45
 
 
 def test_the_encoder_drops_nothing_of_a_dark_close_up():
