@@ -97,7 +97,7 @@ export function searchScreen() {
     if (reviewing || !possible || known.includes(exampleOf(hit))) return;
     reviewing = true;
     try {
-      const asked = query?.item.regions.find(({ id }) => id === number(params, "region"));
+      const asked = params.has("region") ? await get(`regions/${number(params, "region")}`) : null;
       const box = /** @type {Box} */ (hit.box);
       if (accepted) await editor.add(hit.id, { box, label: asked?.label });
       change({ [verdict]: [...known, exampleOf(hit)] });
