@@ -6,19 +6,21 @@ A region whose original cannot be read keeps the vector that its image's patch c
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from itertools import islice
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from threadpoolctl import threadpool_limits
 
-from likecase.errors import EncoderError, ReadError
+from likecase.errors import DecoderError, EncoderError, ReadError
 from likecase.features.image.codes import Patches
 from likecase.features.image.encoder import Encoder
 from likecase.features.lesion.close_up import CloseUp, close_ups, values_under
 from likecase.features.lesion.outline_vector import outline_vector
 from likecase.geometry import Turn
+from likecase.locations import is_url
 from likecase.records import Image, Region
 from likecase.store.catalog import Catalog
 from likecase.store.descriptors import Descriptors
@@ -89,14 +91,20 @@ def close_up(
     if not due:
         return
     tasks = _tasks(catalog, descriptors, due)
-    with threadpool_limits(1), ThreadPoolExecutor(usable_cores() + 1) as threads:
+    silent: set[str] = set()
+    with ExitStack() as stack:
+        threads = stack.enter_context(ThreadPoolExecutor(usable_cores() + 1))
+        if len(due) > IMAGES_A_TASK:
+            stack.enter_context(threadpool_limits(1))
         while batch := list(islice(tasks, TASKS_A_COMMIT)):
             encoder = None
             if any(task.codes for task in batch):
                 with suppress(EncoderError):  # Drawing needs no encoder. `reencode` catches up.
                     encoder = load_encoder()
             done = [
-                row for own in threads.map(partial(_run, workers, encoder), batch) for row in own
+                row
+                for own in threads.map(partial(_run, workers, encoder, silent), batch)
+                for row in own
             ]
             with catalog.write():
                 catalog.measurements.set_values(values for values, _ in done)
@@ -125,11 +133,15 @@ def _tasks(catalog: Catalog, descriptors: Descriptors, due: Due) -> Iterator[_Ta
 
 
 def _run(
-    workers: WorkerPool, encoder: Encoder | None, task: _Task
+    workers: WorkerPool, encoder: Encoder | None, silent: set[str], task: _Task
 ) -> list[tuple[Values, bytes | None]]:
-    done = []
-    with suppress(ReadError):
-        read = map_originals(workers, partial(_look, task.regions), task.images)
+    """`silent` gathers the servers that gave no answer, which are not asked again."""
+    done: list[tuple[Values, bytes | None]] = []
+    server = urlsplit(str(path)).netloc if is_url(path := task.images[0].path) else ""
+    if server in silent:
+        return done
+    try:
+        read = map_originals(workers, partial(_look, task.regions), task.images, optional=True)
         for image, looks in zip(task.images, read, strict=True):
             for (region, _), (values, seen) in zip(task.regions[image.frame], looks, strict=True):
                 vector = None
@@ -138,6 +150,9 @@ def _run(
                     mask = Turn.upright(image.affine).apply(region.mask)
                     vector = outline_vector(patches, mask, seen, encoder).astype("<f2").tobytes()
                 done.append((values, vector))
+    except ReadError as error:
+        if server and isinstance(error, DecoderError):
+            silent.add(server)
     return done
 
 

@@ -7,31 +7,44 @@ from typing import TypeVar
 
 from likecase.errors import QueryError, ReadError
 from likecase.geometry import Turn
+from likecase.locations import is_url
 from likecase.records import Image
 from likecase.store.images import StoredImage
 from likecase.workers.pool import WorkerPool
 
 CHANGED = "has changed since it was indexed; add it again"
+BRIEFLY = 5.0
+"""In seconds."""
 T = TypeVar("T")
 
 
-def read_originals(workers: WorkerPool, images: Sequence[StoredImage]) -> Iterator[Image]:
+def read_originals(
+    workers: WorkerPool, images: Sequence[StoredImage], *, optional: bool = False
+) -> Iterator[Image]:
     """Yield each image as `likecase.read` gives it, opening a file once for a run of its frames.
 
     Raises ReadError if an original is gone or out of reach, or has changed.
     """
-    return map_originals(workers, _as_it_is, images)
+    return map_originals(workers, _as_it_is, images, optional=optional)
 
 
 def map_originals(
-    workers: WorkerPool, function: Callable[[Image], T], images: Sequence[StoredImage]
+    workers: WorkerPool,
+    function: Callable[[Image], T],
+    images: Sequence[StoredImage],
+    *,
+    optional: bool = False,
 ) -> Iterator[T]:
-    """Yield what a function makes of each original. It runs in the worker that decodes."""
+    """Yield what a function makes of each original. It runs in the worker that decodes.
+
+    A caller to whom the pixels are `optional` does not wait long for a server.
+    """
     for (path, _), run in groupby(images, key=lambda image: (image.path, image.member)):
         wanted = list(run)
         if wanted[0].digest is None:
             raise QueryError(f"image {wanted[0].id} was added as a vector, and has no pixels")
-        yield from workers.stream(_read, function, wanted, about=path)
+        patience = BRIEFLY if optional and is_url(path) else None
+        yield from workers.stream(_read, function, wanted, about=path, patience=patience)
 
 
 def turns_since(workers: WorkerPool, images: Sequence[StoredImage]) -> Iterator[Turn | None]:

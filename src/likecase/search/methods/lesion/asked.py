@@ -14,8 +14,10 @@ from likecase.features.lesion.outline_vector import outline_vector, width_in_pat
 from likecase.features.lesion.spot_matching import is_spot
 from likecase.features.lesion.spots import Spots
 from likecase.geometry import Turn
-from likecase.records import ImageDescriptors, Region
+from likecase.records import Image, ImageDescriptors, Region
 from likecase.search.probe import Probe
+from likecase.store.images import StoredImage
+from likecase.workers.originals import read_originals
 
 
 class AskedLesion:
@@ -55,9 +57,8 @@ class AskedLesion:
             return self._described.detail
         if self.width > WIDEST or (details := self._probe.details) is None:
             return None
-        mirror = None
-        with suppress(ReadError):
-            mirror = self._probe.context.encoder.load(), show(self._probe.image)
+        image = self._original
+        mirror = image and (self._probe.context.encoder.load(), show(image))
         return detail_vector(details, self._mask, mirror)
 
     @cached_property
@@ -100,13 +101,18 @@ class AskedLesion:
     @property
     def _described(self) -> ImageDescriptors | None:
         """The query's plain descriptors, unless it has been given another mask since."""
-        subject = self._probe.subject
-        is_plain = isinstance(subject, ImageDescriptors) and self._probe.parts is subject.parts
-        return subject if is_plain and isinstance(subject, ImageDescriptors) else None
+        subject, parts = self._probe.subject, self._probe.parts
+        return subject if isinstance(subject, ImageDescriptors) and parts is subject.parts else None
 
     @cached_property
     def _seen(self) -> CloseUp | None:
-        if not isinstance(self._probe.subject, ImageDescriptors):
+        return self._original and next(close_ups(self._original, [self._mask]))
+
+    @cached_property
+    def _original(self) -> Image | None:
+        subject = self._probe.subject
+        if isinstance(subject, StoredImage):
             with suppress(ReadError):
-                return next(close_ups(self._probe.image, [self._mask]))
-        return None
+                [image] = read_originals(self._probe.context.workers, [subject], optional=True)
+                return image
+        return subject if isinstance(subject, Image) else None
