@@ -1,4 +1,4 @@
-"""Nodules, lesions of the fundus and fractures, between patients; and when a suggestion abstains."""
+"""Nodules, fundus lesions and fractures between patients, and when a suggestion abstains."""
 
 import csv
 from collections import defaultdict

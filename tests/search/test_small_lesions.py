@@ -118,6 +118,22 @@ def test_neighbouring_slices_tell_a_nodule_from_a_vessel(empty, tmp_path):
     assert vessel.distance > 1.15 * nodule.distance
 
 
+def test_long_series_each_give_a_hit_though_few_slices_are_looked_into(
+    empty, tmp_path, monkeypatch
+):
+    for name in range(3):
+        dots = [[(60 + 9 * z, 90, 1.5 + name)] * (name == 0 or z == 5) for z in range(12)]
+        np.save(tmp_path / f"{name}.npy", [dotted(z, *own) for z, own in enumerate(dots)])
+    empty.add(*tmp_path.glob("*.npy"))
+    looked, look = [], SpotFinder.look
+    monkeypatch.setattr(SpotFinder, "shortlist", 6)
+    monkeypatch.setattr(SpotFinder, "look", lambda own, ids: looked.extend(ids) or look(own, ids))
+    hits = empty.search(QUERY, k=4)
+    assert [hit.path.name for hit in hits] == ["0.npy", "1.npy", "2.npy"]
+    assert [hit.frame for hit in hits[1:]] == [5, 5]
+    assert len(looked) <= 24
+
+
 def test_a_rejected_box_goes_and_a_liked_one_brings_its_kind(spotted):
     plain = spotted.search(QUERY, k=16)
     wide = next(hit for hit in plain if hit.fields["label"] == "wide")
@@ -169,7 +185,8 @@ def test_evaluate_reports_placing_and_no_hit_is_taught_by_its_own_outline(spotte
     assert json.loads(ran.out)["placed"]["mean"] == 1
     found = evaluate(spotted, Protocol("label", teachers=0.25, queries=4), method="locate", k=20)
     assert {len(trial.shown) for trial in found.trials} <= {17, 18}
-    assert 0.5 < found.scores()["placed"].mean < 0.7
+    for trial in found.trials:
+        assert trial.placed == len(spotted.regions([image for image, _ in trial.shown])) / 20
     assert "placed at 20" in found.summary()
     assert "placed" not in evaluate(spotted, Protocol("label", queries=4), method="region").scores()
     with pytest.raises(QueryError, match="teachers are for the locate method"):

@@ -60,11 +60,9 @@ class AreaFinder:
         return len(ids) >= USUAL_IMAGES and self._locator.is_anchored(self._patches(ids))
 
     def propose(self, count: int, among: Selection) -> Integers:
-        """Return about so many images, the likeliest first."""
         return proposed_by_areas(self._search, self._probes, count, among)
 
     def look(self, ids: Integers) -> Floats:
-        """Return the distance of each image's best place."""
         distances = []
         for batch in np.split(ids, range(BATCH, len(ids), BATCH)):
             patches = self._patches(batch)
@@ -79,7 +77,8 @@ class AreaFinder:
         wholes = image_distances(self._search, ids) - USUAL_IMAGE_DISTANCE
         found = np.maximum(np.concatenate(distances) + WHOLE_WEIGHT * insides * wholes, 0)
         # What is nearly the same inside is a match, whatever surrounds it.
-        return np.minimum(self._consensus.adjusted(found, vectors), INSIDE_SCALE * insides)
+        found = self._consensus.adjusted(found, vectors)
+        return np.asarray(np.minimum(found, INSIDE_SCALE * insides))
 
     def vectors_of(self, ids: Integers) -> Floats:
         return np.array([self._found[image][0] for image in ids.tolist()])
@@ -87,7 +86,6 @@ class AreaFinder:
     def drawn(
         self, ids: Integers, shapes: Sequence[tuple[int, int]]
     ) -> Iterator[tuple[Floats, Floats]]:
-        """Yield each image's upright box, in fractions, and its heat map of the given shape."""
         for image, shape in zip(ids.tolist(), shapes, strict=True):
             _, grid, heat, blob = self._found[image]
             inside = blob_mask(over_image(blob, grid, fitted(*shape, BOX_SIDE)), self._locator.edge)

@@ -58,7 +58,7 @@ class AskedLesion:
         if self.width > WIDEST or (details := self._probe.details) is None:
             return None
         image = self._original
-        mirror = image and (self._probe.context.encoder.load(), show(image))
+        mirror = (self._probe.context.encoder.load(), show(image)) if image else None
         return detail_vector(details, self._mask, mirror)
 
     @cached_property
@@ -106,7 +106,7 @@ class AskedLesion:
 
     @cached_property
     def _seen(self) -> CloseUp | None:
-        return self._original and next(close_ups(self._original, [self._mask]))
+        return next(close_ups(self._original, [self._mask])) if self._original else None
 
     @cached_property
     def _original(self) -> Image | None:

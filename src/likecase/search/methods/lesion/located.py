@@ -12,7 +12,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from likecase.arrays import Floats, Integers, contains, intersect, ranks_within
+from likecase.arrays import Floats, Integers, contains, intersect
 from likecase.features.display import fitted
 from likecase.features.lesion.details import NARROWEST
 from likecase.features.lesion.novelty import is_weak
@@ -21,6 +21,7 @@ from likecase.geometry import Turn, bounding_box
 from likecase.records import Box
 from likecase.search.methods.lesion.areas import AreaFinder, best_place
 from likecase.search.methods.lesion.details import DetailFinder
+from likecase.search.methods.lesion.shortlist import Finder, Shortlist
 from likecase.search.methods.lesion.spots import SpotFinder
 from likecase.search.methods.lesion.teachers import teaching_outlines
 from likecase.search.probe import Probe
@@ -29,14 +30,8 @@ from likecase.store.filters import Selection
 from likecase.store.images import StoredImage
 
 HEAT_SIDE = 48
-SPARE = 200
-LATE_SHARE, MOST_WIDENED = 0.25, 4
 CLEAR_SPOT = 0.5
 """The salience from which a spot is sought as one, even where there are finer patches."""
-SLICES_A_SERIES = 6
-"""How many are looked into at first, where a series gives one hit."""
-
-Finder = AreaFinder | DetailFinder | SpotFinder
 
 
 class LocateRanker:
@@ -51,8 +46,9 @@ class LocateRanker:
         self._spots = self._fine if isinstance(self._fine, SpotFinder) else None
         self.is_taught = self._spots is not None
         """Whether it has dealt with `like` and `unlike` by itself."""
-        self._distances: dict[int, float] = {}
-        self._series: dict[int, int] = {}
+        options, judged = search.options, search.like or search.unlike
+        rescaled = options.learned or (judged and not self.is_taught)
+        self._shortlist = Shortlist(search, threshold=None if rescaled else options.threshold)
         self._primed = False
 
     def rank(self, count: int, among: Selection | None = None) -> Ranking:
@@ -66,14 +62,14 @@ class LocateRanker:
         if len(same):
             among = Selection(among.only, np.union1d(among.without, same))
         if self._fine is None:
-            parts.append(self._ranked(self._areas, count, among))
+            parts.append(self._shortlist.ranked(self._areas, count, among))
         elif len(covered := self._fine.images) == len(self._search.catalog):
-            parts.append(self._ranked(self._fine, count, among))
+            parts.append(self._shortlist.ranked(self._fine, count, among))
         else:
             only = covered if among.only is None else intersect(covered, among.only)
-            parts.append(self._ranked(self._fine, count, Selection(only, among.without)))
+            parts.append(self._shortlist.ranked(self._fine, count, Selection(only, among.without)))
             rest = Selection(among.only, np.union1d(among.without, covered))
-            parts.append(self._ranked(self._areas, count, rest))
+            parts.append(self._shortlist.ranked(self._areas, count, rest))
         return merged(parts, count)
 
     def rejection(self, regions: Integers) -> Floats:
@@ -94,11 +90,9 @@ class LocateRanker:
 
     def vector_of(self, example: Probe) -> Floats:
         """An example without a region stands for its place most like the query's."""
-        return (
-            best_place(self._search.probe, example)
-            if example.mask is None
-            else example.region_vector
-        )
+        if example.mask is not None:
+            return example.region_vector
+        return best_place(self._search.probe, example)
 
     def explain(self, found: Sequence[tuple[StoredImage, Candidate]]) -> list[dict[str, Any]]:
         search, images = self._search, [image for image, _ in found]
@@ -107,7 +101,7 @@ class LocateRanker:
         drawn: dict[int, tuple[Floats, Floats]] = {}
         for finder, own in self._by_finder(ids):
             drawn.update(zip(own, finder.drawn(ids[own], [shapes[i] for i in own]), strict=True))
-        distances = np.array([self._distances.get(image, 0) for image in ids.tolist()])
+        distances = self._shortlist.distances(ids)
         weak = is_weak(distances, image_distances(search, ids))
         weak &= search.probe.context.encoder.is_default
         explained = []
@@ -150,59 +144,6 @@ class LocateRanker:
         if spotted and not self._areas.is_anchored():
             return SpotFinder(search, self._selection, self._teachers)
         return None
-
-    def _ranked(self, finder: Finder, count: int, among: Selection) -> Ranking:
-        """Look into the likeliest images, and into more for as long as that pays."""
-        options = self._search.options
-        rescaled = options.learned or (
-            (self._search.like or self._search.unlike) and not self.is_taught
-        )
-        limit = -np.inf if options.threshold is None or rescaled else options.threshold
-        wanted = max(finder.shortlist, count + min(count, SPARE))
-        while True:
-            ids, exhausted = self._proposed(finder, wanted, among)
-            distances = self._look(finder, ids)
-            found = merged([Ranking(ids, distances).take(distances < np.inf)])
-            if options.per == "series":
-                found = found.take(ranks_within(self._series_of(found.images)) == 0)
-            late = distances[len(ids) // 2 :]
-            if exhausted:
-                return found
-            if len(found.images) >= count and not (late <= limit).any():
-                # Where the later proposals still give many of the best, more would give more.
-                share = np.count_nonzero(late <= found.distances[count - 1]) / count
-                if share < LATE_SHARE or wanted >= MOST_WIDENED * finder.shortlist:
-                    return found
-            wanted *= 2
-
-    def _proposed(self, finder: Finder, count: int, among: Selection) -> tuple[Integers, bool]:
-        """Return images to look into, and whether those are all that are allowed."""
-        everything = len(self._search.catalog) - len(among.without)
-        if (everything if among.only is None else among.allows(among.only).sum()) <= count:
-            return self._allowed(among), True
-        ids = finder.propose(count, among)
-        most = SLICES_A_SERIES * count / finder.shortlist
-        if (
-            self._search.options.per != "image"
-            and ranks_within(self._series_of(ids[:count])).max(initial=0) >= most
-        ):
-            ids = ids[ranks_within(self._series_of(ids)) < most]
-        return ids[:count], False
-
-    def _allowed(self, among: Selection) -> Integers:
-        ids = self._search.catalog.images.ids() if among.only is None else among.only
-        return ids[among.allows(ids)]
-
-    def _series_of(self, ids: Integers) -> Integers:
-        if new := [image for image in ids.tolist() if image not in self._series]:
-            facts = self._search.catalog.images.groupings(new)
-            self._series.update((image, facts[image].series) for image in new)
-        return np.array([self._series[image] for image in ids.tolist()], np.int64)
-
-    def _look(self, finder: Finder, ids: Integers) -> Floats:
-        if new := [image for image in ids.tolist() if image not in self._distances]:
-            self._distances.update(zip(new, finder.look(np.array(new)).tolist(), strict=True))
-        return np.array([self._distances[image] for image in ids.tolist()], float)
 
     def _as_asked(self, shape: tuple[int, int]) -> tuple[Floats, Floats]:
         """Return the query's own box and heat map."""

@@ -57,7 +57,6 @@ class SpotFinder:
         )
 
     def propose(self, count: int, among: Selection) -> Integers:
-        """Return about so many images, the likeliest first."""
         found = self._places.nearest("spots", self.judge.probes, SPOTS_AN_IMAGE * count, among)
         distances = self.judge.distances(descriptors_of(found.codes))
         order = np.argsort(distances, kind="stable")
@@ -68,7 +67,6 @@ class SpotFinder:
         return images[np.argsort(guessed, kind="stable")]
 
     def look(self, ids: Integers) -> Floats:
-        """Return the distance of each image's best spot; inf if it has none."""
         parts = np.split(ids, range(BATCH, len(ids), BATCH))
         return np.concatenate([self._look(part) for part in parts])
 
@@ -78,7 +76,6 @@ class SpotFinder:
     def drawn(
         self, ids: Integers, shapes: Sequence[tuple[int, int]]
     ) -> Iterator[tuple[Floats, Floats]]:
-        """Yield each image's upright box, in fractions, and its heat map of the given shape."""
         for image, shape in zip(ids.tolist(), shapes, strict=True):
             spots, distances, _ = self._found[image]
             yield spots.boxes[0], heat_of(spots, distances, shape)
