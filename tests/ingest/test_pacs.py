@@ -185,7 +185,7 @@ def test_credentials_go_only_to_the_server_they_are_for(empty, monkeypatch, tmp_
     with answering(nothing) as (ours, asked), answering(nothing) as (other, asked_other):
         monkeypatch.setenv("LIKECASE_PACS_URL", ours)
         report = empty.add(ours, other)
-    assert [reason for _, reason in report.skipped] == ["holds no files"] * 2
+    assert [reason for _, reason in report.failed] == ["holds no files"] * 2
     assert ([sent for _, sent in asked], [sent for _, sent in asked_other]) == (
         ["Bearer sesame"],
         [None],
@@ -240,7 +240,7 @@ def test_a_certificate_must_be_trusted(empty, tmp_path, monkeypatch):
         [problem] = empty.add(url).failed
         assert ("certificate is not trusted" in problem.reason, asked) == (True, [])
         monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(certificate))
-        assert (empty.add(url).failed, len(asked)) == ([], 1)
+        assert (empty.add(url).failed, len(asked)) == ([(url, "holds no files")], 1)
 
 
 def test_a_pacs_that_caps_pages_ignores_filters_and_breaks_off_an_answer(empty):

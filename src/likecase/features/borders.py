@@ -42,7 +42,9 @@ def even_borders(picture: Bytes) -> Booleans | None:
                 inner = channels[slice(*ends[0]), slice(*ends[1])].swapaxes(0, axis)
                 room = len(inner) - int(LEAST_LEFT * picture.shape[axis])
                 ends[axis, side] += step * _border_width(inner[::step][:room])
-    if (ends == whole).all():
+    scan = channels[slice(*ends[0]), slice(*ends[1])]
+    # Where nothing is left, the even area was the subject, as with a phantom.
+    if (ends == whole).all() or np.ptp(scan[::3, ::3]) <= TOLERANCE:
         return None
     border = np.ones(picture.shape[:2], bool)
     border[slice(*ends[0]), slice(*ends[1])] = False
