@@ -66,3 +66,11 @@ def test_any_numbers_can_be_shown(pixels):
     kept, picture = extract(Image(pixels))
     assert (picture.dtype, picture.shape) == (np.uint8, pixels.shape)
     assert np.isfinite(kept.mean)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("other", [1.7e308, -1.7e308])
+def test_the_largest_numbers_do_not_overflow(other):
+    kept, picture = extract(Image(np.array([[1.7e308, other]])))
+    assert np.isfinite(kept.mean)
+    assert picture.shape == (1, 2)

@@ -131,10 +131,10 @@ def _curve(pixels: Pixels, values: Floats | tuple[float, ...], levels: tuple[int
     low, high = float(values[0]), float(values[-1])
     if not low < high:
         return np.zeros(pixels.shape, np.uint8)
-    table = np.interp(np.linspace(low, high, STEPS), values, levels).round().astype(np.uint8)
     shown = np.empty(pixels.shape, np.uint8)
     precision = np.float64 if pixels.itemsize > 4 else np.float32
     with np.errstate(all="ignore"):
+        table = np.interp(np.linspace(low, high, STEPS), values, levels).round().astype(np.uint8)
         for band in bands(pixels):
             steps = np.subtract(pixels[band], low, dtype=precision)
             steps *= (STEPS - 1) / (high - low)

@@ -60,7 +60,8 @@ def turn_to(image: Image, stored: bytes | None) -> Turn | None:
 def mean_value(pixels: Pixels) -> float:
     """El Houby's equations 1 and 4, over the modality values that are numbers."""
     values = pixels[np.isfinite(pixels)] if pixels.dtype.kind == "f" else pixels
-    return float(values.mean(dtype=np.float64)) if values.size else 0.0
+    with np.errstate(all="ignore"):
+        return float(np.nan_to_num(values.mean(dtype=np.float64))) if values.size else 0.0
 
 
 def _is_blank(picture: Bytes) -> bool:
