@@ -16,6 +16,7 @@ import likecase
 from likecase.features.display import hounsfield_zero, show
 from likecase.io.entry import Entry
 from likecase.io.parts import open_parts
+from likecase.web.pixels import pixels_response
 from likecase.web.replies import case_json
 from tests.io.files import ct_slice, item, nifti_bytes, noise, picture_bytes, save, save_series
 
@@ -50,6 +51,8 @@ def test_ct_stored_with_an_offset_is_shown_as_ct(data, read, offset):
             assert hounsfield_zero(read(content)[0]) == offset
         difference = show(likecase.Image(stored)).astype(int) - show(likecase.Image(values))
         assert np.abs(difference).max() <= 1
+        viewed = pixels_response(likecase.Image(stored)).body
+        assert np.array_equal(np.frombuffer(viewed, "<f4"), values.ravel())
 
 
 def test_mr_is_not_taken_for_ct_with_an_offset(data):
