@@ -55,11 +55,6 @@ def extent(image: Image) -> float:
     return float(np.multiply(image.pixels.shape[:2], spacing).max())
 
 
-def is_hounsfield(image: Image) -> bool:
-    """Tell whether an image is grey CT, by its header or else by its values, at any offset."""
-    return hounsfield_zero(image) is not None
-
-
 def hounsfield_zero(image: Image) -> float | None:
     """Return the value that stands for 0 HU, which is mostly 0; None unless it is grey CT."""
     header = image.header

@@ -5,14 +5,14 @@ Masks are decoded and laid over their images in a worker. Only then is a short w
 
 import hashlib
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import astuple, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from likecase.errors import DecoderError, MaskError, ReadError
 from likecase.features.shape.outlines import pieces
-from likecase.geometry import cropped, overlap, uncropped
+from likecase.geometry import Turn, cropped, overlap, uncropped
 from likecase.io.masks import MaskFile, check_spans, open_masks
 from likecase.io.masks.saved import SavedRegion
 from likecase.io.masks.shapes import shape_mask
@@ -85,7 +85,7 @@ def import_regions(
             if old.file and new.record.file and old.file != new.record.file:
                 regions.set_mask_file(number, new.record.file)
         given.update(standing)
-        if not standing and not (dismissed and mask_key(new.record, image) in dismissed):
+        if not standing and not _is_dismissed(new.record, image, dismissed):
             missing.append(new._replace(record=replace(new.record, given_by=frozenset([file]))))
     return given.union(store_regions(catalog, image, missing)), len(missing)
 
@@ -102,10 +102,25 @@ def take_back(catalog: Catalog, file: int, image: int, regions: Iterable[int]) -
     catalog.regions.delete(outdated)
 
 
-def mask_key(record: RegionRecord, image: StoredImage) -> str:
+def mask_key(record: RegionRecord, image: StoredImage, turn: Turn | None = None) -> str:
     """Return the key by which a deleted outline is known."""
-    mask = uncropped(record.crop, record.box, image.placement.shape)
+    mask = (turn or Turn()).apply(uncropped(record.crop, record.box, image.placement.shape))
     return hashlib.sha256(np.packbits(mask).tobytes()).hexdigest()[:16]
+
+
+def turn_dismissals(catalog: Catalog, image: int, turn: Turn) -> None:
+    """Note the turn from an image's renewed pixels to those that outlines were deleted in."""
+    flags = "".join(str(int(flag)) for flag in astuple(turn))
+    for key in catalog.regions.dismissed(image) if turn != Turn() else ():
+        catalog.regions.set_dismissed(image, key, dismissed=False)
+        catalog.regions.set_dismissed(image, f"{key} {flags}", dismissed=True)
+
+
+def _is_dismissed(record: RegionRecord, image: StoredImage, dismissed: set[str]) -> bool:
+    keys = [each.partition(" ") for each in dismissed]
+    turns = {flags: Turn(*(flag == "1" for flag in flags)) for *_, flags in keys}
+    own = {flags: mask_key(record, image, turn) for flags, turn in turns.items()}
+    return any(own[flags] == key for key, _, flags in keys)
 
 
 def _stands_for(old: RegionRecord, new: RegionRecord) -> bool:

@@ -12,6 +12,7 @@ from likecase.geometry import Turn, cropped, uncropped
 from likecase.io.remote import stamp_anywhere
 from likecase.records import Extract
 from likecase.regions.describe import with_shape
+from likecase.regions.importing import turn_dismissals
 from likecase.store.catalog import Catalog
 from likecase.store.images import StoredImage
 from likecase.workers.originals import turns_since
@@ -32,6 +33,7 @@ def pixel_turns(
 
 def refit_regions(catalog: Catalog, old: StoredImage, turn: Turn) -> None:
     """Keep an image's regions on their pixels, now that its header is renewed. Inside a write."""
+    turn_dismissals(catalog, old.id, turn)
     if not (records := catalog.regions.records(old.id)):
         return
     new = catalog.images.get(old.id)
