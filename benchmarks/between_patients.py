@@ -124,9 +124,7 @@ def volume_ratios(archive: Archive, scans: list[Path], k: int) -> str:
         hits = archive.search_series(scan, k=len(archive))[1:]
         first, everyone = first + ratio(hits[:k]), everyone + ratio(hits)
     near, usual = (np.exp(np.median(each)) for each in (first, everyone))
-    return (
-        f"volumes differ by a median factor of {near:.2f} in the first {k}, and {usual:.2f} in all"
-    )
+    return f"median ratio of volumes: {near:.2f} in the first {k}, and {usual:.2f} in all"
 
 
 def cases_in(folder: Path, masks: str) -> list[tuple[Path, Path]]:

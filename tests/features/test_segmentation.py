@@ -49,14 +49,26 @@ def test_an_edge_that_does_not_close_gives_no_region():
 
 
 @pytest.mark.parametrize(
-    ("name", "least"),
-    # A tumour whose bright rim is broken gives only its core, which is under half of it.
-    [("chest/lung/nodule", 0.7), ("pelvis/uterus/leiomyoma", 0.7), ("head/brain/tumor", 0.4)],
+    "name",
+    [
+        "chest/lung/nodule",
+        "pelvis/uterus/leiomyoma",
+        "head/brain/tumor",
+        "abdomen/liver/carcinoma",
+        "abdomen/kidney/cyst",
+    ],
 )
-def test_most_simulated_lesions_are_among_the_regions(name, least):
+def test_most_simulated_lesions_are_among_the_regions(name):
     overlaps = []
     for number in range(CLASSES.index(name), 84, len(CLASSES)):
         scan = simulate_patient(number, slices=1)
         picture = show(Image(scan.pixels[0], header=Header(hounsfield=scan.modality == "CT")))
         overlaps.append(max(overlap(mask, scan.lesion[0]) for mask in segment(picture)))
-    assert np.median(overlaps) > least
+    assert np.median(overlaps) > 0.7
+
+
+def test_a_structure_whose_grey_lies_between_its_neighbours_is_found():
+    y, x = np.mgrid[:200, :200]
+    disc = np.hypot(x - 100, y - 100) < 18
+    picture = np.where(disc, 130, np.where(x < 100, 70, 200)).astype(np.uint8)
+    assert max(overlap(mask, disc) for mask in segment(picture)) > 0.85

@@ -200,3 +200,14 @@ def test_a_mask_is_found_inside_nested_zips(tmp_path, scan):
     assert np.array_equal(painted(open_masks(path, "b.zip/masks/a.nii"), scan), LABELS)
     with pytest.raises(UnavailableError, match=r"no member c\.nii"):
         open_masks(path, "c.nii")
+
+
+def test_a_label_table_in_a_nifti_header_names_the_structures(tmp_path):
+    image = nibabel.Nifti1Image(
+        np.arange(3, dtype="B").repeat(8).reshape(6, 2, 2), np.eye(4) * [2, 2, 3, 1]
+    )
+    table = b'<LabelTable><Label Key="2" Red="1.0"><![CDATA[kidney_left]]></Label></LabelTable>'
+    image.header.extensions.append(nibabel.nifti1.Nifti1Extension(0, table))
+    nibabel.save(image, path := tmp_path / "organs.nii.gz")
+    outlines = open_masks(path).outlines(files.placements(path)[0])
+    assert [(each.key, each.label) for each in outlines] == [("1", None), ("2", "kidney_left")]

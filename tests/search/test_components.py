@@ -5,7 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from likecase.errors import QueryError
+from likecase.evaluation.simulation import CLASSES, simulate_patient
+from likecase.features.display import show
+from likecase.features.shape.segmentation import segment
 from likecase.features.shape.signature import describe_shape
+from likecase.records import Header, Image
 from likecase.search.methods.shape.components import (
     EQUAL_WEIGHTS,
     Components,
@@ -62,14 +66,14 @@ def test_tables_2_and_3_give_the_papers_distances():
 def test_a_moved_and_scaled_scene_pairs_with_itself_in_any_order(scale, shift, order):
     matcher, [found] = match(draw(SCENE, scale, (shift, -shift)), draw(SCENE)[order])
     assert pairs(found) == {index: order.index(index) for index in range(3)}
-    assert max(found.distance, matcher.refine(found)[0], matcher.estimate()[0]) < 0.05
+    assert max(found.distance, matcher.refine([found])[0][0], matcher.estimate()[0]) < 0.05
 
 
 def test_both_arrangement_and_shape_count():
     swapped = [SCENE[0], (TRIANGLE, 45, 10, 28), (SQUARE, -40, -20, 22)]
     reshaped = [*SCENE[:2], (PENTAGON, 45, 10, 20)]
     matcher, found = match(draw(SCENE), draw(SCENE), draw(swapped), draw(reshaped))
-    for same, *others in ([a.distance for a in found], [matcher.refine(a)[0] for a in found]):
+    for same, *others in ([a.distance for a in found], [d for d, _ in matcher.refine(found)]):
         assert same == pytest.approx(0, abs=1e-3)
         assert min(others) > 0.02
 
@@ -100,3 +104,18 @@ def test_weights_choose_the_directions_that_count():
 def test_weights_must_be_eight_and_sum_to_one(weights):
     with pytest.raises(QueryError, match="sum to 1"):
         match(draw(SCENE), draw(SCENE), weights=weights)
+
+
+def test_shapes_alone_find_other_simulated_patients_of_the_same_class():
+    """A floor, on five patients of each class. Chance is 7%."""
+    described = []
+    for number in range(5 * len(CLASSES)):
+        scan = simulate_patient(number, slices=1)
+        image = Image(scan.pixels[0], header=Header(hounsfield=scan.modality == "CT"))
+        described.append(np.array([describe_shape(mask) for mask in segment(show(image))]))
+    right = []
+    for number, query in enumerate(described):
+        matcher, found = match(query, *described)
+        nearest = np.argsort([distance for distance, _ in matcher.refine(found)])[1:3]
+        right += list(nearest % len(CLASSES) == number % len(CLASSES))
+    assert np.mean(right) >= 0.99

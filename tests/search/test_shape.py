@@ -104,18 +104,37 @@ def test_narrowing_keeps_extra_components_and_backs_up_from_an_empty_class(
     assert (set(names(hits)), hits[0].details["narrowed_to"]) == (expected, reached)
 
 
-def test_the_best_ten_are_ranked_again_and_distance_follows_the_order(segmented):
+def test_all_hits_are_on_one_scale_so_a_threshold_gives_any_number(segmented):
     hits = segmented.search(5, method="shape", k=len(segmented))
-    best, rest = hits[:10], hits[10:]
+    distances = [hit.distance for hit in hits]
     assert (len(hits), hits[0].id, hits[0].distance) == (24, 5, 0)
-    assert [hit.distance for hit in hits] == sorted(hit.distance for hit in hits)
-    assert all(hit.distance == hit.details["fourier_distance"] for hit in best)
-    assert all(hit.distance == 1 + hit.details["matching_distance"] for hit in rest)
-    assert max(hit.details["matching_distance"] for hit in best) <= rest[0].distance - 1
+    assert distances == sorted(distances) == [hit.details["fourier_distance"] for hit in hits]
+    assert distances[-1] < 1
     assert all(pair["query"] == pair["hit"] for pair in hits[0].details["matched"])
-    for options in ({"k": 3}, {"threshold": hits[2].distance}):
-        found = segmented.search(5, method="shape", **options)
-        assert [hit.id for hit in found] == [hit.id for hit in hits[:3]]
+    for count in (3, 15):
+        for options in ({"k": count}, {"threshold": distances[count - 1]}):
+            found = segmented.search(5, method="shape", **options)
+            assert [hit.id for hit in found] == [hit.id for hit in hits[:count]]
+
+
+def test_a_whole_image_is_not_compared_with_outlines_alone(archive):
+    lesion = archive.regions()[0]
+    picture = archive.original(lesion.image).pixels + 1
+    with pytest.raises(QueryError, match="run `likecase segment`, or give the query a mask"):
+        archive.search(picture, method="shape")
+    [pair] = archive.search(lesion.image, method="shape", k=2)[1].details["matched"]
+    assert pair["query"]["region"] == lesion.id
+    archive.segment(where={"body": "pelvis"})
+    assert {hit.fields["body"] for hit in archive.search(picture, method="shape")} == {"pelvis"}
+
+
+def test_a_round_lesion_is_not_paired_with_a_whole_head(segmented):
+    head = segmented.ids(where={"body": "head"})[0]
+    outline = max(segmented.regions(head), key=lambda region: region.crop.sum()).mask
+    small = np.pad(cv2.resize(outline.astype("B"), (24, 24)), 52)
+    hits = segmented.search(Query(small, mask=small), method="shape", where={"body": "head"})
+    for hit in hits:
+        assert hit.region.crop.sum() < max(r.crop.sum() for r in segmented.regions(hit.id))
 
 
 def test_a_moved_and_scaled_image_is_segmented_and_finds_its_patient(segmented):

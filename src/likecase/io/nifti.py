@@ -18,6 +18,8 @@ from likecase.io.volume import MILLIMETRES, Volume, slice_volume, stated_sizes
 CIFTI_INTENTS = range(3000, 3100)
 UNITS = {1: MILLIMETRES["m"], 3: MILLIMETRES["um"]}
 """By the spatial code of xyzt_units."""
+LABEL = re.compile(rb'<Label Key="([0-9]{1,9})"[^<>]{0,200}><!\[CDATA\[([^\]<]{1,200})\]\]>')
+MOST_EXTENSION_BYTES = 2**20
 
 
 def frames(entry: Entry) -> list[Frame]:
@@ -59,7 +61,15 @@ def volume(entry: Entry) -> Volume:
     if dtype.names:
         return Volume(structured_to_unstructured(voxels), placed, sizes, colour=True)
     slope, intercept = header.get_slope_inter()
-    return Volume(voxels, placed, sizes, slope=slope or 1.0, intercept=intercept or 0.0)
+    names = _label_names(bytes(content[: min(offset, MOST_EXTENSION_BYTES)]))
+    return Volume(
+        voxels, placed, sizes, slope=slope or 1.0, intercept=intercept or 0.0, names=names
+    )
+
+
+def _label_names(head: bytes) -> dict[tuple[int, int], str]:
+    """Read the label table of a Caret extension, as TotalSegmentator and Workbench write it."""
+    return {(0, int(value)): name.decode(errors="replace") for value, name in LABEL.findall(head)}
 
 
 def _header(head: bytes) -> Any:

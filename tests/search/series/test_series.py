@@ -152,7 +152,17 @@ def test_the_command_line_prints_the_slices(volumes, scan, cli, tmp_path):
     assert (printed["method"], len(printed["hits"][0]["details"]["slices"])) == ("series", 16)
 
 
-def test_a_public_ct_part_is_found_though_its_header_misplaces_it(data, empty, tmp_path):
+def test_a_public_ct_meets_its_own_part_and_another_patient_at_their_levels(data, empty, tmp_path):
     empty.add(data / "body/ct.nii.gz")
     [hit] = empty.search_series(shutil.copy(data / "body/ct_part.nii.gz", tmp_path))
     assert pairs(hit) == [(n, 82 + n) for n in range(30)]
+
+    empty.add(data / "body/ct_dicom")
+    whole = likecase.read(data / "body/ct.nii.gz")
+    liver = {"modality": "CT"}
+    [other] = empty.search_series(whole, where=liver)
+    ours, theirs = np.transpose(pairs(other))
+    # By the organs' masks, the other patient's 40 mm start at about slice 98 of these 112.
+    assert (ours.min() >= 88, theirs[0] <= 2, theirs[-1] >= 17) == (True, True, True)
+    [pelvis] = empty.search_series(whole[:40], where=liver)
+    assert (pelvis.details["slices"], pelvis.details["summary"]) == ([], "no level in common")

@@ -22,19 +22,24 @@ FAINT, WEAKEST = 0.3, 0.08
 """A slope that counts as none, in levels a pixel, and the share of a ring that may be weak."""
 LINING, NOISE = 3.5, 4.0
 """How far inside a ring its grey is read, in pixels, and how much that varies anyway."""
-LEAST_CLARITY = 0.22
+MOTTLED = 16.0
+"""A lining counts as varying this much at most, so that a very steep ring passes anyway."""
+LEAST_CLARITY = 0.2
+LEAST_AREA = 1100
+"""Smaller rings are mostly vessels and loops of bowel, which make alike images differ."""
+EDGE_BLUR, EDGE_SLOPES = 3.5, (80, 160)
 DARK = 15
 DIRECTIONS = np.exp(2j * np.pi * np.arange(RAYS) / RAYS)
 
 
-def rings(picture: Bytes, near_edge: Booleans) -> list[Integers]:
+def rings(picture: Bytes) -> list[Integers]:
     """Return contours, (RAYS, 2) as (column, row), the clearest first.
 
     A clear ring is steep all round and lined with one grey. One that hops between the edges of
     different things is not.
     """
     grey = cv2.GaussianBlur(picture.astype(np.float32), (0, 0), BLUR)
-    room = cv2.distanceTransform((~near_edge).view(np.uint8), cv2.DIST_L2, 5) + BLUR
+    room = cv2.distanceTransform((~_near_edges(picture)).view(np.uint8), cv2.DIST_L2, 5) + BLUR
     peaks = (room >= cv2.dilate(room, np.ones((13, 13)))) & (room >= SMALLEST) & (grey > DARK)
     middles = cv2.connectedComponentsWithStats(peaks.view(np.uint8))[3][1:]
     columns, rows = middles.round().astype(int).T
@@ -52,12 +57,20 @@ def rings(picture: Bytes, near_edge: Booleans) -> list[Integers]:
     weakest = np.quantile(np.take_along_axis(slopes, paths[..., None], 2)[..., 0], WEAKEST, axis=1)
     reach = np.take_along_axis(radii, paths + 1, 1)
     lining = _at(grey, middles + DIRECTIONS * (reach - LINING))
-    clarity = closed * weakest / (lining.std(axis=1) + NOISE)
+    clarity = closed * weakest / (np.minimum(lining.std(axis=1), MOTTLED) + NOISE)
     order = np.argsort(-clarity, kind="stable")[: np.count_nonzero(clarity >= LEAST_CLARITY)]
     points = (middles + DIRECTIONS * reach)[order]
     points = (np.roll(points, 1, axis=1) + points + np.roll(points, -1, axis=1)) / 3
     corners = np.clip(np.dstack([points.real, points.imag]), 0, np.array(grey.shape[::-1]) - 1)
-    return list(corners.round().astype(np.int32))
+    return [c for c in corners.round().astype(np.int32) if cv2.contourArea(c) >= LEAST_AREA]
+
+
+def _near_edges(picture: Bytes) -> Booleans:
+    # In sixteenths of a level, since whole steps would pass for edges on a gentle slope.
+    smooth = cv2.GaussianBlur(picture.astype(np.float32) * 16, (0, 0), EDGE_BLUR)
+    across, down = (cv2.Sobel(smooth, -1, *order).astype(np.int16) for order in ((1, 0), (0, 1)))
+    edges = cv2.Canny(across, down, *EDGE_SLOPES, L2gradient=True)
+    return np.asarray(cv2.dilate(edges, np.ones((5, 5), np.uint8)) > 0)
 
 
 def _best_paths(gains: Floats) -> tuple[Integers, Booleans]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from likecase.arrays import Booleans, Bytes, Floats, Integers, Pixels
+from likecase.arrays import Booleans, Bytes, Floats, Integers
 from likecase.features.display import fitted, resized
 from likecase.features.shape.rings import rings
 
@@ -15,16 +15,16 @@ MOST_REGIONS = 16
 
 _BACKGROUND = 30
 _MARGIN = 0.03
-_BLUR = 3.5
-_SUBLEVELS = 16
+_BLUR = 4.5
 _EDGE_THRESHOLDS = 5, 10
 _EDGE_WIDTH = 5
 _LEVELS = range(10, 255, 10)
-_LEAST_AREA = 300
+_LEAST_AREA = 400
 _LEAST_ROUNDNESS = 0.15
 _LEAST_ON_EDGE = 0.7
 _CLAIM_WIDTH = 7
 _MOST_CLAIMED = 0.8
+_MOST_RINGS = 4
 _SAME_AREA = 0.75
 
 
@@ -66,54 +66,25 @@ def _content(grey: Bytes) -> tuple[slice, slice]:
 
 def _closed_contours(normalised: Bytes) -> list[Integers]:
     """Return contours, (points, 2) as (column, row), one for each edge that closes."""
-    smooth = cv2.GaussianBlur(normalised.astype(np.float32), (0, 0), _BLUR)
-    across, down = cv2.Sobel(smooth, -1, 1, 0), cv2.Sobel(smooth, -1, 0, 1)
-    slope = np.asarray(cv2.magnitude(across, down), np.float32)
-    # Canny takes whole numbers, whose steps would pass for edges on a gentle slope.
-    fine = ((_SUBLEVELS * each).astype(np.int16) for each in (across, down))
-    edges = cv2.Canny(*fine, *np.multiply(_EDGE_THRESHOLDS, _SUBLEVELS), L2gradient=True)  # type: ignore[call-overload]
+    smooth = np.asarray(cv2.GaussianBlur(normalised, (0, 0), _BLUR), np.uint8)
+    across, down = cv2.spatialGradient(smooth)
+    slope = np.asarray(cv2.magnitude(across.astype("f"), down.astype("f")), np.float32)
+    edges = cv2.Canny(across, down, *_EDGE_THRESHOLDS, L2gradient=True)
     near_edge = cv2.dilate(edges, np.ones((_EDGE_WIDTH, _EDGE_WIDTH), np.uint8)) > 0
 
     # Several grey levels follow one edge. The steepest claims it, and the others are dropped.
-    claimed = np.zeros_like(normalised)
-    kept: list[tuple[float, Integers]] = []
-    for merit, contour in sorted(_level_lines(smooth, near_edge, slope), key=lambda pair: -pair[0]):
+    claimed = np.zeros_like(smooth)
+    kept = []
+    for _, contour in sorted(_candidates(smooth, near_edge, slope), key=lambda pair: -pair[0]):
         if np.count_nonzero(claimed[contour[:, 1], contour[:, 0]]) < _MOST_CLAIMED * len(contour):
             cv2.polylines(claimed, [contour[::4].copy()], True, (1,), _CLAIM_WIDTH)
-            kept.append((merit, contour))
-    for contour in rings(normalised, near_edge):
-        if cv2.contourArea(contour) >= _LEAST_AREA and not any(_alike(contour, c) for _, c in kept):
-            kept.append((_merit(contour, slope), contour))
-    kept.sort(key=lambda pair: -(pair[0] ** 2) * cv2.contourArea(pair[1]))
-    return sorted((c for _, c in kept[:MOST_REGIONS]), key=cv2.contourArea, reverse=True)
-
-
-def _level_lines(
-    smooth: Pixels, near_edge: Booleans, slope: Floats
-) -> Iterator[tuple[float, Integers]]:
-    """Yield lines of equal grey that mostly lie on edges, each after its merit.
-
-    An edge map has gaps, through which any fill would leak. Lines of equal grey always close.
-    """
-    for level in _LEVELS:
-        brighter = (smooth > level).view(np.uint8)
-        for found in cv2.findContours(brighter, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]:
-            if cv2.contourArea(found) < _LEAST_AREA:
-                continue
-            contour = np.asarray(found[:, 0], np.int32)
-            on_edge = np.count_nonzero(near_edge[contour[:, 1], contour[:, 0]]) / len(contour)
-            if on_edge >= _LEAST_ON_EDGE and _roundness(contour) >= _LEAST_ROUNDNESS:
-                yield _merit(contour, slope), contour
-
-
-def _roundness(contour: Integers) -> float:
-    return 4 * np.pi * cv2.contourArea(contour) / cv2.arcLength(contour, True) ** 2
-
-
-def _merit(contour: Integers, slope: Floats) -> float:
-    # A geometric mean is low if any stretch is weak.
-    along = slope[contour[:, 1], contour[:, 0]]
-    return _roundness(contour) * float(np.exp(np.log1p(along).mean()))
+            kept.append(contour)
+    kept.sort(key=cv2.contourArea, reverse=True)
+    further: list[Integers] = []
+    for ring in rings(normalised):
+        if len(further) < _MOST_RINGS and not any(_alike(ring, other) for other in further + kept):
+            further.append(ring)
+    return sorted((further + kept)[:MOST_REGIONS], key=cv2.contourArea, reverse=True)
 
 
 def _alike(first: Integers, second: Integers) -> bool:
@@ -126,5 +97,26 @@ def _alike(first: Integers, second: Integers) -> bool:
         cv2.fillPoly(np.zeros((height, width), np.uint8), [each], (1,), offset=(-left, -top))
         for each in (first, second)
     )
-    shared = int(np.count_nonzero(one & other))
+    shared = int(np.count_nonzero(np.logical_and(one, other)))
     return shared >= _SAME_AREA * (sum(areas) - shared)
+
+
+def _candidates(
+    smooth: Bytes, near_edge: Booleans, slope: Floats
+) -> Iterator[tuple[float, Integers]]:
+    """Yield lines of equal grey that mostly lie on edges, each after its merit.
+
+    An edge map has gaps, through which any fill would leak. Lines of equal grey always close.
+    """
+    for level in _LEVELS:
+        brighter = (smooth > level).view(np.uint8)
+        for found in cv2.findContours(brighter, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]:
+            if (area := cv2.contourArea(found)) < _LEAST_AREA:
+                continue
+            contour = np.asarray(found[:, 0], np.int32)
+            along = contour[:, 1], contour[:, 0]
+            roundness = 4 * np.pi * area / cv2.arcLength(contour, True) ** 2
+            on_edge = np.count_nonzero(near_edge[along]) / len(contour)
+            if roundness >= _LEAST_ROUNDNESS and on_edge >= _LEAST_ON_EDGE:
+                # A geometric mean is low if any stretch is weak.
+                yield roundness * np.exp(np.log1p(slope[along]).mean()), contour

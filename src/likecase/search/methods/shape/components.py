@@ -17,14 +17,19 @@ from scipy.optimize import linear_sum_assignment
 from likecase.arrays import Booleans, Floats, Integers
 from likecase.errors import QueryError
 from likecase.features.shape.fourier import fourier_distance
-from likecase.features.shape.signature import FEATURES, Shapes
+from likecase.features.shape.signature import FEATURES, RAYS, Shapes
 
 EQUAL_WEIGHTS = (1 / FEATURES,) * FEATURES
 _PLACE = 2.0
 """The cost of lying as far apart as the query is wide."""
 _SIZE = 1.0
 """The cost of differing in size by a factor of e."""
+_OTHER_SIDE = 0.3
+"""The cost of lying at the mirrored place."""
 _ANCHORS = 3
+_TELLING_SIZE, _FALL = -1.2, 0.4
+"""The logarithm of the size that counts most, against the largest; how fast others count less."""
+_DEPTH, _DEEPEST, _MOST_ENCLOSING = 0.4, 4, 64
 _BODY_RATIO = 2.0
 """An outline is not paired with a whole body that fills this many times more of its image."""
 _WHOLE_SHARE, _PARTIAL_SHARE = 0.3, 0.002
@@ -49,10 +54,28 @@ class Components:
         self.starts = np.cumsum(counts) - counts
         self.features = np.ascontiguousarray(self.shapes.features)
         self.centroid, self.size = self.shapes.centroid, self.shapes.size.copy()
-        # Large, compact components are found again more surely than small, ragged ones.
-        importance = self.size**0.25 * self.shapes.roundness**2
+        # Compact components are found again more surely than ragged ones. Those of middling
+        # size that lie deep inside others tell most, since every image has a body and its specks.
+        share = np.log(self.size / self.size[self.largest].repeat(counts))
+        depth = np.minimum(self._depths(), _DEEPEST)
+        middling = -_FALL * (share - _TELLING_SIZE) ** 2
+        importance = self.shapes.roundness**2 * np.exp(middling + _DEPTH * depth)
         self.importance = importance / np.add.reduceat(importance, self.starts).repeat(counts)
         """Sums to 1 over each image."""
+
+    def _depths(self) -> Integers:
+        """Return how many of its image's components each one's centroid lies inside."""
+        signature, depths = self.shapes.signature, np.zeros(len(self.size), int)
+        scale = self.size / np.sqrt(np.pi * np.square(signature).mean(axis=1))
+        starts, counts = self.starts.repeat(self.counts), self.counts.repeat(self.counts)
+        for slot in range(min(self.counts.max(), _MOST_ENCLOSING)):
+            inner = np.flatnonzero(counts > slot)
+            outer = starts[inner] + slot
+            offset = self.centroid[inner] - self.centroid[outer]
+            ray = np.rint(np.angle(offset) * RAYS / (2 * np.pi)).astype(int) % RAYS
+            within = abs(offset) < signature[outer, ray] * scale[outer]
+            depths[inner] += within & (self.size[inner] < self.size[outer])
+        return depths
 
     @cached_property
     def largest(self) -> Integers:
@@ -156,15 +179,18 @@ class Matcher:
             )
         return assignments
 
-    def refine(self, assignment: Assignment) -> tuple[float, Floats]:
-        """Return the distance with Fourier descriptors in place of features, and each pair's."""
-        rows = self.stored.starts[assignment.image] + assignment.in_image
-        pairs = fourier_distance(
-            Shapes(self.query.shapes.vectors[assignment.in_query]).boundary,
-            Shapes(self.stored.shapes.vectors[rows]).boundary,
+    def refine(self, assignments: Sequence[Assignment]) -> list[tuple[float, Floats]]:
+        """Return each distance with Fourier descriptors in place of features, and its pairs'."""
+        mine = np.concatenate([each.in_query for each in assignments])
+        rows = np.concatenate([self.stored.starts[e.image] + e.in_image for e in assignments])
+        between = fourier_distance(
+            self.query.shapes.boundary[mine], Shapes(self.stored.shapes.vectors[rows]).boundary
         )
-        gained = assignment.shares @ (1 - _cost(pairs**2 + assignment.layout))
-        return _remainder(gained), pairs
+        ends = np.cumsum([len(each.in_query) for each in assignments])
+        return [
+            (_remainder(each.shares @ (1 - _cost(pairs**2 + each.layout))), pairs)
+            for each, pairs in zip(assignments, np.split(between, ends[:-1]), strict=True)
+        ]
 
     def _layouts(self, images: Integers, rows: Integers, shape: Floats) -> Floats:
         """Return squared costs for place and size under a few ways of overlaying the images.
@@ -186,7 +212,12 @@ class Matcher:
         width = (mine.size + np.abs(mine.centroid - mine.centroid[mine.largest])).max()
         place = np.abs(mine.centroid[:, None] - centroid[..., None, :]) * (_PLACE / width)
         size = np.log(mine.size)[:, None] - np.log(theirs.size[rows] * scale)[..., None, :]
-        return np.asarray(place**2 + (_SIZE * size) ** 2)
+        squares = place**2
+        if not self.partial:  # A finding is the same finding on the other side of the body.
+            mirrored = 2 * mine.centroid[mine.largest].real - mine.centroid.conj()
+            across = np.abs(mirrored[:, None] - centroid[..., None, :]) * (_PLACE / width)
+            squares = np.minimum(squares, across**2 + _OTHER_SIDE**2)
+        return np.asarray(squares + (_SIZE * size) ** 2)
 
 
 def _cost(squares: Floats) -> Floats:

@@ -1,7 +1,6 @@
-"""The `shape` method: Pilevar's component matching, with the best ten ranked again by boundary."""
+"""The `shape` method: Pilevar's component matching, with the best ranked again by boundary."""
 
 from collections.abc import Sequence
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,18 +9,19 @@ from likecase.arrays import Floats
 from likecase.features.shape.signature import Shapes
 from likecase.hierarchy import CLASS_FIELD
 from likecase.search.methods.shape.components import Assignment
-from likecase.search.methods.shape.matching import Matches, MatchRanker
+from likecase.search.methods.shape.matching import CHUNK, Matches, MatchRanker
 from likecase.search.methods.shape.narrowing import narrowed
 from likecase.search.ranking import Candidate, Ranking, Search
 from likecase.store.images import StoredImage
 from likecase.store.vectors import closest
 
-RERANKED = 10
+RERANKED = 48
+"""How many more images than asked for are ranked again. The paper takes ten, to find one."""
 Plain = dict[str, Any]
 
 
 class ShapeRanker:
-    """The best ten are at their Fourier distance, and the rest at 1 + their matching distance."""
+    """The eight features choose and pair, and every hit is at its Fourier distance."""
 
     name = "shape"
     demotes = False
@@ -31,15 +31,20 @@ class ShapeRanker:
         self._matches = Matches(search)
         self._class, selection = narrowed(search, self._matches)
         self._by_features = MatchRanker(search, self._matches, selection)
-        self._refined = cache(self._matches.matcher.refine)
-        self._best = self._by_features.best(RERANKED)
+        self._known: dict[int, tuple[float, Floats]] = {}
 
     def rank(self, count: int) -> Ranking:
-        images, distances, _ = self._by_features.rank(count)
-        others = ~np.isin(images, self._best)
-        refined = [self._refined(each)[0] for each in self._matches.assignments(self._best)]
-        images = np.r_[np.array(self._best, np.int64), images[others]]
-        return Ranking(*closest(images, np.r_[refined, 1 + distances[others]], count))
+        images = self._by_features.rank(count + RERANKED).images
+        distances = [distance for distance, _ in self._refined(images.tolist())]
+        return Ranking(*closest(images, np.array(distances), count))
+
+    def _refined(self, images: list[int]) -> list[tuple[float, Floats]]:
+        new = [image for image in images if image not in self._known]
+        for start in range(0, len(new), CHUNK):
+            chunk = new[start : start + CHUNK]
+            refined = self._matches.matcher.refine(self._matches.assignments(chunk))
+            self._known.update(zip(chunk, refined, strict=True))
+        return [self._known[image] for image in images]
 
     def explain(self, found: Sequence[tuple[StoredImage, Candidate]]) -> list[Plain]:
         matcher, own = self._matches.matcher, self._matches.own_rows
@@ -51,16 +56,18 @@ class ShapeRanker:
             held = self._stored(self._matches.index.rows_of(image.id))
             code = hierarchy.cf_code(str(image.fields.get(CLASS_FIELD, "")), len(held))
             classes = {"cf_code": code, "narrowed_to": self._class}
-            explained.append({"details": self._comparison(made, asked, held) | classes})
+            explained.append({"details": self._comparison(image.id, made, asked, held) | classes})
             if matcher.partial and len(made.shares):
                 chief = held[made.in_image[made.shares.argmax()]]["region"]
                 region = self._catalog.regions.get(chief)
                 explained[-1] |= {"region": region, "box": region.box}
         return explained
 
-    def _comparison(self, made: Assignment, asked: list[Plain], held: list[Plain]) -> Plain:
+    def _comparison(
+        self, image: int, made: Assignment, asked: list[Plain], held: list[Plain]
+    ) -> Plain:
         """Say which components matched, which are missing and which are extra (Figure 8)."""
-        refined, by_boundary = self._refined(made)
+        [(refined, by_boundary)] = self._refined([image])
         pairs = made.in_query, made.in_image, made.by_features.tolist(), by_boundary.tolist()
         matched = [
             {"query": asked[i], "hit": held[j], "distance": near, "fourier_distance": fourier}

@@ -60,7 +60,7 @@ async function searchWith(files) {
     choices.unshift(["all", "All of them, as the slices of one scan"]);
   const title = `${name} holds ${sent.series.length} series`;
   ask(title, select("Series", choices, null), "Search", async ({ Series: pick }) =>
-    open(await post(`uploads/${sent.upload}/series/${pick}`)),
+    open(await post(`uploads/${sent.upload}/series/${pick}`, {})),
   );
 }
 
