@@ -156,7 +156,7 @@ def hearts(archive: Archive, cases: list[tuple[Path, Path]], work: Path) -> None
     right, silent, sure = np.mean(said, axis=0)
     print(f"  suggest: {right:.1%} right, {silent:.1%} withheld, mean confidence {sure:.1%}")
     print(
-        f"  feedback on five hits: the next five go from {np.mean(before):.1%} to {np.mean(after):.1%}"
+        f"  feedback on five: the next five go from {np.mean(before):.1%} to {np.mean(after):.1%}"
     )
     print(f"  {paired_without_names(archive, cases, work)}")
 

@@ -38,4 +38,4 @@ def test_a_series_shows_its_structures_takes_feedback_and_is_picked_from_a_zip(a
     dialog = page.get_by_role("dialog", name="study.zip holds 3 series")
     dialog.get_by_label("Series").select_option("3")
     dialog.get_by_role("button", name="Search").click()
-    expect(page.locator(".viewer").first).to_contain_text("/ 4")
+    expect(page.locator(".viewer").first).to_contain_text("Slice 3 of 4")

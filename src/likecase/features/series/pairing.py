@@ -39,6 +39,7 @@ SAME_VALUES = 0.3
 random partner is at 1."""
 EXTRA_SHARE = 0.15
 """The part of the distance that falls to the hit's structures; the rest is the query's."""
+MOST = 0.8
 
 Pairs = tuple[Integers, Integers]
 
@@ -106,9 +107,12 @@ class Pairing:
         return abs(round(float(1 - shares @ (1 - self.costs)), 6))
 
     @property
-    def is_complete(self) -> bool:
-        """Whether there are several structures, and each has its partner."""
-        return len(self.ours) == len(self.theirs) == len(self.costs) > 1
+    def is_same_anatomy(self) -> bool:
+        """Whether each of several structures has a partner, or most of one scan's do by name."""
+        names = self.ours.names[self.pairs[0]], self.theirs.names[self.pairs[1]]
+        named = np.count_nonzero((names[0] == names[1]) & (names[0] != ""))
+        most = named >= max(MOST * min(len(self.ours), len(self.theirs)), 3)
+        return bool(most) or len(self.ours) == len(self.theirs) == len(self.costs) > 1
 
 
 def pair_up(ours: Structures, theirs: Structures) -> Pairing:

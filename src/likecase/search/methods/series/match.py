@@ -81,7 +81,7 @@ class Match:
             weight = min(1 - 0.5 / len(pairing.ours), MOST_STRUCTURE_WEIGHT)
             joined = distance + weight * (pairing.distance - distance)
             # A lump in the liver may have the very shape of one in the brain.
-            if joined > distance or pairing.is_complete or self.evidence > 0:
+            if joined > distance or pairing.is_same_anatomy or self.evidence > 0:
                 distance = joined
         welcome = {"scan", self.query.probes[self.query.sample.slices[0]].role}
         return distance + DEMOTION * welcome.isdisjoint(self.stack.roles)
@@ -111,7 +111,7 @@ class Match:
     def evidence(self) -> float:
         """The log odds that the two scans show some of the same anatomy."""
         evidence = self.alignment.evidence
-        evidence += SAME_STRUCTURES * bool(self.pairing and self.pairing.is_complete)
+        evidence += SAME_STRUCTURES * bool(self.pairing and self.pairing.is_same_anatomy)
         if self._calibrated and abs(evidence) < DOUBTFUL:
             slices = self.query.sample.slices
             rows = evenly(slices[self.level[slices] >= 0], PATCH_PAIRS).tolist()
@@ -145,7 +145,9 @@ class Match:
     @property
     def is_weak(self) -> bool:
         """Whether neither levels nor structures tie the two scans together."""
-        return not ((self.counterparts >= 0).any() or (self.pairing and self.pairing.is_complete))
+        return not (
+            (self.counterparts >= 0).any() or (self.pairing and self.pairing.is_same_anatomy)
+        )
 
     def best_image(self) -> int:
         """Return the allowed slice that matches best; among equals, the most central."""

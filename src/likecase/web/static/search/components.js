@@ -82,7 +82,7 @@ function structureTable(details) {
     return h(
       "details",
       { class: kind, open: rows.length <= OPEN_STRUCTURES },
-      h("summary", { title: kind }, h("b", {}, [...names].join(" / ")), both(volume, "span")),
+      h("summary", { title: kind }, h("b", {}, [...names].join(" / ").replaceAll("_", " ")), both(volume, "span")),
       h("table", { class: "pair" }, h("tbody", {}, lines)),
     );
   });
