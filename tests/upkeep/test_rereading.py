@@ -54,3 +54,20 @@ def test_work_stays_on_its_pixels_when_they_are_read_otherwise(cli, empty, tmp_p
     assert np.array_equal(under(empty, region), before)
     assert empty.get(1).thumbnail == empty.preview(file).thumbnail
     assert (empty.search(file)[0].exact, empty.add(file).unchanged) == (True, 1)
+
+
+def test_a_deleted_outline_stays_deleted_when_its_image_turns(empty, tmp_path):
+    scans = THEN_AND_NOW["a volume that was given a geometry"]
+    mask = np.zeros((22, 18, 1), np.uint8)
+    mask[2:6, 1:4] = 1
+    masks = [nibabel.Nifti1Image(mask, a).to_bytes() for a in (np.diag([-1.0, 1, 1, 1]), None)]
+    save(tmp_path / "mask.nii", masks[0])
+    scan = save(tmp_path / "scan.nii", scans[0])
+    table = save(tmp_path / "cases.csv", b"path,mask\nscan.nii,mask.nii\n")
+    assert empty.add(table).regions == 1
+    empty.delete_region(1)
+    as_if_older(empty, scan, scans[1])
+    save(tmp_path / "mask.nii", masks[1])
+    empty.reencode()
+    report = empty.add(table)
+    assert (report.regions, report.failed, empty.regions()) == (0, [], [])

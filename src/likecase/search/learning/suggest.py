@@ -18,7 +18,7 @@ from likecase.search.probe import Probe, SearchContext
 from likecase.search.query import as_query, one_slice, resolve
 from likecase.search.ranking import Search, best_hits, image_distances
 from likecase.store.catalog import Catalog
-from likecase.store.filters import Where
+from likecase.store.filters import Selection, Where
 from likecase.store.terms import Labels
 
 VOTERS = 9
@@ -123,10 +123,10 @@ def suggest(
                 return suggest_for_series(probes, name, where)
         probe = one_slice(probes)
         labels = labels.among(catalog.filters.passing(where)) if where else labels
-        kind = _kind_for(probe, labels)
-        method = "image" if kind == "image" else "region"
-        options = Options(k=VOTERS, per="patient", other_patients=True, method=method)
+        options = Options(k=VOTERS, per="patient", other_patients=True)
         selection = replace(patients.select(probes, options, strict=False), only=labels.images)
+        kind = _kind_for(probe, labels, selection)
+        options = replace(options, method="image" if kind == "image" else "region")
         search = Search(catalog, probe, options, selection)
         voters = best_hits(search, engine.ranker_for(search))
         images = np.array([hit.id for hit in voters], np.int64)
@@ -156,13 +156,10 @@ def suggest(
     return Suggestion(name, labels.values[winner], confidence, reason, votes, voters)
 
 
-def _kind_for(probe: Probe, labels: Labels) -> ExampleKind:
-    """Outlines vote if the query has a region, and labelled images have outlines."""
+def _kind_for(probe: Probe, labels: Labels, voters: Selection) -> ExampleKind:
+    """Outlines vote if the query has a region, and other patients' labelled images have any."""
     catalog = probe.catalog
-    if (
-        probe.mask is None
-        or not contains(labels.images, catalog.descriptors.outlines().images).any()
-    ):
+    if probe.mask is None or not voters.allows(catalog.descriptors.outlines().images).any():
         return "image"
     close = catalog.cached(("close", labels), lambda: sees_close_up(catalog, labels))
     return "close_up" if close and probe.lesion.close_up is not None else "region"
