@@ -64,6 +64,10 @@ def describe(context: SearchContext, given: Query | Example, method: str | None)
         return query
     with context.catalog.read():
         probes = resolve(context, query, whole_series=method == "series")
+        if len(probes) > 1 and method in (None, "series") and not any(len(p.parts) for p in probes):
+            from likecase.search.methods.series.query import with_stored_outlines
+
+            probes, _ = with_stored_outlines(probes)
         return Query(
             [probe.described(shapes=method == "shape") for probe in probes],
             text=query.text,

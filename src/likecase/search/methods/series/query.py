@@ -70,7 +70,7 @@ def prepare(given: Sequence[Probe], *, outlined: bool) -> SeriesQuery:
         crops = [named_crops(probe.parts) for probe in probes]
         structures = measure(crops, [probe.placement for probe in probes], positions)
     elif outlined:
-        probes, structures = _with_stored_outlines(probes)
+        probes, structures = with_stored_outlines(probes)
     ordered = layout.places.argsort(kind="stable")
     blank = np.array([probe.role == "blank" for probe in probes])
     areas = np.array([sum(each.crop.sum() for each in named_crops(p.parts)) for p in probes])
@@ -100,7 +100,7 @@ def _affine(probe: Probe) -> Affine | None:
     return probe.subject.placement.affine if probe.subject.placement else None
 
 
-def _with_stored_outlines(probes: list[Probe]) -> tuple[list[Probe], Structures | None]:
+def with_stored_outlines(probes: list[Probe]) -> tuple[list[Probe], Structures | None]:
     """Give a whole stored series the outlines that the archive has for it, if they are in 3-D."""
     catalog, slices = probes[0].catalog, [p.subject for p in probes]
     stored = [image for image in slices if isinstance(image, StoredImage)]

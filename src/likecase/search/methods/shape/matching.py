@@ -8,6 +8,7 @@ import numpy as np
 
 from likecase.arrays import Booleans, Integers, contains, ranks_within
 from likecase.errors import QueryError
+from likecase.records import ImageDescriptors
 from likecase.search.methods.shape.components import EQUAL_WEIGHTS, Assignment, Components, Matcher
 from likecase.search.probe import Probe
 from likecase.search.ranking import Candidate, Ranking, Search, best_candidates
@@ -125,8 +126,9 @@ def _own_rows(probe: Probe, index: ShapeIndex) -> slice | None:
 
     Where none is segmented, an outlined image is asked with its outlines, like with like.
     """
-    twin = probe.twin if probe.mask is None else None
-    if twin is None or twin.id not in index.images:
+    described = isinstance(probe.subject, ImageDescriptors)
+    twin = next(iter(probe.copies), None) if described else probe.twin
+    if probe.mask is not None or twin is None or twin.id not in index.images:
         return None
     segmented = index.segmented[np.searchsorted(index.images, twin.id)]
     return index.rows_of(twin.id) if segmented or not index.segmented.any() else None
