@@ -22,7 +22,7 @@ FAINT, WEAKEST = 0.3, 0.08
 """A slope that counts as none, in levels a pixel, and the share of a ring that may be weak."""
 LINING, NOISE = 3.5, 4.0
 """How far inside a ring its grey is read, in pixels, and how much that varies anyway."""
-MOTTLED = 16.0
+MOTTLED = 30.0
 """A lining counts as varying this much at most, so that a very steep ring passes anyway."""
 LEAST_CLARITY = 0.2
 LEAST_AREA = 1100

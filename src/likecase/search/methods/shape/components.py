@@ -24,7 +24,7 @@ _PLACE = 2.0
 """The cost of lying as far apart as the query is wide."""
 _SIZE = 1.0
 """The cost of differing in size by a factor of e."""
-_OTHER_SIDE = 0.3
+_OTHER_SIDE = 0.6
 """The cost of lying at the mirrored place."""
 _ANCHORS = 3
 _TELLING_SIZE, _FALL = -1.2, 0.4
