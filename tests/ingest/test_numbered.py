@@ -110,10 +110,10 @@ def test_outlines_on_the_slices_become_one_lesion(empty, tmp_path):
 def test_public_data_sets_of_numbered_pictures_stay_apart_and_a_real_scan_does_not(data):
     for name in ("brain-tumours", "lung-nodules"):
         with (data / f"{name}/cases.csv").open(newline="", encoding="utf-8") as table:
-            rows = sorted(csv.DictReader(table), key=lambda row: row["path"])[:240]
+            rows = sorted(csv.DictReader(table), key=lambda row: row["path"])[:160]
         pictures = [cv2.imread(data / f"{name}/{row['path']}", 0) for row in rows]
         people = np.array([row.get("patient_group", row["patient"]) for row in rows])
-        for start in range(0, len(rows), 5):
-            run = slice(start, start + 10)
+        for start in range(0, len(rows), 2):
+            run = slice(start, start + FEWEST)
             assert len(set(people[run])) == 1 or not are_consecutive(pictures[run])
     assert are_consecutive(map(show, likecase.read(data / "body/ct.nii.gz")))

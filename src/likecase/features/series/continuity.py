@@ -16,6 +16,8 @@ from likecase.features.image.grid import DARK
 
 FEWEST = 8
 """Fewer pictures could be in such an order by chance."""
+SHORT, LONGEST_IN_SHORT = 18, 0.4
+"""A short run may be two people's scans that happen to meet, so it must have no long step."""
 SIDE = 96
 ORDERED = 0.9
 """The share of the slices that must be nearer to their neighbour than to the next."""
@@ -48,6 +50,8 @@ def are_consecutive(pictures: Iterable[Bytes]) -> bool:
         if len(steps) == 2 * FEWEST and np.min(steps) > USUAL_STEP:
             return False
     if len(areas) < FEWEST or np.median(steps) > USUAL_STEP:
+        return False
+    if len(areas) < SHORT and max(steps) > LONGEST_IN_SHORT:
         return False
     for end, next_to in ((0, 1), (-1, -2)):
         if _is_jump(steps[end], steps[next_to]) and areas[end] > PARTLY_SEEN * areas[next_to]:
