@@ -33,6 +33,7 @@ def archive_of(folder: Path, work: Path, name: str, outlined: set[str] | None = 
     work.mkdir(parents=True, exist_ok=True)
     with (table := path.with_suffix(".csv")).open("w", encoding="utf-8", newline="") as file:
         kept = [name for name in ("patient", "label", "fold") if name in rows[0]]
+        kept = ["patient"] if "all_mask" in rows[0] else kept  # An image has several labels.
         writer = csv.writer(file)
         writer.writerow(["path", "mask", *kept])
         for row in rows:
