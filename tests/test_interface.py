@@ -65,11 +65,13 @@ def test_targets_and_sources_may_be_iterators(archive, empty, cases):
         ({"box": (40, 40, 70, 80)}, {"method": "shape"}),
     ],
 )
-def test_a_described_query_is_plain_data_that_finds_the_same_hits(archive, indexed, more, options):
+def test_a_described_query_is_plain_data_that_finds_the_same_hits(archive, tmp_path, more, options):
+    if options.get("method") == "shape":
+        archive.segment(range(1, 13))
     query = Query(archive.original(5), **more)
     sent = pickle.dumps(archive.describe(query, method=options.get("method")))
     assert str(query.image.path).encode() not in sent
-    with Archive(indexed) as elsewhere:
+    with Archive(archive.backup(tmp_path / "copy")) as elsewhere:
         hits = elsewhere.search(pickle.loads(sent), **options)
     expected = archive.search(query, **options)
     assert [(h.id, h.distance, h.box, h.exact) for h in hits] == [

@@ -115,7 +115,7 @@ def test_a_metric_is_saved_and_knows_when_labels_change(empty):
 
 
 def test_a_metric_ranks_regions_and_located_places(archive):
-    assert set(archive.learn("body").gains) == {"image", "region"}
+    assert set(archive.learn("body").gains) == {"image", "region", "series"}
     scan = simulate_patient(1, seed=8, slices=1, size=128)
     query = Query(scan.pixels[0], mask=scan.lesion[0])
     for method in (None, "region", "locate"):

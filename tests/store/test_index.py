@@ -128,12 +128,12 @@ def test_ties_go_to_the_lowest_ids():
 
 
 def test_a_few_new_vectors_are_searched_without_touching_the_index(large):
-    before = snapshot_of(large).stamp
+    before = snapshot_of(large).file.stamp
     large.search(1)
     with Archive(large.path) as other:
         new = add(other, 100, seed=1)
     assert large.search(new[5])[0].id == SIZE + 6
-    assert snapshot_of(large).stamp == before
+    assert snapshot_of(large).file.stamp == before
 
 
 def test_adding_and_removing_fold_into_the_same_lists(large, through_faiss, monkeypatch):
@@ -248,17 +248,17 @@ def test_a_spoilt_index_is_rebuilt_unasked_even_while_open(large, spoil):
     expected = [hit.id for hit in large.search(UNSEEN[0])]
     spoil(large.path / "images.index")
     assert [hit.id for hit in large.search(UNSEEN[0])] == expected
-    snapshot_of(large).verify()
+    snapshot_of(large).file.verify()
 
 
 def test_decay_that_keeps_the_files_time_never_reaches_faiss(large, through_faiss):
-    path, sealed = large.path / "images.index", snapshot_of(large).sealed
+    path, sealed = large.path / "images.index", snapshot_of(large).file.sealed
     data = path.read_bytes()
-    start = data.index(snapshot_of(large).ivf.tobytes())
+    start = data.index(snapshot_of(large).file.arrays["ivf"].tobytes())
     path.write_bytes(data[: start + 4] + b"\xff" * 64 + data[start + 68 :])
     os.utime(path, ns=(sealed, sealed))
     assert recall(large, UNSEEN) >= 0.98
-    snapshot_of(large).verify()
+    snapshot_of(large).file.verify()
 
 
 @pytest.mark.parametrize("dimensions", [48, 7])

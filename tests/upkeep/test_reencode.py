@@ -72,7 +72,11 @@ def test_another_encoder_keeps_all_work_and_gives_what_a_new_archive_would(worke
             assert [(hit.id, hit.distance) for hit in other.search(5)] == expected
 
         done = worked.reencode(model, on_progress=search_meanwhile)
-        assert (done.images, done.missing, seen[-1]) == (18, [], (18, 18))
+        assert (done.images, done.missing, seen[-1]) == (
+            18,
+            [],
+            (18 + 13, 18 + 13),
+        )  # With the regions.
         assert other.info().encoder == done.encoder != DEFAULT
         assert work(other) == before
         with Archive(tmp_path / "new", encoder=model) as new:

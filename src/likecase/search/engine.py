@@ -68,8 +68,17 @@ def describe(context: SearchContext, given: Query | Example, method: str | None)
             from likecase.search.methods.series.query import with_stored_outlines
 
             probes, _ = with_stored_outlines(probes)
+        if method == "series" and not any(len(probe.parts) for probe in probes):
+            from likecase.search.methods.series.query import with_stored_outlines
+
+            probes, _ = with_stored_outlines(probes)
+        # A search by lesion looks close up at a mask's largest slice, and at those beside it.
+        largest = probes.index(one_slice(probes)) if any(len(p.parts) for p in probes) else 0
         return Query(
-            [probe.described(shapes=method == "shape") for probe in probes],
+            [
+                probe.described(shapes=method == "shape", close_up=abs(index - largest) <= 1)
+                for index, probe in enumerate(probes)
+            ],
             text=query.text,
             patient=query.patient,
             like=[describe(context, each, method) for each in query.like],

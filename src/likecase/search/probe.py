@@ -216,8 +216,8 @@ class Probe:
         place = self.placement
         return np.array([describe_outline(mask, place.affine, place.spacing) for mask in masks])
 
-    def described(self, *, shapes: bool) -> ImageDescriptors:
-        """Return all that a search may ask of this image. Segmenting for `shapes` is slow."""
+    def described(self, *, shapes: bool, close_up: bool) -> ImageDescriptors:
+        """Return all that a search may ask of this image. Both options are slow."""
         if isinstance(self.subject, ImageDescriptors):
             same = self.parts is self.subject.parts
             return (
@@ -225,7 +225,7 @@ class Probe:
                 if same
                 else replace(self.subject, parts=self.parts, close_up=None, detail=None, spot=b"")
             )
-        lesion = self.lesion if len(self.parts) and self._codes else None
+        lesion = self.lesion if close_up and len(self.parts) and self._codes else None
         has_pixels, (series, study) = bool(self.digests), self.keys
         known = self.catalog.patients.ids_of([copy.id for copy in self.copies[:16]])
         return ImageDescriptors(
