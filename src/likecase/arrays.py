@@ -1,5 +1,7 @@
 """Names for the kinds of array that pass between layers, and small operations on them."""
 
+import math
+import threading
 from collections.abc import Iterator
 from typing import Any
 
@@ -22,6 +24,20 @@ def unit(vectors: Floats) -> Floats:
     """Scale each vector along the last axis to length 1. Zero stays zero."""
     lengths = np.sqrt(np.vecdot(vectors, vectors))[..., np.newaxis]
     return np.asarray(vectors / np.maximum(lengths, 1e-12))
+
+
+_held = threading.local()
+
+
+def scratch(purpose: str, *shape: int) -> Floats:
+    """Return this thread's float32 array for a purpose. It is valid until that is asked for again.
+
+    Fresh arrays of megabytes would cost a loop as much in page faults as in arithmetic.
+    """
+    size, held = math.prod(shape), getattr(_held, purpose, None)
+    if held is None or held.size < size:
+        setattr(_held, purpose, held := np.empty(size, np.float32))
+    return held[:size].reshape(shape)
 
 
 def bands(pixels: Pixels) -> Iterator[slice]:

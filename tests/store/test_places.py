@@ -75,7 +75,7 @@ def test_a_search_gives_the_nearest_allowed_places(shared, seed, share, count):
 
 
 def test_a_small_share_of_the_lists_holds_the_nearest(shared, monkeypatch):
-    monkeypatch.setattr(place_set, "SCANNED", 30)
+    monkeypatch.setattr(place_set, "SCANNED", 5)
     assert len(shared.catalog.descriptors.places.paths()) == 3
     asked = [image for image in range(1, 200) if image % 7]
     assert [nearest(shared, places_of(i).spots["code"][0], 1)[0] for i in asked] == asked

@@ -93,10 +93,11 @@ CUES = {
         r"|(?:following|after|since|status post|s/p)"
     ),
 }
-CUE = re.compile(
+CUE = (
     r"\b(?:" + "|".join(f"(?P<{kind}>{cue})" for kind, cue in CUES.items()) + r")\b"
     r"|(?P<query>\?(?= ?\w))"
 )
+"""It is compiled when it is first used, which every command would otherwise wait for."""
 FORWARD = {
     "deny": Assertion.DENIED,
     "mention": Assertion.MENTIONED,
@@ -147,7 +148,7 @@ def read(sentence: Sentence) -> tuple[Word, ...]:
 def _levels(text: str) -> bytearray:
     """Return the `Assertion` of each character."""
     levels = bytearray([text.endswith("?")]) * len(text)
-    cues = list(CUE.finditer(text))
+    cues = list(re.finditer(CUE, text))
     stops = [cue for cue in cues if cue.lastgroup == "stop"]
 
     def govern(start: int, end: int, level: Assertion) -> None:

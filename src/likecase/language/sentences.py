@@ -28,7 +28,7 @@ HEADINGS: dict[Section, str] = {
     ),
 }
 _NAMES = "|".join(f"(?P<{section}>{names})" for section, names in HEADINGS.items())
-HEADING = re.compile(rf"(?:{_NAMES})[ \t*]*(?::|(?P<bare>(?=\r?\n)|(?= - )))", re.IGNORECASE)
+HEADING = rf"(?i)(?:{_NAMES})[ \t*]*(?::|(?P<bare>(?=\r?\n)|(?= - )))"
 HEADING_START = re.compile(r"[A-Z](?<!\w.)|(?:^|[\n.:?;])[ \t*#]*[a-z]")
 """A heading starts with a capital, or else where a line or a sentence does."""
 END = re.compile(
@@ -69,7 +69,7 @@ def _headings(report: str) -> Iterator[re.Match[str]]:
     """Yield the headings. One without a colon must have a capital, and start its line."""
     end = 0
     for start in HEADING_START.finditer(report):
-        if (at := start.end() - 1) >= end and (found := HEADING.match(report, at)):
+        if (at := start.end() - 1) >= end and (found := re.compile(HEADING).match(report, at)):
             starts_line = report[max(at - 8, 0) : at].rstrip(" \t*#")[-1:] in ("", "\n")
             if found["bare"] is None or (starts_line and report[at].isupper()):
                 end = found.end()

@@ -177,7 +177,7 @@ class Probe:
 
         return AskedLesion(self)
 
-    @property
+    @cached_property
     def spots(self) -> "Spots":
         """Those that it has in the archive, or would have."""
         from likecase.features.lesion.spots import Spots, spots_of

@@ -3,6 +3,8 @@
 import math
 import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module
 from numbers import Integral
@@ -12,7 +14,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from likecase.arrays import Booleans, Pixels
-from likecase.errors import MaskError, QueryError, UnavailableError
+from likecase.errors import EncoderError, MaskError, QueryError, UnavailableError
 from likecase.features.image.encoder import as_unit
 from likecase.io.walk import absolute
 from likecase.locations import is_url, stamp_of
@@ -197,15 +199,24 @@ def _from_file(
             return chosen, len(held)
         if is_url(location):
             raise UnavailableError(location, "is not in the archive")
+    context.workers.warm_up()
     from likecase.io.reader import read, read_frame
 
-    context.workers.warm_up()
-    import_module("likecase.features.extract")  # Meanwhile, since in a cold command both take time.
-    if frame is None:
-        everything = context.workers.call(read, location, about=location)
-        return everything, len(everything)
-    image, frames = context.workers.call(read_frame, location, frame, about=location)
-    return [image], frames
+    def decoded() -> tuple[Sequence[Subject], int]:
+        if frame is None:
+            everything = context.workers.call(read, location, about=location)
+            return everything, len(everything)
+        image, frames = context.workers.call(read_frame, location, frame, about=location)
+        return [image], frames
+
+    # In a cold command, the decoder takes as long to start as the encoder does to load.
+    with ThreadPoolExecutor(1) as thread:
+        reading = thread.submit(decoded)
+        import_module("likecase.features.extract")
+        if context.encoder.is_default and len(context.catalog):
+            with suppress(EncoderError):  # It may not be needed.
+                context.encoder.load()
+        return reading.result()
 
 
 def _from_array(catalog: Catalog, given: Example | None) -> Sequence[Subject]:

@@ -89,12 +89,12 @@ class StoredImage:
     def spacing(self) -> tuple[float, float] | None:
         return self._pair("spacing")
 
-    @property
+    @cached_property
     def affine(self) -> Affine | None:
         rows = self._geometry.get("affine")
         return None if rows is None else np.array([*rows, (0, 0, 0, 1)], np.float64)
 
-    @property
+    @cached_property
     def placement(self) -> Placement:
         if self.shape is None:
             raise QueryError(f"image {self.id} was added as a vector, and has no pixels")

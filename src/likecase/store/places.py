@@ -20,10 +20,8 @@ from likecase.store.index.table import VectorTable, Version, table_of
 
 SEGMENT = 4096
 """Image ids to a segment. It gets its file once they have all been given out."""
-SCANNED = 5000
-"""A search compares as many places as this many images have,"""
-LEAST_SHARE = 0.04
-"""but never less than this share of all."""
+SCANNED = 600
+"""A search compares every place up to so many images, and then as their number's square root."""
 
 
 class FoundPlaces(NamedTuple):
@@ -61,7 +59,8 @@ class PlaceSet:
         """Return about the `count` places of allowed images that are nearest any of some codes."""
         view, probes = self._current(), np.ascontiguousarray(probes, np.float32)
         images = view.images[among.allows(view.images)]
-        share = max(max(SCANNED, count) / max(len(images), 1), LEAST_SHARE)
+        size = max(len(images), 1)
+        share = max(np.sqrt(SCANNED / size), count / size / 2)
         parts = [(images[:0], getattr(NO_PLACES, kind)["code"], np.zeros(0, np.float32))]
         for first, own in _by_segment(images):
             segment, allowed = view.segments[first], None

@@ -14,7 +14,7 @@ from tempfile import mkdtemp
 import numpy as np
 
 from likecase.errors import ArchiveError
-from likecase.locations import CATALOG_NAME
+from likecase.locations import CATALOG_NAME, stamp_of
 from likecase.records import Value
 from likecase.store import database, scrub
 from likecase.store.catalog import Catalog
@@ -25,6 +25,12 @@ from likecase.store.terms import withdrawals
 
 UNERASED = "unerased"
 """A setting that counts the removals whose traces have yet to be erased."""
+LARGEST_COMPACTED = 8 * 2**30
+"""In bytes. Other writers would have to wait too long for a larger catalog."""
+VACUUM = (
+    "import sqlite3, sys;"
+    "sqlite3.connect(sys.argv[1]).executescript('VACUUM; PRAGMA wal_checkpoint(TRUNCATE)')"
+)
 PRIME = 1_000_003
 """Two lists of ids count as equal if their lengths, and their sums of id² mod this, are."""
 
@@ -102,6 +108,24 @@ def erase(catalog: Catalog) -> bool:
     with db.write():
         db.execute("DELETE FROM settings WHERE name = ? AND value = ?", UNERASED, due)
     return True
+
+
+def compact(catalog: Catalog) -> None:
+    """Give back the room of descriptors that were replaced, if that is much and can be done.
+
+    SQLite needs a copy of the catalog for it. That must lie in the archive, not in the system's
+    temporary folder, and only a process's environment can say so.
+    """
+    db = catalog.db
+    free, pages = (db.value(f"PRAGMA {name}") for name in ("freelist_count", "page_count"))
+    if free > pages / 10 and stamp_of(db.path)[1] < LARGEST_COMPACTED:
+        command = [sys.executable, "-I", "-S", "-c", VACUUM, str(db.path)]
+        subprocess.run(
+            command,
+            env=os.environ | {"SQLITE_TMPDIR": str(db.folder)},
+            capture_output=True,
+            check=False,
+        )
 
 
 def back_up(catalog: Catalog, folder: Path) -> Path:

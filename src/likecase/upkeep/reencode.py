@@ -23,6 +23,7 @@ from likecase.records import Problem
 from likecase.regions.close_ups import close_up, due_regions
 from likecase.regions.describe import region_vectors
 from likecase.regions.lesions import link_lesions
+from likecase.store import upkeep
 from likecase.store.catalog import Catalog
 from likecase.store.descriptors import FROM_THUMBNAIL, Descriptors, EncoderRecord
 from likecase.store.filing import NewImage, Place
@@ -138,6 +139,7 @@ class _Run:
         self._close_up(catalog.descriptors)
         catalog.encoders.delete_other_indexes()
         catalog.maintain()
+        upkeep.compact(catalog)
         return self._result
 
     def _pending(self) -> Descriptors | None:

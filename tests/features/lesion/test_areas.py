@@ -49,7 +49,7 @@ def test_an_image_of_one_narrow_patch_has_one_area():
 def test_a_box_is_described_as_its_mask_is(x, y, width, height):
     patches, marked = image(1, (2, 2, LESION), (7, 6, MIMIC)), np.zeros((120, 120), bool)
     marked[y : y + height, x : x + width] = True
-    [described] = describe_boxes(patches, np.array([[x, y, x + width, y + height]]) / 120)
+    [[described]] = describe_boxes([patches], np.array([[[x, y, x + width, y + height]]]) / 120)
     assert described @ describe_region(patches, marked) > 0.999
 
 

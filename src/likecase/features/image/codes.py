@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from likecase.arrays import Bytes, Floats
+from likecase.arrays import Bytes, Floats, scratch
 from likecase.features.image.grid import Grid
 
 LEVELS = 6
@@ -58,7 +58,15 @@ class Patches:
         return np.asarray(decode(self.codes) * self.scales[:, None].astype(np.float32))
 
 
-def decode(codes: Bytes) -> Floats:
-    """Return tokens without their scale, so all about as long. (m, n) becomes (m, 3 n)."""
-    planes = [cv2.LUT(codes, values) for values in VALUES]
-    return np.asarray(cv2.merge(planes), np.float32).reshape(len(codes), -1)
+def decode(codes: Bytes, *, passing: bool = False) -> Floats:
+    """Return tokens without their scale, so all about as long. (m, n) becomes (m, 3 n).
+
+    A `passing` result is overwritten by the thread's next such one.
+    """
+    planes = scratch("planes", PER_BYTE, *codes.shape)
+    for plane, values in zip(planes, VALUES, strict=True):
+        cv2.LUT(codes, values, plane)
+    shape = *codes.shape, PER_BYTE
+    tokens = scratch("tokens", *shape) if passing else np.empty(shape, np.float32)
+    cv2.merge(list(planes), tokens)
+    return tokens.reshape(len(codes), -1)

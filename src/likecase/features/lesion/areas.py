@@ -9,7 +9,8 @@ from likecase.features.lesion.spots import Spots
 from likecase.places import AREA, Places
 from likecase.records import Encoding
 
-AREAS, FINER_AREAS = 16, 64
+AREAS, FINER_AREAS = 14, 64
+"""With a slice's spots, the first fill one page of the catalog."""
 DIMENSIONS = AREA["code"].shape[0]
 LENGTH = 200
 """Of a code."""

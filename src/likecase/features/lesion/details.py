@@ -112,7 +112,7 @@ class DetailLocator:
 
         A token is blended with its neighbours, since a lesion seldom fills just one patch.
         """
-        kept, tokens = image.grid.kept, decode(image.codes)
+        kept, tokens = image.grid.kept, decode(image.codes, passing=True)
         lengths = np.sqrt(np.einsum("ij,ij->i", tokens, tokens))
         heat, index = np.zeros(kept.shape, np.float32), np.full(np.add(kept.shape, 2), -1)
         heat[kept] = tokens @ self._vector / lengths

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from likecase.arrays import Booleans, Floats, unit
+from likecase.arrays import Booleans, Floats, scratch, unit
 from likecase.features.image.codes import Patches, decode
 from likecase.features.image.grid import Grid
 from likecase.features.lesion.pooling import NEIGHBOURS, coverage, describe_region, joined
@@ -54,7 +54,7 @@ class Locator:
         kept = np.zeros((len(images), rows + 1, columns), bool)
         for own, image in zip(kept, images, strict=True):
             own[: len(image.grid.kept), : image.grid.kept.shape[1]] = image.grid.kept
-        tokens = decode(np.concatenate([image.codes for image in images]))
+        tokens = decode(np.concatenate([image.codes for image in images]), passing=True)
 
         def filtered(operation: object, maps: Floats, *options: object) -> Floats:
             return np.reshape(operation(maps.reshape(-1, columns), *options), maps.shape)  # type: ignore[operator]
@@ -102,8 +102,10 @@ class Locator:
 
     def _likeness(self, tokens: Floats) -> Floats:
         """How much more each patch is like the region than like anything else in the query."""
-        similar = self._examples @ tokens.T / np.sqrt(np.einsum("ij,ij->i", tokens, tokens))
-        return np.asarray(similar[0] - BACKGROUND_WEIGHT * similar[1:].max(axis=0, initial=0))
+        similar = scratch("similar", len(self._examples), len(tokens))
+        np.matmul(self._examples, tokens.T, out=similar)
+        likeness = similar[0] - BACKGROUND_WEIGHT * similar[1:].max(axis=0, initial=0)
+        return np.asarray(likeness / np.sqrt(np.einsum("ij,ij->i", tokens, tokens)))
 
 
 def _peak(values: Floats, grid: Grid) -> Floats:
@@ -114,10 +116,13 @@ def _peak(values: Floats, grid: Grid) -> Floats:
 def _most_varied(tokens: Floats) -> Floats:
     """Keep the first token, and some of the rest that leave none of those far from all kept."""
     alike = tokens[1:] @ tokens[1:].T
+    if len(alike) <= BACKGROUND_EXAMPLES:
+        return tokens
     reached, kept = np.full(len(alike), -1, np.float32), [0]
-    for _ in range(min(BACKGROUND_EXAMPLES, len(alike))):
-        best = int(np.maximum(alike, reached).sum(axis=1).argmax())
-        reached = np.maximum(reached, alike[best])
+    raised, ones = np.empty_like(alike), np.ones_like(reached)
+    for _ in range(BACKGROUND_EXAMPLES):
+        best = int((np.maximum(alike, reached, out=raised) @ ones).argmax())
+        reached = raised[best].copy()
         kept.append(best + 1)
     return tokens[kept]
 
@@ -133,7 +138,8 @@ def over_image(values: Floats, grid: Grid, shape: tuple[int, int]) -> Floats:
     own = np.ascontiguousarray(values[:rows, :columns], np.float32)
     flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
     spread = cv2.warpAffine(own, matrix, shape[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE)
-    return np.asarray(np.clip(spread, 0, 1) * np.outer(abs(y - 0.5) <= 0.5, abs(x - 0.5) <= 0.5))
+    spread[abs(y - 0.5) > 0.5] = spread[:, abs(x - 0.5) > 0.5] = 0
+    return np.asarray(spread.clip(0, 1), np.float32)
 
 
 def blob_mask(blob: Floats, edge: float) -> Booleans:

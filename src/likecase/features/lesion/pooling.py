@@ -1,5 +1,7 @@
 """Describe a region by the patch tokens under it and around it."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
@@ -7,7 +9,7 @@ from likecase.arrays import Booleans, Floats, unit
 from likecase.features.image.codes import Patches, decode
 from likecase.features.image.grid import Grid
 
-CONTEXT_WEIGHT = 0.7
+PART_WEIGHTS = unit(np.array([1, 0.7, 0.7], np.float32))
 NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
@@ -17,39 +19,46 @@ def describe_region(patches: Patches, mask: Booleans) -> Floats:
     `mask` is upright, and covers the whole image at any resolution.
     """
     cover = coverage(patches.grid, mask)
-    wider = np.asarray(cv2.dilate(cover, NEIGHBOURS), np.float32)
-    return np.asarray(_pooled(patches, cover[None], wider[None])[0])
+    weights = _weights(cover, np.asarray(cv2.dilate(cover, NEIGHBOURS), np.float32))
+    return joined(weights[:, patches.grid.kept] @ patches.tokens)
 
 
-def describe_boxes(patches: Patches, boxes: Floats) -> Floats:
-    """Like `describe_region`, for rows of (left, top, right, bottom) in fractions of the image."""
-    grid, spans = patches.grid, []
-    for axis, count in enumerate(grid.kept.shape[::-1]):
-        start, end = grid.window[axis::2]
-        edges = start + (end - start) / count * np.arange(count + 1, dtype=np.float32)
-        reached = np.minimum(np.maximum(edges, boxes[:, axis, None]), boxes[:, axis + 2, None])
-        span = reached[:, 1:] - reached[:, :-1] + 1e-6
-        spans.append(span / span.max(axis=1, keepdims=True))
-    wider = [cv2.dilate(span, NEIGHBOURS[:1]) for span in spans]
-    return _pooled(
-        patches, *(down[:, :, None] * across[:, None] for across, down in (spans, wider))
-    )
+def describe_boxes(images: Sequence[Patches], boxes: Floats) -> Floats:
+    """Like `describe_region`, for the same number of boxes in each of several images.
+
+    A box is (left, top, right, bottom), in fractions of its upright image.
+    Shape: (images, boxes, 4) gives (images, boxes, 3 n).
+    """
+    windows = np.array([image.grid.window for image in images], np.float32)
+    counts = np.array([image.grid.kept.shape[::-1] for image in images])
+    spans = []
+    for axis in (0, 1):
+        start, end = windows[:, axis, None, None], windows[:, axis + 2, None, None]
+        steps = np.minimum(np.arange(counts[:, axis].max() + 1) / counts[:, axis, None, None], 1)
+        edges = (start + (end - start) * steps).astype(np.float32)
+        span = np.diff(edges.clip(boxes[..., axis, None], boxes[..., axis + 2, None])) + 1e-6
+        spans.append((span / span.max(axis=-1, keepdims=True)).astype(np.float32))
+    wider = [cv2.dilate(s.reshape(-1, s.shape[-1]), NEIGHBOURS[:1]).reshape(s.shape) for s in spans]
+    weights = _weights(*(down[..., None] * across[..., None, :] for across, down in (spans, wider)))
+    sums = []
+    for image, own in zip(images, weights, strict=True):
+        kept = image.grid.kept
+        own = own[..., : len(kept), : kept.shape[1]][..., kept].reshape(-1, len(image.codes))
+        sums.append(own * image.scales @ decode(image.codes, passing=True))
+    return joined(np.reshape(sums, (*boxes.shape[:2], 3, -1)))
 
 
-def _pooled(patches: Patches, covers: Floats, wider: Floats) -> Floats:
-    """`wider` is each cover with its ring. Both have the shape (regions, rows, columns)."""
-    inside = covers[:, patches.grid.kept]
-    weights = np.ones((len(covers), 3, inside.shape[1]), np.float32)
+def _weights(cover: Floats, wider: Floats) -> Floats:
+    """Weigh patches for the inside, the ring and the whole. (..., r, c) gives (..., 3, r, c)."""
     # Squaring favours the patches that lie wholly inside.
-    weights[:, 0], weights[:, 1] = inside**2, wider[:, patches.grid.kept] - inside + 1e-6
-    sums = (weights * patches.scales).reshape(-1, inside.shape[1]) @ decode(patches.codes)
-    return joined(sums.reshape(len(covers), 3, -1))
+    return np.stack([cover**2, wider - cover + 1e-6, np.ones_like(cover)], axis=-3)
 
 
 def joined(parts: Floats) -> Floats:
     """Turn sums of tokens, (..., 3, dimensions), into region vectors."""
-    weighted = unit(parts) * np.array([[1], [CONTEXT_WEIGHT], [CONTEXT_WEIGHT]], np.float32)
-    return unit(weighted.reshape(*parts.shape[:-2], 3 * parts.shape[-1]))
+    lengths = np.maximum(np.sqrt(np.vecdot(parts, parts)), 1e-12)
+    weighted = parts * (PART_WEIGHTS / lengths)[..., np.newaxis]
+    return np.asarray(weighted.reshape(*parts.shape[:-2], 3 * parts.shape[-1]))
 
 
 def coverage(grid: Grid, mask: Booleans) -> Floats:

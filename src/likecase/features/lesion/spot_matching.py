@@ -82,15 +82,17 @@ def heat_of(spots: Spots, distances: Floats, shape: tuple[int, int]) -> Floats:
     """Return a map from 0 to 1 of how well spots match, given with the best first."""
     sides = np.array(shape[::-1])
     cells = np.minimum(spots.centres * sides, sides - 1).astype(int)
-    widths = np.maximum((spots.sizes * sides).mean(axis=1) / 2, 0.7)[:, None, None]
-    y, x = np.indices(shape)
-    away = np.square(x - cells[:, 0, None, None]) + np.square(y - cells[:, 1, None, None])
-    heights = ((distances[0] + 1e-3) / (distances + 1e-3))[:, None, None] ** 4
-    return np.asarray((heights * np.exp(-away / (2 * widths**2))).max(axis=0))
+    widths = np.maximum((spots.sizes * sides).mean(axis=1) / 2, 0.7)[:, None]
+    across, down = (
+        np.exp(-np.square(np.arange(side) - cell[:, None]) / (2 * widths**2))
+        for side, cell in zip(sides, cells.T, strict=True)
+    )
+    heights = ((distances[0] + 1e-3) / (distances + 1e-3))[:, None] ** 4
+    return np.asarray(((heights * down)[:, :, None] * across[:, None]).max(axis=0))
 
 
 def with_context(distances: Floats, regions: Floats, query: Floats) -> Floats:
-    """Blend in where spots lie. `regions`, (spots, 3 n), and `query`, (3 n,), describe that."""
+    """Blend in where spots lie. `regions`, (..., 3 n), and `query`, (3 n,), describe that."""
     return np.asarray((1 - CONTEXT_SHARE) * distances + CONTEXT_SHARE * (1 - regions @ query))
 
 

@@ -17,7 +17,7 @@ from likecase.records import Image
 
 LONGEST_SIDE = 3072
 """Of the picture to look in. It bounds the memory that one image needs."""
-SLICE_SPOTS = 64
+SLICE_SPOTS = 60
 CANDIDATES_PER_SPOT = 2
 MOST_SPOTS = 512
 WIDTH_PER_SIGMA = 3.5
@@ -89,8 +89,11 @@ class Spots:
         """Whether each is brighter than its surroundings. Shape: (spots,)."""
         return np.asarray(self.descriptors[:, :QUANTILES].sum(axis=1) > 0)
 
-    def under(self, mask: Booleans) -> "Spots":
-        """Return the spot that an upright mask outlines, or none if no spot lies in it."""
+    def under(self, mask: Booleans, *, surely: bool = False) -> "Spots":
+        """Return the spot that an upright mask outlines, or none if no spot lies in it.
+
+        With `surely`, also none where a fainter spot than any of these might fit better.
+        """
         sides = np.array(mask.shape[::-1])
         corners = np.reshape(bounding_box(mask), (2, 2))
         width = np.sqrt(np.count_nonzero(mask))
@@ -98,7 +101,10 @@ class Spots:
         misfit = np.log(np.sqrt((self.sizes * sides).prod(axis=1)) / width)
         fitting = np.flatnonzero(_inside(mask, self.centres))
         fit = (self.salience - 2 * misfit**2 - 2 * away**2)[fitting]
-        return self.take(fitting[np.argsort(-fit)[:1]])
+        best = np.argsort(-fit)[:1]
+        if surely and len(best) and fit[best[0]] < self.salience.min():
+            best = best[:0]
+        return self.take(fitting[best])
 
 
 def descriptors_of(codes: NDArray[np.int8]) -> Floats:

@@ -105,7 +105,8 @@ class TaughtLocator(Locator):
         return replace(places, distances=distances.clip(0, 2))
 
     def _likeness(self, tokens: Floats) -> Floats:
-        return np.asarray(super()._likeness(tokens) + HEAT_GAIN * unit(tokens) @ self._direction)
+        along = tokens @ self._direction / np.sqrt(np.einsum("ij,ij->i", tokens, tokens))
+        return np.asarray(super()._likeness(tokens) + HEAT_GAIN * along)
 
 
 def discriminant(liked: Floats, unliked: Floats, usual: Floats) -> tuple[Floats, float]:

@@ -12,14 +12,14 @@ from typing import Any, NamedTuple, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from likecase.arrays import Booleans, Floats, Integers
+from likecase.arrays import Booleans, Floats, Integers, scratch
 from likecase.places import AREA, SPOT, PlaceKind, Places
 from likecase.store.index.array_file import ArrayFile, write_arrays
 
 KINDS: tuple[PlaceKind, ...] = get_args(PlaceKind)
 NO_PLACES = Places(np.zeros(0, SPOT), np.zeros(0, AREA))
 PLACES_PER_LIST = 1024
-BLOCK = 4096
+BLOCK = 2048
 """Rows that fit a core's own cache as float32."""
 
 Codes = NDArray[np.int8]
@@ -154,4 +154,7 @@ class Segment:
 
 def _blocks(codes: Codes) -> Iterator[tuple[slice, Floats]]:
     for start in range(0, len(codes), BLOCK):
-        yield slice(start, start + BLOCK), codes[start : start + BLOCK].astype(np.float32)
+        rows = slice(start, start + BLOCK)
+        block = scratch("codes", *codes[rows].shape)
+        block[...] = codes[rows]
+        yield rows, block

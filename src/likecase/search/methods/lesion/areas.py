@@ -17,7 +17,7 @@ from likecase.search.ranking import Search, image_distances
 from likecase.store.filters import Selection
 
 BATCH = 32
-BOX_SIDE = 128
+BOX_SIDE = 96
 AREAS_AN_IMAGE = 8
 """How many areas the index is asked for, for each image that is wanted."""
 IMAGE_WEIGHT = 3
@@ -29,7 +29,7 @@ USUAL_IMAGES = 12
 
 
 class AreaFinder:
-    shortlist = 160
+    shortlist = 128
 
     def __init__(self, search: Search, selection: Selection, teachers: Integers) -> None:
         self._search, self._selection, probe = search, selection, search.probe

@@ -70,14 +70,14 @@ class AskedLesion:
             return Spots.unpack(self._catalog.measurements.spots([self._own]).get(self._own, b""))
         if np.sqrt(np.count_nonzero(self._mask)) >= WIDEST_SPOT * max(self._mask.shape):
             return Spots.unpack(b"")
+        if self._probe.twin and len(sure := self._probe.spots.under(self._mask, surely=True)):
+            return sure
         return Spots.unpack(self._seen.spot) if self._seen else self.stored_spot
 
     @cached_property
     def stored_spot(self) -> Spots:
         """The same among the spots that its image has in the archive, which needs no original."""
-        twin = self._probe.twin
-        held = self._catalog.descriptors.places.fetch([twin.id] if twin else [])
-        return Spots(held.popitem()[1].spots).under(self._mask) if held else Spots.unpack(b"")
+        return self._probe.spots.under(self._mask) if self._probe.twin else Spots.unpack(b"")
 
     @cached_property
     def close_up(self) -> Floats | None:

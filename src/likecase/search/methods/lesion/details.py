@@ -57,9 +57,8 @@ class DetailFinder:
 
     def vectors_of(self, ids: Integers) -> Floats:
         codes = self._search.catalog.descriptors.patch_codes(ids)
-        return np.array(
-            [describe_boxes(Patches.unpack(codes[i]), self._box(i)[None])[0] for i in ids.tolist()]
-        )
+        boxes = np.array([[self._box(image)] for image in ids.tolist()])
+        return describe_boxes([Patches.unpack(codes[image]) for image in ids.tolist()], boxes)[:, 0]
 
     def drawn(
         self, ids: Integers, shapes: Sequence[tuple[int, int]]

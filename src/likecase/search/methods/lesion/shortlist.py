@@ -11,7 +11,7 @@ from likecase.store.filters import Selection
 
 SPARE = 200
 """Twice as many images are looked into as hits are asked for, but at most so many more."""
-LATE_SHARE, MOST_WIDENED = 0.25, 4
+LATE_SHARE, MOST_WIDENED = 0.3, 4
 IN_TURN = 6
 """How many slices of one series are looked into before those of the next."""
 

@@ -27,8 +27,8 @@ SPOTS_AN_IMAGE = 30
 """How many spots the index is asked for, for each image that is wanted."""
 IMAGE_WEIGHT = 0.3
 USUAL_IMAGES = 24
-BATCH = 256
-CANDIDATES = 8
+BATCH = 64
+CANDIDATES = 6
 """How many of an image's spots have their surroundings looked at."""
 
 
@@ -86,15 +86,18 @@ class SpotFinder:
         result = np.full(len(ids), np.inf)
         if not held:
             return result
-        scores = self.judge.distances(Spots.joined(list(held.values())).descriptors)
-        ends = np.cumsum([len(spots) for spots in held.values()])
+        spots = Spots.joined(list(held.values()))
+        scores, sizes = self.judge.distances(spots.descriptors), list(map(len, held.values()))
+        starts = np.cumsum([0, *sizes[:-1]])[:, None]
+        by_image = np.lexsort((scores, np.repeat(np.arange(len(held)), sizes)))
+        # An image with few spots has its last one several times.
+        chosen = by_image[starts + np.minimum(np.arange(CANDIDATES), np.array(sizes)[:, None] - 1)]
         codes = search.catalog.descriptors.patch_codes(list(held))
-        for (image, spots), own in zip(held.items(), np.split(scores, ends), strict=False):
-            chosen = np.argsort(own, kind="stable")[:CANDIDATES]
-            contexts = describe_boxes(Patches.unpack(codes[image]), spots.take(chosen).boxes)
-            own = with_context(own[chosen], contexts, search.probe.region_vector)
-            order = np.argsort(own, kind="stable")
-            self._found[image] = spots.take(chosen[order]), own[order], contexts[order[0]].copy()
+        contexts = describe_boxes([Patches.unpack(codes[i]) for i in held], spots.boxes[chosen])
+        scores = with_context(scores[chosen], contexts, search.probe.region_vector)
+        for row, (image, order) in enumerate(zip(held, scores.argsort(kind="stable"), strict=True)):
+            context = contexts[row, order[0]].copy()
+            self._found[image] = spots.take(chosen[row, order]), scores[row, order], context
         present = np.isin(ids, list(held))
         ids = ids[present]
         distances = np.array([self._found[image][1][0] for image in ids.tolist()])
