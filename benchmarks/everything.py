@@ -29,6 +29,7 @@ from likecase.store.filing import NewImage, Place
 
 SLICES = 10
 BOX = (90, 70, 140, 120)
+SPOT = (118, 118, 126, 126)
 CORNERS = "90,70,140,120"
 
 
@@ -61,6 +62,7 @@ FEATURES = [
     search("feedback", "--like 7", {"like": [{"image": 7}]}, like=[7]),
     search("region", f"--method region --box {CORNERS}", method="region", box=BOX),
     search("locate", f"--method locate --box {CORNERS}", method="locate", box=BOX),
+    search("locate, a spot", "--method locate --box 118,118,126,126", method="locate", box=SPOT),
     search("mean", "--method mean", method="mean"),
     search("shape", f"--method shape --box {CORNERS}", method="shape", box=BOX),
     Feature(
