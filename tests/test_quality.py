@@ -12,7 +12,8 @@ import numpy as np
 import PIL.Image
 import pytest
 
-from likecase import Archive
+from likecase import Archive, Query, read
+from likecase.evaluation import Protocol, evaluate
 
 K = 5
 
@@ -46,10 +47,10 @@ def chests(data, tmp_path):
     yield from sampled(data, "chest-xrays", tmp_path, column="view", labels=("ap", "pa"), count=45)
 
 
-@pytest.fixture
-def nodules(data, tmp_path):
-    labels = "likely benign", "suspicious"
-    yield from sampled(data, "lung-nodules", tmp_path, column="label", labels=labels, count=80)
+@pytest.fixture(scope="module")
+def nodules(data, tmp_path_factory):
+    labels, folder = ("likely benign", "suspicious"), tmp_path_factory.mktemp("nodules")
+    yield from sampled(data, "lung-nodules", folder, column="label", labels=labels, count=80)
 
 
 def answers(archive, queries, **options):
@@ -101,4 +102,23 @@ def test_radiographs_find_the_same_view(chests):
 
 
 def test_outlined_nodules_find_those_rated_alike(nodules):
-    assert precision(nodules, nodules.regions(), method="region") >= 0.64
+    assert precision(nodules, nodules.regions(), method="region") >= 0.81
+
+
+def test_nodules_are_placed_and_more_often_where_outlines_teach(nodules):
+    def placed(teachers):
+        protocol = Protocol("label", queries=30, depth=K, teachers=teachers)
+        return evaluate(nodules, protocol, method="locate", k=K).scores()["placed"].mean
+
+    assert placed(0) >= 0.28
+    assert placed(0.25) >= 0.5
+
+
+def test_no_tumour_type_is_suggested_for_an_organ_or_a_nodule(tumours, nodules, data):
+    queries = [Query(nodules.get(r.image).path, mask=r.mask) for r in nodules.regions()[::16]]
+    ct, organs = (read(data / f"body/{name}.nii.gz") for name in ("ct", "ct_organs"))
+    for scan, marks in list(zip(ct, organs, strict=True))[10::10]:
+        queries.append(Query(scan, mask=marks.pixels == marks.pixels.max()))
+    assert [tumours.suggest(query, "label").value for query in queries] == [None] * len(queries)
+    own = [tumours.suggest(region, "label").value for region in tumours.regions()[::6]]
+    assert own.count(None) <= 2

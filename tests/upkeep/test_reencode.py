@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 from likecase import Archive
-from likecase.errors import ArchiveError, EncoderError
+from likecase.errors import ArchiveError, EncoderError, QueryError
 from likecase.features.image.encoder import DEFAULT
+from likecase.store.index.table import table_of
 from likecase.upkeep import reencode
 from tests.features.backbones.models import write_onnx
 from tests.ingest.contents import everything, picture
@@ -19,6 +20,7 @@ KILLED = """
 import itertools, os, signal, sys
 from likecase import Archive
 from likecase.store.database import Database
+from likecase.store.index.table import table_of
 from likecase.upkeep import reencode
 
 def execute(*arguments, real=Database.execute, count=itertools.count(1)):
@@ -175,3 +177,24 @@ def test_an_unfit_encoder_changes_nothing(worked, empty):
     empty.add_vectors(np.eye(2), {"path": ["/a", "/b"]})
     with pytest.raises(EncoderError, match="made elsewhere"):
         empty.reencode("default")
+
+
+def test_an_older_archive_gains_places_close_ups_and_measurements_in_the_same_room(worked):
+    def answers():
+        hits = worked.search(worked.region(1), method="locate", where={"modality": ["CT", "MR"]})
+        return [(hit.id, hit.box, round(hit.distance, 3)) for hit in hits], work(worked)
+
+    expected, db = answers(), worked.catalog.db
+    with worked.catalog.write():
+        for table in (table_of(1, "places"), table_of(1, "close_up"), "measurements"):
+            db.execute(f"DELETE FROM {table}")
+        db.execute(f"UPDATE {table_of(1, 'image')} SET revision = 1")
+        db.count("image_removals")
+        db.count("region_removals")
+    assert len(answers()[0]) == len(expected[0])
+    with pytest.raises(QueryError, match="regions have not been measured; run `likecase reencode`"):
+        worked.ids(where={"size_mm": (0, 500)})
+    worked.reencode()
+    assert answers() == expected
+    assert len(worked.regions(where={"size_mm": (0, 500)})) == len(worked.regions())
+    assert db.value("PRAGMA freelist_count") == 0

@@ -4,7 +4,8 @@ import pytest
 from likecase.features.display import extent, show
 from likecase.features.image.grid import Grid, lay_grid
 from likecase.features.lesion.close_up import close_ups, lesion_window, values_under
-from likecase.features.lesion.outline_vector import joined_vector, split_vectors, width_in_patches
+from likecase.features.lesion.outline_vector import joined_vector, split_vectors
+from likecase.features.lesion.pooling import width_in_patches
 from likecase.geometry import bounding_box
 from likecase.records import Header, Image
 

@@ -9,11 +9,18 @@ import numpy as np
 from likecase.arrays import Booleans, Floats, scratch, unit
 from likecase.features.image.codes import Patches, decode
 from likecase.features.image.grid import Grid
-from likecase.features.lesion.pooling import NEIGHBOURS, coverage, describe_region, joined
+from likecase.features.lesion.pooling import (
+    NEIGHBOURS,
+    coverage,
+    describe_region,
+    joined,
+    width_in_patches,
+)
 
 BACKGROUND_WEIGHT = 1.5
 BACKGROUND_EXAMPLES = 64
 ANCHORED = 0.115
+"""As a share of the subject's width."""
 SMOOTHING = 0.7
 EVIDENCE_WEIGHT = 0.8
 USUAL_EVIDENCE = 0.65
@@ -39,12 +46,10 @@ class Locator:
     def __init__(self, patches: Patches, mask: Booleans) -> None:
         """`mask` is upright, and marks the region to look for."""
         self.vector = describe_region(patches, mask)
-        cover = coverage(patches.grid, mask)[patches.grid.kept]
-        self._place = _peak(coverage(patches.grid, mask), patches.grid)
+        cover = coverage(patches.grid, mask)
+        self._place, cover = _peak(cover, patches.grid), cover[patches.grid.kept]
         self._radius = float(np.sqrt(cover.sum() / np.pi))
-        left, top, right, bottom = patches.grid.window
-        covered = mask.mean() * patches.grid.kept.size / ((right - left) * (bottom - top))
-        self.edge = float(np.interp(np.sqrt(covered), (0.3, 1), (0.9, EDGE)))
+        self.edge = float(np.interp(width_in_patches(patches.grid, mask), (0.3, 1), (0.9, EDGE)))
         inside = self.vector.reshape(3, -1)[:1]
         self._examples = _most_varied(unit(np.vstack([inside, patches.tokens[cover < 0.05]])))
 

@@ -5,9 +5,8 @@ import numpy as np
 from likecase.arrays import Booleans, Floats, unit
 from likecase.features.image.codes import Patches
 from likecase.features.image.encoder import Encoder
-from likecase.features.image.grid import Grid
 from likecase.features.lesion.close_up import CloseUp
-from likecase.features.lesion.pooling import describe_region
+from likecase.features.lesion.pooling import describe_region, width_in_patches
 
 SMALL, LARGE = 0.5, 1.0
 """Widths in patches. The whole-image grid hardly sees a lesion below the first."""
@@ -16,12 +15,6 @@ SMALL_SHARES, LARGE_SHARES = (0.25, 0.55, 0.2), (0.62, 0.38, 0.0)
 SIZE_STEP = 0.35
 LOG_SIZES = np.arange(20) * SIZE_STEP
 """From 1 mm to 770 mm."""
-
-
-def width_in_patches(grid: Grid, mask: Booleans) -> float:
-    """Return the side of a square with an upright mask's area, in patches of its image."""
-    left, top, right, bottom = grid.window
-    return float(np.sqrt(mask.mean() * grid.kept.size / ((right - left) * (bottom - top))))
 
 
 def outline_vector(patches: Patches, mask: Booleans, close_up: CloseUp, encoder: Encoder) -> Floats:

@@ -61,6 +61,13 @@ def joined(parts: Floats) -> Floats:
     return np.asarray(weighted.reshape(*parts.shape[:-2], 3 * parts.shape[-1]))
 
 
+def width_in_patches(grid: Grid, mask: Booleans) -> float:
+    """Return the side of a square with an upright mask's area, in patches of its image."""
+    left, top, right, bottom = grid.window
+    share = np.count_nonzero(mask) / mask.size / ((right - left) * (bottom - top))
+    return float(np.sqrt(share * grid.kept.size))
+
+
 def coverage(grid: Grid, mask: Booleans) -> Floats:
     """Return how much of each patch a mask covers, scaled so that the most is 1."""
     left, top, right, bottom = grid.window

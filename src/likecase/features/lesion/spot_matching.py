@@ -1,4 +1,4 @@
-"""Compare stored spots with the spot that a query outlines."""
+"""Compare stored spots with the spot that a query outlines, and with its examples."""
 
 from collections.abc import Callable, Sequence
 
@@ -10,7 +10,7 @@ from likecase.features.lesion.teaching import SpotTeacher
 
 WIDEST_SPOT = 0.78
 """In patches, at a salience of 0."""
-WIDTH_PER_SALIENCE = 0.125
+WIDTH_PER_SALIENCE, MOST_SALIENT = 0.125, 2
 SALIENCE_WEIGHT = 0.75
 PROBED_SALIENCE = 0.6
 SCALE = 0.4
@@ -22,6 +22,7 @@ PERSISTENCE_WEIGHT = 0.4
 
 
 REJECTION, REJECTION_REACH = 0.5, 0.5
+"""What a rejected spot's distance gains, and the squared distance over which that fades."""
 
 
 def is_spot(spot: Callable[[], Spots], *, patches: float) -> bool:
@@ -30,7 +31,7 @@ def is_spot(spot: Callable[[], Spots], *, patches: float) -> bool:
     `spot` gives the one under its outline, or none, and `patches` is its width in those. The wider
     it is, the better patches see it, and the more it must stand out as a spot.
     """
-    if patches > WIDEST_SPOT + WIDTH_PER_SALIENCE * 2:
+    if patches > WIDEST_SPOT + WIDTH_PER_SALIENCE * MOST_SALIENT:
         return False
     found = spot()
     return bool(len(found) and patches < WIDEST_SPOT + WIDTH_PER_SALIENCE * found.salience[0])

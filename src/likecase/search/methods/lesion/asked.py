@@ -10,7 +10,8 @@ from likecase.errors import ReadError
 from likecase.features.display import show
 from likecase.features.lesion.close_up import WIDEST_SPOT, CloseUp, close_ups
 from likecase.features.lesion.details import WIDEST, detail_vector
-from likecase.features.lesion.outline_vector import outline_vector, width_in_patches
+from likecase.features.lesion.outline_vector import outline_vector
+from likecase.features.lesion.pooling import width_in_patches
 from likecase.features.lesion.spot_matching import is_spot
 from likecase.features.lesion.spots import Spots
 from likecase.geometry import Turn

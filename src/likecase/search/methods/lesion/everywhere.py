@@ -47,6 +47,7 @@ class EverywhereRanker:
         self._outlined = RegionRanker(search)
         self._located = LocateRanker(search, self._elsewhere(search.selection))
         self.is_taught = self._located.is_taught
+        """Whether it has dealt with `like` and `unlike` by itself."""
 
     def rank(self, count: int, among: Selection | None = None) -> Ranking:
         outlined = self._outlined.rank(count + len(self._search.unlike), among)

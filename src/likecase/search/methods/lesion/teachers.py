@@ -3,6 +3,7 @@
 from likecase.arrays import Integers
 from likecase.features.lesion.teaching import MOST_TEACHERS, choose_teachers
 from likecase.search import patients
+from likecase.search.methods.lesion.outlined import RegionRanker
 from likecase.search.options import Options
 from likecase.search.ranking import Search, image_distances
 
@@ -12,8 +13,6 @@ def teaching_outlines(search: Search) -> Integers:
 
     The query's own patient never teaches, so no evaluation can flatter itself by that.
     """
-    from likecase.search.methods.lesion.outlined import RegionRanker
-
     outlines = search.catalog.descriptors.outlines()
     allowed = search.teachers.allows(outlines.images)
     if not allowed.any():
