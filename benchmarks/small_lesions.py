@@ -118,8 +118,9 @@ def suggestions(archive: Archive, own: str, queries: list[tuple[str, Query]], ev
             made.append((answer.value is None, answer.value == label, answer.confidence))
     abstains, right, confidence = np.transpose(made)
     right, confidence = right[abstains == 0], confidence[abstains == 0]
-    fifths = np.array_split(np.argsort(confidence), 5)
-    error = np.mean([abs(right[each].mean() - confidence[each].mean()) for each in fifths])
+    error = np.abs(np.bincount((10 * confidence).astype(int), right - confidence)).sum() / len(
+        right
+    )
     return (
         f"abstains for {np.mean(others):.1%} of {len(others)} strangers and {abstains.mean():.1%} "
         f"of its own; right {right.mean():.1%}, confidence {confidence.mean():.1%}, "

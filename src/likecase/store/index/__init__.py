@@ -1,6 +1,6 @@
 """The clustered index of a large set of vectors. It only proposes; the catalog has the last word.
 
 `table` reads the catalog, `snapshot` is the file, `scan` searches it, and `upkeep` and `building`
-keep it in step. `segments` is the index of places.
- Only `ivf` imports FAISS, and a search that has little to scan never loads it.
+keep it in step. `segments` is the index of places, in the same kind of `array_file`. Only `ivf`
+imports FAISS, and a search that has little to scan never loads it.
 """

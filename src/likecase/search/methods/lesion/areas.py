@@ -76,8 +76,8 @@ class AreaFinder:
         # The whole images have a say, but the less, the more alike the places are inside.
         wholes = image_distances(self._search, ids) - USUAL_IMAGE_DISTANCE
         found = np.maximum(np.concatenate(distances) + WHOLE_WEIGHT * insides * wholes, 0)
-        # What is nearly the same inside is a match, whatever surrounds it.
         found = self._consensus.adjusted(found, vectors)
+        # What is nearly the same inside is a match, whatever surrounds it.
         return np.asarray(np.minimum(found, INSIDE_SCALE * insides))
 
     def vectors_of(self, ids: Integers) -> Floats:
