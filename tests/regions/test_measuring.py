@@ -71,7 +71,7 @@ def test_a_long_lesion_is_seen_close_up_on_some_slices_and_found_by_any(empty, t
     np.save(tmp_path / "mask.npy", mask)
     (tmp_path / "cases.csv").write_text("path,mask\nscan.npy,mask.npy\n")
     assert empty.add(tmp_path / "cases.csv").regions == 20
-    assert empty.catalog.descriptors.outlines().seen.sum() == close_ups.LARGEST + 2
+    assert empty.catalog.descriptors.outlines().seen.sum() == close_ups.LARGEST + 1
     assert all("mean_value" in region.measurements for region in empty.regions())
     for region in empty.regions()[:2]:
         [hit] = empty.search(region, per="image")

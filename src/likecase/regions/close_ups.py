@@ -29,8 +29,8 @@ from likecase.store.measurements import Values
 from likecase.workers.originals import map_originals
 from likecase.workers.pool import WorkerPool, usable_cores
 
-LARGEST, EVERY = 5, 8
-"""A long lesion is seen close up on its five largest slices, and on every eighth."""
+LARGEST, EVERY = 3, 16
+"""A long lesion is seen close up on its three largest slices, and on every sixteenth."""
 REGIONS_A_PASS = 2000
 IMAGES_A_TASK = 16
 TASKS_A_COMMIT = 32

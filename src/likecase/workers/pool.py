@@ -25,6 +25,8 @@ QUEUE_SECONDS = 5.0
 ONE_THREAD = dict.fromkeys(
     ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"], "1"
 )
+KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**24), "MALLOC_TRIM_THRESHOLD_": str(2**25)}
+"""Or glibc gives each slice's arrays back to the system, and faults them in again for the next."""
 
 T = TypeVar("T")
 Process = subprocess.Popen[bytes]
@@ -166,7 +168,8 @@ class WorkerPool:
     def worker(self) -> Iterator[Worker]:
         """Lend a worker. If it is still busy at the end, its process is killed."""
         # Credentials and paths come from the environment, so a process must have today's.
-        wanted = os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+        path = {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+        wanted = os.environ | ONE_THREAD | KEEP_MEMORY | path
         with self._lock:
             if self._owner != os.getpid():  # A forked child leaves its parent's processes alone.
                 self._owner, self._idle, self._lent, self._watching = os.getpid(), [], set(), None
