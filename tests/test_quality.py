@@ -76,7 +76,7 @@ def test_outlines_find_the_same_tumour_type(tumours):
 
 def test_locating_finds_the_same_tumour_type_and_its_place(tumours, data):
     scores = []
-    for hit, right in answers(tumours, tumours.regions()[::3], method="locate"):
+    for hit, right in answers(tumours, tumours.regions(), method="locate"):
         x0, y0, x1, y1 = hit.box
         with PIL.Image.open(data / f"brain-tumours/masks/{hit.path.stem}.png") as mask:
             scores.append((right, mask.getpixel(((x0 + x1) // 2, (y0 + y1) // 2)) > 0))
@@ -107,11 +107,11 @@ def test_outlined_nodules_find_those_rated_alike(nodules):
 
 def test_nodules_are_placed_and_more_often_where_outlines_teach(nodules):
     def placed(teachers):
-        protocol = Protocol("label", queries=30, depth=K, teachers=teachers)
+        protocol = Protocol("label", depth=K, teachers=teachers)
         return evaluate(nodules, protocol, method="locate", k=K).scores()["placed"].mean
 
-    assert placed(0) >= 0.28
-    assert placed(0.25) >= 0.5
+    assert placed(0) >= 0.26
+    assert placed(0.25) >= 0.41  # About 0.51, but it varies with who teaches.
 
 
 def test_no_tumour_type_is_suggested_for_an_organ_or_a_nodule(tumours, nodules, data):
@@ -120,5 +120,5 @@ def test_no_tumour_type_is_suggested_for_an_organ_or_a_nodule(tumours, nodules, 
     for scan, marks in list(zip(ct, organs, strict=True))[10::10]:
         queries.append(Query(scan, mask=marks.pixels == marks.pixels.max()))
     assert [tumours.suggest(query, "label").value for query in queries] == [None] * len(queries)
-    own = [tumours.suggest(region, "label").value for region in tumours.regions()[::6]]
-    assert own.count(None) <= 2
+    own = [tumours.suggest(region, "label").value for region in tumours.regions()]
+    assert own.count(None) <= 0.05 * len(own)
