@@ -82,7 +82,7 @@ def test_locating_finds_the_same_tumour_type_and_its_place(tumours, data):
             scores.append((right, mask.getpixel(((x0 + x1) // 2, (y0 + y1) // 2)) > 0))
     same_type, placed = np.mean(scores, axis=0)
     assert same_type >= 0.70
-    assert placed >= 0.63
+    assert placed >= 0.88
 
 
 def test_a_learned_metric_serves_patients_that_it_did_not_learn_from(tumours):
