@@ -64,11 +64,8 @@ def describe(context: SearchContext, given: Query | Example, method: str | None)
         return query
     with context.catalog.read():
         probes = resolve(context, query, whole_series=method == "series")
-        if len(probes) > 1 and method in (None, "series") and not any(len(p.parts) for p in probes):
-            from likecase.search.methods.series.query import with_stored_outlines
-
-            probes, _ = with_stored_outlines(probes)
-        if method == "series" and not any(len(probe.parts) for probe in probes):
+        as_series = method == "series" or (method is None and len(probes) > 1)
+        if as_series and not any(len(probe.parts) for probe in probes):
             from likecase.search.methods.series.query import with_stored_outlines
 
             probes, _ = with_stored_outlines(probes)
