@@ -43,7 +43,7 @@ lint-page: .venv/installed-dev
 # Needs uv.
 lock:
 	uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-annotate \
-		--group dev --extra pacs --extra parquet --extra ray --extra s3 \
+		--group dev --extra dimse --extra pacs --extra pandas --extra parquet --extra ray --extra s3 \
 		--custom-compile-command "make lock" --output-file requirements.lock
 
 $(BIN)/python:

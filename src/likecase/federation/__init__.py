@@ -1,0 +1,1 @@
+"""Search several archives as one."""
