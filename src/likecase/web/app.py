@@ -17,6 +17,7 @@ from likecase.archive import Archive
 from likecase.errors import ArchiveError, EncoderError, LikecaseError, ReadError
 from likecase.web.guard import Guard
 from likecase.web.replies import Json, Refusal
+from likecase.web.roles import READER, refuse_routes_without_a_role
 from likecase.web.routes import (
     audit,
     browse,
@@ -60,19 +61,20 @@ def create_app(archive: Archive, settings: Settings) -> Guard:
         responses={"4XX": {"model": Refusal, "description": "Refused, with the cause"}},
         docs_url=None,  # FastAPI's own pages load scripts from the internet.
         redoc_url=None,
+        # With an OpenTelemetry SDK about, it would send out URLs, and so the ids in filters.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.likecase = state
     for module in (search, images, browse, cases, regions, collections, edits, audit, upkeep):
-        app.include_router(module.router, prefix="/api")
+        role = READER if module in (search, audit, upkeep) else None
+        app.include_router(module.router, prefix="/api", dependencies=role)
     mimetypes.add_type("text/javascript", ".js")  # Windows' registry may say otherwise.
     app.mount("/static", StaticFiles(directory=STATIC))
     app.add_route("/", lambda _: FileResponse(STATIC / "index.html"), include_in_schema=False)
     app.exception_handler(LikecaseError)(_explain)
     app.exception_handler(RequestValidationError)(_explain_invalid)
     app.exception_handler(ClientDisconnect)(lambda *_: Response(status_code=400))
-    app.openapi_schema = app.openapi() | {"security": [{"token": []}]}
-    schemes = {"token": {"type": "http", "scheme": "bearer"}}
-    app.openapi_schema["components"]["securitySchemes"] = schemes
+    refuse_routes_without_a_role(app.openapi())
     return Guard(app, settings)
 
 

@@ -9,6 +9,8 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from likecase.store.edits import current_user
+from likecase.store.users import User
 from likecase.web.limits import MAX_JSON_BYTES
 from likecase.web.settings import Settings, new_secret
 
@@ -53,6 +55,7 @@ class Guard:
             await send(message)
 
         request = Request(scope)
+        request.state.user = User(current_user(), "admin")
         answer = (
             self._stranger(request) or self._login(request) or self._locked(request) or self._app
         )

@@ -9,6 +9,7 @@ from likecase.archive import Archive
 from likecase.errors import QueryError
 from likecase.web.indexing import Indexer
 from likecase.web.pixels import Slices
+from likecase.web.roles import ADMIN
 from likecase.web.settings import Settings
 from likecase.web.turns import Turns
 from likecase.web.uploads import Uploads
@@ -35,12 +36,7 @@ async def _app_state(request: Request) -> AppState:
 State = Annotated[AppState, Depends(_app_state)]
 
 
-async def _refuse_if_read_only(state: State) -> None:
-    if state.settings.read_only:
-        raise HTTPException(403, "this server is read-only")
-
-
-WRITES = [Depends(_refuse_if_read_only)]
+WRITES = ADMIN
 
 
 def found(look_up: Callable[[int], T], number: int) -> T:

@@ -12,9 +12,10 @@ from likecase.store.catalog import Info
 from likecase.web.bodies import Id, UrlFilters
 from likecase.web.limits import MAX_K, MAX_PAGE
 from likecase.web.replies import HitReply, Reply, case_json
+from likecase.web.roles import READER
 from likecase.web.state import State
 
-router = APIRouter(tags=["browsing"])
+router = APIRouter(tags=["browsing"], dependencies=READER)
 Limit = Annotated[int, Query(ge=1, le=MAX_PAGE)]
 
 if TYPE_CHECKING:

@@ -17,9 +17,10 @@ from likecase.web import limits
 from likecase.web.bodies import Body, Coordinate, Id, Name
 from likecase.web.downloads import ZIP, zipped
 from likecase.web.replies import Box, HitReply, RegionReply, Reply, case_json
-from likecase.web.state import WRITES, State, found
+from likecase.web.roles import EDITOR, READER
+from likecase.web.state import State, found
 
-router = APIRouter(tags=["cases"])
+router = APIRouter(tags=["cases"], dependencies=READER)
 Names = Annotated[list[Name], Field(max_length=limits.MAX_PAGE)]
 
 
@@ -99,7 +100,7 @@ def findings(state: State, body: FindingsRequest) -> list[Finding]:
     return state.archive.findings([image.as_hit() for image in stored])
 
 
-@router.put("/images/{image}/clearance", status_code=204, dependencies=WRITES)
+@router.put("/images/{image}/clearance", status_code=204, dependencies=EDITOR)
 def clear_burned_in(state: State, image: Id, body: ClearanceRequest) -> None:
     """Say what a teaching set must blank in an image's series, and whether the rest is passed."""
     found(state.archive.get, image)
@@ -113,7 +114,7 @@ def review_teaching_set(state: State, collection: Id, body: PublishRequest) -> A
     return asdict(state.archive.publish(collection, None, **body.model_dump()))
 
 
-@router.post("/collections/{collection}/publish", dependencies=WRITES, **ZIP)
+@router.post("/collections/{collection}/publish", dependencies=EDITOR, **ZIP)
 def publish(state: State, collection: Id, body: PublishRequest) -> Response:
     """A zip of the teaching set, without the series that are held back."""
     found(state.archive.collections.get, collection)

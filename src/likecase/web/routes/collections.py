@@ -9,9 +9,10 @@ from likecase.store.collections import Collection
 from likecase.web.bodies import Body, Id, Name, Text
 from likecase.web.downloads import DOWNLOAD, Download, DownloadChoices
 from likecase.web.replies import HitReply, case_json
-from likecase.web.state import WRITES, AppState, State, found
+from likecase.web.roles import EDITOR, READER
+from likecase.web.state import AppState, State, found
 
-router = APIRouter(prefix="/collections", tags=["collections"])
+router = APIRouter(prefix="/collections", tags=["collections"], dependencies=READER)
 
 
 class CollectionRequest(Body):
@@ -29,7 +30,7 @@ def list_collections(state: State) -> list[Collection]:
     return state.archive.collections.all()
 
 
-@router.post("", dependencies=WRITES)
+@router.post("", dependencies=EDITOR)
 def create_collection(state: State, body: CollectionRequest) -> Collection:
     """The collection of this name, which is made if there is none."""
     return state.archive.collections.create(body.name)
@@ -41,26 +42,26 @@ def get_collection(state: State, collection: Id) -> Any:
     return [case_json(case) for case in found(state.archive.collections.cases, collection)]
 
 
-@router.patch("/{collection}", dependencies=WRITES)
+@router.patch("/{collection}", dependencies=EDITOR)
 def rename_collection(state: State, collection: Id, body: CollectionRequest) -> Collection:
     """Give a collection another name."""
     found(state.archive.collections.get, collection)
     return state.archive.collections.rename(collection, body.name)
 
 
-@router.delete("/{collection}", status_code=204, dependencies=WRITES)
+@router.delete("/{collection}", status_code=204, dependencies=EDITOR)
 def delete_collection(state: State, collection: Id) -> None:
     """Delete a collection and its notes. Its images stay in the archive."""
     found(state.archive.collections.delete, collection)
 
 
-@router.put("/{collection}/images/{image}", status_code=204, dependencies=WRITES)
+@router.put("/{collection}/images/{image}", status_code=204, dependencies=EDITOR)
 def save_case(state: State, collection: Id, image: Id, body: NoteRequest) -> None:
     """Put an image in a collection, or change its note."""
     found(lambda number: state.archive.collections.save(number, image, body.note), collection)
 
 
-@router.delete("/{collection}/images/{image}", status_code=204, dependencies=WRITES)
+@router.delete("/{collection}/images/{image}", status_code=204, dependencies=EDITOR)
 def discard_case(state: State, collection: Id, image: Id) -> None:
     """Take an image out of a collection, and delete its note."""
     found(lambda number: state.archive.collections.discard(number, image), collection)

@@ -8,9 +8,10 @@ from fastapi import APIRouter, Query
 from likecase.web.bodies import Id
 from likecase.web.limits import MAX_PAGE
 from likecase.web.replies import Reply
-from likecase.web.state import WRITES, State, found
+from likecase.web.roles import EDITOR, READER
+from likecase.web.state import State, found
 
-router = APIRouter(prefix="/edits", tags=["edits"])
+router = APIRouter(prefix="/edits", tags=["edits"], dependencies=READER)
 
 
 class EditReply(Reply):
@@ -32,7 +33,7 @@ def list_edits(
     return state.archive.history(image, limit=limit)
 
 
-@router.post("/{edit}/undo", response_model=EditReply, dependencies=WRITES)
+@router.post("/{edit}/undo", response_model=EditReply, dependencies=EDITOR)
 def undo_edit(state: State, edit: Id) -> Any:
     """Take back an edit. Undo the edit that this answers, to redo."""
     return state.archive.undo(found(state.archive.catalog.edits.get, edit).id)

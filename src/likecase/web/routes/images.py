@@ -12,9 +12,10 @@ from likecase.search.series_choice import as_pick, picked, series_in
 from likecase.web.bodies import Id, Name
 from likecase.web.pixels import pixels_response
 from likecase.web.replies import HitReply, RegionReply, Reply, case_json
+from likecase.web.roles import READER
 from likecase.web.state import State, found
 
-router = APIRouter(tags=["images"])
+router = APIRouter(tags=["images"], dependencies=READER)
 BINARY: dict[str, Any] = {
     "application/octet-stream": {"schema": {"type": "string", "format": "binary"}}
 }

@@ -11,9 +11,10 @@ from likecase.render.plain import region_json
 from likecase.search.filter_text import parse_filters
 from likecase.web.bodies import Body, Filters, Id, Name, ShapeRequest, Text
 from likecase.web.replies import RegionReply, Reply
-from likecase.web.state import WRITES, State, found
+from likecase.web.roles import EDITOR, READER
+from likecase.web.state import State, found
 
-router = APIRouter(tags=["regions and labels"])
+router = APIRouter(tags=["regions and labels"], dependencies=READER)
 
 
 class RegionLabelRequest(Body):
@@ -51,7 +52,7 @@ def get_region(state: State, region: Id) -> Any:
 
 
 @router.post(
-    "/images/{image}/regions", status_code=201, response_model=RegionReply, dependencies=WRITES
+    "/images/{image}/regions", status_code=201, response_model=RegionReply, dependencies=EDITOR
 )
 def add_region(state: State, image: Id, body: RegionRequest) -> Any:
     """Store an outline. It is searchable at once."""
@@ -59,7 +60,7 @@ def add_region(state: State, image: Id, body: RegionRequest) -> Any:
     return region_json(state.archive.add_region(image, label=body.label, **shape))
 
 
-@router.put("/regions/{region}/shape", response_model=RegionReply, dependencies=WRITES)
+@router.put("/regions/{region}/shape", response_model=RegionReply, dependencies=EDITOR)
 def redraw_region(state: State, region: Id, body: ShapeRequest) -> Any:
     """Give a region another outline. It keeps its label, and gets a new id."""
     archive = state.archive
@@ -67,24 +68,24 @@ def redraw_region(state: State, region: Id, body: ShapeRequest) -> Any:
     return region_json(archive.redraw_region(region, **body.drawn_on(image)))
 
 
-@router.put("/regions/{region}/label", response_model=RegionReply, dependencies=WRITES)
+@router.put("/regions/{region}/label", response_model=RegionReply, dependencies=EDITOR)
 def label_region(state: State, region: Id, body: RegionLabelRequest) -> Any:
     found(state.archive.region, region)
     return region_json(state.archive.label_region(region, body.label))
 
 
-@router.delete("/regions/{region}", status_code=204, dependencies=WRITES)
+@router.delete("/regions/{region}", status_code=204, dependencies=EDITOR)
 def delete_region(state: State, region: Id) -> None:
     found(state.archive.delete_region, region)
 
 
-@router.post("/regions/{region}/restore", response_model=RegionReply, dependencies=WRITES)
+@router.post("/regions/{region}/restore", response_model=RegionReply, dependencies=EDITOR)
 def restore_region(state: State, region: Id) -> Any:
     """Bring back, under a new id, a region that was deleted or redrawn."""
     return region_json(found(state.archive.restore_region, region))
 
 
-@router.post("/segment", dependencies=WRITES)
+@router.post("/segment", dependencies=EDITOR)
 def segment(state: State, body: ImagesRequest) -> CountReply:
     """Find automatic regions, and count them. Images that a person corrected are spared."""
     report = state.archive.segment(body.images, where=body.filter())
@@ -93,7 +94,7 @@ def segment(state: State, body: ImagesRequest) -> CountReply:
     return CountReply(count=report.regions)
 
 
-@router.post("/labels", dependencies=WRITES)
+@router.post("/labels", dependencies=EDITOR)
 def label(state: State, body: LabelRequest) -> CountReply:
     """Set fields on images, and count those."""
     values = {n: typed_field(n, v) if isinstance(v, str) else v for n, v in body.values.items()}
