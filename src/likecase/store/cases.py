@@ -11,7 +11,9 @@ import numpy as np
 from likecase.arrays import Integers
 from likecase.language.snippets import headline
 from likecase.records import REPORT, Hit, Region
+from likecase.store.collections import VISIBLE
 from likecase.store.database import AMONG, Database, listed
+from likecase.store.edits import current_user
 from likecase.store.images import Ids, Images
 from likecase.store.patients import PATIENT_KEY, WITH_IDENTITY, Patients
 from likecase.store.regions import OUTLINED, Regions
@@ -85,8 +87,8 @@ class Cases:
             )
             notes = db.execute(
                 "SELECT name, image, note FROM members JOIN collections ON id = collection"
-                f" WHERE image {AMONG} ORDER BY name, members.rowid",
-                listed(ids),
+                f" WHERE image {AMONG} AND {VISIBLE} ORDER BY name, members.rowid",
+                *(listed(ids), current_user()),
             )
             theirs = Patients(db).images_of(filter(None, [own.patient]))
             timeline = [self._pictured(c.image) for c in self.covers(np.union1d(theirs, ids))]

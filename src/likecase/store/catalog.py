@@ -7,6 +7,7 @@ from likecase.hierarchy import Hierarchy
 from likecase.locations import stamp_of
 from likecase.records import REPORT, Value
 from likecase.store import schema
+from likecase.store.access_log import AccessLog
 from likecase.store.browse import Browser
 from likecase.store.cases import Cases
 from likecase.store.clearances import Clearances
@@ -26,6 +27,7 @@ from likecase.store.report_files import ReportFiles
 from likecase.store.reports import Reports
 from likecase.store.sources import AnnotationFiles, Sources
 from likecase.store.terms import Terms
+from likecase.store.users import Users
 from likecase.store.vectors import VectorSet
 
 COMMONEST = 5
@@ -74,6 +76,8 @@ class Catalog:
         self.cases, self.clearances = Cases(db), Clearances(db)
         self.pictures = Pictures(db)
         self.collections = Collections(db, self.edits)
+        self.log = AccessLog(db)
+        self.users = Users(db, self.log)
 
     def __len__(self) -> int:
         return int(self.db.setting("images") or 0)
@@ -138,5 +142,6 @@ class Catalog:
             index.maintain()
 
     def close(self) -> None:
+        self.log.close()
         self.db.close()
         self.encoders.forget()

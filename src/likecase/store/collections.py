@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from likecase.errors import QueryError
 from likecase.records import Hit
 from likecase.store.database import Database
-from likecase.store.edits import Change, Edits
+from likecase.store.edits import Change, Edits, current_user
 from likecase.store.images import Images
+
+VISIBLE = "(shared OR owner = ?)"
+"""SQL for the collections that a user may see."""
 
 
 @dataclass(frozen=True)
@@ -16,17 +19,24 @@ class Collection:
     id: int
     name: str
     size: int
+    shared: bool = True
+    """Whether others than its owner see it."""
+    owner: str | None = None
+    """Who made it, where that is known."""
 
 
 class Collections:
-    """An archive's collections. Every change goes into its edit log."""
+    """The collections that the current user sees: the shared ones, and their own.
+
+    Every change to a name or a case goes into the edit log.
+    """
 
     def __init__(self, db: Database, edits: Edits) -> None:
         self._db, self._edits, self._images = db, edits, Images(db)
 
     def all(self) -> list[Collection]:
         """Return every collection, by name."""
-        return self._select("1 ORDER BY name COLLATE NOCASE")
+        return self._select("1 ORDER BY name COLLATE NOCASE, shared")
 
     def get(self, collection: int) -> Collection:
         """Return the collection that has this id."""
@@ -34,12 +44,29 @@ class Collections:
             raise QueryError(f"there is no collection {collection} in this archive")
         return found[0]
 
-    def create(self, name: str) -> Collection:
-        """Return the collection of this name, which is made if there is none."""
+    def create(self, name: str, *, shared: bool | None = None) -> Collection:
+        """Return the collection of this name, which is made if there is none.
+
+        Without `shared`, either kind will do, the user's own first, and a new one is shared.
+        """
         with self._edits.editing("create collection"):
-            if not self._select("name = ?", _name(name)):
-                self._set_name(self._db.last_id("collections") + 1, _name(name))
-            return self._select("name = ?", _name(name))[0]
+            for each in self._called(_name(name)):
+                if shared in (None, each.shared):
+                    return each
+            sql = "INSERT INTO collections (owner, shared) VALUES (?, ?) RETURNING id"
+            collection = self._db.value(sql, current_user(), shared is not False)
+            self._set_name(collection, _name(name))
+            return self.get(collection)
+
+    def share(self, collection: int, shared: bool = True) -> Collection:
+        """Show a collection to everyone, or keep it to its owner if nobody else worked on it."""
+        with self._db.write():
+            held = self.get(collection)
+            if held.shared and not shared:
+                self._refuse_if_others_work(held)
+            self._db.execute("UPDATE collections SET shared = ? WHERE id = ?", shared, held.id)
+            self._refuse_if_taken(held.id, held.name)
+            return self.get(collection)
 
     def rename(self, collection: int, name: str) -> Collection:
         """Give a collection a name that no other has."""
@@ -79,7 +106,7 @@ class Collections:
 
     def named(self, given: str | int) -> Collection:
         """Return the collection that has this name, or else this id."""
-        if isinstance(given, str) and (found := self._select("name = ?", " ".join(given.split()))):
+        if isinstance(given, str) and (found := self._called(" ".join(given.split()))):
             return found[0]
         if not isinstance(given, str) or (given.isdecimal() and len(given) < 16):
             return self.get(int(given))
@@ -97,7 +124,10 @@ class Collections:
     def revert(self, change: Change) -> bool:
         """Take back a change to a note or a name, inside an edit. False if it has changed since."""
         collection = int(change.key)
-        name = self._db.value("SELECT name FROM collections WHERE id = ?", collection)
+        sql = f"SELECT name FROM collections WHERE id = ? AND {VISIBLE}"
+        if not (found := self._db.column(sql, collection, current_user())):
+            return False
+        [name] = found
         if change.image is not None:
             if name is None or self._note(collection, change.image) != change.after:
                 return False
@@ -127,20 +157,40 @@ class Collections:
             self._db.execute(sql, collection, image, note)
 
     def _set_name(self, collection: int, name: str | None) -> None:
-        if self._select("name = ? AND id != ?", name, collection):
-            raise QueryError(f"another collection is called {name!r}")
+        self._refuse_if_taken(collection, name)
         held = self._db.value("SELECT name FROM collections WHERE id = ?", collection)
         self._edits.record([Change("collection", None, collection, held, name)])
-        if name is None:
-            self._db.execute("DELETE FROM collections WHERE id = ?", collection)
-        else:
-            sql = "INSERT INTO collections VALUES (?1, ?2) ON CONFLICT (id) DO UPDATE SET name = ?2"
-            self._db.execute(sql, collection, name)
+        self._db.execute("UPDATE collections SET name = ? WHERE id = ?", name, collection)
+
+    def _refuse_if_taken(self, collection: int, name: str | None) -> None:
+        """Names differ among the shared collections, and among each user's private ones."""
+        alike = "shared = (SELECT shared FROM collections WHERE id = ?)"
+        if self._select(f"name = ? AND id != ? AND {alike}", name, collection, collection):
+            raise QueryError(f"another collection is called {name!r}")
+
+    def _refuse_if_others_work(self, collection: Collection) -> None:
+        user = current_user()
+        if not self._select("id = ? AND owner = ?", collection.id, user):
+            raise QueryError("only the person who made a collection can make it private")
+        if others := self._db.column(
+            "SELECT DISTINCT user FROM changes JOIN edits ON edits.id = edit"
+            " WHERE kind = 'note' AND key = ?1 AND user != ?2"
+            " AND image IN (SELECT image FROM members WHERE collection = ?1) ORDER BY 1",
+            *(collection.id, user),
+        ):
+            raise QueryError(f"it must stay shared, since it holds work by {', '.join(others)}")
+
+    def _called(self, name: str) -> list[Collection]:
+        return self._select("name = ? ORDER BY shared", name)
 
     def _select(self, condition: str, *values: object) -> list[Collection]:
         size = "SELECT count(*) FROM members WHERE collection = id"
-        sql = f"SELECT id, name, ({size}) FROM collections WHERE {condition}"
-        return [Collection(*row) for row in self._db.execute(sql, *values)]
+        rows = self._db.execute(
+            f"SELECT id, name, ({size}), shared, owner FROM collections"
+            f" WHERE name NOT NULL AND {VISIBLE} AND {condition}",
+            *(current_user(), *values),
+        )
+        return [Collection(n, name, size, bool(shared), by) for n, name, size, shared, by in rows]
 
 
 def _name(given: str) -> str:

@@ -57,6 +57,8 @@ class _Connection(sqlite3.Connection):
     """A connection that can be weakly referenced, so that it closes when its thread ends."""
 
     writing = False
+    due: list[Callable[[], None]]
+    """Inside a write, what is to be called once it is committed."""
     opened: tuple[str, str]
     seen: dict[str, Any] | None = None
     """Inside a read, the answers that `steady_value` has given."""
@@ -146,9 +148,11 @@ class Database:
         connection = self._connection()
         if connection.writing:
             connection.execute("SAVEPOINT part")
+            earlier = len(connection.due)
             try:
                 yield
             except BaseException:
+                del connection.due[earlier:]
                 if connection.in_transaction:
                     connection.execute("ROLLBACK TO part")
                 raise
@@ -158,12 +162,27 @@ class Database:
             return
         with self._transaction("BEGIN IMMEDIATE"):
             self._refuse_newer(self.value("PRAGMA user_version"))  # It may have been upgraded.
-            connection.writing = True
+            connection.writing, connection.due = True, []
             try:
                 yield
                 self.count("writes")
             finally:
                 connection.writing = False
+        for call in connection.due:
+            call()
+
+    def after_commit(self, call: Callable[[], None]) -> None:
+        """Call something once this thread's write is committed, or at once if there is none."""
+        if self.writing:
+            self._connection().due.append(call)
+        else:
+            call()
+
+    def setting_up(self) -> AbstractContextManager[object]:
+        """Keep other processes out while a journal's mode is set, which waits for no lock."""
+        from filelock import FileLock
+
+        return nullcontext() if self.read_only else FileLock(f"{self.path}.lock", mode=0o600)
 
     def refuse_if_read_only(self) -> None:
         if self.read_only:
@@ -308,14 +327,11 @@ class Database:
 
     def _upgrade(self) -> None:
         """Create the tables, or migrate them, in one transaction."""
-        from filelock import FileLock
-
         from likecase.store.migrations import migrate
 
         if self.read_only:
             self._copy_to_memory()
-        # Changing the journal ignores the busy timeout, so let one process at a time try.
-        with nullcontext() if self.read_only else FileLock(f"{self.path}.lock", mode=0o600):
+        with self.setting_up():
             self.execute("PRAGMA journal_mode = WAL")
             # A step may have to rebuild a table, and dropping the old one must not cascade.
             self.execute("PRAGMA foreign_keys = OFF")

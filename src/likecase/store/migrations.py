@@ -19,6 +19,9 @@ from likecase.store.patients import Patients
 from likecase.store.reports import Reports
 from likecase.store.sources import AnnotationFiles, location_of
 
+REBUILT = "images", "series", "collections"
+"""The tables of format 1 that are copied into new ones."""
+
 
 def migrate(db: Database, version: int) -> None:
     """Take a catalog from a format, or from 0 if it is new, to the current one."""
@@ -51,7 +54,7 @@ def _from_format_1(db: Database) -> None:
     for index in db.column("SELECT name FROM sqlite_schema WHERE name GLOB 'images_by_*'"):
         db.execute(f"DROP INDEX {index}")
     db.execute("PRAGMA legacy_alter_table = ON")  # Other tables go on referring to the old names.
-    for table in ("images", "series"):
+    for table in REBUILT:
         db.execute(f"ALTER TABLE {table} RENAME TO old_{table}")
     db.execute("PRAGMA legacy_alter_table = OFF")
     _create_tables(db)
@@ -76,13 +79,14 @@ def _from_format_1(db: Database) -> None:
         " FROM old_images JOIN old_series ON old_series.id = series"
         " LEFT JOIN studies ON studies.key = study GROUP BY 1"
     )
+    db.execute("INSERT INTO collections (id, name) SELECT id, name FROM old_collections")
     _copy_images(db)
     _link_imported_regions(db)
     Measurements(db).mark_tried(db.last_id("regions"))  # They are left to `reencode`.
     Reports(db).rebuild()
     # Each table and SEG is applied once more by the next `add` that names it, and changes nothing.
     db.execute("UPDATE sources SET state = json_remove(state, '$.tables', '$.contours')")
-    for table in ("images", "series"):
+    for table in REBUILT:
         last = db.last_id(f"old_{table}")
         db.execute(f"DROP TABLE old_{table}")
         db.execute("DELETE FROM sqlite_sequence WHERE name = ?", table)

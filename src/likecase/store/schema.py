@@ -198,9 +198,19 @@ CREATE TABLE IF NOT EXISTS metrics (
     encoder INTEGER NOT NULL DEFAULT 1  -- whose vectors its weights fit
 );
 
-CREATE TABLE IF NOT EXISTS collections (
+-- See `users.py`.
+CREATE TABLE users (
+    name TEXT PRIMARY KEY COLLATE NOCASE,
+    role TEXT NOT NULL,
+    token_hash TEXT NOT NULL UNIQUE,
+    session_key BLOB NOT NULL
+) WITHOUT ROWID;
+
+CREATE TABLE collections (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
-    name TEXT NOT NULL UNIQUE
+    name TEXT,  -- NULL once it is deleted. The row stays, so that an undo keeps it private
+    owner TEXT COLLATE NOCASE,
+    shared INTEGER NOT NULL DEFAULT 1
 );
 CREATE TABLE IF NOT EXISTS members (
     collection INTEGER NOT NULL REFERENCES collections ON DELETE CASCADE,
