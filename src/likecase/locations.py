@@ -2,6 +2,7 @@
 
 import os
 import re
+from ipaddress import ip_address
 from pathlib import Path
 from typing import TypeGuard
 
@@ -18,6 +19,14 @@ def server_of(location: Path | str) -> str:
     """Return a URL up to its path, such as s3://bucket; "" for a path."""
     found = SERVER.match(location) if isinstance(location, str) else None
     return found[0] if found else ""
+
+
+def is_loopback(host: str) -> bool:
+    """Tell whether only this machine can reach a host."""
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 def parent_of(location: Path | str) -> Path | str:

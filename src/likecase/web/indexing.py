@@ -10,6 +10,7 @@ from likecase.archive import Archive
 from likecase.errors import LikecaseError, QueryError
 from likecase.ingest.pipeline import Progress
 from likecase.records import Problem
+from likecase.web.arrivals import Arrivals
 
 LISTED = 100
 log = logging.getLogger(__name__)
@@ -37,13 +38,20 @@ class _StoppedError(Exception):
 
 
 class Indexer:
-    def __init__(self, archive: Archive, sources: Sequence[str]) -> None:
-        self._archive, self._sources = archive, sources
+    def __init__(
+        self, archive: Archive, sources: Sequence[str], arrivals: Arrivals | None = None
+    ) -> None:
+        self._archive, self._sources, self._arrivals = archive, sources, arrivals or Arrivals()
         self._idle = self.state = IndexingState([_without_credentials(each) for each in sources])
         self._thread: Thread | None = None
         self._lock, self._stopping = Lock(), Event()
 
-    def start(
+    def start(self) -> None:
+        """Begin to keep the archive in step with the sources, if there are any."""
+        if self._sources:
+            self.look_now(self._arrivals.modality, self._arrivals.dates)
+
+    def look_now(
         self, modality: str | None = None, dates: tuple[str | None, str | None] | None = None
     ) -> None:
         """Look for what is new, unless a run is doing that already."""

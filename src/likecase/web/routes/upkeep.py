@@ -50,7 +50,7 @@ async def indexing(state: State) -> IndexingState:
 def index_again(state: State, body: IndexingRequest) -> IndexingState:
     """Add what is new in the folders or the PACS that the server was started with."""
     first, last = (day.isoformat() if day else None for day in (body.since, body.until))
-    state.indexer.start(body.modality, (first, last) if first or last else None)
+    state.indexer.look_now(body.modality, (first, last) if first or last else None)
     return state.indexer.state
 
 

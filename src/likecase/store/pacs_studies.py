@@ -1,0 +1,75 @@
+"""What each PACS last said of its studies, so that only those that changed are listed again."""
+
+import json
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from likecase.store.database import AMONG, Database, listed
+from likecase.store.images import Ids
+
+
+@dataclass
+class KnownStudy:
+    uid: str
+    day: str
+    """As YYYYMMDD, or ""."""
+    header: str
+    """Changes when the PACS corrects the study's or its patient's attributes."""
+    counts: str
+    """Changes when it gains or loses objects; "" if the PACS does not say, or listed only some."""
+    asked: list[str]
+    """The modalities that were asked for; none stands for all."""
+    modalities: list[str]
+    """Those that it has."""
+    listed: float
+    """When its series and instances were last listed, in seconds since 1970."""
+    files: int | None = None
+    """How many of its instances gave images, once all have been read."""
+    withheld: bool = False
+    """Whether some were passed over, because a person had removed them."""
+
+
+class KnownSeries(NamedTuple):
+    header: str
+    instances: list[str]
+    """Their UIDs."""
+
+
+class PacsStudies:
+    """A study is known by its PACS's address and its `Header.study_uid`."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def of(self, pacs: str) -> dict[str, KnownStudy]:
+        """Return a PACS's studies by their UIDs."""
+        rows = self._db.column("SELECT summary FROM pacs_studies WHERE pacs = ?", pacs)
+        return {study.uid: study for study in (KnownStudy(**json.loads(row)) for row in rows)}
+
+    def series(self, pacs: str, study: str) -> dict[str, KnownSeries]:
+        """Return a study's series by their UIDs."""
+        sql = "SELECT series FROM pacs_studies WHERE pacs = ? AND study = ?"
+        stored = json.loads(self._db.value(sql, pacs, study) or "{}")
+        return {uid: KnownSeries(*each) for uid, each in stored.items()}
+
+    def save(
+        self, pacs: str, study: str, summary: KnownStudy, series: dict[str, KnownSeries]
+    ) -> None:
+        sql = "REPLACE INTO pacs_studies VALUES (?, ?, ?, ?)"
+        self._db.execute(sql, pacs, study, json.dumps(vars(summary)), json.dumps(series))
+
+    def amend(self, pacs: str, study: str, summary: KnownStudy) -> None:
+        """Renew a study's summary, unless it has been forgotten meanwhile."""
+        sql = "UPDATE pacs_studies SET summary = ? WHERE pacs = ? AND study = ?"
+        self._db.execute(sql, json.dumps(vars(summary)), pacs, study)
+
+    def forget(self, pacs: str, study: str) -> None:
+        self._db.execute("DELETE FROM pacs_studies WHERE pacs = ? AND study = ?", pacs, study)
+
+    def forget_with(self, images: Ids) -> None:
+        """Forget these images' studies, and those without images: nothing says whose they are."""
+        series = f"SELECT series FROM images WHERE id {AMONG}"
+        theirs = f"SELECT study_uid FROM series WHERE id IN ({series})"
+        held = "EXISTS (SELECT 1 FROM series WHERE study_uid = pacs_studies.study)"
+        sql = f"DELETE FROM pacs_studies WHERE NOT {held} OR study IN ({theirs})"
+        self._db.execute(sql, listed(images))

@@ -1,0 +1,17 @@
+"""How studies reach a server by themselves."""
+
+from dataclasses import dataclass
+
+from likecase.dicomnet.settings import Reception
+
+SYNC_SECONDS = 60
+
+
+@dataclass(frozen=True, kw_only=True)
+class Arrivals:
+    every: float = SYNC_SECONDS
+    """Seconds between looks at the sources; with 0, only at the start and when asked."""
+    modality: str | None = None
+    dates: tuple[str | None, str | None] | None = None
+    """These two narrow what each PACS is asked for."""
+    reception: Reception | None = None
