@@ -132,7 +132,7 @@ class ReportImporter:
 
     def _images_of(self, file: ReportSource, name: Location, patient: str) -> list[StoredImage]:
         """Return a report's images. Hospitals and anonymisers reuse accession numbers."""
-        of_study, numbered = self._files.images_of(file)
+        of_study, numbered = self._files.images_named(file.study, file.accession)
         images = self._catalog.images.existing(of_study if len(of_study) else numbered)
         if patient and images:
             said = [(i, {str(own.get("patient", "")) for own in i.layers.values()}) for i in images]

@@ -63,13 +63,13 @@ class ReportFiles:
             return waiting + self._select(f"problem = '' AND {later}", after)
         return waiting
 
-    def images_of(self, file: ReportSource) -> tuple[Integers, Integers]:
-        """Return the images of a file's study, and those that have its accession number."""
+    def images_named(self, study: str, accession: str) -> tuple[Integers, Integers]:
+        """Return the images with a `Header.study_uid`, and those with a folded accession number."""
         of_study = (
             "SELECT images.id FROM series JOIN images ON series = series.id WHERE study_uid = ?"
         )
         numbered = f"SELECT image FROM {BY_ACCESSION} = ?"
-        return self._db.ids(of_study, file.study), self._db.ids(numbered, file.accession)
+        return self._db.ids(of_study, study), self._db.ids(numbered, accession)
 
     def studies_since(self, image: int) -> list[int]:
         """Return the studies that have an image with a higher id."""

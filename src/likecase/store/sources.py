@@ -45,6 +45,8 @@ class SourceState:
     """For each table by id, a fingerprint of the rows and masks that have been applied."""
     contours: dict[str, ContourImport] = field(default_factory=dict)
     """By member."""
+    withheld: bool = False
+    """Whether some of its images were kept out, as an erased patient's."""
 
 
 @lru_cache(1024)  # The frames of a file come together.
@@ -114,6 +116,10 @@ class Sources:
         self._db.execute(f"DELETE FROM sources WHERE id {AMONG} AND NOT {IN_USE}", listed(sources))
         unread = "json_remove(state, '$.complete', '$.members', '$.left_out', '$.contours')"
         self._db.execute(f"UPDATE sources SET state = {unread} WHERE id {AMONG}", listed(sources))
+
+    def forget_withheld(self) -> None:
+        """Have the files that hold images of erased patients read again by the next `add`."""
+        self.forget(self._db.column("SELECT id FROM sources WHERE instr(state, '\"withheld\"')"))
 
     def forget_left_out(self) -> None:
         """Forget every file and zip member that gave no image. The next `add` looks at them again.

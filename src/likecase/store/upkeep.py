@@ -131,7 +131,7 @@ def compact(catalog: Catalog) -> None:
 def back_up(catalog: Catalog, folder: Path) -> Path:
     """Make a new archive of what is committed now. It appears whole, or not at all.
 
-    Only the catalog is copied, since the indexes follow from it.
+    Only the catalog and the log are copied, since the indexes follow from it.
     """
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise ArchiveError(f"{folder} exists; give a backup a new folder")
@@ -142,6 +142,7 @@ def back_up(catalog: Catalog, folder: Path) -> Path:
         catalog.db.execute("VACUUM INTO CAST(? AS TEXT)", os.fsencode(copy))
         with closing(sqlite3.connect(copy)) as connection:
             connection.execute("PRAGMA journal_mode = WAL")
+        catalog.log.copy_to(draft)
         if folder.exists():
             folder.rmdir()
         return draft.rename(folder)

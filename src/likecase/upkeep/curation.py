@@ -34,7 +34,7 @@ class _Curation(BaseModel):
 
 def write_curation(catalog: Catalog, ids: Integers, folder: Path) -> None:
     """Write the collections that hold any of some images, or all of them for a whole archive."""
-    exported, collections = set(ids.tolist()), {}
+    exported, collections = set(ids.tolist()), dict[str, list[_Member]]()
     for collection in catalog.collections.all():
         members = [
             _Member(path=path_text(hit.path), frame=hit.frame, note=hit.details["note"])
@@ -42,7 +42,8 @@ def write_curation(catalog: Catalog, ids: Integers, folder: Path) -> None:
             if hit.id in exported and not hit.displaced
         ]
         if members or len(ids) == len(catalog):
-            collections[collection.name] = members
+            # The user's private collection may have the name of a shared one.
+            collections.setdefault(collection.name, []).extend(members)
     classes = [] if catalog.hierarchy is Hierarchy.starter() else list(catalog.hierarchy)
     said = _Curation(collections=collections, hierarchy=classes, synonyms=catalog.reports.synonyms)
     write_private(folder / FILE, said.model_dump_json(indent=1))

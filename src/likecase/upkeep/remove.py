@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from likecase.arrays import Integers
 from likecase.io.walk import absolute
 from likecase.locations import is_url
+from likecase.patient_ids import PatientId
 from likecase.records import Location
 from likecase.store import upkeep
 from likecase.store.catalog import Catalog
@@ -31,6 +32,8 @@ def remove(
         _forget_rows(catalog, named, where or {})
         catalog.keyed_rows.forget_with(ids.tolist())
         touched = catalog.images.by_source(ids)
+        if len(ids):
+            catalog.log.record("erase", "remove", ids)
         catalog.filing.delete(ids.tolist())
         catalog.sources.forget([*touched, *also_sources])
         catalog.sources.forget_left_out()
@@ -38,6 +41,15 @@ def remove(
         upkeep.note_removal(catalog)
     upkeep.erase(catalog)
     return sum(map(len, touched.values()))
+
+
+def readmit(catalog: Catalog, patient: str, issuer: str | None) -> bool:
+    """Let an erased patient in again, under all of their ids. Tell whether they were kept out."""
+    with catalog.write():
+        if found := catalog.exclusions.readmit(PatientId(str(patient), issuer or "")):
+            catalog.sources.forget_withheld()
+            catalog.log.record("change", "readmit")
+    return bool(found)
 
 
 def _forget_rows(catalog: Catalog, named: Sequence[Location], where: Where) -> None:

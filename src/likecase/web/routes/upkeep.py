@@ -14,10 +14,11 @@ from likecase.web.bodies import Body, Filters, Name, UrlFilters
 from likecase.web.downloads import ZIP, zipped
 from likecase.web.indexing import IndexingState
 from likecase.web.replies import Reply
+from likecase.web.roles import ADMIN, EDITOR, READER
 from likecase.web.routes.regions import CountReply, ImagesRequest
-from likecase.web.state import WRITES, State
+from likecase.web.state import State
 
-router = APIRouter(tags=["upkeep"])
+router = APIRouter(tags=["upkeep"], dependencies=READER)
 
 
 class IndexingRequest(Body):
@@ -46,7 +47,7 @@ async def indexing(state: State) -> IndexingState:
     return state.indexer.state
 
 
-@router.post("/indexing", status_code=202, dependencies=WRITES)
+@router.post("/indexing", status_code=202, dependencies=ADMIN)
 def index_again(state: State, body: IndexingRequest) -> IndexingState:
     """Add what is new in the folders or the PACS that the server was started with."""
     first, last = (day.isoformat() if day else None for day in (body.since, body.until))
@@ -60,13 +61,13 @@ def metrics(state: State) -> list[MetricReply]:
     return [_metric(state.archive.learned(field)) for field in state.archive.info().learned]
 
 
-@router.post("/metrics", dependencies=WRITES)
+@router.post("/metrics", dependencies=EDITOR)
 def learn(state: State, body: LearnRequest) -> MetricReply:
     """Fit and save a metric from a field's labels."""
     return _metric(state.archive.learn(body.field, where=parse_filters(body.where)))
 
 
-@router.post("/remove", dependencies=WRITES)
+@router.post("/remove", dependencies=ADMIN)
 def remove(state: State, body: ImagesRequest) -> CountReply:
     """Erase images from the archive, and count them. Originals are not touched."""
     count = state.archive.remove(body.images, where=body.filter())
@@ -74,13 +75,13 @@ def remove(state: State, body: ImagesRequest) -> CountReply:
     return CountReply(count=count)
 
 
-@router.post("/check", dependencies=WRITES)
+@router.post("/check", dependencies=ADMIN)
 def check(state: State) -> Checkup:
     """Verify the archive, and repair what is derived."""
     return state.archive.check()
 
 
-@router.get("/export", dependencies=WRITES, **ZIP)
+@router.get("/export", dependencies=ADMIN, **ZIP)
 def export(state: State, where: UrlFilters, parquet: bool = False) -> Response:
     """A zip of fields, vectors and masks that `add` reads back. It has paths and patient ids.
 
