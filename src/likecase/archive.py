@@ -386,7 +386,7 @@ class Archive:
 
     @contextmanager
     def acting_as(self, user: str) -> Iterator[None]:
-        """Log this thread's edits under a name, in place of the account's that runs the program."""
+        """Have this thread edit, and see private collections, as a user and not as the account."""
         token = acting_user.set(user)
         try:
             yield
@@ -434,7 +434,9 @@ class Archive:
         from likecase.upkeep.export import export
 
         ids = find_images(self.catalog, None, where)
-        return export(self.catalog, absolute(folder), ids, parquet=parquet)
+        table = export(self.catalog, absolute(folder), ids, parquet=parquet)
+        self.catalog.log.record("export", "export archive", ids)
+        return table
 
     def publish(
         self,
@@ -463,6 +465,8 @@ class Archive:
         teaching = review(self.catalog, self.workers, number, picked, unpicked)
         if folder is not None and confirm(teaching):
             write(self.catalog, self.workers, teaching, absolute(folder))
+            sent = (image for case in teaching.cases for own in case.going for image in own.images)
+            self.catalog.log.record("export", "publish", sent)
         return teaching
 
     def clear_burned_in(

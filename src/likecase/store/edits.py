@@ -3,7 +3,7 @@
 import getpass
 import json
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -84,6 +84,8 @@ class Edits:
     def __init__(self, db: Database) -> None:
         self._db, self._images, self._filing = db, Images(db), Filing(db)
         self._open = threading.local()
+        self.on_edit: Callable[[int, str, list[int]], None] = lambda edit, action, images: None
+        """Is called at the end of each edit, inside its write. By raising, it takes it back."""
 
     @contextmanager
     def editing(self, action: str, *, undoes: int | None = None) -> Iterator[None]:
@@ -95,6 +97,9 @@ class Edits:
         try:
             with self._db.write():
                 yield
+                if (edit := self._open.edit) is not None:
+                    sql = "SELECT DISTINCT image FROM changes WHERE edit = ? AND image NOT NULL"
+                    self.on_edit(edit, action, self._db.column(sql, edit))
         finally:
             del self._open.edit
 
@@ -189,8 +194,17 @@ class Edits:
         return undone
 
     def _select(self, condition: str, *values: object) -> list[Edit]:
+        """Edits to other people's private collections are left out."""
         count = "SELECT count(*) FROM changes WHERE edit = edits.id"
-        sql = f"SELECT id, time, user, action, undoes, ({count}) FROM edits WHERE {condition}"
+        private = (
+            "SELECT 1 FROM changes JOIN collections ON collections.id = key WHERE edit = edits.id"
+            " AND kind IN ('note', 'collection') AND NOT shared AND owner != ?"
+        )
+        rows = self._db.execute(
+            f"SELECT id, time, user, action, undoes, ({count}) FROM edits"
+            f" WHERE NOT EXISTS ({private}) AND {condition}",
+            *(current_user(), *values),
+        ).fetchall()
         return [
             Edit(
                 *(edit, datetime.fromisoformat(time), user, action, undoes),
@@ -198,5 +212,5 @@ class Edits:
                 count=count,
                 changes=self.changes(edit, limit=SHOWN_CHANGES),
             )
-            for edit, time, user, action, undoes, count in self._db.execute(sql, *values).fetchall()
+            for edit, time, user, action, undoes, count in rows
         ]
