@@ -15,11 +15,13 @@ from likecase.store.collections import Collections
 from likecase.store.database import Database
 from likecase.store.descriptors import Descriptors, Encoders, Metrics
 from likecase.store.edits import Edits
+from likecase.store.exclusions import Exclusions
 from likecase.store.filing import Filing
 from likecase.store.filters import Filters
 from likecase.store.images import Images
 from likecase.store.keyed_rows import KeyedRows
 from likecase.store.measurements import Measurements
+from likecase.store.pacs_studies import PacsStudies
 from likecase.store.patients import Patients
 from likecase.store.pictures import Pictures
 from likecase.store.regions import Regions
@@ -75,6 +77,7 @@ class Catalog:
         self.reports, self.report_files = Reports(db), ReportFiles(db)
         self.cases, self.clearances = Cases(db), Clearances(db)
         self.pictures = Pictures(db)
+        self.exclusions, self.pacs_studies = Exclusions(db), PacsStudies(db)
         self.collections = Collections(db, self.edits)
         self.log = AccessLog(db)
         self.users = Users(db, self.log)

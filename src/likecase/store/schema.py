@@ -26,6 +26,23 @@ CREATE TABLE keyed_rows (
     PRIMARY KEY (file, line)
 );
 
+-- What each PACS last said of its studies. See `pacs_studies.py`.
+CREATE TABLE pacs_studies (
+    pacs TEXT NOT NULL,
+    study TEXT NOT NULL,  -- as series.study_uid
+    summary TEXT NOT NULL,  -- these two are JSON
+    series TEXT NOT NULL,
+    PRIMARY KEY (pacs, study)
+);
+-- Keyed hashes of what stays out of the archive. See `exclusions.py`.
+CREATE TABLE exclusions (
+    mark BLOB NOT NULL,
+    issuer BLOB NOT NULL,
+    erasure INTEGER NOT NULL,
+    PRIMARY KEY (mark, issuer, erasure)
+) WITHOUT ROWID;
+CREATE INDEX exclusions_by_erasure ON exclusions (erasure) WHERE erasure;
+
 CREATE TABLE patients (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     identifier TEXT NOT NULL,  -- the id to call the patient by

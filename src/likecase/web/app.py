@@ -42,7 +42,7 @@ def create_app(archive: Archive, settings: Settings) -> Guard:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        if settings.sources:
+        if not settings.read_only:
             state.indexer.start()
         try:
             async with anyio.create_task_group() as tasks:

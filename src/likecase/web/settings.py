@@ -3,11 +3,12 @@
 import secrets
 from dataclasses import dataclass, field
 from functools import partial
-from ipaddress import ip_address
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from likecase.errors import LikecaseError
+from likecase.locations import is_loopback
+from likecase.web.arrivals import Arrivals
 from likecase.web.limits import MAX_UPLOAD_MIB
 
 new_secret = partial(secrets.token_hex, 24)
@@ -17,6 +18,7 @@ new_secret = partial(secrets.token_hex, 24)
 class Settings:
     sources: tuple[str, ...] = ()
     """What the server indexes. No request can name anything else."""
+    arrivals: Arrivals = field(default_factory=Arrivals)
     read_only: bool = False
     max_upload_mib: int = MAX_UPLOAD_MIB
     host: str = "127.0.0.1"
@@ -29,7 +31,7 @@ class Settings:
     token: str = field(default_factory=new_secret, repr=False)
 
     def __post_init__(self) -> None:
-        if not (self.is_encrypted or _is_loopback(self.host)):
+        if not (self.is_encrypted or is_loopback(self.host)):
             raise LikecaseError(
                 f"listening on {self.host} would send patients' images unencrypted; give "
                 "--certificate and --key, or --tls-proxy if a proxy in front provides TLS"
@@ -40,7 +42,7 @@ class Settings:
             raise LikecaseError("give --public-name: the host name that browsers will use")
         if self.public_name and "/" in self.public_name:
             raise LikecaseError(f"--public-name is a host name, but is {self.public_name}")
-        if self.read_only and self.sources:
+        if self.read_only and (self.sources or self.arrivals.reception):
             raise LikecaseError("a read-only server cannot index; run likecase add first")
 
     @property
@@ -58,10 +60,3 @@ class Settings:
         name = self.public_name or (f"[{self.host}]" if ":" in self.host else self.host)
         has_port = self.tls_proxy or ":" in name.rpartition("]")[2]
         return f"http{'s' * self.is_encrypted}://{name}{'' if has_port else f':{port}'}"
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

@@ -24,7 +24,7 @@ class AppState:
         self.uploads = Uploads(archive.workers)
         self.searches = Turns()
         self.slices = Slices(archive)
-        self.indexer = Indexer(archive, settings.sources)
+        self.indexer = Indexer(archive, settings.sources, settings.arrivals)
 
 
 # Dependencies are coroutines, since FastAPI would give a plain function a trip to a thread.
