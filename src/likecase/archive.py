@@ -89,32 +89,34 @@ class Archive:
         pattern: str | None = None,
         modality: str | None = None,
         dates: tuple[str | None, str | None] | None = None,
+        accession: str | None = None,
+        sync: bool = False,
         as_series: bool | None = None,
         ray: str | None = None,
         on_progress: Callable[[Progress], None] = lambda _: None,
     ) -> Report:
-        """Index files, folders, zips, case tables or DICOMweb URLs. Only what is new is read.
+        """Index files, folders, zips, case tables or a PACS. Only what is new is read.
 
         `pattern`, such as "{split}/{label}/*", takes fields from the paths below a folder.
-        `modality` and `dates` (first, last) narrow what a PACS is asked for. `ray` is the
-        address of a cluster to encode on. Numbered pictures become a series if they are plainly
-        one scan's slices; `as_series` says whether those in the named folders are.
+        `modality`, `dates` (first, last) and `accession` narrow what a PACS is asked for. With
+        `sync`, what a PACS has deleted is dropped, and what a person removed stays out. `ray` is
+        the address of a cluster to encode on. Numbered pictures become a series if they are
+        plainly one scan's slices; `as_series` says whether those in the named folders are.
         """
-        from likecase.ingest.discover import list_jobs, understood
-        from likecase.ingest.layouts.pattern import Pattern
-        from likecase.ingest.numbered import join_numbered
-        from likecase.upkeep.curation import as_table, restore_curation
+        from likecase.ingest.add import add
 
-        named = [one for each in sources for one in _several(each)]
-        locations, narrowing = understood(named, modality, dates)
-        locations = list(map(as_table, locations))
-        naming = None if pattern is None else Pattern(pattern)
-        listing = list_jobs(self.workers, locations, narrowing, naming)
-        before = self.catalog.images.last_id
-        report = self._pipeline.feed(listing, folders=locations, ray=ray, on_progress=on_progress)
-        join_numbered(self.catalog, locations, report, after=before, as_series=as_series)
-        report.failed += restore_curation(self.catalog, locations)
-        return report
+        return add(
+            *(self.catalog, self.workers, self._pipeline),
+            [one for each in sources for one in _several(each)],
+            pattern=pattern,
+            modality=modality,
+            dates=dates,
+            accession=accession,
+            sync=sync,
+            as_series=as_series,
+            ray=ray,
+            on_progress=on_progress,
+        )
 
     def add_vectors(self, vectors: ArrayLike, fields: Columns) -> Report:
         """Add embeddings made elsewhere. `fields` has a list for `path`, and any others.
@@ -126,7 +128,10 @@ class Archive:
         return add_vectors(self.catalog, vectors, fields)
 
     def remove(self, targets: Targets = None, *, where: Where | None = None) -> int:
-        """Erase images from the archive, and return how many. Originals are not touched."""
+        """Erase images from the archive, and return how many. Originals are not touched.
+
+        A patient who is removed by id alone stays out until `readmit`.
+        """
         from likecase.upkeep.remove import remove
 
         if (named := as_list(targets)) is None and not where:
@@ -140,6 +145,12 @@ class Archive:
 
             link_lesions(self.catalog, cut)
         return count
+
+    def readmit(self, patient: str, *, issuer: str | None = None) -> bool:
+        """Let an erased patient be added again, by any of their ids. Tell whether they were out."""
+        from likecase.upkeep.remove import readmit
+
+        return readmit(self.catalog, patient, issuer)
 
     # Searching
 
@@ -266,6 +277,14 @@ class Archive:
     def case(self, image: int) -> Case:
         """Return an image's study: its series, report, lesions, notes and the patient's rest."""
         return self.catalog.cases.get(image)
+
+    def find_cases(
+        self, *, accession: str | None = None, study_uid: str | None = None
+    ) -> list[Hit]:
+        """Return an image of each case that has an accession number, or a study's UID."""
+        from likecase.search.named_cases import find_cases
+
+        return find_cases(self.catalog, accession, study_uid)
 
     def original(self, image: int) -> Image:
         """Read a stored image's real pixels. Raises ReadError if they are gone or have changed."""
