@@ -24,14 +24,18 @@ def serve():
             stack.callback(thread.join)
             stack.callback(server.stop)
             address = f"http://127.0.0.1:{server.port}"
-            bearer = {"authorization": f"Bearer {settings.token}"}
-            api = httpx.Client(
-                base_url=f"{address}/api", headers=bearer, timeout=60, trust_env=False
-            )
-            stranger = httpx.Client(base_url=address, trust_env=False)
+
+            def client(path="", token=None):
+                headers = {"authorization": f"Bearer {token}"} if token else {}
+                # Nothing here speaks TLS, and loading the system's certificates is slow.
+                options = {"timeout": 60, "trust_env": False, "verify": False}
+                made = httpx.Client(base_url=address + path, headers=headers, **options)
+                return stack.enter_context(made)
+
             return SimpleNamespace(
-                api=stack.enter_context(api),
-                stranger=stack.enter_context(stranger),
+                api=client("/api", settings.token),
+                stranger=client(),
+                client=client,
                 token=settings.token,
                 address=address,
                 link=server.link,
@@ -44,6 +48,16 @@ def serve():
 @pytest.fixture
 def api(archive, serve):
     return serve(archive).api
+
+
+@pytest.fixture
+def department(archive, serve):
+    """A server with a client for each of its users, named for their roles, and their `.tokens`."""
+    roles = {"reader": "reader", "editor": "editor", "colleague": "editor", "admin": "admin"}
+    tokens = {name: archive.catalog.users.add(name, role) for name, role in roles.items()}
+    served = serve(archive)
+    clients = {name: served.client("/api", token) for name, token in tokens.items()}
+    return SimpleNamespace(**vars(served), **clients, tokens=tokens)
 
 
 @pytest.fixture(scope="package")

@@ -20,12 +20,13 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from likecase.errors import ArchiveError
-from likecase.store.database import AMONG, BUSY_SECONDS, Database, listed
+from likecase.store.database import AMONG, Database, listed
 from likecase.store.edits import current_user
 from likecase.store.patients import WITH_IDENTITY
 
 Action = Literal["search", "view", "export", "change", "erase", "sign-in", "refuse", "fail"]
 LOG_NAME = "log.sqlite"
+BUSY_SECONDS = 10
 MERGED: tuple[Action, ...] = ("view", "refuse", "fail")
 MERGED_SECONDS = 60
 """For so long, repeats of those are counted in one entry, as when a series is scrolled."""

@@ -12,6 +12,7 @@ from likecase.store.browse import Browser
 from likecase.store.cases import Cases
 from likecase.store.clearances import Clearances
 from likecase.store.collections import Collections
+from likecase.store.conflicts import refuse_overwriting
 from likecase.store.database import Database
 from likecase.store.descriptors import Descriptors, Encoders, Metrics
 from likecase.store.edits import Edits
@@ -68,6 +69,7 @@ class Catalog:
         """For `store` alone."""
         self.read, self.write, self.cached = db.read, db.write, db.cached
         self.read_only, self.refuse_if_read_only = db.read_only, db.refuse_if_read_only
+        self.explained = db.explained
         self.sources, self.annotation_files = Sources(db), AnnotationFiles(db)
         self.patients, self.images, self.filing = Patients(db), Images(db), Filing(db)
         self.terms, self.filters, self.browser = Terms(db), Filters(db), Browser(db)
@@ -81,6 +83,7 @@ class Catalog:
         self.collections = Collections(db, self.edits)
         self.log = AccessLog(db)
         self.users = Users(db, self.log)
+        self.edits.on_edit = self._check_and_log
 
     def __len__(self) -> int:
         return int(self.db.setting("images") or 0)
@@ -148,3 +151,7 @@ class Catalog:
         self.log.close()
         self.db.close()
         self.encoders.forget()
+
+    def _check_and_log(self, edit: int, action: str, images: list[int]) -> None:
+        refuse_overwriting(self.db, edit)
+        self.log.record("change", action, images, detail=f"edit {edit}")

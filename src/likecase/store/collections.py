@@ -44,15 +44,19 @@ class Collections:
             raise QueryError(f"there is no collection {collection} in this archive")
         return found[0]
 
+    def find(self, name: str, *, shared: bool | None = None) -> Collection | None:
+        """Return the collection of this name, if any; without `shared`, a private one first."""
+        condition = "name = ? AND coalesce(shared = ?, 1) ORDER BY shared"
+        return next(iter(self._select(condition, " ".join(name.split()), shared)), None)
+
     def create(self, name: str, *, shared: bool | None = None) -> Collection:
         """Return the collection of this name, which is made if there is none.
 
         Without `shared`, either kind will do, the user's own first, and a new one is shared.
         """
         with self._edits.editing("create collection"):
-            for each in self._called(_name(name)):
-                if shared in (None, each.shared):
-                    return each
+            if found := self.find(name, shared=shared):
+                return found
             sql = "INSERT INTO collections (owner, shared) VALUES (?, ?) RETURNING id"
             collection = self._db.value(sql, current_user(), shared is not False)
             self._set_name(collection, _name(name))
@@ -106,8 +110,8 @@ class Collections:
 
     def named(self, given: str | int) -> Collection:
         """Return the collection that has this name, or else this id."""
-        if isinstance(given, str) and (found := self._called(" ".join(given.split()))):
-            return found[0]
+        if isinstance(given, str) and (found := self.find(given)):
+            return found
         if not isinstance(given, str) or (given.isdecimal() and len(given) < 16):
             return self.get(int(given))
         known = ", ".join(each.name for each in self.all()) or "none"
@@ -179,9 +183,6 @@ class Collections:
             *(collection.id, user),
         ):
             raise QueryError(f"it must stay shared, since it holds work by {', '.join(others)}")
-
-    def _called(self, name: str) -> list[Collection]:
-        return self._select("name = ? ORDER BY shared", name)
 
     def _select(self, condition: str, *values: object) -> list[Collection]:
         size = "SELECT count(*) FROM members WHERE collection = id"

@@ -15,6 +15,7 @@ from starlette.requests import ClientDisconnect
 
 from likecase.archive import Archive
 from likecase.errors import ArchiveError, EncoderError, LikecaseError, ReadError
+from likecase.store.conflicts import ConflictError
 from likecase.web.guard import Guard
 from likecase.web.replies import Json, Refusal
 from likecase.web.roles import READER, refuse_routes_without_a_role
@@ -25,6 +26,7 @@ from likecase.web.routes import (
     collections,
     edits,
     images,
+    monitoring,
     regions,
     search,
     upkeep,
@@ -68,19 +70,26 @@ def create_app(archive: Archive, settings: Settings) -> Guard:
     for module in (search, images, browse, cases, regions, collections, edits, audit, upkeep):
         role = READER if module in (search, audit, upkeep) else None
         app.include_router(module.router, prefix="/api", dependencies=role)
+    app.include_router(monitoring.router)
     mimetypes.add_type("text/javascript", ".js")  # Windows' registry may say otherwise.
     app.mount("/static", StaticFiles(directory=STATIC))
-    app.add_route("/", lambda _: FileResponse(STATIC / "index.html"), include_in_schema=False)
+    page = STATIC / "index.html"
+    app.add_route("/", lambda _: FileResponse(page), name="page", include_in_schema=False)
     app.exception_handler(LikecaseError)(_explain)
+    app.exception_handler(ConflictError)(_explain_conflict)
     app.exception_handler(RequestValidationError)(_explain_invalid)
     app.exception_handler(ClientDisconnect)(lambda *_: Response(status_code=400))
     refuse_routes_without_a_role(app.openapi())
-    return Guard(app, settings)
+    return Guard(app, state)
 
 
 async def _explain(_: Request, error: LikecaseError) -> Response:
     status = next((status for kind, status in STATUSES.items() if isinstance(error, kind)), 400)
     return Json({"detail": str(error)}, status)
+
+
+async def _explain_conflict(_: Request, conflict: ConflictError) -> Response:
+    return Json({"detail": str(conflict), "edit": conflict.edit}, 409)
 
 
 async def _explain_invalid(_: Request, invalid: RequestValidationError) -> Response:

@@ -1,5 +1,6 @@
 """The request bodies that several routes share. None can name a path or a URL."""
 
+from itertools import chain
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from likecase.records import Hit, Image, Query
 from likecase.search.filter_text import parse_filters
 from likecase.search.options import OPTIONS, OptionKind, SearchOption
 from likecase.web import limits
+from likecase.web.activity import note_images, note_search
 from likecase.web.state import AppState
 
 Id = Annotated[int, Field(ge=0, lt=2**53)]
@@ -80,6 +82,9 @@ class QueryRequest(ShapeRequest):
         example: Any = self.vector or self.image
         if self.region is not None:
             example = archive.region(self.region)
+            note_images([example.image])
+        elif self.image is not None:
+            note_images([self.image])
         elif self.upload:
             example = uploads.images(self.upload)
         if self.mask and self.outlines is not None:
@@ -142,6 +147,9 @@ class SearchRequest(QueryRequest, OptionFields):
         given = self.model_dump(
             include={*QueryRequest.model_fields} - {"patient"}, exclude_none=True
         )
+        stored = (f"{name} {given[name]}" for name in ("image", "region") if name in given)
+        sent = (name for name in ("upload", "vector") if name in given)
+        note_search(next(chain(stored, sent), None), self.text, self.options()["where"])
         if self.text is not None and not given:
             return Query(patient=self.patient, **words)
         return self.as_query(state, **words)

@@ -25,6 +25,7 @@ from likecase.render.anonymous import (
 )
 from likecase.render.plain import write_hits_csv
 from likecase.render.sheet import as_text, contact_sheet
+from likecase.web.activity import note_export, note_images
 
 DOWNLOAD: dict[str, Any] = {
     "response_class": Response,
@@ -63,6 +64,7 @@ class Download:
 
     def fields(self) -> list[ExportField]:
         """Return all that may be picked for the file, the safe fields first."""
+        note_images(hit.id for hit in self.hits)
         fields = review_fields([*self.hits, *filter(None, [self.query])])
         if self.collection_name:
             fields.append(ExportField(COLLECTION_NAME, UNLISTED, [self.collection_name]))
@@ -70,6 +72,7 @@ class Download:
 
     def response(self, choices: DownloadRequest) -> Response:
         hits, query, title = self.hits, self.query, self.collection_name or self.title
+        note_export((hit.id for hit in hits), identified=choices.identify or bool(choices.include))
         if not choices.identify:
             safe = {field.name for field in self.fields() if not field.withheld}
             sent = chosen_fields(safe, choices.include, choices.exclude)

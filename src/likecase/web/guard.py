@@ -1,49 +1,46 @@
-"""What every request passes first: host, origin, token and size."""
+"""What every request passes: checks of host, origin, user and size, and then the log."""
 
+import time
 from contextlib import suppress
-from secrets import compare_digest
+from ipaddress import ip_address
 from urllib.parse import urlsplit
 
+from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
-from starlette.requests import Request
-from starlette.responses import JSONResponse, PlainTextResponse, RedirectResponse, Response
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from likecase.store.edits import current_user
-from likecase.store.users import User
+from likecase.errors import ArchiveError
+from likecase.store.access_log import Activity, current_activity
 from likecase.web.limits import MAX_JSON_BYTES
-from likecase.web.settings import Settings, new_secret
+from likecase.web.recording import event_of, route_name
+from likecase.web.sign_in import is_page
+from likecase.web.state import AppState
 
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
     "require-trusted-types-for 'script'"
 )
-HEADERS = [
-    (b"content-security-policy", POLICY.encode()),
-    (b"cache-control", b"no-store"),  # A browser's cache would keep patients' images on disk.
-    (b"cross-origin-opener-policy", b"same-origin"),
-    (b"cross-origin-resource-policy", b"same-origin"),
-    (b"referrer-policy", b"same-origin"),
-    (b"x-content-type-options", b"nosniff"),
-]
-LOCKED = "open the link that likecase serve printed, or send its token as a bearer token"
+HEADERS = {
+    "content-security-policy": POLICY,
+    "cache-control": "no-store",  # A browser's cache would keep patients' images on disk.
+    "cross-origin-opener-policy": "same-origin",
+    "cross-origin-resource-policy": "same-origin",
+    "referrer-policy": "same-origin",
+    "x-content-type-options": "nosniff",
+}
+UNLOGGED = "the archive's log cannot be written, so nothing is shown; tell its admin"
 
 
 class Guard:
     """Plain ASGI, which costs a tenth of what Starlette's middleware class does."""
 
-    def __init__(self, app: ASGIApp, settings: Settings) -> None:
-        self._app = app
-        self._settings = settings
-        self._hosts = settings.host_names
-        self._session = new_secret()
-        self._ticket: str | None = None
-
-    def ticket(self) -> str:
-        """Return a token that works once, for a command line, which other users can read."""
-        self._ticket = new_secret()
-        return self._ticket
+    def __init__(self, app: ASGIApp, state: AppState) -> None:
+        self._app, self.state = app, state
+        self._settings = state.settings
+        self._hosts = state.settings.host_names
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -51,56 +48,92 @@ class Guard:
 
         async def send_guarded(message: Message) -> None:
             if message["type"] == "http.response.start":
-                message["headers"] = [*message.get("headers", ()), *HEADERS]
+                headers = MutableHeaders(scope=message)
+                for name, value in HEADERS.items():
+                    headers.setdefault(name, value)
             await send(message)
 
-        request = Request(scope)
-        request.state.user = User(current_user(), "admin")
-        answer = (
-            self._stranger(request) or self._login(request) or self._locked(request) or self._app
-        )
-        return await answer(scope, self._limited(request, receive), send_guarded)
+        if scope["path"] == "/health" and scope["method"] in ("GET", "HEAD"):
+            return await (await self._health())(scope, receive, send_guarded)
+        receive = self._limited(Request(scope), receive)
+        request = Request(scope, receive)
+        request.state.name = None
+        activity = Activity(self._address(request))
+        send_logged = self._logged(request, activity, send_guarded)
+        if answer := await self._turned_away(request):
+            return await answer(scope, receive, send_logged)
+        token = current_activity.set(activity)
+        try:
+            with self.state.archive.acting_as(request.state.name):
+                await self._app(scope, receive, send_logged)
+        finally:
+            current_activity.reset(token)
 
-    def _stranger(self, request: Request) -> Response | None:
+    async def _health(self) -> Response:
+        """Answer anyone, under any host name, since a load balancer knows only an address."""
+        with suppress(ArchiveError):
+            with self.state.archive.catalog.read():
+                len(self.state.archive)
+            if await self.state.recorder.works():
+                return JSONResponse({"status": "ok"})
+        return JSONResponse({"status": "failing"}, 503)
+
+    async def _turned_away(self, request: Request) -> Response | None:
+        try:
+            self._refuse_strangers(request)
+            with self.state.archive.catalog.explained():
+                return await self.state.door.answer(request)
+        except HTTPException as refusal:
+            return JSONResponse({"detail": refusal.detail}, refusal.status_code, refusal.headers)
+        except ArchiveError:  # Its message has a path, and nobody is signed in yet.
+            return JSONResponse({"detail": "the archive cannot be read"}, 503)
+        except ClientDisconnect:
+            return Response(status_code=400)
+
+    def _refuse_strangers(self, request: Request) -> None:
         host, name = request.headers.get("host", ""), None
         with suppress(ValueError):
             name = urlsplit(f"//{host}").hostname
         if name not in self._hosts:
-            return _refusal(400, "this server does not answer to that host name; see --public-name")
+            reason = "this server does not answer to that host name; see --public-name"
+            raise HTTPException(400, reason)
         scheme = "https" if self._settings.is_encrypted else "http"
         own = f"{scheme}://{host}", f"{scheme}://{self._settings.public_name or host}"
         # Pages on this machine's other ports are the same site, so their requests carry the cookie.
         foreign = request.headers.get("sec-fetch-site") in ("same-site", "cross-site")
-        if request.headers.get("origin", own[0]) not in own or (foreign and not _is_page(request)):
-            return _refusal(403, "requests from other sites are refused")
-        return None
+        if request.headers.get("origin", own[0]) not in own or (foreign and not is_page(request)):
+            raise HTTPException(403, "requests from other sites are refused")
 
-    def _login(self, request: Request) -> Response | None:
-        """Exchange the token for a cookie, and take it out of the address bar."""
-        if not _is_page(request) or not (token := request.query_params.get("token")):
-            return None
-        if self._ticket and _equal(token, self._ticket):
-            self._ticket = None
-        elif not _equal(token, self._settings.token):
-            return None
-        response = RedirectResponse("/", 303)
-        secure = self._settings.is_encrypted
-        response.set_cookie(
-            _cookie_name(request), self._session, httponly=True, samesite="strict", secure=secure
-        )
-        return response
+    def _address(self, request: Request) -> str | None:
+        """Return the client's address. Only the last that the proxy lists is the proxy's word."""
+        peer = request.client and request.client.host
+        if peer and self._settings.is_proxy(peer):
+            forwarded = ",".join(request.headers.getlist("x-forwarded-for")).rpartition(",")[2]
+            with suppress(ValueError):
+                return str(ip_address(forwarded.strip().partition("%")[0]))
+        return peer
 
-    def _locked(self, request: Request) -> Response | None:
-        scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() == "bearer" and _equal(token, self._settings.token):
-            return None
-        if _equal(request.cookies.get(_cookie_name(request), ""), self._session):
-            return None
-        challenge = {"www-authenticate": "Bearer"}
-        if _is_page(request):
-            advice = "Paste the link that likecase serve printed into the address bar."
-            return PlainTextResponse(advice, 401, challenge)
-        return JSONResponse({"detail": LOCKED}, 401, challenge)
+    def _logged(self, request: Request, activity: Activity, send: Send) -> Send:
+        """Log and count the answer. Where there are users, what cannot be logged is not shown."""
+        started, withheld = time.perf_counter(), False
+
+        async def send_logged(message: Message) -> None:
+            nonlocal withheld
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                if event := event_of(request, status, Headers(scope=message), activity):
+                    written = await self.state.recorder.record(event, activity.images)
+                    shows = event.action in ("search", "view", "export")
+                    withheld = not written and shows and self.state.door.has_users
+                seconds = time.perf_counter() - started
+                self.state.monitor.count(route_name(request), 503 if withheld else status, seconds)
+                if withheld:
+                    refusal = JSONResponse({"detail": UNLOGGED}, 503)
+                    await refusal(request.scope, request.receive, send)
+            if not withheld:
+                await send(message)
+
+        return send_logged
 
     def _limited(self, request: Request, receive: Receive) -> Receive:
         """Refuse a body by its declared length, or else as it passes the limit."""
@@ -119,20 +152,3 @@ class Guard:
             raise HTTPException(413, f"this is past the limit of {limit // 2**20:,} MiB for {what}")
 
         return receive_limited
-
-
-def _is_page(request: Request) -> bool:
-    return request.method == "GET" and request.scope["path"] == "/"
-
-
-def _cookie_name(request: Request) -> str:
-    """Cookies are shared between ports, and two servers must not overwrite each other's."""
-    return f"likecase-{request.scope['server'][1]}"
-
-
-def _equal(given: str, secret: str) -> bool:
-    return compare_digest(given.encode(), secret.encode())
-
-
-def _refusal(status: int, reason: str) -> Response:
-    return JSONResponse({"detail": reason}, status)

@@ -3,12 +3,14 @@
 Where both state one, the higher holds. The schema lists it as the operation's security scope.
 """
 
+from collections.abc import AsyncIterator
 from typing import Annotated, Any
 
-from fastapi import Depends, HTTPException, Request, Security
+from fastapi import Depends, HTTPException, Query, Request, Security
 from fastapi.requests import HTTPConnection
 from fastapi.security import HTTPBearer
 
+from likecase.store.conflicts import last_seen
 from likecase.store.users import Role, User
 
 
@@ -29,6 +31,7 @@ class _Needs(HTTPBearer):
 
     async def __call__(self, request: HTTPConnection) -> None:
         user, state = request.state.user, request.app.state.likecase
+        request.state.needs = self._role
         if self._role != "reader" and state.settings.read_only:
             raise HTTPException(403, "this server is read-only")
         if not user.may(self._role):
@@ -37,10 +40,23 @@ class _Needs(HTTPBearer):
             )
 
 
+async def _replacing(
+    replace: Annotated[
+        int,
+        Query(ge=0, lt=2**53, description="The `edit` of a 409, to replace that person's work."),
+    ] = 0,
+) -> AsyncIterator[None]:
+    token = last_seen.set(replace)
+    try:
+        yield
+    finally:
+        last_seen.reset(token)
+
+
 READER = [Security(_Needs("reader"), scopes=["reader"])]
 """Searches and views."""
-EDITOR = [Security(_Needs("editor"), scopes=["editor"])]
-"""Changes labels, regions and collections. A read-only server refuses it."""
+EDITOR = [Security(_Needs("editor"), scopes=["editor"]), Depends(_replacing)]
+"""Changes labels, regions and collections, but nobody else's unasked. Refused if read-only."""
 ADMIN = [Security(_Needs("admin"), scopes=["admin"])]
 """Erases, exports or adds to the archive as a whole. A read-only server refuses it."""
 

@@ -1,8 +1,10 @@
 """How a server was started."""
 
+import re
 import secrets
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
+from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -28,6 +30,10 @@ class Settings:
     """The caller's word that a proxy in front provides TLS."""
     public_name: str | None = None
     """The host name, with any port, that browsers use if it is not `host`."""
+    proxy_addresses: tuple[str, ...] = ()
+    """The addresses or networks that the proxy connects from."""
+    user_header: str | None = None
+    """The header in which the proxy names the user whom it has authenticated."""
     token: str = field(default_factory=new_secret, repr=False)
 
     def __post_init__(self) -> None:
@@ -44,6 +50,23 @@ class Settings:
             raise LikecaseError(f"--public-name is a host name, but is {self.public_name}")
         if self.read_only and (self.sources or self.arrivals.reception):
             raise LikecaseError("a read-only server cannot index; run likecase add first")
+        if self.user_header is not None and not re.fullmatch(r"[A-Za-z0-9_-]+", self.user_header):
+            raise LikecaseError(f"--user-header is a header's name, but is {self.user_header}")
+        if self.user_header and not self.proxy_addresses:
+            raise LikecaseError("--user-header needs --proxy-address: whom to believe it from")
+        if any(network.prefixlen == 0 for network in self._proxies):
+            raise LikecaseError("--proxy-address must not take in every address")
+
+    @cached_property
+    def _proxies(self) -> list[IPv4Network | IPv6Network]:
+        try:
+            return [ip_network(each) for each in self.proxy_addresses]
+        except ValueError as error:
+            raise LikecaseError(f"--proxy-address: {error}") from None
+
+    def is_proxy(self, address: str) -> bool:
+        """Tell whether a connection's peer is the proxy."""
+        return any(ip_address(address) in network for network in self._proxies)
 
     @property
     def is_encrypted(self) -> bool:

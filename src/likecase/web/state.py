@@ -8,9 +8,12 @@ from fastapi import Depends, HTTPException, Request
 from likecase.archive import Archive
 from likecase.errors import QueryError
 from likecase.web.indexing import Indexer
+from likecase.web.monitoring import Monitor
 from likecase.web.pixels import Slices
+from likecase.web.recording import Recorder
 from likecase.web.roles import ADMIN
 from likecase.web.settings import Settings
+from likecase.web.sign_in import Door
 from likecase.web.turns import Turns
 from likecase.web.uploads import Uploads
 
@@ -21,6 +24,9 @@ class AppState:
     def __init__(self, archive: Archive, settings: Settings) -> None:
         self.archive = archive
         self.settings = settings
+        self.door = Door(archive.catalog.users, settings)
+        self.recorder = Recorder(archive.catalog.log)
+        self.monitor = Monitor(archive, self.recorder)
         self.uploads = Uploads(archive.workers)
         self.searches = Turns()
         self.slices = Slices(archive)

@@ -15,6 +15,7 @@ from starlette.exceptions import HTTPException
 from likecase.errors import MaskError, ReadError
 from likecase.io.masks import MaskFile
 from likecase.records import Image
+from likecase.store.edits import current_user
 from likecase.web import limits
 from likecase.web.decoding import decode_upload
 from likecase.web.settings import new_secret
@@ -30,9 +31,11 @@ class Held(NamedTuple):
 
 
 class Uploads:
+    """Each is held under the name of the user who sent it, and is not there for another."""
+
     def __init__(self, workers: WorkerPool) -> None:
         self._workers = workers
-        self._held: TTLCache[str, Held] = TTLCache(
+        self._held: TTLCache[tuple[str, str], Held] = TTLCache(
             limits.MAX_DECODED_BYTES, limits.UPLOAD_SECONDS, getsizeof=lambda held: held.size
         )
         self._lock = Lock()
@@ -76,7 +79,7 @@ class Uploads:
 
     def forget(self, upload: str) -> None:
         with self._lock:
-            self._held.pop(upload, None)
+            self._held.pop((current_user(), upload), None)
 
     async def expire_regularly(self) -> None:
         """The cache drops old entries only when it is used."""
@@ -87,12 +90,13 @@ class Uploads:
 
     def _hold(self, held: Held) -> str:
         with self._lock:
-            self._held[upload := new_secret()] = held
+            self._held[current_user(), (upload := new_secret())] = held
         return upload
 
     def _content(self, kind: UploadKind, upload: str) -> Any:
+        key = current_user(), upload
         with self._lock:
-            if (held := self._held.get(upload)) is None or held.kind != kind:
+            if (held := self._held.get(key)) is None or held.kind != kind:
                 raise HTTPException(404, "uploads are not kept, and this is gone; send it again")
-            self._held[upload] = held  # Starts its time afresh.
+            self._held[key] = held  # Starts its time afresh.
         return held.content

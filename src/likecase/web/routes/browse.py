@@ -3,16 +3,18 @@
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any, get_type_hints
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Request
 from pydantic import create_model
 
 from likecase.search.filter_text import parse_filters
 from likecase.store.browse import Facet, Unit
 from likecase.store.catalog import Info
+from likecase.store.users import Role
+from likecase.web.activity import note_images
 from likecase.web.bodies import Id, UrlFilters
 from likecase.web.limits import MAX_K, MAX_PAGE
 from likecase.web.replies import HitReply, Reply, case_json
-from likecase.web.roles import READER
+from likecase.web.roles import READER, SignedIn
 from likecase.web.state import State
 
 router = APIRouter(tags=["browsing"], dependencies=READER)
@@ -37,6 +39,12 @@ class ArchiveReply(InfoFields):
     classes: list[str]
     """The hierarchy that labels are chosen from."""
     read_only: bool
+    """Whether the server, or the user's role, allows no change."""
+    user: str | None
+    """Who is signed in. Null if the archive has no users."""
+    role: Role
+    can_sign_out: bool
+    """False where the proxy says who the user is."""
     max_k: int
     max_upload_mib: int
 
@@ -56,14 +64,17 @@ class PageReply(Reply):
 
 
 @router.get("/archive", response_model=ArchiveReply)
-def overview(state: State) -> Any:
-    """The archive in numbers, and how the server was started."""
+def overview(state: State, user: SignedIn, request: Request) -> Any:
+    """The archive in numbers, who is signed in, and what they may do."""
     info = state.archive.info()
     return asdict(info) | {
         "name": info.path.name,
         "fields": {name: summary.values for name, summary in info.fields.items()},
         "classes": list(state.archive.hierarchy),
-        "read_only": state.settings.read_only,
+        "read_only": state.settings.read_only or not user.may("editor"),
+        "user": user.name if state.door.has_users else None,
+        "role": user.role,
+        "can_sign_out": state.door.has_users and not state.door.name_from_proxy(request),
         "max_k": MAX_K,
         "max_upload_mib": state.settings.max_upload_mib,
     }
@@ -82,4 +93,7 @@ def browse(
 @router.get("/facets")
 def facets(state: State, where: UrlFilters, limit: Limit = 12) -> list[Facet]:
     """Each field's commonest values, counted under the filters on the other fields."""
-    return state.archive.browser.facets(where=parse_filters(where), limit=limit)
+    filters = parse_filters(where)
+    if filters.keys() & {"patient", "accession"}:  # The counts are then one person's record.
+        note_images(state.archive.ids(where=filters))
+    return state.archive.browser.facets(where=filters, limit=limit)

@@ -14,6 +14,7 @@ from likecase.render.plain import region_json
 from likecase.search.findings import Finding
 from likecase.store.cases import CaseNote
 from likecase.web import limits
+from likecase.web.activity import note_images
 from likecase.web.bodies import Body, Coordinate, Id, Name
 from likecase.web.downloads import ZIP, zipped
 from likecase.web.replies import Box, HitReply, RegionReply, Reply, case_json
@@ -97,6 +98,7 @@ def get_case(state: State, image: Id) -> Any:
 def findings(state: State, body: FindingsRequest) -> list[Finding]:
     """What these images' reports affirm far more often than the archive's others do."""
     stored = state.archive.catalog.images.existing(body.images)
+    note_images(body.images)
     return state.archive.findings([image.as_hit() for image in stored])
 
 
@@ -111,7 +113,9 @@ def clear_burned_in(state: State, image: Id, body: ClearanceRequest) -> None:
 def review_teaching_set(state: State, collection: Id, body: PublishRequest) -> Any:
     """All that a teaching set would hold, and the series that are held back."""
     found(state.archive.collections.get, collection)
-    return asdict(state.archive.publish(collection, None, **body.model_dump()))
+    teaching = state.archive.publish(collection, None, **body.model_dump())
+    note_images(each.start for case in teaching.cases for each in case.series)
+    return asdict(teaching)
 
 
 @router.post("/collections/{collection}/publish", dependencies=EDITOR, **ZIP)

@@ -17,6 +17,13 @@ router = APIRouter(prefix="/collections", tags=["collections"], dependencies=REA
 
 class CollectionRequest(Body):
     name: Name
+    shared: bool | None = None
+    """Whether others see it. By default a new one is private, where the archive has users."""
+
+
+class CollectionChangeRequest(Body):
+    name: Name | None = None
+    shared: bool | None = None
 
 
 class NoteRequest(Body):
@@ -26,14 +33,17 @@ class NoteRequest(Body):
 
 @router.get("")
 def list_collections(state: State) -> list[Collection]:
-    """Every collection, with its size."""
+    """The shared collections and your own, each with its size."""
     return state.archive.collections.all()
 
 
 @router.post("", dependencies=EDITOR)
 def create_collection(state: State, body: CollectionRequest) -> Collection:
     """The collection of this name, which is made if there is none."""
-    return state.archive.collections.create(body.name)
+    collections = state.archive.collections
+    if body.shared is None and state.door.has_users:
+        return collections.find(body.name) or collections.create(body.name, shared=False)
+    return collections.create(body.name, shared=body.shared)
 
 
 @router.get("/{collection}", response_model=list[HitReply])
@@ -43,10 +53,14 @@ def get_collection(state: State, collection: Id) -> Any:
 
 
 @router.patch("/{collection}", dependencies=EDITOR)
-def rename_collection(state: State, collection: Id, body: CollectionRequest) -> Collection:
-    """Give a collection another name."""
-    found(state.archive.collections.get, collection)
-    return state.archive.collections.rename(collection, body.name)
+def rename_collection(state: State, collection: Id, body: CollectionChangeRequest) -> Collection:
+    """Give a collection another name, share it, or make your own private again."""
+    collections = state.archive.collections
+    with state.archive.catalog.write():
+        changed = found(collections.get, collection)
+        if body.name is not None:
+            changed = collections.rename(collection, body.name)
+        return changed if body.shared is None else collections.share(collection, body.shared)
 
 
 @router.delete("/{collection}", status_code=204, dependencies=EDITOR)

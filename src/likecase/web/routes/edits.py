@@ -3,12 +3,12 @@
 from datetime import datetime
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, HTTPException, Query
 
 from likecase.web.bodies import Id
 from likecase.web.limits import MAX_PAGE
 from likecase.web.replies import Reply
-from likecase.web.roles import EDITOR, READER
+from likecase.web.roles import EDITOR, READER, SignedIn
 from likecase.web.state import State, found
 
 router = APIRouter(prefix="/edits", tags=["edits"], dependencies=READER)
@@ -34,6 +34,9 @@ def list_edits(
 
 
 @router.post("/{edit}/undo", response_model=EditReply, dependencies=EDITOR)
-def undo_edit(state: State, edit: Id) -> Any:
-    """Take back an edit. Undo the edit that this answers, to redo."""
-    return state.archive.undo(found(state.archive.catalog.edits.get, edit).id)
+def undo_edit(state: State, user: SignedIn, edit: Id) -> Any:
+    """Take back an edit of your own. Undo the edit that this answers, to redo."""
+    author = found(state.archive.catalog.edits.get, edit).user
+    if state.door.has_users and author != user.name:
+        raise HTTPException(403, f"edit {edit} was made by {author}, and only they can undo it")
+    return state.archive.undo(edit)

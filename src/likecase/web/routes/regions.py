@@ -9,6 +9,7 @@ from likecase.errors import QueryError
 from likecase.io.cells import typed_field
 from likecase.render.plain import region_json
 from likecase.search.filter_text import parse_filters
+from likecase.web.activity import note_images
 from likecase.web.bodies import Body, Filters, Id, Name, ShapeRequest, Text
 from likecase.web.replies import RegionReply, Reply
 from likecase.web.roles import EDITOR, READER
@@ -48,7 +49,9 @@ class CountReply(Reply):
 
 @router.get("/regions/{region}", response_model=RegionReply)
 def get_region(state: State, region: Id) -> Any:
-    return region_json(found(state.archive.region, region))
+    stored = found(state.archive.region, region)
+    note_images([stored.image])
+    return region_json(stored)
 
 
 @router.post(
