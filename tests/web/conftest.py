@@ -74,20 +74,30 @@ def chromium():
 
 
 @pytest.fixture
-def visit(serve, chromium):
-    """Open an archive's page. A script error, a policy breach or an outside request fails."""
+def browser_page(chromium):
+    """Open a tab for a server. A script error, a policy breach or an outside request fails."""
     faults = []
     with chromium.new_context(viewport={"width": 1366, "height": 768}) as context:
 
-        def open_page(archive, fragment="", **options):
-            served = serve(archive, **options)
+        def open_page(served):
             page = context.new_page()
             own = served.address, f"blob:{served.address}"
             page.on("pageerror", faults.append)
             page.on("console", lambda line: "Policy" in line.text and faults.append(line.text))
             page.on("request", lambda sent: sent.url.startswith(own) or faults.append(sent.url))
-            page.goto(served.link + fragment)
             return page
 
         yield open_page
     assert faults == []
+
+
+@pytest.fixture
+def visit(serve, browser_page):
+    """Serve an archive, and open its page."""
+
+    def open_page(archive, fragment="", **options):
+        page = browser_page(served := serve(archive, **options))
+        page.goto(served.link + fragment)
+        return page
+
+    return open_page

@@ -184,6 +184,7 @@ def test_nobody_replaces_another_persons_work_unasked(archive, department):
     assert second.post("labels", json=labels(1)).is_success
     assert first.post("labels", json=labels(1)).is_success
     assert second.post("labels", json=labels(2)).is_success
+    assert first.put("images/1/clearance", json={"blank": [[0, 0, 9, 9]]}).is_success
 
     for client, method, path, body, told in [
         (first, "POST", "labels", labels(3), "colleague set grade to “2” .* and 1 more"),
@@ -191,6 +192,7 @@ def test_nobody_replaces_another_persons_work_unasked(archive, department):
         (first, "PUT", f"{region}/label", {"label": "mass"}, "colleague labelled .*“cyst”"),
         (second, "PUT", f"{region}/shape", {"box": [6, 6, 20, 20]}, "editor drew a region"),
         (second, "DELETE", f"regions/{drawn + 1}", None, "editor labelled .*“mass”"),
+        (second, "PUT", "images/1/clearance", {"passed": True}, "editor blanked a part"),
         (second, "PATCH", f"collections/{collection}", {"name": "Mine"}, "editor named .*Cysts"),
         (second, "DELETE", f"collections/{collection}", None, "editor saved .*“thick wall”"),
     ]:

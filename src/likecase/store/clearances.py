@@ -5,7 +5,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from likecase.records import Box
+from likecase.store.conflicts import ConflictError, last_seen
 from likecase.store.database import AMONG, Database, listed
+from likecase.store.edits import current_user
 
 
 class Clearance(NamedTuple):
@@ -28,5 +30,22 @@ class Clearances:
         return found
 
     def set(self, images: Iterable[int], clearance: Clearance) -> None:
-        rows = ((image, clearance.passed, json.dumps(clearance.blanked)) for image in images)
-        self._db.execute_many("INSERT OR REPLACE INTO clearances VALUES (?, ?, ?)", rows)
+        """Store a decision, inside a write."""
+        ids, revision = list(images), self._db.setting("writes")
+        self._refuse_unblanking(ids, clearance)
+        decision = clearance.passed, json.dumps(clearance.blanked), current_user(), revision
+        sql = "INSERT OR REPLACE INTO clearances VALUES (?, ?, ?, ?, ?)"
+        self._db.execute_many(sql, ((image, *decision) for image in ids))
+
+    def _refuse_unblanking(self, images: list[int], clearance: Clearance) -> None:
+        """A box that another person drew meanwhile may cover a name."""
+        if (seen := last_seen.get()) is None:
+            return
+        for user, revision, boxes in self._db.execute(
+            "SELECT DISTINCT user, revision, blanked FROM clearances"
+            f" WHERE image {AMONG} AND user != ? AND revision > ? ORDER BY revision DESC",
+            *(listed(images), current_user(), seen),
+        ).fetchall():
+            if any(tuple(box) not in clearance.blanked for box in json.loads(boxes)):
+                reason = f"{user} blanked a part of this series, and this would uncover it"
+                raise ConflictError(reason, revision)

@@ -31,7 +31,7 @@ class ConflictError(LikecaseError):
     def __init__(self, message: str, edit: int) -> None:
         super().__init__(message)
         self.edit = edit
-        """The latest of the edits that it would replace."""
+        """The number to which `last_seen` must be set for it to go through."""
 
 
 def refuse_overwriting(db: Database, edit: int) -> None:

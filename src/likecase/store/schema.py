@@ -241,7 +241,9 @@ CREATE INDEX IF NOT EXISTS members_by_image ON members (image);
 CREATE TABLE clearances (
     image INTEGER PRIMARY KEY REFERENCES images ON DELETE CASCADE,
     passed INTEGER NOT NULL,
-    blanked TEXT NOT NULL  -- JSON: boxes
+    blanked TEXT NOT NULL,  -- JSON: boxes
+    user TEXT NOT NULL,
+    revision INTEGER NOT NULL  -- the count of writes at the time
 );
 
 CREATE TABLE edits (

@@ -2,6 +2,7 @@
 
 /** @import { Body, Known, Query, Reply } from "./types.js" */
 /** @typedef {Record<string, string | number | boolean | string[] | null | undefined>} Values */
+import { agreed } from "./ui/notices.js";
 
 /** An error that is expected, and whose message can be shown as it is. */
 export class Refusal extends Error {}
@@ -21,9 +22,11 @@ export function params(values, base) {
 }
 
 /**
+ * A change that would replace another person's work is sent again only if the user agrees.
  * @param {string} method
  * @param {string} path
  * @param {object} [body]
+ * @returns {Promise<Response>}
  */
 export async function request(method, path, body) {
   const isJson = body && !(body instanceof Blob);
@@ -32,12 +35,19 @@ export async function request(method, path, body) {
     headers: isJson ? { "content-type": "application/json" } : {},
     body: isJson ? JSON.stringify(body) : /** @type {Blob | undefined} */ (body),
   }).catch(() => {
-    throw new Refusal("The server does not answer. Start likecase serve, and open its new link.");
+    throw new Refusal("The server does not answer. It may be restarting, or have been stopped.");
   });
   if (response.ok) return response;
   const refusal = await response.json().catch(() => ({}));
+  if (response.status === 409 && refusal.edit) {
+    if (!(await agreed("Replace another person's work?", `${refusal.detail}.`, "Replace")))
+      throw new Refusal("Nothing was changed.");
+    const [route, query] = path.split("?");
+    const again = params({ replace: refusal.edit }, new URLSearchParams(query));
+    return request(method, `${route}?${again}`, body);
+  }
   throw new Refusal(
-    refusal.detail ?? `The server failed (${response.status}); its terminal says why.`,
+    refusal.detail ?? `The server failed (${response.status}); its log says where.`,
   );
 }
 

@@ -33,11 +33,12 @@ export function collectionsScreen() {
       if (!isLatest()) return;
       fill(
         list,
-        all.map(({ id, name, size }) =>
+        all.map(({ id, name, size, shared }) =>
           h(
             "a",
             { href: link("collections", { id }), "aria-current": id === chosen?.id },
-            h("span", {}, name),
+            h("span", { class: "grow" }, name),
+            !shared && h("span", { class: "tag" }, "private"),
             h("span", { class: "quiet" }, size),
           ),
         ),
@@ -45,7 +46,7 @@ export function collectionsScreen() {
       if (!chosen)
         return fill(
           content,
-          notice("No collections yet", archive.read_only ? "This server is read-only." : HOW),
+          notice("No collections yet", archive.read_only ? "None has been shared." : HOW),
         );
       const cards = cases.map((item) => caseCard(chosen, item));
       fill(
@@ -62,8 +63,11 @@ export function collectionsScreen() {
 }
 
 /** @param {Collection} collection */
-function bar({ id, name, size }) {
+function bar(collection) {
+  const { id, name, size, shared, owner } = collection;
   const path = `collections/${id}`;
+  const share = () => send("PATCH", path, { shared: !shared }).then(refresh);
+  const audience = shared ? `shared${owner ? ` by ${owner}` : ""}` : "private";
   const rename = () =>
     ask(
       "Rename the collection",
@@ -82,15 +86,18 @@ function bar({ id, name, size }) {
     "div",
     { class: "bar" },
     h("h2", {}, name),
-    h("span", { class: "quiet grow" }, counted(size, "case")),
+    h("span", { class: "quiet grow" }, counted(size, "case"), archive.user && ` · ${audience}`),
     !archive.read_only && [
+      archive.user &&
+        archive.user === owner &&
+        button(shared ? "Make private" : "Share", share, { class: "bare" }),
       button("Rename", rename, { class: "bare" }),
       button("Delete", remove, { class: "bare" }),
     ],
     button("Export", () => offerExport(`Export ${name}`, `${path}/export`), { icon: "download" }),
     !archive.read_only &&
       size > 0 &&
-      button("Publish", () => offerToPublish({ id, name, size }), { title: "As a teaching set" }),
+      button("Publish", () => offerToPublish(collection), { title: "As a teaching set" }),
   );
 }
 

@@ -1,6 +1,7 @@
 /** @import { Indexed } from "../types.js" */
 import { get } from "../api.js";
 import { archive, chooseLabelField, labelField, refresh } from "../archive.js";
+import { accountButton } from "./account.js";
 import { button, iconButton, select } from "./controls.js";
 import { counted, fill, h } from "./dom.js";
 import { chooseFile } from "./files.js";
@@ -43,11 +44,14 @@ export function header() {
       words,
       h("span", { class: "grow" }),
       progress,
-      archive.read_only && h("span", { class: "badge" }, "Read-only"),
+      archive.read_only &&
+        archive.role !== "reader" &&
+        h("span", { class: "badge" }, "Read-only"),
       fields.length > 0 &&
         select("Label by", labelField ? fields : ["", ...fields], labelField, chooseLabelField),
       button("Search with a file", chooseFile, { icon: "upload", title: "Or drop one anywhere" }),
       iconButton("help", "Keys and mouse", showHelp),
+      accountButton(),
     );
   }
 

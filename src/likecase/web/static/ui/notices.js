@@ -83,4 +83,19 @@ export function ask(title, content, verb, submit) {
     confirm.disabled = false;
   });
   document.body.appendChild(dialog).showModal();
+  return dialog;
 }
+
+/**
+ * Asks a question, and returns whether the answer was `verb`.
+ * @param {string} title
+ * @param {string} text
+ * @param {string} verb
+ * @returns {Promise<boolean>}
+ */
+export const agreed = (title, text, verb) =>
+  new Promise((answer) =>
+    ask(title, h("p", {}, text), verb, () => answer(true)).addEventListener("close", () =>
+      answer(false),
+    ),
+  );
