@@ -12,6 +12,7 @@ from likecase.arrays import Affine
 from likecase.geometry import Turn, is_projection
 from likecase.records import Fields, Hit, Origin
 from likecase.render.plain import hit_json
+from likecase.web.activity import note_images
 
 OBLIQUE = 0.25
 """The least cosine with a patient axis that earns a letter."""
@@ -87,7 +88,8 @@ class HitReply(Reply):
 
 
 def case_json(hit: Hit) -> dict[str, Any]:
-    """Return a hit as the plain values of a HitReply."""
+    """Return a hit as the plain values of a HitReply, and note for the log that it is shown."""
+    note_images([hit.id])
     if hit.shape is None:
         return hit_json(hit) | {"view": None}
     axes = None if hit.affine is None else _axes(hit.affine)

@@ -14,9 +14,10 @@ from likecase.search.options import METHODS, OPTIONS, OptionKind
 from likecase.web.bodies import Filters, Id, Name, QueryRequest, SearchRequest
 from likecase.web.downloads import DOWNLOAD, Download, DownloadChoices
 from likecase.web.replies import HitReply, Json, RegionReply, Reply, case_json
+from likecase.web.roles import READER
 from likecase.web.state import AppState, State
 
-router = APIRouter(tags=["searching"])
+router = APIRouter(tags=["searching"], dependencies=READER)
 
 
 class SearchReply(Reply):
