@@ -85,6 +85,7 @@ def test_it_says_who_did_what_and_keeps_nothing_of_an_erased_patient(archive, de
 
 
 def test_a_patients_entries_follow_a_correction_and_outlast_an_image(empty, log, tmp_path):
+    assert log(empty, "--patient", "P1") == []
     empty.add_vectors(np.eye(3), {"path": ["/a", "/b", "/c"], "patient": ["P1", "P1", "P2"]})
     for image in (1, 3, 20250314):
         empty.catalog.log.record("search", f"number {image % 10}", [image])

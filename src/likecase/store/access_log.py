@@ -22,7 +22,9 @@ from typing import Literal, NamedTuple
 from likecase.errors import ArchiveError
 from likecase.store.database import AMONG, Database, listed
 from likecase.store.edits import current_user
+from likecase.store.filters import Filters
 from likecase.store.patients import WITH_IDENTITY
+from likecase.store.terms import Terms
 
 Action = Literal["search", "view", "export", "change", "erase", "sign-in", "refuse", "fail"]
 LOG_NAME = "log.sqlite"
@@ -44,7 +46,8 @@ CREATE TABLE IF NOT EXISTS entries (
 );
 CREATE INDEX IF NOT EXISTS entries_by_time ON entries (time);
 -- An entry's images, a row for each series. The first image leads to the patient after a merge
--- or a correction, and the patient's number does once that image is gone.
+-- or a correction, and the patient's number does once that image is gone. Neither has an index,
+-- which would double the cost of every search's entry for the sake of a rare question.
 CREATE TABLE IF NOT EXISTS subjects (
     entry INTEGER NOT NULL,
     image INTEGER NOT NULL,
@@ -52,8 +55,6 @@ CREATE TABLE IF NOT EXISTS subjects (
     patient INTEGER,
     PRIMARY KEY (entry, image, images)
 ) WITHOUT ROWID;
-CREATE INDEX IF NOT EXISTS subjects_by_image ON subjects (image);
-CREATE INDEX IF NOT EXISTS subjects_by_patient ON subjects (patient);
 PRAGMA user_version = 1;
 COMMIT;
 """
@@ -130,7 +131,10 @@ class AccessLog:
         subjects = self._subjects([images])
 
         def write() -> None:
-            self._write([event], subjects)
+            try:
+                self._write([event], subjects)
+            except ArchiveError as error:
+                raise ArchiveError(f"this is done, but {error}") from error
             if activity:
                 activity.logged = True
 
@@ -145,7 +149,7 @@ class AccessLog:
         self,
         *,
         user: str | None = None,
-        images: Sequence[int] | None = None,
+        patient: str | None = None,
         action: Action | None = None,
         since: datetime | None = None,
         until: datetime | None = None,
@@ -153,7 +157,7 @@ class AccessLog:
     ) -> Iterator[LogEntry]:
         """Yield entries, the oldest first; with `limit`, the last so many.
 
-        `images` keeps the entries that concern those, or any that their patients have or had.
+        `patient` is an id, and keeps the entries on any image that they have, or had.
         """
         conditions: dict[str, object] = {
             "user = ?": user,
@@ -162,10 +166,14 @@ class AccessLog:
             "time < ?": until and until.timestamp(),
         }
         given = {sql: [value] for sql, value in conditions.items() if value is not None}
-        if images is not None:
+        if patient is not None:
+            images = self._images_of(patient)
             patients = {each.patient for each in self._subjects([images])[0] if each.patient}
-            about = f"SELECT entry FROM subjects WHERE image {AMONG} OR patient {AMONG}"
-            given[f"id IN ({about})"] = [listed(images), listed(patients)]
+            about = f"entry = entries.id AND (+image {AMONG} OR patient {AMONG})"
+            given[f"EXISTS (SELECT 1 FROM subjects WHERE {about})"] = [
+                listed(images),
+                listed(patients),
+            ]
         if not self._path.exists():
             return
         chosen = f"SELECT * FROM entries WHERE {' AND '.join(['1', *given])}"
@@ -197,6 +205,11 @@ class AccessLog:
                 self._connection.close()
             self._connection = None
 
+    def _images_of(self, patient: str) -> list[int]:
+        if "patient" not in Terms(self._db).field_names():  # As when the only one was erased.
+            return []
+        return list(Filters(self._db).passing({"patient": [patient]}).tolist())
+
     def _subjects(self, sets: Sequence[Iterable[int]]) -> list[list[Subject]]:
         """Group each set of images. Numbers that are no image's are left out: they may be ids."""
         ids = [sorted(set(map(int, each))) for each in sets]
@@ -220,7 +233,8 @@ class AccessLog:
     def _names(self, subjects: list[Subject]) -> list[str]:
         return self._db.column(
             "SELECT DISTINCT identifier FROM json_each(?) subject"
-            f" LEFT JOIN ({WITH_IDENTITY}) ON images.id = json_extract(subject.value, '$[0]')"
+            " LEFT JOIN images ON images.id = json_extract(subject.value, '$[0]')"
+            " LEFT JOIN identities ON identities.id = identity"
             " JOIN patients ON patients.id = coalesce(patient, json_extract(subject.value, '$[1]'))"
             " ORDER BY 1",
             json.dumps([(each.image, each.patient) for each in subjects]),

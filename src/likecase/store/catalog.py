@@ -80,8 +80,8 @@ class Catalog:
         self.cases, self.clearances = Cases(db), Clearances(db)
         self.pictures = Pictures(db)
         self.exclusions, self.pacs_studies = Exclusions(db), PacsStudies(db)
-        self.collections = Collections(db, self.edits)
         self.log = AccessLog(db)
+        self.collections = Collections(db, self.edits, self.log)
         self.users = Users(db, self.log)
         self.edits.on_edit = self._check_and_log
 

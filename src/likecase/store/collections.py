@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from likecase.errors import QueryError
 from likecase.records import Hit
+from likecase.store.access_log import AccessLog
 from likecase.store.database import Database
 from likecase.store.edits import Change, Edits, current_user
 from likecase.store.images import Images
@@ -31,8 +32,8 @@ class Collections:
     Every change to a name or a case goes into the edit log.
     """
 
-    def __init__(self, db: Database, edits: Edits) -> None:
-        self._db, self._edits, self._images = db, edits, Images(db)
+    def __init__(self, db: Database, edits: Edits, log: AccessLog) -> None:
+        self._db, self._edits, self._log, self._images = db, edits, log, Images(db)
 
     def all(self) -> list[Collection]:
         """Return every collection, by name."""
@@ -70,6 +71,9 @@ class Collections:
                 self._refuse_if_others_work(held)
             self._db.execute("UPDATE collections SET shared = ? WHERE id = ?", shared, held.id)
             self._refuse_if_taken(held.id, held.name)
+            if shared != held.shared:
+                what = "share collection" if shared else "make collection private"
+                self._log.record("change", what, self._notes(held.id), detail=f"number {held.id}")
             return self.get(collection)
 
     def rename(self, collection: int, name: str) -> Collection:

@@ -45,7 +45,7 @@ def refuse_overwriting(db: Database, edit: int) -> None:
     others = sum(row[3] for row in replaced) - 1
     raise ConflictError(
         f"{user} {what} at {datetime.fromisoformat(time).astimezone():%Y-%m-%d %H:%M}, and this "
-        f"would replace that{f' and {others:,} more that others did' if others else ''}",
+        f"would replace that{f' and {others:,} more by others' if others else ''}",
         latest,
     )
 

@@ -68,7 +68,7 @@ def create_app(archive: Archive, settings: Settings) -> Guard:
     )
     app.state.likecase = state
     for module in (search, images, browse, cases, regions, collections, edits, audit, upkeep):
-        role = READER if module in (search, audit, upkeep) else None
+        role = READER if module is audit else None
         app.include_router(module.router, prefix="/api", dependencies=role)
     app.include_router(monitoring.router)
     mimetypes.add_type("text/javascript", ".js")  # Windows' registry may say otherwise.

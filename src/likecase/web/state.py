@@ -11,7 +11,6 @@ from likecase.web.indexing import Indexer
 from likecase.web.monitoring import Monitor
 from likecase.web.pixels import Slices
 from likecase.web.recording import Recorder
-from likecase.web.roles import ADMIN
 from likecase.web.settings import Settings
 from likecase.web.sign_in import Door
 from likecase.web.turns import Turns
@@ -40,9 +39,6 @@ async def _app_state(request: Request) -> AppState:
 
 
 State = Annotated[AppState, Depends(_app_state)]
-
-
-WRITES = ADMIN
 
 
 def found(look_up: Callable[[int], T], number: int) -> T:

@@ -49,7 +49,7 @@ def command(
     with open_archive(archive) as opened:
         found = opened.catalog.log.entries(
             user=user,
-            images=None if patient is None else opened.ids(where={"patient": [patient]}),
+            patient=patient,
             action=action.value if action else None,
             since=start,
             until=end,
