@@ -2,36 +2,53 @@
 
 import os
 import secrets
+import signal
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from huggingface_hub.constants import HF_HUB_CACHE
 from platformdirs import user_cache_path
 
+from likecase.federation.manifest import LABEL
 from likecase.workers.ray.connection import QUIET
 
 STARTED = "started"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Cluster:
-    address: str
     environment: dict[str, str]
     """What a driver needs in order to join."""
-    raylets: list[int]
-    """The id of the process that runs each node's workers."""
-    pid: int
-    """Of the process from which all others descend."""
+    keeper: subprocess.Popen[str]
+    """The process from which all others descend."""
+    raylets: dict[str, int] = field(default_factory=dict)
+    """By its disk's label, the id of the process that runs each node's workers."""
+    address: str = ""
+
+    def start(self, disk: str, cores: int) -> None:
+        """Start a node that offers a disk for shards. The first is the head."""
+        assert self.keeper.stdin is not None
+        assert self.keeper.stdout is not None
+        print(disk, cores, file=self.keeper.stdin, flush=True)
+        announced = next((line for line in self.keeper.stdout if line.startswith(STARTED)), None)
+        if announced is None:
+            raise RuntimeError("a node of the Ray cluster did not start")
+        _, self.address, raylet = announced.split()
+        self.raylets[disk] = int(raylet)
+
+    def kill(self, disk: str) -> None:
+        """End a node as a crash would. Its workers follow it."""
+        os.kill(self.raylets.pop(disk), signal.SIGKILL)
 
 
 @contextmanager
-def loopback_cluster(cores: Sequence[int]) -> Iterator[Cluster]:
-    """Start a node with each number of cores. The first is the head."""
+def loopback_cluster(cores: Mapping[str, int]) -> Iterator[Cluster]:
+    """Start a node for each disk's label, with its number of cores."""
     with TemporaryDirectory(ignore_cleanup_errors=True) as home:
         # Unless it finds this file in its home, a head node asks cloud metadata services.
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
@@ -41,39 +58,39 @@ def loopback_cluster(cores: Sequence[int]) -> Iterator[Cluster]:
             "HF_HUB_CACHE": HF_HUB_CACHE,
             "LIKECASE_CACHE": os.environ.get("LIKECASE_CACHE") or str(user_cache_path("likecase")),
             "RAY_USAGE_STATS_REPORT_URL": "",  # Or it reports that reporting is off.
+            # A dead node is noticed in seconds.
+            "RAY_health_check_initial_delay_ms": "0",
+            "RAY_health_check_period_ms": "500",
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": secrets.token_hex(),
         }
         with subprocess.Popen(
-            [sys.executable, "-P", __file__, *map(str, cores)],
+            [sys.executable, "-P", __file__],
             env=os.environ | environment,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
         ) as keeper:
-            assert keeper.stdout is not None
-            announced = next((line for line in keeper.stdout if line.startswith(STARTED)), None)
-            if announced is None:
-                raise RuntimeError("the Ray cluster did not start")
-            _, address, *raylets = announced.split()
             try:
-                yield Cluster(address, environment, list(map(int, raylets)), keeper.pid)
+                cluster = Cluster(environment, keeper)
+                for disk, count in cores.items():
+                    cluster.start(disk, count)
+                yield cluster
             finally:
                 keeper.communicate()
 
 
-def _keep_running(cores: Sequence[int]) -> None:
-    """Hold the nodes until standard input closes, as it does however the parent ends."""
+def _keep_running() -> None:
+    """Start a node for each line, until standard input closes, however the parent ends."""
     from ray import cluster_utils
 
     cluster = cluster_utils.Cluster()
     options = {"node_ip_address": "127.0.0.1", "include_dashboard": False, "no_monitor": True}
-    nodes = [cluster.add_node(num_cpus=count, **options) for count in cores]
-    raylets = [node.all_processes["raylet"][0].process.pid for node in nodes]
-    print(STARTED, cluster.address, *raylets, flush=True)
-    sys.stdin.read()
+    for disk, cores in map(str.split, sys.stdin):
+        node = cluster.add_node(num_cpus=int(cores), labels={LABEL: disk}, **options)
+        print(STARTED, cluster.address, node.all_processes["raylet"][0].process.pid, flush=True)
     cluster.shutdown()
 
 
 if __name__ == "__main__":
-    _keep_running([int(count) for count in sys.argv[1:]])
+    _keep_running()

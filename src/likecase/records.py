@@ -271,6 +271,8 @@ class Hit:
     """Whether its file now holds other pixels, so that it is kept only for the work done on it."""
     weak: bool = False
     """Whether it is only the best of a bad lot, so that its label says nothing of the query."""
+    archive: str | None = None
+    """The member of a federation that holds it. Its ids are that archive's."""
 
     @property
     def missing(self) -> bool:
@@ -296,6 +298,8 @@ class ImageDescriptors:
     detail: Floats | None = field(default=None, repr=False)
     spot: bytes = field(default=b"", repr=False)
     """These three describe what `parts` outline, from the original pixels."""
+    persistence: float = field(default=0.0, repr=False)
+    """How far that spot goes on into the stored slices beside it."""
     placement: Placement | None = None
     parts: Sequence[Booleans] = field(default=(), repr=False)
     """The structures that the query outlines on it."""
@@ -306,6 +310,11 @@ class ImageDescriptors:
     series: str = ""
     study: str | None = None
     patient_ids: tuple[PatientId, ...] = field(default=(), repr=False)
+    date: Value | None = field(default=None, repr=False)
+    label: str | None = field(default=None, repr=False)
+    """Those of a lesion that a federation follows through time."""
+    stored_as: int | None = field(default=None, repr=False)
+    """Its id. A federation tells this to the member that holds it, and to no other."""
 
 
 Example = (

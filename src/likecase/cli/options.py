@@ -2,7 +2,9 @@
 
 import inspect
 import re
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,11 +12,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from likecase.errors import QueryError
+from likecase.federation.manifest import is_sharded
 from likecase.search.filter_text import parse_filters
 from likecase.search.options import OPTIONS, SearchOption
 
 if TYPE_CHECKING:
     from likecase.archive import Archive
+    from likecase.federation.shards import Shards
 
 DEFAULT_ARCHIVE = Path("scans.likecase")
 SUGGESTED = "suggested"
@@ -34,6 +38,16 @@ WhereOption = Annotated[
         help="modality=MR, modality=CT,MR, age=40..60, date>=2024 or description~t1. Repeatable.",
     ),
 ]
+MemberOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--member",
+        envvar="LIKECASE_MEMBERS",
+        show_default=False,
+        metavar="[NAME=]WHERE",
+        help="Search this too: an archive, a set of shards, or a server's link. Repeatable.",
+    ),
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 IdOption = Annotated[list[int] | None, typer.Option("--id", help="An image's id. Repeatable.")]
 
@@ -42,7 +56,19 @@ def open_archive(path: Path) -> "Archive":
     """Open an archive that must exist."""
     from likecase.archive import Archive
 
+    if is_sharded(path):
+        raise QueryError(f"{path} is a set of shards; run this on each shard's folder, on its node")
     return Archive(path, create=False)
+
+
+@contextmanager
+def open_shards(path: Path, ray: str | None, **options: Any) -> Iterator["Shards"]:
+    """Open a set of shards. Print results afterwards: meanwhile all goes to standard error."""
+    from likecase.federation.shards import Shards
+
+    # Ray prints its warnings to standard output.
+    with redirect_stdout(sys.stderr), Shards(path, ray=ray or "auto", **options) as shards:
+        yield shards
 
 
 def parse_where(filters: Sequence[str] | None) -> dict[str, object] | None:

@@ -28,6 +28,7 @@ from likecase.workers.local import Answers, run_locally
 from likecase.workers.pool import WorkerPool
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+NO_IMAGES = "gave no images"
 
 
 @dataclass
@@ -49,7 +50,15 @@ class Pipeline:
     A folder, a PACS or anything else that can name files feeds it, from any number of threads.
     """
 
-    def __init__(self, catalog: Catalog, encoder: EncoderChoice, workers: WorkerPool) -> None:
+    def __init__(
+        self,
+        catalog: Catalog,
+        encoder: EncoderChoice,
+        workers: WorkerPool,
+        cores: int | None = None,
+    ) -> None:
+        """It encodes on every core, unless it is given a number of `cores`."""
+        self._cores = cores
         self._catalog, self._encoder, self._workers = catalog, encoder, workers
 
     def feed(
@@ -74,8 +83,11 @@ class Pipeline:
         with _waiting_room(catalog.folder) as waiting:
             count = 0
             for job in listing:
+                if isinstance(job, KeyedTable):
+                    joiner.keep(job)
+                    continue
                 if not isinstance(job, Job):
-                    _note(job, joiner, report)
+                    note_in(report, job)
                     continue
                 troubled.discard(job.location)
                 if job.rows:
@@ -133,16 +145,15 @@ class Pipeline:
 
     def _read(self, jobs: Iterator[Job], count: int, ray: str | None) -> Answers:
         if ray is None:
-            return run_locally(self._workers, jobs, count, self._encoder.load)
-        from likecase.workers.ray.driver import run_on_ray
+            return run_locally(self._workers, jobs, count, self._encoder.load, cores=self._cores)
+        from likecase.workers.ray.tasks import run_on_ray
 
         return run_on_ray(jobs, count, loader_of(self._catalog.descriptors.encoder), address=ray)
 
 
-def _note(found: KeyedTable | Remark | ReadError, joiner: Joiner, report: Report) -> None:
-    if isinstance(found, KeyedTable):
-        joiner.keep(found)
-    elif isinstance(found, Remark):
+def note_in(report: Report, found: Remark | ReadError) -> None:
+    """Report what a listing says beside its files."""
+    if isinstance(found, Remark):
         (report.recognised if found.is_layout else report.hints).append(found.text)
     else:
         problems = report.skipped if isinstance(found, NotAnImageError) else report.failed
@@ -159,7 +170,7 @@ def _fail_fruitless(
     spoken_for = [*(path for path, _ in report.failed), *filter(fruitful.get, fruitful)]
     places = {place for path in set(spoken_for) for place in (Path(path), *Path(path).parents)}
     report.failed += [
-        Problem(source, "gave no images") for source in fruitful if Path(source) not in places
+        Problem(source, NO_IMAGES) for source in fruitful if Path(source) not in places
     ]
 
 

@@ -2,18 +2,17 @@
 
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Any, cast
+from typing import cast
 
 from likecase.errors import QueryError
-from likecase.records import Example, Hit, Query
-from likecase.search import patients
+from likecase.records import REPORT, Example, Hit, Query
+from likecase.search import describing, patients
 from likecase.search.learning.feedback import FeedbackRanker
 from likecase.search.learning.ranker import LearnedRanker
-from likecase.search.methods import text
 from likecase.search.options import METHODS, Options
 from likecase.search.probe import Probe, SearchContext
 from likecase.search.query import as_query, one_slice, resolve
-from likecase.search.ranking import Ranker, Search, best_hits
+from likecase.search.ranking import MethodRanker, Ranker, Search, VectorRanker, best_hits
 
 
 def search(
@@ -27,22 +26,36 @@ def search(
     query = as_query(given)
     with context.catalog.read():
         if query.image is None:
-            return text.search_text(context, query, options)
-        options = text.narrowed(context.catalog, options, query.text)
+            from likecase.search.methods.text import search_text
+
+            return search_text(context, query, options)
+        options = with_words(context, query, options)
         method, hits = _search_by_image(context, query, options, whole_series=whole_series)
-        text.add_snippets(context.catalog, hits, query.text)
+        if any(REPORT in hit.fields for hit in hits):
+            from likecase.search.methods.text import add_snippets
+
+            add_snippets(context.catalog, hits, query.text)
         return method, hits
+
+
+def with_words(context: SearchContext, query: Query, options: Options) -> Options:
+    """Return options in which the words beside an image are a filter."""
+    if query.text is None:
+        return options
+    from likecase.search.methods.text import narrowed
+
+    return narrowed(context, options, query.text)
 
 
 def _search_by_image(
     context: SearchContext, query: Query, options: Options, *, whole_series: bool
 ) -> tuple[str, list[Hit]]:
     probes = resolve(context, query, whole_series=whole_series)
-    if _follows(probes, query, options):
+    if follows_lesions(query, options) and any(len(probe.parts) for probe in probes):
         from likecase.search.methods.series.follow import follow
 
         return "follow", follow(probes, query, options)
-    if whole_series or (len(probes) > 1 and options.method in (None, "image")):
+    if whole_series or (len(probes) > 1 and compares_series(options)):
         from likecase.search.methods.series import search_series
 
         return "series", search_series(probes, query, options)
@@ -51,36 +64,21 @@ def _search_by_image(
     return ranker.name, best_hits(prepared, ranker)
 
 
-def _follows(probes: Sequence[Probe], query: Query, options: Options) -> bool:
-    """Tell whether a lesion is to be followed through its patient's other studies."""
+def follows_lesions(query: Query, options: Options) -> bool:
+    """Tell whether a lesion, if the query has one, is followed through its patient's studies."""
     ranked_otherwise = options.method or options.learned or query.like or query.unlike
-    return options.same_patient and not ranked_otherwise and any(len(p.parts) for p in probes)
+    return options.same_patient and not ranked_otherwise
+
+
+def compares_series(options: Options) -> bool:
+    """Tell whether a query of several slices is a series search."""
+    return options.method in (None, "image")
 
 
 def describe(context: SearchContext, given: Query | Example, method: str | None) -> Query:
     """Return a query whose images are plain descriptors, for any archive with this encoder."""
-    query = as_query(given)
-    if query.image is None:
-        return query
     with context.catalog.read():
-        probes = resolve(context, query, whole_series=method == "series")
-        as_series = method == "series" or (method is None and len(probes) > 1)
-        if as_series and not any(len(probe.parts) for probe in probes):
-            from likecase.search.methods.series.query import with_stored_outlines
-
-            probes, _ = with_stored_outlines(probes)
-        # A search by lesion looks close up at a mask's largest slice, and at those beside it.
-        largest = probes.index(one_slice(probes)) if any(len(p.parts) for p in probes) else 0
-        return Query(
-            [
-                probe.described(shapes=method == "shape", close_up=abs(index - largest) <= 1)
-                for index, probe in enumerate(probes)
-            ],
-            text=query.text,
-            patient=query.patient,
-            like=[describe(context, each, method) for each in query.like],
-            unlike=[describe(context, each, method) for each in query.unlike],
-        )
+        return describing.describe(context, given, method)
 
 
 def prepare(probes: Sequence[Probe], query: Query, options: Options) -> Search:
@@ -97,11 +95,17 @@ def prepare(probes: Sequence[Probe], query: Query, options: Options) -> Search:
 
 
 def ranker_for(search: Search) -> Ranker:
+    """Return the method's ranker, inside those for feedback and for a learned metric."""
+    own = method_ranker(search)
+    ranker: VectorRanker = own
+    if (search.like or search.unlike) and not own.is_taught:
+        ranker = FeedbackRanker(search, own)
+    learned = search.options.learned
+    return LearnedRanker(search, ranker, learned) if learned else ranker
+
+
+def method_ranker(search: Search) -> MethodRanker:
+    """A method that takes neither feedback nor a metric gives a plain `Ranker`."""
     method = search.options.method or ("image" if search.probe.mask is None else "region")
     module = import_module(f"likecase.search.methods.{METHODS[method].module}")
-    ranker: Any = module.ranker(search)
-    if (search.like or search.unlike) and not getattr(ranker, "is_taught", False):
-        ranker = FeedbackRanker(search, ranker)
-    if search.options.learned:
-        ranker = LearnedRanker(search, ranker, search.options.learned)
-    return cast("Ranker", ranker)
+    return cast("MethodRanker", module.ranker(search))

@@ -13,10 +13,13 @@ from likecase.encoding import EncoderChoice
 from likecase.errors import MaskError, QueryError
 from likecase.features.image.codes import Patches
 from likecase.geometry import Turn, position_affine, position_of
+from likecase.io.entry import opaque_key
 from likecase.patient_ids import PatientId
 from likecase.records import Encoding, Extract, Image, ImageDescriptors, Placement, Role, image_name
+from likecase.search.survey import SeriesKeys, Survey
 from likecase.store.catalog import Catalog
 from likecase.store.images import StoredImage
+from likecase.store.pictures import APART, JOINED
 from likecase.workers.pool import WorkerPool
 
 if TYPE_CHECKING:
@@ -33,6 +36,8 @@ class SearchContext(NamedTuple):
     catalog: Catalog
     encoder: EncoderChoice
     workers: WorkerPool
+    survey: Survey | None = None
+    """In a federation, what all of its members hold."""
 
 
 @dataclass(eq=False)
@@ -103,7 +108,7 @@ class Probe:
         return None if affine is None else position_of(affine)
 
     @property
-    def keys(self) -> tuple[str, str | None]:
+    def keys(self) -> SeriesKeys:
         """The keys of its series and its study, as in a `Header`."""
         if isinstance(self.subject, StoredImage):
             return self.catalog.images.keys_of(self.subject.series)
@@ -132,13 +137,20 @@ class Probe:
         """The stored images that have the same pixels, the query itself included."""
         if digests := self.digests:
             return self.catalog.images.with_pixels(*digests)
-        return [self.subject] if isinstance(self.subject, StoredImage) else []
+        return [self.stored] if self.stored else []
+
+    @cached_property
+    def stored(self) -> StoredImage | None:
+        """The stored image that the query names, whether by its id or in its descriptors."""
+        if isinstance(self.subject, ImageDescriptors) and self.subject.stored_as:
+            return self.catalog.images.get(self.subject.stored_as)
+        return self.subject if isinstance(self.subject, StoredImage) else None
 
     @cached_property
     def twin(self) -> StoredImage | None:
         """A stored image that is shown just as the query is, so the encoder need not run."""
         if not isinstance(self.subject, Image):
-            return self.subject if isinstance(self.subject, StoredImage) else None
+            return self.stored
         if not self.subject.header.series:  # Bare pixels: a copy knows better how they are meant.
             return next(iter(self.copies), None)
         own = self._extracted[0]
@@ -216,26 +228,38 @@ class Probe:
         place = self.placement
         return np.array([describe_outline(mask, place.affine, place.spacing) for mask in masks])
 
-    def described(self, *, shapes: bool, close_up: bool) -> ImageDescriptors:
+    def described(self, *, shapes: bool = False, close_up: bool = False) -> ImageDescriptors:
         """Return all that a search may ask of this image. Both options are slow."""
         if isinstance(self.subject, ImageDescriptors):
-            same = self.parts is self.subject.parts
-            return (
-                self.subject
-                if same
-                else replace(self.subject, parts=self.parts, close_up=None, detail=None, spot=b"")
-            )
-        lesion = self.lesion if close_up and len(self.parts) and self._codes else None
-        has_pixels, (series, study) = bool(self.digests), self.keys
+            return self.identity()
+        components = self.components if shapes else None
+        found = replace(
+            self.identity(), vector=self.vector, codes=self._codes, components=components
+        )
+        if not (close_up and len(self.parts) and found.codes):
+            return found
+        lesion = self.lesion
+        return replace(
+            found,
+            close_up=lesion.close_up,
+            detail=lesion.detail,
+            spot=lesion.spot.pack(),
+            persistence=lesion.persistence,
+        )
+
+    def identity(self) -> ImageDescriptors:
+        """Return what is known of this image without the encoder. Its vector is empty."""
+        if isinstance(self.subject, ImageDescriptors):
+            if self.parts is self.subject.parts:
+                return self.subject
+            unseen = replace(self.subject, close_up=None, detail=None, spot=b"")
+            return replace(unseen, parts=self.parts, persistence=0.0)
+        has_pixels = bool(self.digests)
+        series, study = lasting_keys(self.catalog, self.stored.series) if self.stored else self.keys
         known = self.catalog.patients.ids_of([copy.id for copy in self.copies[:16]])
         return ImageDescriptors(
             self.context.encoder.name,
-            self.vector,
-            codes=self._codes,
-            components=self.components if shapes else None,
-            close_up=lesion.close_up if lesion else None,
-            detail=lesion.detail if lesion else None,
-            spot=lesion.spot.pack() if lesion else b"",
+            np.zeros(0, np.float32),
             placement=replace(self.placement, name="the query") if has_pixels else None,
             parts=self.parts,
             role=self.role,
@@ -276,3 +300,11 @@ class Probe:
     @cached_property
     def _encoding(self) -> Encoding:
         return self.context.encoder.load().encode([self._extracted[1]])[0]
+
+
+def lasting_keys(catalog: Catalog, series: int) -> SeriesKeys:
+    """Return a stored series' keys, such that they name no other series in any archive."""
+    key, study = catalog.images.keys_of(series)
+    if key.startswith((JOINED, APART)):  # These are made from ids, which every archive has.
+        key = opaque_key(key, catalog.folder)
+    return key, study

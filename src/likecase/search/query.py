@@ -108,6 +108,15 @@ def image_id(given: object) -> int | None:
     return int(given) if isinstance(given, Integral) and not isinstance(given, bool) else None
 
 
+def refuse_foreign(catalog: Catalog, given: object) -> None:
+    """Refuse a federation's hit from another archive, since its id means another image here."""
+    if isinstance(given, Hit) and given.archive and absolute(given.archive) != catalog.folder:
+        raise QueryError(
+            f"this hit is image {given.id} of {given.archive}, not of {catalog.folder}; "
+            "give it to the federation, or give its id to its own archive"
+        )
+
+
 def _as_list(examples: Sequence[Example | Query] | Example | Query | None) -> list[Example | Query]:
     if isinstance(examples, list | tuple | set):
         return list(examples)
@@ -162,6 +171,7 @@ def _subjects(context: SearchContext, query: Query) -> tuple[Sequence[Subject], 
     if isinstance(given, str | os.PathLike):
         return _from_file(context, given, frame)
     if (number := image_id(given)) is not None:
+        refuse_foreign(context.catalog, given)
         stored = context.catalog.images.get(number)
         if frame not in (None, stored.frame):
             raise QueryError(f"image {number} is frame {stored.frame}, not {frame}")
@@ -172,17 +182,24 @@ def _subjects(context: SearchContext, query: Query) -> tuple[Sequence[Subject], 
     if isinstance(given, list | tuple) and given and all(isinstance(i, Subject) for i in given):
         found = given
     else:
-        found = _from_array(context.catalog, given)
+        found = _from_array(given)
     for each in found:
-        named = isinstance(each, ImageDescriptors) and each.encoder
-        if named and named != context.encoder.name:
-            raise QueryError(
-                f"the query was described by the encoder {named}, which cannot be compared "
-                f"with this archive's, {context.encoder.name}"
-            )
+        if isinstance(each, ImageDescriptors):
+            _check_comparable(context, each)
     if frame is not None and frame >= len(found):
         raise QueryError(f"the query has frames 0 to {len(found) - 1}, but not {frame}")
     return found if frame is None else [found[frame]], len(found)
+
+
+def _check_comparable(context: SearchContext, given: ImageDescriptors) -> None:
+    if given.encoder and given.encoder != context.encoder.name:
+        raise QueryError(
+            f"the query was described by the encoder {given.encoder}, which cannot be compared "
+            f"with this archive's, {context.encoder.name}"
+        )
+    own, dimensions = len(given.vector), context.catalog.descriptors.dimensions
+    if own and dimensions not in (None, own):
+        raise QueryError(f"the vector has {own} values, but the archive's {dimensions}")
 
 
 def _from_file(
@@ -219,7 +236,7 @@ def _from_file(
         return reading.result()
 
 
-def _from_array(catalog: Catalog, given: Example | None) -> Sequence[Subject]:
+def _from_array(given: Example | None) -> Sequence[Subject]:
     try:
         array = np.asarray(given)
     except ValueError:
@@ -230,8 +247,6 @@ def _from_array(catalog: Catalog, given: Example | None) -> Sequence[Subject]:
             f"but this is {type(given).__name__} of shape {array.shape}"
         )
     if array.ndim == 1:
-        if (dimensions := catalog.descriptors.dimensions) not in (None, len(array)):
-            raise QueryError(f"the vector has {len(array)} values, but the archive's {dimensions}")
         return [ImageDescriptors(None, as_unit(array[np.newaxis])[0])]
     array = array.astype(np.uint8) if array.dtype == bool else array
     if array.ndim == 3 and array.shape[2] in (1, 3, 4):

@@ -16,6 +16,7 @@ from likecase.store.images import PICTURED, Grouping, StoredImage
 
 DEMOTION = 2.0
 """Added for blank slices, localisers and dose screens: more than any cosine distance."""
+NEIGHBOURHOOD = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +95,22 @@ class VectorRanker(Ranker, Protocol):
     def vector_of(self, example: Probe) -> Floats: ...
 
 
+class MethodRanker(VectorRanker, Protocol):
+    """That of a method which takes feedback."""
+
+    is_taught: bool
+    """Whether it has dealt with `like` and `unlike` by itself."""
+
+
+def neighbours(ranker: VectorRanker, probe: Probe) -> list[tuple[float, float]]:
+    """Return the distance and the cosine of each of a query's nearest, as feedback needs them."""
+    near = ranker.rank(NEIGHBOURHOOD)
+    if not len(near.images):
+        return []
+    cosines = ranker.vectors(near) @ ranker.vector_of(probe)
+    return list(zip(near.distances.tolist(), cosines.tolist(), strict=True))
+
+
 def best_hits(search: Search, ranker: Ranker) -> list[Hit]:
     images = search.catalog.images
     exact = {copy.id for copy in search.probe.copies}
@@ -154,7 +171,7 @@ def _first_of_each_group(
 ) -> Iterator[Candidate]:
     catalog, per = search.catalog, search.options.per
     exact = {copy.id for copy in search.probe.copies}
-    own = search.probe.subject.id if isinstance(search.probe.subject, StoredImage) else None
+    own = search.probe.stored and search.probe.stored.id
     regions = ranking.region_ids.tolist()
     lesions = catalog.regions.lesions_of(regions) if per == "image" and any(regions) else {}
     welcome = {"scan", search.probe.role}

@@ -10,7 +10,7 @@ from likecase.errors import QueryError
 from likecase.io.walk import absolute
 from likecase.locations import is_url
 from likecase.records import Hit
-from likecase.search.query import image_id
+from likecase.search.query import image_id, refuse_foreign
 from likecase.store.catalog import Catalog
 from likecase.store.filters import Where
 
@@ -35,6 +35,8 @@ def find_images(
     """
     if (named := as_list(targets)) is None:
         return catalog.filters.passing(where) if where else catalog.images.ids()
+    for target in named:
+        refuse_foreign(catalog, target)
     numbers = [number for number in map(image_id, named) if number is not None]
     found = catalog.images.checked(numbers)
     if sources := find_sources(catalog, named):

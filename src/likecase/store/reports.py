@@ -6,7 +6,7 @@ term and all that ranking needs, so a search reads nothing but FTS5's lists of r
 
 import math
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache, reduce
 from typing import NamedTuple
 
@@ -67,6 +67,9 @@ class Reports:
     def __init__(self, db: Database) -> None:
         self._db = db
 
+    def __len__(self) -> int:
+        return int(self._db.setting("reports") or 0)
+
     def any(self) -> bool:
         return bool(self._db.value("SELECT 1 FROM terms WHERE name = ? LIMIT 1", REPORT))
 
@@ -95,13 +98,16 @@ class Reports:
 
     # Searching
 
-    def matching(self, expression: Expression) -> Matches:
-        """Return the reports that match. Scores are BM25's, with sentences counted by weight."""
+    def matching(self, expression: Expression, one_in: Mapping[Statement, float] = {}) -> Matches:
+        """Return the reports that match. Scores are BM25's, with sentences counted by weight.
+
+        `one_in` says how rare statements are in a larger collection: one report in so many.
+        """
         if isinstance(expression, Statement):
-            return self._stating(expression)
+            return self._stating(expression, one_in.get(expression))
         if isinstance(expression, Either):
-            return _joined(list(map(self.matching, expression.options)), every=False)
-        found = _joined(list(map(self.matching, expression.wanted)), every=True)
+            return _joined([self.matching(e, one_in) for e in expression.options], every=False)
+        found = _joined([self.matching(each, one_in) for each in expression.wanted], every=True)
         for unwanted in expression.unwanted:
             found = found.where(~contains(self.matching(unwanted).terms, found.terms))
         return found
@@ -127,7 +133,7 @@ class Reports:
 
         return self._db.cached("report cases", count, until=CHANGES)
 
-    def _stating(self, statement: Statement) -> Matches:
+    def _stating(self, statement: Statement, one_in: float | None) -> Matches:
         db, wanted = self._db, statement.assertions
         query = " OR ".join(
             "(" + " AND ".join(_query(term, prefix) for term in statement.terms) + ")"
@@ -144,7 +150,7 @@ class Reports:
         weights = WEIGHTS[rows & (HEDGED - 1)]
         sure = np.add.reduceat(weights * ~hedged, starts)
         weight = np.where(only_hedged, np.add.reduceat(weights, starts), sure)
-        rarity = math.log1p((db.setting("reports") or 0) / len(starts))
+        rarity = math.log1p(one_in or len(self) / len(starts))
         return Matches(terms[starts], rarity * weight / (weight + SATURATION), only_hedged)
 
     # Keeping the index. Call these inside a write, after the terms have changed.
@@ -187,7 +193,7 @@ class Reports:
     def agrees(self) -> bool:
         """Tell whether the index is of this revision, and has as many reports as there are."""
         count = self._db.value("SELECT count(*) FROM terms WHERE name = ?", REPORT)
-        return count == (self._db.setting("reports") or 0) and (self.is_current() or not count)
+        return count == len(self) and (self.is_current() or not count)
 
 
 def _rows(reports: Iterable[tuple[int, Value]]) -> Iterator[tuple[int, str]]:

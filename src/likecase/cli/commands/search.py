@@ -1,8 +1,11 @@
 import os
+import re
+import sys
 from collections.abc import Sequence
+from contextlib import ExitStack, redirect_stdout
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
@@ -11,13 +14,18 @@ from likecase.cli.options import (
     DEFAULT_ARCHIVE,
     ArchiveOption,
     JsonOption,
+    MemberOption,
     open_archive,
     parse_numbers,
     with_search_flags,
 )
 from likecase.errors import QueryError
+from likecase.federation import TIMEOUT
+from likecase.federation.manifest import is_sharded
 
 if TYPE_CHECKING:
+    from likecase.archive import Archive
+    from likecase.federation.federation import Federation
     from likecase.records import Hit
     from likecase.search.findings import Finding
 
@@ -34,15 +42,20 @@ SHOWN = (
 )
 STRUCTURES = 4
 """Of each kind, for each hit. The JSON has them all."""
+ELSEWHERE = re.compile(r"([0-9]+)@(.+)")
+"""An image's id, and the member that holds it."""
 Text = str | None
 
 
 @with_search_flags()
 def command(
     query: Annotated[
-        Text, typer.Argument(help="A file, a folder of one series, or an image's id.")
+        Text, typer.Argument(help="A file, a folder of one series, an image's id, or ID@MEMBER.")
     ] = None,
     archive: ArchiveOption = DEFAULT_ARCHIVE,
+    member: MemberOption = None,
+    ray: Annotated[str, typer.Option(help="The Ray cluster that any shards are on.")] = "auto",
+    timeout: Annotated[float, typer.Option(help="Seconds to wait for a member.")] = TIMEOUT,
     text: Annotated[Text, typer.Option("--text", "-t", help="What the report must say.")] = None,
     pick: Annotated[
         Text, typer.Option(help="Which series of a folder or zip: a number, words, or 'all'.")
@@ -70,45 +83,54 @@ def command(
     """Find what looks like an image, a lesion or a series, or whose report says some words."""
     from likecase.records import Query
     from likecase.render.plain import hit_json, write_hits_csv
-    from likecase.search.series_choice import as_pick
 
     if json and csv:
         raise QueryError("choose --json or --csv")
     corners: Any = box and parse_numbers(box, name="--box")
-    asked = Query(
-        None if query is None else _example(query),
-        text=text,
-        pick=None if pick is None else as_pick(pick),
-        frame=frame,
-        mask=mask,
-        box=corners,
-        patient=patient,
-        like=[_example(each) for each in like or ()],
-        unlike=[_example(each) for each in unlike or ()],
-    )
     learned = options["learned"]
     if query is None and text is None and not like:
         raise QueryError("say what to search with: a file, an image's id, or --text WORDS")
-    with open_archive(archive) as opened:
-        listed = (name for names in show or () for name in names.split(","))
-        picked = [opened.catalog.terms.known_field(name) for name in listed]
+    with ExitStack() as stack:
+        opened, own = _opened(stack, archive, member or [], ray=ray, timeout=timeout)
+        asked = Query(
+            None if query is None else _example(query, opened),
+            text=text,
+            pick=None if pick is None else _pick(pick),
+            frame=frame,
+            mask=mask,
+            box=corners,
+            patient=patient,
+            like=[_example(each, opened) for each in like or ()],
+            unlike=[_example(each, opened) for each in unlike or ()],
+        )
+        if own is None and (suggest or findings):
+            raise QueryError("--suggest and --findings work on one archive, not on a federation")
+        listed = (name.strip().lower() for names in show or () for name in names.split(","))
+        picked = [name if own is None else own.catalog.terms.known_field(name) for name in listed]
         hits = (opened.search_series if series else opened.search)(asked, **options)
-        suggesting = opened.suggest_series if series else opened.suggest
-        suggestion = suggesting(asked, suggest, where=options["where"]) if suggest else None
-        commoner = opened.findings(hits) if findings else []
+        unanswered: dict[str, str] | None = getattr(hits, "unanswered", None)
+        suggestion, commoner = None, []
+        if own is not None:
+            suggesting = own.suggest_series if series else own.suggest
+            suggestion = suggesting(asked, suggest, where=options["where"]) if suggest else None
+            commoner = own.findings(hits) if findings else []
+            if learned and own.learned(learned).stale:
+                complain(
+                    f"note: {learned} has changed since it was learned; run likecase learn again"
+                )
         if picked:
             hits[:] = [_with_only(hit, picked) for hit in hits]
-        if learned and opened.learned(learned).stale:
-            complain(f"note: {learned} has changed since it was learned; run likecase learn again")
         if html:
             from likecase.io.private import write_private
             from likecase.render.sheet import contact_sheet
 
             title = f"likecase: {hits.method} search"
+            title += f", without {', '.join(unanswered)}" if unanswered else ""
             write_private(html, contact_sheet(hits, title=title, query=opened.preview(asked)))
     if json:
         more: dict[str, Any] = {"suggestion": suggestion.as_json()} if suggestion else {}
         more |= {"findings": list(map(vars, commoner))} if findings else {}
+        more |= {} if unanswered is None else {"unanswered": unanswered}
         print_json({"method": hits.method, "hits": [hit_json(hit) for hit in hits], **more})
     elif csv:
         write_hits_csv(hits, csv_output())
@@ -120,6 +142,25 @@ def command(
             _print_findings(commoner)
         if suggestion:
             print(plain(suggestion))
+    if unanswered:  # The federation has named them on standard error.
+        raise typer.Exit(1)
+
+
+def _opened(
+    stack: ExitStack, archive: Path, members: list[str], **options: Any
+) -> "tuple[Archive | Federation, Archive | None]":
+    """Return what is searched, and the same again if that is a lone archive."""
+    if not (members or is_sharded(archive)):
+        return (own := stack.enter_context(open_archive(archive))), own
+    from likecase.federation.federation import federation_of
+
+    home = None
+    stack.enter_context(redirect_stdout(sys.stderr))  # Ray prints its warnings there.
+    if is_sharded(archive):
+        members = [str(archive), *members]
+    elif archive != DEFAULT_ARCHIVE or archive.exists():
+        home = str(archive), stack.enter_context(open_archive(archive))
+    return stack.enter_context(federation_of(members, home, **options)), None
 
 
 def print_hits(hits: Sequence["Hit"], *, also: Sequence[str] = ()) -> None:
@@ -130,6 +171,7 @@ def print_hits(hits: Sequence["Hit"], *, also: Sequence[str] = ()) -> None:
     columns: dict[str, list[Any]] = {
         "distance": [f"{hit.distance:.4f}" for hit in hits],
         "id": [hit.id for hit in hits],
+        "archive": [hit.archive or "" for hit in hits],
         "path": [hit.path for hit in hits],
         "frame": [hit.frame for hit in hits],
         "box": [",".join(map(str, hit.box or ())) for hit in hits],
@@ -138,7 +180,9 @@ def print_hits(hits: Sequence["Hit"], *, also: Sequence[str] = ()) -> None:
     columns = {
         name: [hit.fields.get(name, "") for hit in hits] for name in (*also, *SHOWN)
     } | columns
-    order = dict.fromkeys(["distance", "id", *also, *SHOWN, "box", "mm", "frame", "path"])
+    order = dict.fromkeys(
+        ["distance", "id", "archive", *also, *SHOWN, "box", "mm", "frame", "path"]
+    )
     shown = {name: columns[name] for name in order if any(cell != "" for cell in columns[name])}
     shown[""] = [_remarks(hit) for hit in hits]
     print_table(list(shown), zip(*shown.values(), strict=True))
@@ -175,6 +219,16 @@ def _print_findings(findings: Sequence["Finding"]) -> None:
             print(plain(f"  {image}: {sentence}"))
 
 
-def _example(text: str) -> str | int:
+def _pick(text: str) -> int | str:
+    from likecase.search.series_choice import as_pick
+
+    return as_pick(text)
+
+
+def _example(text: str, opened: "Archive | Federation") -> "str | int | Hit":
     """Take digits for an id, unless a file has that name, as DICOM files often do."""
-    return int(text) if text.isdecimal() and not os.path.lexists(text) else text
+    if os.path.lexists(text):
+        return text
+    if (named := ELSEWHERE.fullmatch(text)) and hasattr(opened, "members"):
+        return cast("Federation", opened).get(named[2], int(named[1]))
+    return int(text) if text.isdecimal() else text

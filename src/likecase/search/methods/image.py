@@ -17,6 +17,7 @@ from likecase.store.vectors import closest
 class ImageRanker:
     name = "image"
     demotes = True
+    is_taught = False
 
     def __init__(self, search: Search) -> None:
         self._search = search

@@ -5,13 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from likecase.arrays import Floats, Integers, intersect
+from likecase.arrays import Floats, Integers
 from likecase.errors import QueryError
+from likecase.language.expression import sought
 from likecase.language.snippets import best_match, headline
-from likecase.patient_ids import PatientId
 from likecase.records import REPORT, Hit, Query
 from likecase.search.options import Options
+from likecase.search.patients import select_for_words
 from likecase.search.probe import SearchContext
+from likecase.search.survey import Survey
 from likecase.store.catalog import Catalog
 from likecase.store.filters import Says, Selection
 from likecase.store.images import PICTURED
@@ -32,10 +34,11 @@ Found = tuple[float, int]
 def search_text(context: SearchContext, query: Query, options: Options) -> tuple[str, list[Hit]]:
     """Return the method's name and the hits for words alone. Call it inside `Catalog.read`."""
     catalog, text = context.catalog, query.text or ""
-    _refuse_what_needs_an_image(query, options)
-    selection, by_picture = _selection(catalog, query, options), options.method == "image"
+    refuse_what_needs_an_image(query, options)
+    selection = select_for_words(context, query.patient, options)
+    by_picture = options.method == "image"
     has_tower = context.encoder.has_text_tower
-    if not has_tower and (by_picture or not catalog.reports.ever()):
+    if not has_tower and (by_picture or not _has_reports(context)):
         lacks = f"the encoder {context.encoder.name} has no text tower to find pictures with"
         raise QueryError(lacks if by_picture else f"{NO_REPORTS}; and {lacks}")
     found: list[Found] = []
@@ -52,8 +55,7 @@ def search_text(context: SearchContext, query: Query, options: Options) -> tuple
                     return
 
     if not by_picture:
-        matches = catalog.reports.matching(catalog.reports.parse(text))
-        take(_reported(catalog, matches, selection))
+        take(_reported(catalog, _matches(context, text), selection))
     reported = len(found)
     if has_tower and len(found) < options.most:
         if not by_picture and catalog.reports.any():
@@ -75,11 +77,16 @@ def search_text(context: SearchContext, query: Query, options: Options) -> tuple
     return "image" if by_picture else "text", hits
 
 
-def narrowed(catalog: Catalog, options: Options, text: str | None) -> Options:
-    """Return options that let through only the images whose reports match some words, if given."""
-    if text is None:
-        return options
-    if not catalog.reports.ever():
+def survey_reports(catalog: Catalog, text: str) -> Survey:
+    """Count the reports, and those that match each statement, for BM25 over several archives."""
+    reports = catalog.reports
+    stating = tuple(len(reports.matching(each).terms) for each in sought(reports.parse(text)))
+    return Survey(has_reports=reports.ever(), reports=len(reports), stating=stating)
+
+
+def narrowed(context: SearchContext, options: Options, text: str) -> Options:
+    """Return options that let through only the images whose reports match some words."""
+    if not _has_reports(context):
         raise QueryError(NO_REPORTS)
     if not isinstance(where := options.where or {}, Mapping):
         return options  # The filter refuses it, and says why.
@@ -98,7 +105,18 @@ def add_snippets(catalog: Catalog, hits: list[Hit], text: str | None) -> None:
             hit.details["snippet"] = headline(str(report))
 
 
-def _refuse_what_needs_an_image(query: Query, options: Options) -> None:
+def _has_reports(context: SearchContext) -> bool:
+    return context.survey.has_reports if context.survey else context.catalog.reports.ever()
+
+
+def _matches(context: SearchContext, text: str) -> Matches:
+    expression, survey = context.catalog.reports.parse(text), context.survey or Survey()
+    counted = zip(sought(expression), survey.stating, strict=False)
+    one_in = {statement: survey.reports / count for statement, count in counted if count}
+    return context.catalog.reports.matching(expression, one_in)
+
+
+def refuse_what_needs_an_image(query: Query, options: Options) -> None:
     given = {
         "a mask": query.mask is not None,
         "a box": query.box is not None,
@@ -109,19 +127,6 @@ def _refuse_what_needs_an_image(query: Query, options: Options) -> None:
     }
     if needy := [name for name, is_given in given.items() if is_given]:
         raise QueryError(f"{needy[0]} needs an image, but the query has words alone")
-
-
-def _selection(catalog: Catalog, query: Query, options: Options) -> Selection:
-    only = catalog.filters.passing(options.where) if options.where else None
-    if not (options.other_patients or options.same_patient):
-        return Selection(only)
-    if query.patient is None:
-        raise QueryError("words belong to no patient; give Query(..., patient=ID) or --patient")
-    patient = PatientId(str(query.patient), "")
-    if options.other_patients:
-        return Selection(only, catalog.images.of_series(catalog.patients.series_of_kin([patient])))
-    theirs = catalog.patients.images_of(catalog.patients.named(patient))
-    return Selection(theirs if only is None else intersect(only, theirs))
 
 
 def _reported(

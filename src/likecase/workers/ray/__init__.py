@@ -1,1 +1,1 @@
-"""Read and encode on the nodes of a Ray cluster."""
+"""Join a Ray cluster, and read and encode on its nodes for an archive on this machine."""

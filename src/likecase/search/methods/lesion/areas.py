@@ -9,7 +9,7 @@ from likecase.features.display import fitted
 from likecase.features.image.codes import Patches
 from likecase.features.image.grid import Grid
 from likecase.features.lesion.areas import LENGTH, area_code
-from likecase.features.lesion.locating import Locator, blob_mask, over_image
+from likecase.features.lesion.locating import blob_mask, over_image
 from likecase.features.lesion.teaching import Consensus, TaughtLocator
 from likecase.geometry import bounding_box
 from likecase.search.probe import Probe
@@ -33,7 +33,7 @@ class AreaFinder:
 
     def __init__(self, search: Search, selection: Selection, teachers: Integers) -> None:
         self._search, self._selection, probe = search, selection, search.probe
-        self._locator = Locator(probe.patches, probe.upright_mask)
+        self._locator = probe.lesion.locator
         self._probes = area_code(np.split(self._locator.vector, 3)[0])
         self._consensus = Consensus()
         self._found: dict[int, tuple[Floats, Grid, Floats, Floats]] = {}
@@ -94,7 +94,9 @@ class AreaFinder:
 
     def _vectors_of(self, examples: Sequence[Probe]) -> Floats:
         probe = self._search.probe
-        vectors = [best_place(probe, e) if e.mask is None else e.region_vector for e in examples]
+        vectors = [
+            probe.lesion.best_place(e) if e.mask is None else e.region_vector for e in examples
+        ]
         return np.reshape(vectors, (len(examples), len(probe.region_vector))).astype(np.float32)
 
     def _patches(self, ids: Integers) -> list[Patches]:
@@ -117,10 +119,3 @@ def proposed_by_areas(search: Search, code: Floats, count: int, among: Selection
     turns = np.r_[BY_AREA_EVERY * np.arange(len(by_area)), np.arange(len(both))]
     ids = np.append(by_area, both)[np.argsort(turns, kind="stable")]
     return ids[np.sort(np.unique(ids, return_index=True)[1])]
-
-
-def best_place(query: Probe, example: Probe) -> Floats:
-    """Return the vector of an example's place that is most like the query's region."""
-    return np.asarray(
-        Locator(query.patches, query.upright_mask).locate([example.patches]).vectors[0]
-    )

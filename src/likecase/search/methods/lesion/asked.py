@@ -5,20 +5,26 @@ from functools import cached_property
 
 import numpy as np
 
-from likecase.arrays import Floats
+from likecase.arrays import Floats, Integers, contains, ranks_within, unit
 from likecase.errors import ReadError
 from likecase.features.display import show
 from likecase.features.lesion.close_up import WIDEST_SPOT, CloseUp, close_ups
 from likecase.features.lesion.details import WIDEST, detail_vector
+from likecase.features.lesion.locating import Locator
 from likecase.features.lesion.outline_vector import outline_vector
 from likecase.features.lesion.pooling import width_in_patches
 from likecase.features.lesion.spot_matching import is_spot
 from likecase.features.lesion.spots import Spots
 from likecase.geometry import Turn
 from likecase.records import Image, ImageDescriptors, Region
+from likecase.search.methods.lesion.persistence import persistence_in
 from likecase.search.probe import Probe
+from likecase.store.descriptors import Descriptors
 from likecase.store.images import StoredImage
 from likecase.workers.originals import read_originals
+
+POOLED = 3
+"""A lesion's largest slices that stand for it in three dimensions."""
 
 
 class AskedLesion:
@@ -93,6 +99,31 @@ class AskedLesion:
         return outline_vector(self._patches, self._mask, self._seen, encoder)
 
     @cached_property
+    def whole(self) -> Floats | None:
+        """Its vector in three dimensions, if it is a stored lesion that has been seen close up."""
+        if (survey := self._probe.context.survey) and survey.whole_lesion:
+            return np.array(survey.whole_lesion, np.float32)
+        lesions = np.array([region.lesion for region in self.regions[:1]], np.int64)
+        return next(iter(whole_lesions(self._catalog.descriptors, lesions).values()), None)
+
+    @cached_property
+    def persistence(self) -> float:
+        """How far its spot goes on into the stored slices beside it."""
+        if self._described is not None:
+            return self._described.persistence
+        if (twin := self._probe.twin) is None or not len(self.spot):
+            return 0.0
+        return persistence_in(self._catalog, {twin.id: self.spot}).get(twin.id, 0.0)
+
+    @cached_property
+    def locator(self) -> Locator:
+        return Locator(self._patches, self._mask)
+
+    def best_place(self, example: Probe) -> Floats:
+        """Return the vector of the place in an example that is most like it."""
+        return np.asarray(self.locator.locate([example.patches]).vectors[0])
+
+    @cached_property
     def _own(self) -> int | None:
         """One of `regions` that has been seen close up."""
         twin = self._probe.twin
@@ -117,3 +148,17 @@ class AskedLesion:
                 [image] = read_originals(self._probe.context.workers, [subject], optional=True)
                 return image
         return subject if isinstance(subject, Image) else None
+
+
+def whole_lesions(descriptors: Descriptors, lesions: Integers) -> dict[int, Floats]:
+    """Return the mean close-up of each lesion's largest slices, weighted by their areas."""
+    outlines = descriptors.outlines()
+    rows = np.flatnonzero(outlines.seen & contains(lesions, outlines.lesions))
+    rows = rows[np.argsort(-outlines.areas[rows], kind="stable")]
+    rows = rows[ranks_within(outlines.lesions[rows]) < POOLED]
+    if not len(rows):
+        return {}
+    present, owners = np.unique(outlines.lesions[rows], return_inverse=True)
+    weights = (owners == np.arange(len(present))[:, None]) * outlines.areas[rows]
+    pooled = unit(weights.astype(np.float32) @ descriptors.close_ups.fetch(outlines.ids[rows]))
+    return dict(zip(present.tolist(), pooled, strict=True))

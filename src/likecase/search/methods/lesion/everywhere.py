@@ -10,17 +10,18 @@ from likecase.errors import QueryError
 from likecase.search.methods.lesion.located import LocateRanker
 from likecase.search.methods.lesion.outlined import RegionRanker
 from likecase.search.probe import Probe
-from likecase.search.ranking import Candidate, Ranking, Search, VectorRanker, merged
+from likecase.search.ranking import Candidate, MethodRanker, Ranking, Search, merged
 from likecase.store.filters import Selection
 from likecase.store.images import StoredImage
 
 
-def ranker(search: Search) -> VectorRanker:
+def ranker(search: Search) -> MethodRanker:
     catalog, method = search.catalog, search.options.method
     has_outlines = len(catalog.descriptors.outlines().ids) > 0
     if method == "region":
         outlined = RegionRanker(search)
-        if not has_outlines and len(catalog):
+        survey = search.probe.context.survey
+        if len(catalog) and not (survey.has_outlines if survey else has_outlines):
             raise QueryError("this archive has no outlines to compare; use the locate method")
         return outlined
     if method == "locate" or not has_outlines:
@@ -47,7 +48,6 @@ class EverywhereRanker:
         self._outlined = RegionRanker(search)
         self._located = LocateRanker(search, self._elsewhere(search.selection))
         self.is_taught = self._located.is_taught
-        """Whether it has dealt with `like` and `unlike` by itself."""
 
     def rank(self, count: int, among: Selection | None = None) -> Ranking:
         outlined = self._outlined.rank(count + len(self._search.unlike), among)

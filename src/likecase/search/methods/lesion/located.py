@@ -19,7 +19,7 @@ from likecase.features.lesion.novelty import is_weak
 from likecase.features.lesion.spots import Spots
 from likecase.geometry import Turn, bounding_box
 from likecase.records import Box
-from likecase.search.methods.lesion.areas import AreaFinder, best_place
+from likecase.search.methods.lesion.areas import AreaFinder
 from likecase.search.methods.lesion.details import DetailFinder
 from likecase.search.methods.lesion.shortlist import Finder, Shortlist
 from likecase.search.methods.lesion.spots import SpotFinder
@@ -45,7 +45,6 @@ class LocateRanker:
         self._fine = self._fine_finder()
         self._spots = self._fine if isinstance(self._fine, SpotFinder) else None
         self.is_taught = self._spots is not None
-        """Whether it has dealt with `like` and `unlike` by itself."""
         options, judged = search.options, search.like or search.unlike
         rescaled = options.learned or (judged and not self.is_taught)
         self._shortlist = Shortlist(search, threshold=None if rescaled else options.threshold)
@@ -92,7 +91,7 @@ class LocateRanker:
         """An example without a region stands for its place most like the query's."""
         if example.mask is not None:
             return example.region_vector
-        return best_place(self._search.probe, example)
+        return self._search.probe.lesion.best_place(example)
 
     def explain(self, found: Sequence[tuple[StoredImage, Candidate]]) -> list[dict[str, Any]]:
         search, images = self._search, [image for image, _ in found]

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from likecase.arrays import Booleans, Floats, Integers, contains, ranks_within, unit
+from likecase.arrays import Booleans, Floats, Integers, contains, unit
 from likecase.features.lesion.novelty import is_weak, with_anatomy
 from likecase.features.lesion.outline_vector import LARGE, LOG_SIZES, joined_vector
 from likecase.regions.lesions import lesion_size
-from likecase.search.methods.lesion.areas import best_place
+from likecase.search.methods.lesion.asked import whole_lesions
 from likecase.search.probe import Probe
 from likecase.search.ranking import Candidate, Ranking, Search, image_distances, merged
 from likecase.store.filters import Selection
@@ -19,8 +19,6 @@ from likecase.store.vectors import VectorSet
 
 SPARE = 30
 """How many more are compared than are asked for, since their whole images reorder them."""
-POOLED = 3
-"""A lesion's largest slices that stand for it in three dimensions."""
 
 
 class RegionRanker:
@@ -28,10 +26,11 @@ class RegionRanker:
 
     name = "region"
     demotes = True
+    is_taught = False
 
     def __init__(self, search: Search) -> None:
         self._search, self._descriptors = search, search.catalog.descriptors
-        self._context = search.probe.region_vector
+        self._context, self._asked = search.probe.region_vector, search.probe.lesion
         self._outlines = self._descriptors.outlines()
         self._close_up = search.probe.lesion.close_up if self._outlines.seen.any() else None
         self._passing = search.catalog.filters.regions_passing(search.options.where)
@@ -97,7 +96,7 @@ class RegionRanker:
         if example.mask is not None:
             return example.region_vector
         own = self._own_outline(example)
-        return np.asarray(self.contexts(own)[0]) if own else best_place(self._search.probe, example)
+        return np.asarray(self.contexts(own)[0]) if own else self._asked.best_place(example)
 
     def explain(self, found: Sequence[tuple[StoredImage, Candidate]]) -> list[dict[str, Any]]:
         search, regions = self._search, [candidate.region for _, candidate in found]
@@ -142,11 +141,12 @@ class RegionRanker:
     def _in_three_dimensions(self, regions: Integers) -> Floats:
         """Compare whole lesions, where the query's or the hit's has several slices; else inf."""
         distances = np.full(len(regions), np.inf)
-        if self._close_up is None or not self._outlines.spans_slices:
+        collection = self._search.probe.context.survey or self._outlines
+        if self._close_up is None or not collection.spans_slices:
             return distances
         lesions = self._outlines.lesions[self._outlines.ids.searchsorted(regions)]
         asked = self._asked_in_3d
-        for lesion, vector in self._pooled(np.unique(lesions)).items():
+        for lesion, vector in whole_lesions(self._descriptors, np.unique(lesions)).items():
             # Its best slice stays the one to show.
             distances[np.argmax(lesions == lesion)] = max(1 - float(vector @ asked), 0)
         return distances
@@ -155,8 +155,8 @@ class RegionRanker:
     def _asked_in_3d(self) -> Floats:
         assert self._close_up is not None
         search = self._search
-        if stored := self._pooled(np.array([r.lesion for r in search.probe.lesion.regions[:1]])):
-            return stored.popitem()[1]
+        if (stored := search.probe.lesion.whole) is not None:
+            return stored
         at = search.slices.index(search.probe) if search.probe in search.slices else 0
         around = [
             (np.count_nonzero(probe.mask), probe.lesion.close_up)
@@ -168,21 +168,6 @@ class RegionRanker:
             if around
             else self._close_up
         )
-
-    def _pooled(self, lesions: Integers) -> dict[int, Floats]:
-        """Return the mean close-up of each lesion's largest slices, weighted by their areas."""
-        outlines = self._outlines
-        rows = np.flatnonzero(outlines.seen & contains(lesions, outlines.lesions))
-        rows = rows[np.argsort(-outlines.areas[rows], kind="stable")]
-        rows = rows[ranks_within(outlines.lesions[rows]) < POOLED]
-        if not len(rows):
-            return {}
-        present, owners = np.unique(outlines.lesions[rows], return_inverse=True)
-        weights = (owners == np.arange(len(present))[:, None]) * outlines.areas[rows]
-        pooled = unit(
-            weights.astype(np.float32) @ self._descriptors.close_ups.fetch(outlines.ids[rows])
-        )
-        return dict(zip(present.tolist(), pooled, strict=True))
 
 
 def _stand_in(context: Floats) -> Floats:

@@ -11,17 +11,15 @@ from likecase.features.lesion.pooling import describe_boxes
 from likecase.features.lesion.spot_matching import (
     SpotJudge,
     heat_of,
-    persistence,
     spot_distances,
     with_context,
     with_persistence,
 )
 from likecase.features.lesion.spots import Spots, descriptors_of
-from likecase.geometry import Turn
+from likecase.search.methods.lesion.persistence import persistence_in
 from likecase.search.probe import Probe
 from likecase.search.ranking import Search, image_distances
 from likecase.store.filters import Selection
-from likecase.store.images import StoredImage
 
 SPOTS_AN_IMAGE = 30
 """How many spots the index is asked for, for each image that is wanted."""
@@ -51,10 +49,7 @@ class SpotFinder:
         )
         self._found: dict[int, tuple[Spots, Floats, Floats]] = {}
         """Each image's best spots, their distances, and the first one's surroundings."""
-        twin = search.probe.twin
-        self._persists = (
-            float(self._persistence({twin.id: self._query}).get(twin.id, 0)) if twin else 0
-        )
+        self._persists = search.probe.lesion.persistence
 
     def propose(self, count: int, among: Selection) -> Integers:
         found = self._places.nearest("spots", self.judge.probes, SPOTS_AN_IMAGE * count, among)
@@ -101,33 +96,11 @@ class SpotFinder:
         present = np.isin(ids, list(held))
         ids = ids[present]
         distances = np.array([self._found[image][1][0] for image in ids.tolist()])
-        persisting = self._persistence({image: self._found[image][0] for image in held})
+        persisting = persistence_in(search.catalog, {i: self._found[i][0] for i in held})
         found = np.array([persisting.get(image, self._persists) for image in ids.tolist()])
         distances = with_persistence(distances, found, self._persists)
         result[present] = with_anatomy(distances, image_distances(search, ids))
         return result
-
-    def _persistence(self, spots: dict[int, Spots]) -> dict[int, float]:
-        """Return how far each image's first spot goes on into other slices, where it has any."""
-        images = self._search.catalog.images
-        wanted = {}
-        for image in images.with_position(list(spots)):
-            if image.spacing:
-                sides = _upright_sides(image)
-                width = float((spots[image.id].sizes[0] * sides).mean())
-                wanted[image.id] = sides, images.slices_beyond(image, width)
-        others = self._places.fetch([other for _, near in wanted.values() for other in near])
-        return {
-            image: float(
-                persistence(
-                    spots[image],
-                    [(mm, Spots(others[i].spots)) for i, mm in near.items()],
-                    sides_mm=sides,
-                )[0]
-            )
-            for image, (sides, near) in wanted.items()
-            if near and near.keys() <= others.keys()
-        }
 
     def _spots_of(self, examples: Sequence[Probe]) -> Spots:
         """An example without a region stands for its spot that is most like the query's."""
@@ -140,9 +113,3 @@ class SpotFinder:
             own = example.spots
             found.append(own.take(np.argsort(spot_distances(self._query, own.descriptors))[:1]))
         return Spots.joined(found)
-
-
-def _upright_sides(image: StoredImage) -> tuple[float, float]:
-    """Return (width, height) in mm."""
-    height, width = np.multiply(image.placement.shape, image.spacing or 1)
-    return (height, width) if Turn.upright(image.affine).transpose else (width, height)

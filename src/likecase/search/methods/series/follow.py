@@ -18,7 +18,7 @@ from likecase.features.image.codes import Patches
 from likecase.features.lesion.locating import Locator, blob_mask, over_image
 from likecase.features.series.same_place import refined, transform_between
 from likecase.geometry import Turn, bounding_box
-from likecase.records import Box, Hit, Image, Query, Region
+from likecase.records import Box, Hit, Image, ImageDescriptors, Query, Region, Value
 from likecase.regions.lesions import lesion_size
 from likecase.search import patients
 from likecase.search.methods.series.match import Match, load_series
@@ -74,9 +74,20 @@ def follow(probes: Sequence[Probe], given: Query, options: Options) -> list[Hit]
             best[study] = max(best.get(study, seen), seen, key=lambda each: each.merit)
     limit = np.inf if options.threshold is None else options.threshold
     hits = [lesion.hit(seen) for seen in best.values() if seen.distance <= limit]
-    # Where not all are wanted, those nearest in time are.
-    hits.sort(key=lambda hit: np.inf if (days := hit.details["days"]) is None else abs(days))
-    return sorted(hits[: options.k], key=lambda h: (str(h.fields.get("date", "~")), h.series))
+    return in_time_order(hits, options.k)
+
+
+def in_time_order(hits: Sequence[Hit], most: int | None) -> list[Hit]:
+    """Return hits by date. Where not all are wanted, those nearest in time to the query are."""
+    near = sorted(hits, key=lambda h: np.inf if (days := h.details["days"]) is None else abs(days))
+    return sorted(near[:most], key=lambda hit: (str(hit.fields.get("date", "~")), hit.series))
+
+
+def date_of(probe: Probe) -> Value | None:
+    own = probe.subject
+    if isinstance(own, ImageDescriptors):
+        return own.date
+    return (own.fields | (probe.twin.fields if probe.twin else {})).get("date")
 
 
 class Lesion:
@@ -87,11 +98,10 @@ class Lesion:
         self._patches, mask = probe.patches, probe.upright_mask
         self._locator = Locator(self._patches, mask)
         self._corners = np.reshape(bounding_box(mask), (2, 2)) / mask.shape[::-1]
-        self.series, self._index = _in_its_series(probe, probes, given)
-        own = probe.subject if isinstance(probe.subject, Image | StoredImage) else None
-        fields = (own.fields if own else {}) | (probe.twin.fields if probe.twin else {})
-        self._date = fields.get("date")
-        self._label = given.image.label if isinstance(given.image, Region) else None
+        self.series, self._index = in_its_series(probe, probes, given)
+        own, self._date = probe.subject, date_of(probe)
+        named = own if isinstance(own, ImageDescriptors) else given.image
+        self._label = named.label if isinstance(named, Region | ImageDescriptors) else None
         self._thumbnail = extract(own)[0].thumbnail if isinstance(own, Image) else None
         if probe.twin:
             self._thumbnail = probe.catalog.images.thumbnails([probe.twin.id])[probe.twin.id]
@@ -204,7 +214,7 @@ class Lesion:
         return expected, max(float(1 - Locator(patches, there).vector @ self._locator.vector), 0)
 
 
-def _in_its_series(probe: Probe, probes: Sequence[Probe], given: Query) -> tuple[SeriesQuery, int]:
+def in_its_series(probe: Probe, probes: Sequence[Probe], given: Query) -> tuple[SeriesQuery, int]:
     """Return all of the scan that the lesion's slice is from, and that slice's index in it."""
     if len(probes) == 1 and given.frame is not None and not isinstance(probe.subject, StoredImage):
         whole = resolve(probe.context, Query(given.image, pick=given.pick))
@@ -212,7 +222,9 @@ def _in_its_series(probe: Probe, probes: Sequence[Probe], given: Query) -> tuple
             found = series_in([each.subject for each in whole])
             own = next(each.indices for each in found if given.frame in each.indices)
             probes = [probe if index == given.frame else whole[index] for index in own]
-    if len(probes) == 1 and probe.twin:
+    is_described = isinstance(probe.subject, ImageDescriptors)
+    alone = sum(bool(len(each.parts)) for each in probes) == 1 if is_described else len(probes) == 1
+    if alone and probe.twin:
         series = stored_query(probe.context, probe.twin.series, outlined=False)
         ids = [each.twin and each.twin.id for each in series.probes]
         return series, ids.index(probe.twin.id)

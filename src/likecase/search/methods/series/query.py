@@ -46,12 +46,15 @@ class SeriesQuery:
 
     def patches(self, index: int) -> Patches | None:
         """Return a sampled slice's patch tokens, if the encoder gives any."""
+        return Patches.unpack(codes) if (codes := self.packed_patches(index)) else None
+
+    def packed_patches(self, index: int) -> bytes | None:
         probe, codes = self.probes[index], self.codes.get(index)
         if isinstance(probe.subject, ImageDescriptors):
             codes = probe.subject.codes
         elif probe.twin:
             codes = probe.catalog.descriptors.patch_codes([probe.twin.id]).get(probe.twin.id)
-        return Patches.unpack(codes) if codes else None
+        return codes
 
 
 def stored_query(context: SearchContext, series: int, *, outlined: bool) -> SeriesQuery:
@@ -112,7 +115,7 @@ def with_stored_outlines(probes: list[Probe]) -> tuple[list[Probe], Structures |
 
 
 def _marks(probe: Probe) -> set[Hashable]:
-    own = [probe.subject] if isinstance(probe.subject, StoredImage) else probe.copies
+    own = [probe.stored] if probe.stored else probe.copies
     return {mark for each in own for mark in (each.id, each.digest, each.stored_digest) if mark}
 
 

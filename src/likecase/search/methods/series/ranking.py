@@ -19,7 +19,6 @@ from likecase.search.options import Options
 from likecase.search.probe import Probe
 from likecase.search.query import as_query, resolve
 from likecase.store.filters import Selection
-from likecase.store.images import StoredImage
 
 BATCH = 4
 SPARE = 4
@@ -151,6 +150,6 @@ def _in_turn(shortlists: Sequence[Iterator[int]]) -> Iterator[int]:
 def _rank(found: Ranked) -> tuple[float, bool, bool, int]:
     """Among exact copies, the query's own series comes first."""
     distance, match = found
-    subject = match.query.probes[0].subject
-    own = isinstance(subject, StoredImage) and subject.series == match.stack.series
+    stored = match.query.probes[0].stored
+    own = stored is not None and stored.series == match.stack.series
     return distance, not match.exact, not own, match.stack.series

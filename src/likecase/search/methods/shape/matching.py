@@ -121,13 +121,25 @@ class MatchRanker:
         ]
 
 
+def with_stored_shapes(probe: Probe) -> ImageDescriptors:
+    """Describe a query that has no mask by the shapes that `Matches` would ask with."""
+    catalog, twin = probe.catalog, probe.twin
+    if twin and (regions := catalog.regions.on([twin.id])):
+        index = catalog.cached("shapes", lambda: ShapeIndex.read(catalog))
+        if (own := _own_rows(probe, index)) and index.segmented.any():
+            return replace(probe.described(), components=index.components.shapes.vectors[own])
+        if own:
+            return replace(probe.described(), parts=[region.mask for region in regions])
+    return probe.described(shapes=True)
+
+
 def _own_rows(probe: Probe, index: ShapeIndex) -> slice | None:
     """A segmented image is asked with its stored regions, which carry a person's corrections.
 
     Where none is segmented, an outlined image is asked with its outlines, like with like.
     """
     described = isinstance(probe.subject, ImageDescriptors)
-    twin = next(iter(probe.copies), None) if described else probe.twin
+    twin = probe.twin or (next(iter(probe.copies), None) if described else None)
     if probe.mask is not None or twin is None or twin.id not in index.images:
         return None
     segmented = index.segmented[np.searchsorted(index.images, twin.id)]
