@@ -63,6 +63,10 @@ class Shards(Federation):
     def __len__(self) -> int:
         return sum(greeting.images for greeting in self._from_all("greet"))
 
+    def count(self) -> int:
+        """Like `len`, but leave out the shards that do not answer."""
+        return sum(each.images for each in Poll(self._timeout).ask(self._shards, "greet").values())
+
     def __bool__(self) -> bool:
         return True
 
