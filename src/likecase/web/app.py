@@ -25,6 +25,7 @@ from likecase.web.routes import (
     cases,
     collections,
     edits,
+    federation,
     images,
     monitoring,
     regions,
@@ -35,6 +36,7 @@ from likecase.web.settings import Settings
 from likecase.web.state import AppState
 
 STATIC = Path(__file__).with_name("static")
+ROUTES = search, images, browse, cases, regions, collections, edits, audit, upkeep, federation
 STATUSES = {ReadError: 409, ArchiveError: 503, EncoderError: 503}
 """Any other error of likecase's own is the request's fault."""
 
@@ -53,6 +55,8 @@ def create_app(archive: Archive, settings: Settings) -> Guard:
                 tasks.cancel_scope.cancel()
         finally:
             state.indexer.stop()
+            if state.federation is not None:
+                state.federation.close()
 
     app = FastAPI(
         title="likecase",
@@ -67,7 +71,7 @@ def create_app(archive: Archive, settings: Settings) -> Guard:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.likecase = state
-    for module in (search, images, browse, cases, regions, collections, edits, audit, upkeep):
+    for module in ROUTES:
         role = READER if module is audit else None
         app.include_router(module.router, prefix="/api", dependencies=role)
     app.include_router(monitoring.router)

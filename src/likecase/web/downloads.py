@@ -64,7 +64,7 @@ class Download:
 
     def fields(self) -> list[ExportField]:
         """Return all that may be picked for the file, the safe fields first."""
-        note_images(hit.id for hit in self.hits)
+        note_images(hit.id for hit in self.hits if not hit.archive)
         fields = review_fields([*self.hits, *filter(None, [self.query])])
         if self.collection_name:
             fields.append(ExportField(COLLECTION_NAME, UNLISTED, [self.collection_name]))
@@ -72,7 +72,8 @@ class Download:
 
     def response(self, choices: DownloadRequest) -> Response:
         hits, query, title = self.hits, self.query, self.collection_name or self.title
-        note_export((hit.id for hit in hits), identified=choices.identify or bool(choices.include))
+        own = (hit.id for hit in hits if not hit.archive)
+        note_export(own, identified=choices.identify or bool(choices.include))
         if not choices.identify:
             safe = {field.name for field in self.fields() if not field.withheld}
             sent = chosen_fields(safe, choices.include, choices.exclude)

@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from likecase.errors import ArchiveError
 from likecase.store.access_log import Activity, current_activity
-from likecase.web.limits import MAX_JSON_BYTES
+from likecase.web.limits import MAX_DESCRIBED_BYTES, MAX_JSON_BYTES
 from likecase.web.recording import event_of, route_name
 from likecase.web.sign_in import is_page
 from likecase.web.state import AppState
@@ -139,6 +139,8 @@ class Guard:
         """Refuse a body by its declared length, or else as it passes the limit."""
         is_upload = request.scope["path"] in ("/api/uploads", "/api/masks")
         limit = self._settings.max_upload_mib * 2**20 if is_upload else MAX_JSON_BYTES
+        if request.scope["path"] in ("/api/member/survey", "/api/member/search"):
+            limit = MAX_DESCRIBED_BYTES
         declared, received = int(request.headers.get("content-length", 0)), 0
 
         async def receive_limited() -> Message:

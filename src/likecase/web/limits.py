@@ -7,6 +7,8 @@ MAX_FILTERS = 50
 MAX_FILTER_LENGTH = 2000
 MAX_OUTLINE_POINTS = 20_000
 MAX_JSON_BYTES = 2 * 2**20
+MAX_DESCRIBED_BYTES = 32 * 2**20
+"""Of a federation's request, which holds the descriptors of a series and of its examples."""
 MAX_UPLOAD_MIB = 1024
 """By default; `serve --max-upload` sets another."""
 MAX_DECODED_BYTES = 2 * 2**30

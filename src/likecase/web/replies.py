@@ -83,13 +83,15 @@ class HitReply(Reply):
     size_mm: float | None
     heat: list[list[float]] | None
     details: dict[str, Any]
+    archive: str | None = None
+    """The member that holds it, and whose ids it has. Absent for this server's own archive."""
     view: ViewReply | None
     """None for a vector that was made elsewhere."""
 
 
 def case_json(hit: Hit) -> dict[str, Any]:
     """Return a hit as the plain values of a HitReply, and note for the log that it is shown."""
-    note_images([hit.id])
+    note_images([] if hit.archive else [hit.id])
     if hit.shape is None:
         return hit_json(hit) | {"view": None}
     axes = None if hit.affine is None else _axes(hit.affine)

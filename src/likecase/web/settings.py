@@ -21,6 +21,8 @@ class Settings:
     sources: tuple[str, ...] = ()
     """What the server indexes. No request can name anything else."""
     arrivals: Arrivals = field(default_factory=Arrivals)
+    members: tuple[str, ...] = field(default=(), repr=False)
+    """The other archives that its searches cover, as `--member` takes them. Links hold tokens."""
     read_only: bool = False
     max_upload_mib: int = MAX_UPLOAD_MIB
     host: str = "127.0.0.1"

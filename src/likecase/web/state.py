@@ -7,6 +7,7 @@ from fastapi import Depends, HTTPException, Request
 
 from likecase.archive import Archive
 from likecase.errors import QueryError
+from likecase.federation.federation import federation_of
 from likecase.web.indexing import Indexer
 from likecase.web.monitoring import Monitor
 from likecase.web.pixels import Slices
@@ -26,6 +27,8 @@ class AppState:
         self.door = Door(archive.catalog.users, settings)
         self.recorder = Recorder(archive.catalog.log)
         self.monitor = Monitor(archive, self.recorder)
+        home = archive.path.name, archive
+        self.federation = federation_of(settings.members, home) if settings.members else None
         self.uploads = Uploads(archive.workers)
         self.searches = Turns()
         self.slices = Slices(archive)

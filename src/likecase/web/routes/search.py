@@ -1,10 +1,12 @@
 """Routes that search, suggest a label, and preview or outline a query."""
 
+from dataclasses import replace
 from typing import Any
 
 from fastapi import APIRouter, Response
 from pydantic import Field
 
+from likecase.errors import ArchiveError
 from likecase.records import Value
 from likecase.render.anonymous import ExportField
 from likecase.render.hits import Hits
@@ -20,9 +22,26 @@ from likecase.web.state import AppState, State
 router = APIRouter(tags=["searching"], dependencies=READER)
 
 
+class FederatedSearchRequest(SearchRequest):
+    alone: bool = False
+    """Search this server's own archive, and none of its members."""
+
+
+class MemberReply(Reply):
+    name: str
+    own: bool
+    """Whether it is this server's own archive."""
+    address: str | None
+    """Its page, if it is a server."""
+    unanswered: str | None
+    """Why the hits leave it out, if it was asked."""
+
+
 class SearchReply(Reply):
     method: str
     hits: list[HitReply]
+    members: list[MemberReply] = Field([])
+    """Present if the server has a federation."""
 
 
 class SuggestRequest(QueryRequest):
@@ -80,25 +99,35 @@ def methods() -> Any:
 
 
 @router.post("/search", response_model=SearchReply)
-async def search(state: State, body: SearchRequest) -> Any:
+async def search(state: State, body: FederatedSearchRequest) -> Any:
     """The stored images, or series, most like a query, the nearest first."""
 
     def answer() -> Response:
-        hits = _hits(state, body)
+        hits, more = _hits(state, body), {}
+        if (federation := state.federation) is not None:
+            more["members"] = [
+                {
+                    "name": name,
+                    "own": name == federation.home,
+                    "address": federation.address(name),
+                    "unanswered": getattr(hits, "unanswered", {}).get(name),
+                }
+                for name in federation.members
+            ]
         # Ready-made, since checking it against its model would take another trip to a thread.
-        return Json({"method": hits.method, "hits": [case_json(hit) for hit in hits]})
+        return Json({"method": hits.method, "hits": [case_json(hit) for hit in hits], **more})
 
     return await state.searches.run(answer)
 
 
 @router.post("/search/export", **DOWNLOAD)
-def export_hits(state: State, body: SearchRequest, choices: DownloadChoices) -> Response:
+def export_hits(state: State, body: FederatedSearchRequest, choices: DownloadChoices) -> Response:
     """The same hits as a file, which by default has only the fields that are known to be safe."""
     return _download(state, body).response(choices)
 
 
 @router.post("/search/export/fields")
-def review_hits_export(state: State, body: SearchRequest) -> list[ExportField]:
+def review_hits_export(state: State, body: FederatedSearchRequest) -> list[ExportField]:
     """Which fields that file would have, and which it would leave out and why."""
     return _download(state, body).fields()
 
@@ -125,13 +154,23 @@ def outline(state: State, body: OutlineRequest) -> Any:
     return region_json(state.archive.outline_at(body.as_query(state), body.x, body.y))
 
 
-def _hits(state: AppState, body: SearchRequest) -> Hits:
-    run = state.archive.search_series if body.series else state.archive.search
-    return run(body.with_feedback(state), **body.options())
+def _hits(state: AppState, body: FederatedSearchRequest) -> Hits:
+    """Only the hits of other archives name theirs, so a bare id is always this archive's."""
+    searched = state.archive if body.alone or state.federation is None else state.federation
+    run = searched.search_series if body.series else searched.search
+    hits = run(body.with_feedback(state), **body.options())
+    if state.federation is not None:
+        home = state.federation.home
+        hits[:] = [replace(hit, archive=None) if hit.archive == home else hit for hit in hits]
+    return hits
 
 
-def _download(state: AppState, body: SearchRequest) -> Download:
+def _download(state: AppState, body: FederatedSearchRequest) -> Download:
     hits = _hits(state, body)
+    if unanswered := getattr(hits, "unanswered", None):
+        raise ArchiveError(
+            f"the file would leave out {', '.join(unanswered)}, which gave no answer"
+        )
     return Download(
         hits, f"{hits.method} search", query=state.archive.preview(body.with_feedback(state))
     )

@@ -44,7 +44,7 @@ export class Comparison {
    */
   async show(params, query, shape) {
     const stage = this.#stage;
-    const { hits, suggestion, list } = this.#results;
+    const { hits, ranked, suggestion, list } = this.#results;
     const before = this.hit;
     const id = number(params, "hit");
     const hit = [...hits, ...suggestion.evidence, before].find((each) => each?.id === id);
@@ -55,9 +55,9 @@ export class Comparison {
     stage.query.remark();
     if (!hit) return stage.hit.open(null);
 
-    const rank = hits.indexOf(hit) + 1;
+    const rank = ranked.indexOf(hit) + 1;
     stage.hit.title = rank ? `Hit ${rank}` : "Case";
-    fill(this.element, panel(query, hit, rank ? `Hit ${rank} of ${hits.length}` : "Case", params));
+    fill(this.element, panel(query, hit, rank ? `Hit ${rank} of ${ranked.length}` : "Case", params));
     const own = query.view && shape && placeOf(query.view, shape);
     const theirs = hit.view && hit.box && placeOf(hit.view, hit);
     stage.anchors = own && theirs && [own, theirs];

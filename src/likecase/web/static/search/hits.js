@@ -1,6 +1,7 @@
 // The hits as cards, and marking them like or unlike.
 
 /** @import { Hit } from "../types.js" */
+/** @import { Member } from "./members.js" */
 import { change, current } from "../address.js";
 import { thumbnailOf } from "../api.js";
 import { archive } from "../archive.js";
@@ -38,10 +39,11 @@ export const isFound = (hit) => Boolean(hit.box && hit.heat && !hit.region && !h
  * @param {Hit} hit
  * @param {number} rank From 1.
  * @param {URLSearchParams} params
+ * @param {Member} [member] The archive that holds it, in a federation.
  */
-export function hitCard(hit, rank, params) {
+export function hitCard(hit, rank, params, member) {
   const href = searchLink(params.has("series") ? { image: hit.id, series: 1 } : subjectOf(hit));
-  const footer = [
+  const footer = !hit.archive && [
     !isWordsAlone(params) &&
       button("Compare", () => change({ hit: hit.id }), {
         class: "bare compare",
@@ -51,7 +53,7 @@ export function hitCard(hit, rank, params) {
     !archive.read_only && iconButton("save", `Save hit ${rank}`, () => offerToSave(hit.id)),
   ];
   const figure = h("span", { class: "distance", title: "Distance" }, hit.distance.toFixed(3));
-  return card(hit, { href, corner: rank, figure, footer, text: summaryOf(hit) });
+  return card(hit, { href, corner: rank, figure, footer, text: summaryOf(hit), member });
 }
 
 /**

@@ -1,6 +1,7 @@
 // The right-hand side: options, the suggested label, and the hits.
 
 /** @import { Hit } from "../types.js" */
+/** @import { Member } from "./members.js" */
 import { change } from "../address.js";
 import { post, turns } from "../api.js";
 import { archive, labelField } from "../archive.js";
@@ -11,12 +12,16 @@ import { filterBar } from "../ui/filters.js";
 import { failure, loading, notice } from "../ui/notices.js";
 import { FindingsBar, isWordsAlone } from "../ui/words.js";
 import { hitCard, verdictChips } from "./hits.js";
+import { memberOf, membersMenu, unansweredNotes } from "./members.js";
 import { searchOptions } from "./options.js";
 import { FIRST_HITS, searchBody } from "./query.js";
 import { SuggestionBar } from "./suggestion.js";
 
 export class Results {
-  /** @type {Hit[]} */ hits = [];
+  /** @type {Hit[]} Those of this server's own archive, which can be compared and marked. */
+  hits = [];
+  /** @type {Hit[]} With those of a federation's other members. */
+  ranked = [];
   suggestion = new SuggestionBar();
   list = h("div", { class: "cards hits" });
   /** Other searches with the same image. */
@@ -24,12 +29,15 @@ export class Results {
   #options = h("div", { class: "options" });
   #findings = new FindingsBar();
   #summary = h("div", { class: "summary" });
+  #unanswered = h("div", { class: "unanswered" });
+  /** @type {Member[]} */ #members = [];
   element = h(
     "section",
     { class: "results", "aria-label": "Hits" },
     this.#options,
     this.suggestion.element,
     this.#summary,
+    this.#unanswered,
     this.#findings.element,
     this.list,
   );
@@ -47,7 +55,7 @@ export class Results {
     const patients =
       params.get("patients") ??
       (query?.id && query.fields.patient && archive.patients > 1 ? "other" : "all");
-    const body = searchBody(params, patients);
+    const body = { ...searchBody(params, patients), alone: params.has("alone") };
     const asked = JSON.stringify([body, labelField, archive.learned]);
     if (asked !== this.#asked) this.#answered = this.#search(params, patients, body);
     this.#asked = asked;
@@ -61,27 +69,33 @@ export class Results {
    */
   async #search(params, patients, body) {
     const isLatest = this.#turn();
-    fill(this.#options, searchOptions(params, patients));
+    const options = searchOptions(params, patients);
+    const menu = h("span", { class: "archives" }, membersMenu(this.#members, params));
+    fill(this.#options, menu, options);
     const controls = [this.offers, ...verdictChips(params), filterBar()];
     fill(this.#summary, h("h2", {}, "Searching…"), controls);
     if (!this.hits.length) fill(this.list, loading("Searching…"));
     this.list.ariaBusy = "true";
-    /** @type {Promise<{method: string, hits: Hit[]} | Error>} */
+    /** @type {Promise<{method: string, hits: Hit[], members?: Member[]} | Error>} */
     const searching = post("search", body).catch((error) => error);
     if (!isWordsAlone(params)) this.suggestion.show(params);
     const found = await searching;
     if (!isLatest()) return;
     this.list.ariaBusy = null;
-    this.#findings.show(found instanceof Error ? [] : found.hits);
+    const own = found instanceof Error ? [] : found.hits.filter((hit) => !hit.archive);
+    this.#findings.show(own);
+    fill(this.#unanswered, found instanceof Error ? null : unansweredNotes(found.members ?? []));
     if (found instanceof Error) {
-      this.hits = [];
+      this.hits = this.ranked = [];
       this.#asked = "";
       fill(this.#summary, controls);
       return fill(this.list, failure(found, widenButton()));
     }
-    const { hits, method } = found;
-    if (hits[0]?.id !== this.hits[0]?.id) this.list.scrollTo(0, 0);
-    this.hits = hits;
+    const { hits, method, members = [] } = found;
+    fill(menu, membersMenu((this.#members = members), params));
+    if (own[0]?.id !== this.hits[0]?.id) this.list.scrollTo(0, 0);
+    this.hits = own;
+    this.ranked = hits;
     const exporting = () => offerExport("Export these hits", "search/export", body);
     fill(
       this.#summary,
@@ -92,7 +106,7 @@ export class Results {
     const more = () => change({ k: Math.min(body.k + 2 * FIRST_HITS, archive.max_k) });
     fill(
       this.list,
-      hits.map((hit, index) => hitCard(hit, index + 1, params)),
+      hits.map((hit, index) => hitCard(hit, index + 1, params, memberOf(hit, members))),
       hits.length === body.k &&
         body.k < archive.max_k &&
         button("Show more", more, { class: "more" }),

@@ -1,8 +1,9 @@
 // An image as a card. Its picture is a link, which searches with it.
 
 /** @import { Hit, Value } from "../types.js" */
+/** @import { Member } from "../search/members.js" */
 /** @import { Child } from "./dom.js" */
-import { thumbnailOf } from "../api.js";
+import { params, thumbnailOf } from "../api.js";
 import { labelField } from "../archive.js";
 import { searchLink } from "../search/query.js";
 import { extentOf, uprightOf } from "../viewer/geometry.js";
@@ -15,9 +16,9 @@ const TELLING = ["modality", "body_part", "view", "description", "age", "sex", "
 
 /**
  * @param {Hit} item
- * @param {{corner?: Child, figure?: Child, text?: string, footer?: Child, href?: string}} [parts]
+ * @param {{corner?: Child, figure?: Child, text?: string, footer?: Child, href?: string, member?: Member}} [parts]
  */
-export function card(item, { corner, figure, text = describe(item), footer, href } = {}) {
+export function card(item, { corner, figure, text = describe(item), footer, href, member } = {}) {
   const label = labelOf(item);
   const labelled = label !== undefined;
   const { snippet, assertion } = item.details;
@@ -28,12 +29,20 @@ export function card(item, { corner, figure, text = describe(item), footer, href
     item.missing && item.view && "original is gone",
     item.size_mm && `${Math.round(item.size_mm)} mm`,
   ].map((badge) => badge && h("span", {}, badge));
-  const link = {
-    class: "picture",
+  // Another archive's id means another image here, so its hit leads only to its own server.
+  const there = member?.address && {
+    href: `${member.address}/${caseLink(item.id)}`,
+    target: "_blank",
+    rel: "noreferrer",
+    title: `Open the case at ${member.name}`,
+    "aria-label": `Open the case of image ${item.id} at ${member.name}`,
+  };
+  const here = {
     href: href ?? searchLink({ image: item.id }),
     title: "Search with this",
     "aria-label": `Search with image ${item.id}`,
   };
+  const link = { class: "picture", ...(item.archive ? there || { tabindex: 0 } : here) };
   const fields = Object.entries(item.fields)
     .filter(([name]) => name !== "report")
     .map((field) => field.join(": "));
@@ -41,7 +50,7 @@ export function card(item, { corner, figure, text = describe(item), footer, href
     "article",
     {
       class: item.weak ? "card weak" : "card",
-      "data-id": item.id,
+      "data-id": item.archive ? null : item.id,
       "--label": labelled && !item.weak ? colourOf(label) : null,
     },
     h(
@@ -58,11 +67,13 @@ export function card(item, { corner, figure, text = describe(item), footer, href
       h("p", { class: "quiet" }, [labelled && nameOf(item), text].filter(Boolean).join(" · ")),
     ),
     snippet && h("p", { class: "snippet", title: snippet }, marked(leading(snippet))),
-    h(
-      "a",
-      { class: "open-case", href: caseLink(item.id), "aria-label": `Open the case of image ${item.id}` },
-      "Case",
-    ),
+    !item.archive &&
+      h(
+        "a",
+        { class: "open-case", href: caseLink(item.id), "aria-label": `Open the case of image ${item.id}` },
+        "Case",
+      ),
+    member && h("p", { class: "member", title: `${member.name}, image ${item.id}` }, member.name),
     footer && h("footer", {}, footer),
   );
 }
@@ -74,10 +85,13 @@ export function card(item, { corner, figure, text = describe(item), footer, href
 export function picture(item) {
   if (!item.view) return h("span", { class: "quiet" }, "No picture");
   const [width, height] = extentOf(item.view);
+  const href = item.archive
+    ? `/api/members/thumbnail?${params({ member: item.archive, image: item.id })}`
+    : thumbnailOf(item.id);
   return svg(
     "svg",
     { viewBox: `0 0 ${width} ${height}`, "aria-hidden": true },
-    svg("image", { href: thumbnailOf(item.id), width, height, preserveAspectRatio: "none" }),
+    svg("image", { href, width, height, preserveAspectRatio: "none" }),
     svg("g", { transform: String(uprightOf(item.view)) }, matchMarks(item)),
   );
 }
