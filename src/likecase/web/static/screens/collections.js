@@ -38,7 +38,7 @@ export function collectionsScreen() {
             "a",
             { href: link("collections", { id }), "aria-current": id === chosen?.id },
             h("span", { class: "grow" }, name),
-            !shared && h("span", { class: "tag" }, "private"),
+            !shared && h("span", { class: "pill" }, "private"),
             h("span", { class: "quiet" }, size),
           ),
         ),

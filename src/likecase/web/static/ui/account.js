@@ -22,7 +22,7 @@ export function accountButton() {
   const verb = canSignOut ? "Sign out" : undefined;
   const open = () => ask(`Signed in as ${user}`, content, verb, signOut);
   const element = button("", open, { icon: "user", class: "bare account", title: "Your account" });
-  element.append(h("span", {}, user), h("span", { class: "tag" }, role));
+  element.append(h("span", {}, user), h("span", { class: "pill" }, role));
   return element;
 }
 
