@@ -15,6 +15,9 @@ from likecase.errors import (
 if TYPE_CHECKING:
     from likecase.archive import Archive
     from likecase.audit.leakage import Leakage
+    from likecase.federation.federation import Federation
+    from likecase.federation.merging import FederatedHits
+    from likecase.federation.shards import Shards
     from likecase.ingest.pipeline import Progress
     from likecase.io.reader import read
     from likecase.publishing.review import TeachingSet
@@ -41,6 +44,8 @@ __all__ = [
     "Edit",
     "EncoderError",
     "Facet",
+    "FederatedHits",
+    "Federation",
     "Finding",
     "Hit",
     "Hits",
@@ -60,6 +65,7 @@ __all__ = [
     "Reencoded",
     "Region",
     "Report",
+    "Shards",
     "Suggestion",
     "TeachingSet",
     "read",
@@ -73,6 +79,8 @@ _MODULES = {
     "Collection": "store.collections",
     "Edit": "store.edits",
     "Facet": "store.browse",
+    "FederatedHits": "federation.merging",
+    "Federation": "federation.federation",
     "Finding": "search.findings",
     "Hits": "render.hits",
     "Info": "store.catalog",
@@ -81,6 +89,7 @@ _MODULES = {
     "Page": "store.browse",
     "Progress": "ingest.pipeline",
     "Reencoded": "upkeep.reencode",
+    "Shards": "federation.shards",
     "Suggestion": "search.learning.suggest",
     "TeachingSet": "publishing.review",
     "read": "io.reader",

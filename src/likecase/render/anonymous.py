@@ -92,6 +92,7 @@ def anonymise(hit: Hit, names: Collection[str]) -> Hit:
         distance=hit.distance,
         exact=hit.exact,
         weak=hit.weak,
+        archive=hit.archive,
         box=hit.box,
         region=hit.region and replace(hit.region, label=None),
         size_mm=hit.size_mm,

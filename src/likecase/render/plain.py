@@ -29,7 +29,7 @@ def hit_json(hit: Hit) -> dict[str, Any]:
         "size_mm": hit.size_mm,
         "heat": None if hit.heat is None else hit.heat.astype(float).round(2).tolist(),
         "details": hit.details,
-    }
+    } | ({"archive": hit.archive} if hit.archive else {})
 
 
 def region_json(region: Region) -> dict[str, Any]:
@@ -56,6 +56,7 @@ def write_hits_csv(hits: Sequence[Hit], stream: TextIO) -> None:
         own: dict[str, Any] = {"rank": rank, "id": hit.id, "distance": hit.distance}
         own |= {"exact": str(hit.exact).lower(), "path": str(hit.path) or None, "frame": hit.frame}
         own |= {"box": hit.box and " ".join(map(str, hit.box)), "size_mm": hit.size_mm}
+        own["archive"] = hit.archive
         own["weak"] = str(hit.weak).lower() if any_weak else None
         fields = fields_with_note(hit)
         renamed = {f"field_{name}" if name in own else name: fields[name] for name in fields}

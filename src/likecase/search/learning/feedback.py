@@ -3,11 +3,10 @@
 import numpy as np
 
 from likecase.arrays import Floats
-from likecase.search.ranking import Ranking, Search, VectorRanker, merged
+from likecase.search.ranking import NEIGHBOURHOOD, Ranking, Search, VectorRanker, merged, neighbours
 from likecase.store.filters import Selection
 
 CANDIDATES = 600
-NEIGHBOURHOOD = 200
 SHARPNESS = 1.25
 NOISE = 0.4
 PRIOR = -0.5
@@ -31,8 +30,9 @@ class FeedbackRanker:
         liked = [search.probe, *search.like]
         self._examples = np.array([base.vector_of(each) for each in [*liked, *search.unlike]])
         # How near counts as near depends on the kind of image, so the neighbourhood sets it.
-        near = base.rank(NEIGHBOURHOOD)
-        usual = base.vectors(near) @ self._examples[0] if len(near.images) else 0
+        survey = search.probe.context.survey
+        near = sorted(survey.neighbours) if survey else neighbours(base, search.probe)
+        usual = [cosine for _, cosine in near[:NEIGHBOURHOOD]] or [0]
         self._reach = max(1 - float(np.median(usual)), 0.01) / SHARPNESS
         relevance = np.r_[np.ones(len(liked)), -np.ones(len(search.unlike))]
         noisy = self._kernel(self._examples) + NOISE * np.eye(len(self._examples))
