@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from io import BufferedReader
+from io import BufferedReader, BytesIO
 from pathlib import Path, PurePosixPath
 from typing import IO, cast
 from zipfile import ZipFile
@@ -48,6 +48,8 @@ class Entry:
     """The names of the zips that lie between `path` and `container`."""
     companions: dict[str, str] = field(default_factory=dict)
     """The other files that reading this one has used, with the stamps that they had."""
+    content: bytes | None = field(default=None, repr=False)
+    """The bytes of a file on a server, if they have been fetched already."""
 
     @property
     def member(self) -> str:
@@ -70,7 +72,7 @@ class Entry:
             raise ValueError(f"its data file {name} lies outside its folder")
         if self.container is not None:
             return replace(self, name=str(PurePosixPath(self.name).parent / relative))
-        return replace(self, path=inside(parent_of(self.path), str(relative)))
+        return replace(self, path=inside(parent_of(self.path), str(relative)), content=None)
 
     def companion(self, *names: str) -> "Entry":
         """Return the first of these data files that exists, and note that it was used."""
@@ -98,6 +100,8 @@ class Entry:
     @cached_property
     def _remote(self) -> IO[bytes]:
         """Fetched once, however often a reader opens it."""
+        if self.content is not None:
+            return BytesIO(self.content)
         return remote.server_for(str(self.path)).open_file(str(self.path))
 
     def size_on_disk(self) -> int:
