@@ -33,6 +33,8 @@ class Job:
     rows: tuple[Row, ...] = ()
     source: Location | None = None
     """What the user named, and that led to it."""
+    content: bytes | None = field(default=None, repr=False)
+    """Its bytes, if they came with the rest of its series."""
 
 
 @dataclass(eq=False)

@@ -24,7 +24,7 @@ KINDS: dict[type[ReadError], SkipKind] = {
 
 
 def read_job(job: Job) -> Iterator[Message]:
-    entry = Entry(job.location)
+    entry = Entry(job.location, content=job.content)
     members: dict[str, range] = {}
     try:
         persistently(entry.check_exists)
