@@ -9,6 +9,8 @@ from typing import TypeGuard
 SERVER = re.compile(r"[a-z][a-z0-9+.-]+://[^/]*", re.IGNORECASE)
 CATALOG_NAME = "likecase.sqlite"
 """The file that makes a folder an archive."""
+INBOX_NAME = "received"
+"""The folder in an archive for the objects that came over the DICOM network."""
 
 
 def is_url(source: object) -> TypeGuard[str]:

@@ -6,7 +6,7 @@ import pytest
 
 @pytest.fixture(scope="session")
 def orthanc(tmp_path_factory):
-    pytest.importorskip("dicomweb_client")
+    pytest.importorskip("requests")
     from tests.ingest.servers import ORTHANC, PLUGIN, Orthanc
 
     if not (ORTHANC.exists() and PLUGIN.exists()) and not os.environ.get("CI"):

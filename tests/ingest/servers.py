@@ -12,6 +12,7 @@ from threading import Thread
 import psutil
 import requests
 
+from likecase.io.remote.pacs import AS_STORED, JSON
 from tests.io.files import dicom_bytes
 
 ORTHANC = Path("/usr/sbin/Orthanc")
@@ -24,18 +25,37 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def on_loopback(folder):
+    """Return an environment in which a server listens on loopback alone."""
+    library, source = folder / "loopback.so", Path(__file__).with_name("loopback.c")
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, source], check=True)
+    return {"LD_PRELOAD": str(library), "TCP_NODELAY": "1"}
+
+
+def certificate_in(folder, name):
+    """Make a self-signed certificate for loopback, and return it with its key."""
+    key, certificate = folder / f"{name}.key", folder / f"{name}.pem"
+    options = "-x509 -newkey rsa:2048 -nodes -addext subjectAltName=IP:127.0.0.1 -subj"
+    command = ["openssl", "req", *options.split(), f"/CN={name}", "-keyout", key]
+    subprocess.run([*command, "-out", certificate], check=True, capture_output=True)
+    return certificate, key
+
+
 class Orthanc:
     """Debian's Orthanc 1.10 has no setting for the address that it listens on: see loopback.c."""
 
     def __init__(self, folder, **settings):
-        port = free_port()
+        port, self.dicom_port, self.receiver_port = free_port(), free_port(), free_port()
+        self.dicom_url = f"dicom://ORTHANC@127.0.0.1:{self.dicom_port}"
         self.root = f"http://127.0.0.1:{port}"
         self.url = f"{self.root}/dicom-web"
         self._configuration = folder / "orthanc.json"
         usual = {
             "HttpPort": port,
             "RemoteAccessAllowed": False,
-            "DicomServerEnabled": False,
+            "DicomPort": self.dicom_port,
+            "DicomModalities": {"likecase": ["LIKECASE", "127.0.0.1", self.receiver_port]},
+            "OverwriteInstances": True,
             "AuthenticationEnabled": True,
             "RegisteredUsers": {USER: PASSWORD},
             "StorageDirectory": str(folder / "storage"),
@@ -46,9 +66,7 @@ class Orthanc:
         }
         self._configuration.write_text(json.dumps(usual | settings))
         self._process = None
-        self._preloaded = folder / "loopback.so"
-        source = Path(__file__).with_name("loopback.c")
-        subprocess.run(["cc", "-shared", "-fPIC", "-o", self._preloaded, source], check=True)
+        self._environment = on_loopback(folder)
 
     def start(self):
         if self._process is not None:
@@ -56,7 +74,7 @@ class Orthanc:
         self._process = psutil.Popen(
             [ORTHANC, self._configuration],
             stderr=subprocess.DEVNULL,
-            env={"LD_PRELOAD": str(self._preloaded)},
+            env=self._environment,
         )
         while self._process.poll() is None:
             with suppress(requests.ConnectionError):
@@ -82,6 +100,32 @@ class Orthanc:
             self.call(
                 "POST", "instances", data=each if isinstance(each, bytes) else dicom_bytes(each)
             )
+
+    def delete(self, uid):
+        """Delete a study, a series or an instance."""
+        [found] = self.call("POST", "tools/lookup", data=uid)
+        self.call("DELETE", found["Path"].lstrip("/"))
+
+    @contextmanager
+    def hanging(self):
+        self._process.suspend()
+        try:
+            yield
+        finally:
+            self._process.resume()
+
+    @contextmanager
+    def through(self, change=lambda path, answer: answer):
+        """Serve this PACS at another address, with `change` in between; yield as `answering`."""
+
+        def answer(path):
+            accept = {"Accept": JSON if "?" in path or "metadata" in path else AS_STORED}
+            got = requests.get(self.root + path, auth=(USER, PASSWORD), headers=accept)
+            kind = {"Content-Type": got.headers.get("Content-Type", "")}
+            return change(path, (got.status_code, kind, got.content))
+
+        with answering(answer) as served:
+            yield served
 
     def clear(self):
         for patient in self.call("GET", "patients"):

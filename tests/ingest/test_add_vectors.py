@@ -35,7 +35,7 @@ def test_adding_again_replaces_only_what_changed_and_keeps_labels(empty):
     empty.label(2, {"seen": "yes"})
     db = empty.catalog.db
     with db.write():
-        db.execute("INSERT INTO collections VALUES (1, 'teaching')")
+        db.execute("INSERT INTO collections (id, name) VALUES (1, 'teaching')")
         db.execute("INSERT INTO members VALUES (1, 2, 'a note')")
     report = empty.add_vectors([[3, 4], [1, 1], [-1, 0]], {"path": PATHS, "site": ["x", "y", "w"]})
     assert (report.added, report.unchanged, empty.ids()) == (2, 1, [1, 4, 5])

@@ -1,6 +1,5 @@
 import json
 import ssl
-import subprocess
 import sys
 from threading import Timer
 from urllib.parse import parse_qs, urlsplit
@@ -15,11 +14,11 @@ from tests.ingest.contents import all_bytes, everything, hits, outlines
 from tests.io import files
 from tests.io.files import ct_slice, dicom_bytes, noise
 
-pytest.importorskip("dicomweb_client")
+pytest.importorskip("requests")
 
 from likecase.io.remote import pacs as dicomweb
 from likecase.io.remote.listed import Narrowing
-from tests.ingest.servers import PASSWORD, answering
+from tests.ingest.servers import PASSWORD, answering, certificate_in
 
 
 def instance(study, index=0, **tags):
@@ -122,7 +121,7 @@ def test_seg_and_rtstruct_become_regions(pacs, empty):
 
 
 def test_a_run_gives_up_on_a_pacs_that_goes_down_and_the_next_resumes(pacs, empty):
-    pacs.store(*(instance(1, index) for index in range(100)))
+    pacs.store(*(instance(1, i, SeriesInstanceUID=f"2.1.{i // 10}") for i in range(100)))
 
     def kill_after_the_first(progress):
         if progress.images:
@@ -230,10 +229,7 @@ def test_credentials_in_a_url_are_refused_unseen(url, cli, tmp_path):
 
 
 def test_a_certificate_must_be_trusted(empty, tmp_path, monkeypatch):
-    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
-    options = "-x509 -newkey rsa:2048 -nodes -subj /CN=pacs -addext subjectAltName=IP:127.0.0.1"
-    command = ["openssl", "req", *options.split(), "-keyout", key, "-out", certificate]
-    subprocess.run(command, check=True, capture_output=True)
+    certificate, key = certificate_in(tmp_path, "pacs")
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(certificate, key)
     with answering(nothing, tls=tls) as (url, asked):
@@ -278,8 +274,8 @@ def test_a_web_page_is_not_a_pacs(empty):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"modality": "CT"}, "every source must be a DICOMweb URL"),
-        ({"dates": ("2024", None)}, "every source must be a DICOMweb URL"),
+        ({"modality": "CT"}, "every source must be a PACS"),
+        ({"dates": ("2024", None)}, "every source must be a PACS"),
         ({"modality": "C*"}, "modality takes DICOM codes"),
         ({"dates": ("2023-02-29", None)}, "a date is written like"),
         ({"dates": ("2024", "2023")}, "comes after the last"),
@@ -293,7 +289,7 @@ def test_a_senseless_narrowing_is_refused(options, message, empty, tmp_path):
 def test_the_missing_extra_is_named(empty, monkeypatch):
     for name in ("likecase.io.remote.pacs", "likecase.io.remote.session"):
         monkeypatch.delitem(sys.modules, name)
-    monkeypatch.setitem(sys.modules, "dicomweb_client.web", None)
+    monkeypatch.setitem(sys.modules, "requests", None)
     with (
         answering(nothing) as (url, _),
         pytest.raises(LikecaseError, match=r'install "\.\[pacs\]"'),

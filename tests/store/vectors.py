@@ -1,5 +1,6 @@
 """Clustered vectors, and the exact answers to check an index against."""
 
+import os
 import subprocess
 
 import numpy as np
@@ -55,8 +56,8 @@ def snapshot_of(archive):
 
 def bytes_in(*paths):
     """Return all that files or folders hold. Closing a catalog here would drop SQLite's locks."""
-    files = [file for path in paths for file in (path.iterdir() if path.is_dir() else [path])]
-    return subprocess.run(["cat", *files], stdout=subprocess.PIPE, check=True).stdout
+    files = [file for path in paths for file in (path, *path.rglob("*")) if file.is_file()]
+    return subprocess.run(["cat", os.devnull, *files], stdout=subprocess.PIPE, check=True).stdout
 
 
 def traces(archive, *secrets):

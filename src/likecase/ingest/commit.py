@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from likecase.features.extract import REVISION
+from likecase.ingest.admission import ERASED, erasure_of, pass_over
 from likecase.ingest.discover import no_such_frame
 from likecase.ingest.displaced import drawings_fit, hand_on_work
 from likecase.ingest.matching import ImageKey, recognisable, same_pixels
@@ -27,6 +28,7 @@ from likecase.workers.reading import MASK
 
 COMMIT_SECONDS = 1.0
 KEPT = "the archive keeps the images that it gave before"
+WITHHELD = "some of its images are an erased patient's, and stay out"
 
 
 @dataclass
@@ -38,6 +40,8 @@ class _OpenFile:
     """How many of its members the catalog knows to be in."""
     held_back: list[DecodedImage]
     """One member's images, until it is known to be sound."""
+    erasure: int | None = None
+    """That of a patient whose images it holds, and which were kept out."""
 
 
 class Committer:
@@ -108,9 +112,26 @@ class Committer:
         holders = self._catalog.images.holders(*recognisable(keys))
         return {source for (source, _), location in holders.items() if is_gone(location)}
 
+    def _admitted(self, job: Job, decoded: Sequence[DecodedImage]) -> Sequence[DecodedImage]:
+        """Leave out erased patients' images. It is done in the write, since a removal may race."""
+        catalog, member, file = self._catalog, decoded[0].member, self._open[job]
+        if not catalog.exclusions.any():
+            return decoded
+        here = catalog.images.in_member(catalog.sources.id_of(job.location) or 0, member)
+        digests, pages = {image.digest for image in here}, set()
+        for image in decoded:
+            is_held = image.extract.digest in digests
+            if erasure := erasure_of(catalog, job, image.frame, image.extract, is_held=is_held):
+                file.erasure, file.state.withheld = erasure, True
+                pages.add(image.page)
+        catalog.filing.displace([image.id for image in here if image.page in pages])
+        return [image for image in decoded if image.page not in pages]
+
     def _store(self, job: Job, decoded: Sequence[DecodedImage], deleted: set[int]) -> None:
         """Store one member's images. Those that the archive knows keep their ids and their work."""
         catalog, member = self._catalog, decoded[0].member
+        if not (decoded := self._admitted(job, decoded)):
+            return
         [source] = catalog.sources.register([job.location])
         encodings = [image.encoding for image in decoded if image.encoding]
         vector = encodings[0].vector
@@ -168,7 +189,10 @@ class Committer:
             state.left_out.append(LeftOut("unavailable", "", no_such_frame(state.frames[0], count)))
         state.complete = all(kind not in TRANSIENT for kind, _, _ in state.left_out)
         state.companions, state.members, state.images = finished.companions, [], bool(held)
-        if job.stamp:
+        if file.erasure and not held and state.complete:
+            pass_over(self._catalog, job, file.erasure)
+            state.left_out = []
+        elif job.stamp:
             self._save(job, file)
         self._account(job, state)
 
@@ -195,15 +219,21 @@ class Committer:
             else:
                 problems = self._report.skipped if kind == "skipped" else self._report.failed
                 problems.append(Problem(inside(job.location, member), reason))
+        if state.withheld:
+            self._report.skipped.append(Problem(job.location, WITHHELD if state.images else ERASED))
         if job.source is not None:
-            gave = state.images or any(
-                kind != "skipped" or looks_like_report(inside(job.location, member), reason)
-                for kind, member, reason in state.left_out
+            gave = (
+                state.images
+                or state.withheld
+                or any(
+                    kind != "skipped" or looks_like_report(inside(job.location, member), reason)
+                    for kind, member, reason in state.left_out
+                )
             )
             self.fruitful[job.source] = self.fruitful.get(job.source) or gave
         if any(member and reason == MASK for _, member, reason in state.left_out):
             self._report.hints.append(f"{job.location} holds masks; unpack it to bring them in")
-        if job.rows:
+        if job.rows and (state.images or not state.withheld):
             self._tables.queue(job, state)
 
 

@@ -3,13 +3,14 @@
 from collections.abc import Collection
 
 from likecase.errors import MaskError, ReadError
+from likecase.ingest.admission import ERASED, keeps_out
 from likecase.io.masks import open_masks
 from likecase.locations import inside
-from likecase.records import Location, Problem, Report, Value
+from likecase.patient_ids import PatientId
+from likecase.records import Location, Problem, Report
 from likecase.regions.describe import with_vectors
 from likecase.regions.importing import MaskJob, MaskTarget, import_regions, lay_masks, take_back
 from likecase.store.catalog import Catalog
-from likecase.store.fields import HEADER
 from likecase.store.sources import ContourImport
 from likecase.workers.pool import WorkerPool
 
@@ -58,10 +59,12 @@ def _import(
         images = [
             image
             for image in catalog.images.referred_to(references, space)
-            if patient in (None, image.layers[HEADER].get("patient", patient))
+            if not (patient and (own := image.header_patient)) or own.identifier == patient[0]
         ]
     jobs = [MaskJob(*file, [MaskTarget(image.placement) for image in images])] if images else []
     problem, fitted = "the images that it outlines are not in the archive", []
+    if not images and keeps_out(catalog, *file, patient):
+        problem = ERASED
     for laid, image in zip(lay_masks(workers, jobs), images, strict=True):
         if isinstance(laid, ReadError):
             raise laid
@@ -89,7 +92,9 @@ def _import(
     )
 
 
-def _subject_of(location: Location, member: str) -> tuple[frozenset[str], str | None, Value | None]:
+def _subject_of(
+    location: Location, member: str
+) -> tuple[frozenset[str], str | None, PatientId | None]:
     """Return the images, the frame of reference and the patient that a file says it outlines."""
     masks = open_masks(location, member)
     return masks.references, masks.frame_of_reference, masks.patient

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path, PurePath
@@ -13,8 +13,9 @@ from likecase.ingest.layouts import Survey, survey
 from likecase.ingest.layouts.pattern import Pattern
 from likecase.io.formats import IMAGE_NAME
 from likecase.io.reader import frames_in
-from likecase.io.remote import is_pacs, server_for, stamp_anywhere
+from likecase.io.remote import is_pacs, pacs_at, server_for, stamp_anywhere
 from likecase.io.remote.listed import Listed, Narrowing
+from likecase.io.remote.query import split_address
 from likecase.io.remote.retrying import UnreachableError
 from likecase.io.reports import is_text_report
 from likecase.io.table import is_table, read_table
@@ -29,6 +30,7 @@ from likecase.workers.reading import MASK
 
 FOLDER_PATIENCE = 3600.0
 """Seconds in which a worker must have parsed every file of a folder, to number its frames."""
+NO_FILES = "holds no files"
 PATTERN = "{pattern}"
 """Under a folder, the name of the table that a pattern's rows count as coming from."""
 
@@ -52,7 +54,10 @@ Found = Job | KeyedTable | Remark | ReadError
 
 
 def understood(
-    sources: Sequence[object], modality: str | None, dates: tuple[str | None, str | None] | None
+    sources: Sequence[object],
+    modality: str | None,
+    dates: tuple[str | None, str | None] | None,
+    accession: str | None = None,
 ) -> tuple[list[Location], Narrowing]:
     """Return what a request names, or refuse it before any of it is carried out."""
     locations = []
@@ -64,12 +69,12 @@ def understood(
         locations.append(located(source))
     urls = [location for location in locations if isinstance(location, str)]
     for url in urls:
-        server_for(url)
-    narrowing = Narrowing.of(modality, dates)
+        pacs_at(split_address(url)[0]) if is_pacs(url) else server_for(url)
+    narrowing = Narrowing.of(modality, dates, accession)
     if narrowing != Narrowing() and not (urls == locations and all(map(is_pacs, urls))):
         raise QueryError(
-            "modality and dates narrow what a PACS is asked for, so every source must be a "
-            "DICOMweb URL; add files whole, and filter when you search"
+            "modality, dates and accession narrow what a PACS is asked for, so every source must "
+            "be a PACS; add files whole, and filter when you search"
         )
     return locations, narrowing
 
@@ -79,8 +84,13 @@ def list_jobs(
     sources: Sequence[Location],
     narrowing: Narrowing,
     pattern: Pattern | None = None,
+    *,
+    listings: Mapping[Location, Iterable[Listed | ReadError]] | None = None,
 ) -> Iterator[Found]:
-    """Yield one job for each file, however many sources lead to it."""
+    """Yield one job for each file, however many sources lead to it.
+
+    `listings` are of the sources that the caller lists itself. They may rightly give no image.
+    """
     if pattern and all(map(is_table, sources)):
         raise QueryError("a pattern takes fields from the paths below a folder, so name a folder")
     tables = _Tables(workers)
@@ -94,9 +104,10 @@ def list_jobs(
     listed: set[Location] = set()
     folders: set[Path] = set()
     for source in others:
-        tree = _Tree(source, pattern)
+        given = (listings or {}).get(source)
+        tree = _Tree(source, pattern, surveyed=given is None)
         yield from tree.remarks(sources)
-        for file in _files(source, narrowing, folders):
+        for file in _files(source, narrowing, folders) if given is None else given:
             if isinstance(file, ReadError):
                 yield file
             elif (location := file.location) in tree.found.used and location not in named:
@@ -105,7 +116,7 @@ def list_jobs(
                 if location in named:  # Only these can come twice, so only these are remembered.
                     listed.add(location)
                 rows = tree.with_rows(location, tables.rows.pop(location, []))
-                yield Job(*file, location in named, rows=rows, source=source)
+                yield Job(*file, location in named, rows=rows, source=None if given else source)
         yield from tree.misfits()
     for location, own in tables.rows.items():
         frames = [row.case.frame for row in own if row.case.frame is not None]
@@ -156,16 +167,22 @@ def _files(
     for file in found:
         yield file
     if file is None and (isinstance(source, str) or not any(files_of(source))):
-        asked = "" if narrowing == Narrowing() else " of that modality and date"
-        yield NotAnImageError(source, f"holds no files{asked}")
+        yield no_files(source, narrowing)
+
+
+def no_files(source: Location, narrowing: Narrowing) -> ReadError:
+    asked = "with that accession number" if narrowing.accession else "of that modality and date"
+    return NotAnImageError(source, NO_FILES if narrowing == Narrowing() else f"{NO_FILES} {asked}")
 
 
 class _Tree:
     """The rows that a source's layout and the user's pattern give its files."""
 
-    def __init__(self, source: Location, pattern: Pattern | None) -> None:
+    def __init__(self, source: Location, pattern: Pattern | None, *, surveyed: bool) -> None:
         self._source, self._pattern = source, pattern
-        self.found = survey(source) if isinstance(source, Path) and source.is_dir() else Survey()
+        self.found = Survey()
+        if surveyed and isinstance(source, Path) and source.is_dir():
+            self.found = survey(source)
         self._fits = self._misfits = 0
         self._example = ""
 

@@ -40,8 +40,8 @@ def settle_displaced(
 def unclear_owner(image: StoredImage) -> Problem:
     return Problem(
         inside(image.path, image.member),
-        f"it has changed, and what was drawn or labelled on image {image.id} no longer fits; "
-        f"the archive keeps that image until you remove it (--id {image.id})",
+        f"it has changed or gone, and what was drawn or labelled on image {image.id} no longer "
+        f"fits; the archive keeps that image until you remove it (--id {image.id})",
     )
 
 

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from likecase.errors import ArchiveError, ReadError
+from likecase.ingest.admission import ERASED, without_erased
 from likecase.ingest.discover import KeyedTable
 from likecase.ingest.tables import Application, TableImporter
 from likecase.io.entry import opaque_key
@@ -47,8 +48,11 @@ class Joiner:
             file = catalog.annotation_files.register(table.location)
             matches = catalog.keyed_rows.matches(file).values()
             self._before[file] = {image for images in matches for image in images}
-            catalog.keyed_rows.replace(file, rows)
-        self._named[file] = table
+            kept = without_erased(catalog, rows)
+            catalog.keyed_rows.replace(file, kept)
+        erased = {row.line for row in rows} - {row.line for row in kept}
+        self._report.skipped += [Problem(table.location, f"line {n}: {ERASED}") for n in erased]
+        self._named[file] = table._replace(rows=[r for r in table.rows if r.line not in erased])
 
     def join(self, *, changed_from: int) -> None:
         """Apply the tables that were named to all images, and the others to new or changed ones."""
@@ -94,7 +98,7 @@ class Joiner:
             self._tables.apply_to_images([Application(table, i, by_image[i.id]) for i in held])
         if file in self._named:
             self._report.skipped += _unmatched(self._named[file], matches)
-            if not matches and len(catalog):
+            if not matches and len(catalog) and given:
                 self._report.failed.append(Problem(table, "none of its rows matches an image yet"))
 
     def _keep_reports(self, file: int, reports: dict[int, Value]) -> None:

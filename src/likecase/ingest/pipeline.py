@@ -18,6 +18,7 @@ from likecase.ingest.displaced import settle_displaced, unclear_owner
 from likecase.ingest.joining import Joiner
 from likecase.ingest.reports import ReportImporter
 from likecase.ingest.tables import TableImporter
+from likecase.ingest.whole_series import with_content
 from likecase.records import Location, Problem, Report
 from likecase.regions.close_ups import close_up_new
 from likecase.regions.lesions import link_lesions
@@ -105,7 +106,9 @@ class Pipeline:
             progress.listing = False
             waiting.seek(0)
             if count:
-                jobs = breaker.worth_trying(pickle.load(waiting) for _ in range(count))
+                jobs: Iterator[Job] = (pickle.load(waiting) for _ in range(count))
+                jobs = with_content(catalog, self._workers, jobs) if ray is None else jobs
+                jobs = breaker.worth_trying(jobs)
                 with closing(self._read(jobs, count, ray)) as answers:
                     for answer in _counted(answers, progress):
                         if answer is not None:

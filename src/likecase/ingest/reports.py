@@ -11,6 +11,7 @@ from typing import NamedTuple
 from cachetools import LRUCache
 
 from likecase.errors import NotAnImageError, ReadError
+from likecase.ingest.admission import ERASED, keeps_out
 from likecase.io.reports import (
     Identifying,
     ReportFile,
@@ -20,6 +21,7 @@ from likecase.io.reports import (
     read_report,
 )
 from likecase.locations import inside
+from likecase.patient_ids import PatientId
 from likecase.records import REPORT, Location, Problem, Report
 from likecase.store.catalog import Catalog
 from likecase.store.fields import Layers, fold, report_origin
@@ -106,6 +108,9 @@ class ReportImporter:
         try:
             if (accession := accession_in_name(name)) is None:
                 read = self._read(met)
+                if keeps_out(self._catalog, *met[:2], PatientId(read.patient, read.issuer)):
+                    self._report.skipped.append(Problem(name, ERASED))
+                    return
             accession = read.accession if read else accession
             file = file._replace(accession=fold(accession or ""), study=read.study if read else "")
             if found := self._images_of(file, name, read.patient if read else ""):

@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from operator import index
 
 import numpy as np
@@ -11,8 +12,9 @@ from numpy.typing import ArrayLike
 from likecase.arrays import Floats
 from likecase.errors import QueryError
 from likecase.features.image.encoder import EXTERNAL, as_unit
+from likecase.ingest.admission import ERASED, stated_id
 from likecase.io.entry import opaque_key
-from likecase.records import Fields, Header, Report, Value
+from likecase.records import Fields, Header, Problem, Report, Value
 from likecase.store.catalog import Catalog
 from likecase.store.descriptors import EncoderRecord
 from likecase.store.fields import GIVEN, field_name, field_value
@@ -47,8 +49,14 @@ def add_vectors(catalog: Catalog, vectors: ArrayLike, columns: Columns) -> Repor
         fields = list(map(own_fields, range(start, start + len(batch))))
         with catalog.write():
             catalog.descriptors.claim(EncoderRecord(EXTERNAL, matrix.shape[1], "<f4"))
-            report.added += _store(catalog, batch, keys[start : start + BATCH], fields)
-    report.unchanged = len(matrix) - report.added
+            own = keys[start : start + BATCH]
+            if catalog.exclusions.any():
+                out = [catalog.exclusions.of_patient([stated_id(each)]) for each in fields]
+                report.skipped += [Problem(path, ERASED) for path, _ in compress(own, out)]
+                stay = [erasure is None for erasure in out]
+                batch, own, fields = batch[stay], [*compress(own, stay)], [*compress(fields, stay)]
+            report.added += _store(catalog, batch, own, fields) if own else 0
+    report.unchanged = len(matrix) - report.added - len(report.skipped)
     catalog.maintain()
     return report
 

@@ -30,6 +30,8 @@ STAFF = (
     *("NameOfPhysiciansReadingStudy", "PerformingPhysicianName", "RequestingPhysician"),
     *("PhysiciansOfRecord", "VerifyingObserverName", "PersonName", "PatientMotherBirthName"),
 )
+CONTEXT = ("HAS OBS CONTEXT", "HAS ACQ CONTEXT")
+"""The relationships of an SR's items that say who observed, and how. They are not read."""
 SECONDARY_CAPTURE = "1.2.840.10008.5.1.4.1.1.7"
 SCREEN_MODALITIES = ("US", "ES")
 
@@ -63,6 +65,7 @@ class ReportFile(NamedTuple):
     study: str = ""
     """As in `Header.study_uid`."""
     patient: str = ""
+    issuer: str = ""
 
 
 def may_be_report(location: Location, reason: str) -> bool:
@@ -120,7 +123,7 @@ def read_identifying(location: Location, member: str) -> Identifying:
         from likecase.io.dicom.dataset import open_dataset
 
         with entry.guard():
-            return _identifying(open_dataset(entry))
+            return identifying(open_dataset(entry))
 
 
 def _text_of(entry: Entry) -> str:
@@ -130,7 +133,14 @@ def _text_of(entry: Entry) -> str:
         return "\n".join(decoded(content).splitlines())
 
 
-def _identifying(dataset: "Dataset") -> Identifying:
+def is_dose_report(dataset: "Dataset") -> bool:
+    from likecase.io.dicom.dataset import text, values
+
+    titles = values(dataset, "ConceptNameCodeSequence")
+    return any(text(title, "CodeValue") == DOSE_REPORT for title in titles)
+
+
+def identifying(dataset: "Dataset") -> Identifying:
     from likecase.io.dicom.dataset import text, values
     from likecase.io.dicom.fields import NAMES, date_of
 
@@ -162,21 +172,21 @@ def _descendants(item: "Dataset") -> Iterator["Dataset"]:
 
 
 def _structured(entry: Entry) -> ReportFile:
-    from likecase.io.dicom.dataset import open_dataset, text, uid_key, values
+    from likecase.io.dicom.dataset import open_dataset, text, uid_key
     from likecase.io.dicom.fields import object_fields
 
     dataset = open_dataset(entry)
-    if any(text(c, "CodeValue") == DOSE_REPORT for c in values(dataset, "ConceptNameCodeSequence")):
+    if is_dose_report(dataset):
         raise NotAnImageError(entry.location, "DICOM without pixels (a dose report)")
     if len(whole := "\n".join(_lines(dataset))) > MAX_TEXT_BYTES:
         raise ValueError(f"it is past the limit of {MAX_TEXT_BYTES // 2**20} MiB for a text")
     fields = object_fields(dataset)
     return ReportFile(
-        _identifying(dataset).scrub(whole.strip()),
+        identifying(dataset).scrub(whole.strip()),
         opaque_key(text(dataset, "SOPInstanceUID") or entry.location),
         str(fields.get("accession", "")),
         uid_key(dataset, "StudyInstanceUID") or "",
-        str(fields.get("patient", "")),
+        *(str(fields.get(name, "")) for name in ("patient", "issuer")),
     )
 
 
@@ -191,7 +201,7 @@ def _lines(parent: "Dataset", heading: str = "") -> Iterator[str]:
         return " ".join(text(code, "CodeMeaning") for code in values(item, keyword))
 
     def value_of(item: "Dataset") -> str:
-        if text(item, "RelationshipType") in ("HAS OBS CONTEXT", "HAS ACQ CONTEXT"):
+        if text(item, "RelationshipType") in CONTEXT:
             return ""
         measured = (
             f"{text(each, 'NumericValue')} {text(unit, 'CodeValue')}"

@@ -7,6 +7,8 @@ from typing import NamedTuple
 from likecase.store.database import AMONG, Database, listed
 from likecase.store.images import Ids
 
+PROOF = "listed whole"
+
 
 @dataclass
 class KnownStudy:
@@ -23,10 +25,8 @@ class KnownStudy:
     """Those that it has."""
     listed: float
     """When its series and instances were last listed, in seconds since 1970."""
-    files: int | None = None
-    """How many of its instances gave images, once all have been read."""
-    withheld: bool = False
-    """Whether some were passed over, because a person had removed them."""
+    done: bool = False
+    """Whether all of those are known to have been read."""
 
 
 class KnownSeries(NamedTuple):
@@ -41,9 +41,10 @@ class PacsStudies:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def of(self, pacs: str) -> dict[str, KnownStudy]:
-        """Return a PACS's studies by their UIDs."""
-        rows = self._db.column("SELECT summary FROM pacs_studies WHERE pacs = ?", pacs)
+    def of(self, pacs: str, only: str | None = None) -> dict[str, KnownStudy]:
+        """Return a PACS's studies, or `only` one, by their UIDs."""
+        sql = "SELECT summary FROM pacs_studies WHERE pacs = ? AND study = coalesce(?, study)"
+        rows = self._db.column(sql, pacs, only)
         return {study.uid: study for study in (KnownStudy(**json.loads(row)) for row in rows)}
 
     def series(self, pacs: str, study: str) -> dict[str, KnownSeries]:
@@ -51,6 +52,13 @@ class PacsStudies:
         sql = "SELECT series FROM pacs_studies WHERE pacs = ? AND study = ?"
         stored = json.loads(self._db.value(sql, pacs, study) or "{}")
         return {uid: KnownSeries(*each) for uid, each in stored.items()}
+
+    def proof(self, query: str) -> str:
+        """Return what stands for the last answer to a query that was shown to be whole."""
+        return str(self._db.setting(f"{PROOF} {query}") or "")
+
+    def set_proof(self, query: str, proof: str) -> None:
+        self._db.set(f"{PROOF} {query}", proof)
 
     def save(
         self, pacs: str, study: str, summary: KnownStudy, series: dict[str, KnownSeries]

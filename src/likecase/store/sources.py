@@ -13,6 +13,7 @@ from likecase.records import Location
 from likecase.store.database import AMONG, Database, listed
 
 IN_USE = "EXISTS (SELECT 1 FROM images WHERE source = sources.id)"
+INBOX = "inbox"
 
 
 class ContourImport(TypedDict):
@@ -47,6 +48,8 @@ class SourceState:
     """By member."""
     withheld: bool = False
     """Whether some of its images were kept out, as an erased patient's."""
+    verdict: str = ""
+    """What a person made of its failing, in an audit."""
 
 
 @lru_cache(1024)  # The frames of a file come together.
@@ -66,6 +69,18 @@ class Sources:
             "SELECT id FROM sources WHERE path = ?", os.fsencode(location)
         )
         return found
+
+    def has_images(self, location: Location) -> bool:
+        sql = f"SELECT 1 FROM sources WHERE path = ? AND {IN_USE}"
+        return bool(self._db.value(sql, os.fsencode(location)))
+
+    @property
+    def inbox(self) -> Path | None:
+        """The folder that the paths of received files start with."""
+        return Path(os.fsdecode(stored)) if (stored := self._db.setting(INBOX)) else None
+
+    def set_inbox(self, folder: Path) -> None:
+        self._db.set(INBOX, os.fsencode(folder))
 
     def register(self, locations: Iterable[Location]) -> list[int]:
         """Return each source's id, which it is given if it has none."""
@@ -94,6 +109,10 @@ class Sources:
             source: (location_of(path), SourceState(**json.loads(state)))
             for source, path, state in self._db.execute(sql, *values)
         }
+
+    def with_left_out(self) -> list[int]:
+        """Return the sources of which some part gave no image."""
+        return self._db.column("SELECT id FROM sources WHERE instr(state, '\"left_out\"')")
 
     def save_state(self, source: int, state: SourceState) -> None:
         changed = {name: value for name, value in vars(state).items() if value}

@@ -6,7 +6,7 @@ import sqlite3
 import subprocess
 import sys
 from collections import Counter
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import islice
 from pathlib import Path
 from tempfile import mkdtemp
@@ -14,7 +14,7 @@ from tempfile import mkdtemp
 import numpy as np
 
 from likecase.errors import ArchiveError
-from likecase.locations import CATALOG_NAME, stamp_of
+from likecase.locations import CATALOG_NAME, INBOX_NAME, stamp_of
 from likecase.records import Value
 from likecase.store import database, scrub
 from likecase.store.catalog import Catalog
@@ -131,7 +131,7 @@ def compact(catalog: Catalog) -> None:
 def back_up(catalog: Catalog, folder: Path) -> Path:
     """Make a new archive of what is committed now. It appears whole, or not at all.
 
-    Only the catalog and the log are copied, since the indexes follow from it.
+    The indexes are not copied, since they follow from the catalog.
     """
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise ArchiveError(f"{folder} exists; give a backup a new folder")
@@ -143,6 +143,10 @@ def back_up(catalog: Catalog, folder: Path) -> Path:
         with closing(sqlite3.connect(copy)) as connection:
             connection.execute("PRAGMA journal_mode = WAL")
         catalog.log.copy_to(draft)
+        for file in catalog.folder.glob(f"{INBOX_NAME}/*/*.dcm"):  # The archive has no other copy.
+            (there := draft / file.relative_to(catalog.folder)).parent.mkdir(0o700, True, True)
+            with suppress(FileNotFoundError):
+                shutil.copy2(file, there)
         if folder.exists():
             folder.rmdir()
         return draft.rename(folder)

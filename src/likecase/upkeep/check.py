@@ -9,6 +9,7 @@ from likecase.features.image.encoder import EXTERNAL
 from likecase.locations import is_url, stamp_of
 from likecase.store import upkeep
 from likecase.store.catalog import Catalog
+from likecase.upkeep.received import erase_received, follow_archive
 from likecase.upkeep.relocate import PathLike, relocate
 from likecase.workers.pool import WorkerPool
 
@@ -49,6 +50,8 @@ def check(
         found.damage = [str(error.__cause__ or error)]
     if found.damage:
         return found
+    follow_archive(catalog)
+    erase_received(catalog)
     opened = catalog.descriptors.name != EXTERNAL
     if moved is not None:
         found.moved = relocate(catalog, workers if opened else None, *moved)

@@ -2,12 +2,14 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from likecase.cli.console import counted, plain, print_json, print_problems, progress_bar
-from likecase.cli.options import DEFAULT_ARCHIVE, ArchiveOption, JsonOption
+from likecase.cli.options import DEFAULT_ARCHIVE, ArchiveOption, JsonOption, open_shards
+from likecase.errors import QueryError
+from likecase.federation.manifest import is_sharded
 
 if TYPE_CHECKING:
     from likecase.ingest.pipeline import Progress
@@ -15,7 +17,7 @@ if TYPE_CHECKING:
 
 def command(
     sources: Annotated[
-        list[str], typer.Argument(help="Files, folders, zips, tars, case tables or DICOMweb URLs.")
+        list[str], typer.Argument(help="Files, folders, zips, tars, case tables or PACS.")
     ],
     archive: ArchiveOption = DEFAULT_ARCHIVE,
     encoder: Annotated[str | None, typer.Option(help="The encoder of a new archive.")] = None,
@@ -25,12 +27,19 @@ def command(
     modality: Annotated[str | None, typer.Option(help="From a PACS, only this modality.")] = None,
     since: Annotated[str | None, typer.Option(help="From a PACS, studies from this date.")] = None,
     until: Annotated[str | None, typer.Option(help="From a PACS, studies up to this date.")] = None,
+    accession: Annotated[str | None, typer.Option(help="From a PACS, only this study.")] = None,
+    sync: Annotated[
+        bool, typer.Option("--sync", help="Also drop what a PACS has deleted, as serve does.")
+    ] = False,
     as_series: Annotated[
         bool | None,
         typer.Option("--as-series/--apart", help="Whether numbered pictures are a scan's slices."),
     ] = None,
     ray: Annotated[
-        str | None, typer.Option(help="Encode on the Ray cluster at this address.")
+        str | None, typer.Option(help="The Ray cluster to encode on, or that the shards are on.")
+    ] = None,
+    shards: Annotated[
+        int | None, typer.Option(help="Make a set of so many shards on the Ray cluster.")
     ] = None,
     verbose: Annotated[bool, typer.Option("--verbose", help="List every file left out.")] = False,
     json: JsonOption = False,
@@ -40,17 +49,20 @@ def command(
 
     started = time.monotonic()
     dates = (since, until) if since or until else None
-    with Archive(archive, encoder=encoder) as opened, shown_progress() as show:
-        report = opened.add(
-            *sources,
-            pattern=pattern,
-            modality=modality,
-            dates=dates,
-            as_series=as_series,
-            ray=ray,
-            on_progress=show,
-        )
-        total = len(opened)
+    options: dict[str, Any] = {"pattern": pattern, "modality": modality, "dates": dates}
+    options["as_series"] = as_series
+    if shards is not None or is_sharded(archive):
+        if sync or accession:
+            raise QueryError("shards take neither --sync nor --accession")
+        with (
+            open_shards(archive, ray, count=shards, encoder=encoder) as sharded,
+            shown_progress() as show,
+        ):
+            report, total = sharded.add(*sources, **options, on_progress=show), sharded.count()
+    else:
+        options |= {"accession": accession, "sync": sync, "ray": ray}
+        with Archive(archive, encoder=encoder) as opened, shown_progress() as show:
+            report, total = opened.add(*sources, **options, on_progress=show), len(opened)
     if json:
         problems = {"skipped": report.skipped, "failed": report.failed}
         named = {kind: [each._asdict() for each in problems[kind]] for kind in problems}

@@ -15,7 +15,7 @@ from pydicom.multival import MultiValue
 from likecase.errors import ContoursError, NotAnImageError
 from likecase.io.entry import Entry, opaque_key
 from likecase.io.limits import check_deflated, check_size
-from likecase.io.mapping import release
+from likecase.io.mapping import Content, release
 
 META_BYTES = 2**14
 DEFERRED_BYTES = 2**24
@@ -30,7 +30,10 @@ SYNTAX_BY_ENCODING = {
 
 
 def open_dataset(entry: Entry) -> Dataset:
-    content = entry.view()
+    return parse_dataset(entry.view())
+
+
+def parse_dataset(content: Content) -> Dataset:
     if content[:4] == b"DICM":
         content = content[4:]
     if uid.DeflatedExplicitVRLittleEndian.encode() in content[:META_BYTES]:

@@ -1,6 +1,7 @@
 """Siemens mosaics: one stored frame that tiles the slices of a volume."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any
@@ -13,6 +14,7 @@ from likecase.io.dicom.dataset import frame_count, values
 from likecase.io.entry import Frame
 
 IMAGES_IN_MOSAIC = 0x0019100A
+CSA_CREATOR = "SIEMENS CSA HEADER"
 
 
 def is_mosaic(dataset: Dataset) -> bool:
@@ -58,6 +60,13 @@ def cut(dataset: Dataset, mosaic: Frame) -> list[Frame]:
         )
         for index in range(count)
     ]
+
+
+def private_tags(dataset: Dataset) -> list[int]:
+    """Return the tags that `cut` reads: the count of slices, and the CSA image header."""
+    with suppress(KeyError):
+        return [IMAGES_IN_MOSAIC, dataset.private_block(0x29, CSA_CREATOR).get_tag(0x10)]
+    return [IMAGES_IN_MOSAIC]
 
 
 def _stated_count(dataset: Dataset) -> int:

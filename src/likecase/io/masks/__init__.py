@@ -14,7 +14,8 @@ from likecase.io.masks.maps import PixelMask, VolumeMask
 from likecase.io.masks.saved import SavedRegion, read_note
 from likecase.io.parts import open_entry
 from likecase.io.walk import located
-from likecase.records import Location, Outline, Placement, Value
+from likecase.patient_ids import PatientId
+from likecase.records import Location, Outline, Placement
 
 
 @runtime_checkable
@@ -30,7 +31,7 @@ class MaskFile(Protocol):
         """The `Header.frame_of_reference` in which the file says it lies."""
 
     @property
-    def patient(self) -> Value | None:
+    def patient(self) -> PatientId | None:
         """The patient id in the file's header."""
 
     def outlines(self, target: Placement) -> list[Outline]:

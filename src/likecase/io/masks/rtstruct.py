@@ -20,6 +20,7 @@ from likecase.io.masks.sources import (
     nested,
     smallest_gap,
 )
+from likecase.patient_ids import PatientId
 from likecase.records import Outline, Placement
 
 CLOSED = ("CLOSED_PLANAR", "CLOSEDPLANAR_XOR")
@@ -69,7 +70,7 @@ class StructureSet:
         keys = [uid_key(roi, "ReferencedFrameOfReferenceUID") for roi in rois]
         keys += [uid_key(space, "FrameOfReferenceUID") for space in spaces]
         self.frame_of_reference = next(filter(None, keys), None)
-        self.patient = object_fields(dataset).get("patient")
+        self.patient = PatientId.of(object_fields(dataset))
 
     def outlines(self, target: Placement) -> list[Outline]:
         if target.affine is None or is_projection(target.affine):

@@ -15,6 +15,7 @@ from likecase.io.dicom.placing import frame_affine
 from likecase.io.entry import Entry
 from likecase.io.masks.grid import HALF, check_shape, corners, resample, split
 from likecase.io.masks.sources import Sources, check_space, choose, nested, smallest_gap
+from likecase.patient_ids import PatientId
 from likecase.records import Outline, Placement
 
 
@@ -42,7 +43,7 @@ class Segmentation:
             *(sources.frames for sources in self._sources)
         )
         self.frame_of_reference = uid_key(dataset, "FrameOfReferenceUID")
-        self.patient = object_fields(dataset).get("patient")
+        self.patient = PatientId.of(object_fields(dataset))
 
     def outlines(self, target: Placement) -> list[Outline]:
         if self._inverses is None or (affine := position_affine(target.affine)) is None:

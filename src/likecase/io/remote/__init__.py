@@ -4,12 +4,16 @@ import re
 from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
-from typing import IO, Protocol, cast
+from types import ModuleType
+from typing import IO, TYPE_CHECKING, Protocol, cast
 
 from likecase.errors import QueryError, ReadError
 from likecase.io.remote.listed import Listed, Narrowing
 from likecase.locations import server_of, stamp_of
 from likecase.records import Location
+
+if TYPE_CHECKING:
+    from likecase.io.remote.query import Pacs
 
 PASSWORD = re.compile(r"https?://.*@|[^/]*//[^/]*:.*@|.*\?", re.IGNORECASE | re.DOTALL)
 """A query may hold a token. Azure writes container@account, which is no secret."""
@@ -28,8 +32,12 @@ class Server(Protocol):
         """Return a file that can seek, and need not be closed."""
 
 
-def is_pacs(url: str) -> bool:
+def is_dicomweb(url: str) -> bool:
     return url.lower().startswith(("http://", "https://"))
+
+
+def is_pacs(url: str) -> bool:
+    return is_dicomweb(url) or url.lower().startswith(("dicom://", "dicom+"))
 
 
 def checked(url: str) -> str:
@@ -44,13 +52,27 @@ def checked(url: str) -> str:
 
 
 def server_for(url: str) -> Server:
-    if not is_pacs(url):
-        module, needs = "files", 'reading from a URL needs an extra: pip install ".[s3]"'
+    if is_pacs(url) and not is_dicomweb(url):
+        raise ReadError(server_of(url), "a PACS on the DICOM network is added by itself")
+    return cast("Server", _module_for(url))
+
+
+def pacs_at(address: str) -> "Pacs":
+    """Return a PACS, without calling it yet."""
+    return cast("Pacs", _module_for(address).connect(address))
+
+
+def _module_for(url: str) -> ModuleType:
+    if is_dicomweb(url):
+        module, source, extra = "pacs", "a PACS", "pacs"
+    elif is_pacs(url):
+        module, source, extra = "dimse", "the DICOM network", "dimse"
     else:
-        module, needs = "pacs", 'reading from a PACS needs an extra: pip install ".[pacs]"'
+        module, source, extra = "files", "a URL", "s3"
     try:
-        return cast("Server", import_module(f"{__name__}.{module}"))
+        return import_module(f"{__name__}.{module}")
     except ImportError:
+        needs = f'reading from {source} needs an extra: pip install ".[{extra}]"'
         raise ReadError(server_of(url), needs) from None
 
 

@@ -1,4 +1,4 @@
-"""A PACS over DICOMweb (PS3.18): QIDO-RS lists it, and WADO-RS fetches one instance at a time."""
+"""A PACS over DICOMweb (PS3.18): QIDO-RS lists it, and WADO-RS fetches instances and series."""
 
 import re
 from collections.abc import Iterator
@@ -7,141 +7,137 @@ from io import BytesIO
 from typing import IO, Any
 
 from pydicom.datadict import tag_for_keyword
+from pydicom.filereader import read_partial
 
 from likecase.errors import ReadError, UnavailableError
 from likecase.io.remote.listed import Listed, Narrowing
-from likecase.io.remote.retrying import UnreachableError, persistently
-from likecase.io.remote.session import talking_to
-
-PAGE = 500
-UID = r"[0-9A-Za-z][\w.-]*"
-ADDRESS = re.compile(
-    rf"(.*?)(?:/studies(?:/({UID})(?:/series/({UID})(?:/instances/({UID}))?)?)?)?", re.DOTALL
+from likecase.io.remote.multipart import parts_of
+from likecase.io.remote.query import (
+    ATTRIBUTES,
+    INSTANCES,
+    KEYS,
+    LEVELS,
+    Answer,
+    Filters,
+    Match,
+    Uids,
+    address_of,
+    contents_of,
+    count_in,
+    split_address,
 )
-LEVELS = {
-    "studies": "StudyInstanceUID",
-    "series": "SeriesInstanceUID",
-    "instances": "SOPInstanceUID",
-}
+from likecase.io.remote.retrying import persistently
+from likecase.io.remote.session import answer_from
+from likecase.io.remote.studies import list_studies
+
+PAGE = 200
+"""The most that Azure's DICOM service takes."""
 STAMP = "instance"
-"""An instance whose pixels change must get a new UID (PS3.3 C.7.6.1.1.2), so none is read twice."""
+"""An instance whose pixels change must get a new UID (PS3.3 C.7.6.1.1.2)."""
 SIDE = 512
 """Stands in for a size that the PACS does not tell."""
+JSON = "application/dicom+json, application/json"
+AS_STORED = 'multipart/related; type="application/dicom"; transfer-syntax=*'
+"""So that the PACS need not transcode."""
+MORE = re.compile(r"299(?!.*fuzzy).*(result|match|exceed|more|limit|trunc)", re.IGNORECASE)
+"""The warning that an answer is not the last (PS3.18 8.3.4.4)."""
+TAGS = {key: f"{tag_for_keyword(key):08X}" for keys in ATTRIBUTES for key in keys}
 
-Match = dict[str, Any]
-"""One result of a search, in the DICOM JSON model (PS3.18 F.2)."""
+
+class WebPacs:
+    def __init__(self, address: str) -> None:
+        self.address = address
+        self._longest = [0] * len(LEVELS)
+        """The longest page of each level so far. A shorter one is not cut by a limit on pages."""
+
+    def find(self, level: int, within: Uids, filters: Filters, *, stated: int = 0) -> Answer:
+        """Page until nothing new comes, since a PACS may give less than was asked."""
+        matches: dict[str, Match] = {}
+        offset, is_promised = 0, False
+        extra = ",".join(TAGS[key] for key in ATTRIBUTES[level][1:])
+        while True:
+            query = filters | {"includefield": extra, "limit": str(PAGE), "offset": str(offset)}
+            page, more = persistently(partial(self._get, within, LEVELS[level], level, query))
+            if all(match[KEYS[level]] in matches for match in page):
+                return Answer(matches, is_promised or more or len(page) == PAGE)
+            matches |= {match[KEYS[level]]: match for match in page}
+            if not more and (len(page) < self._longest[level] or 0 < stated <= len(matches)):
+                return Answer(matches)
+            self._longest[level] = max(self._longest[level], len(page))
+            offset, is_promised = offset + len(page), more
+
+    def members(self, within: Uids) -> Answer:
+        """Read the headers of all the instances there (PS3.18 10.4.1.1.2)."""
+        level = len(within)
+        headers, _ = persistently(partial(self._get, within, "metadata", level, {}))
+        return Answer({header[KEYS[level]]: header for header in headers})
+
+    def close(self) -> None:
+        """Connections are shared, and stay open for the next caller."""
+
+    def _get(self, within: Uids, name: str, level: int, query: Filters) -> tuple[list[Match], bool]:
+        place = address_of(self.address, within)
+        with answer_from(f"{place}/{name}", JSON, query, about=place) as answer:
+            found = answer.json() if answer.content else []
+            results = [found] if isinstance(found, dict) else found
+            more = MORE.search(answer.headers.get("Warning", ""))
+            return [_match(each, level) for each in results], bool(more)
+
+
+def connect(address: str) -> WebPacs:
+    return WebPacs(address)
 
 
 def listing(url: str, narrowing: Narrowing) -> Iterator[Listed | ReadError]:
     """`url` is the service, or one study, series or instance of it."""
-    base, named = _split(url)
+    base, named = split_address(url)
+    pacs = WebPacs(base)
     try:
-        yield from _descend(base, (), named, narrowing)
-    except UnreachableError as error:
-        yield UnreachableError(url, error.reason)
+        found = list_studies(pacs, narrowing, only=next(iter(named), None))
+        yield from found.problems
+        for study, match in found.studies.items():
+            contents = contents_of(pacs, match, narrowing.allows_series, named[1:])
+            yield from contents.problems
+            for series, instances in contents.instances.items():
+                for uid, own in instances.items():
+                    yield listed(base, (study, series, uid), own)
+    except ReadError as error:
+        yield type(error)(url, error.reason)
+
+
+def listed(base: str, uids: Uids, match: Match | None = None) -> Listed:
+    """Return an instance as a file, with the size that its match suggests."""
+    said = match or dict.fromkeys(ATTRIBUTES[INSTANCES], "")
+    pixels = count_in(said, "Rows", SIDE) * count_in(said, "Columns", SIDE)
+    return Listed(address_of(base, uids), STAMP, 2 * pixels * count_in(said, "NumberOfFrames", 1))
 
 
 def stamp(url: str) -> tuple[str, int]:
-    return (STAMP, _size({})) if len(_split(url)[1]) == len(LEVELS) else ("", 0)
+    base, uids = split_address(url)
+    return listed(base, uids)[1:] if len(uids) == len(LEVELS) else ("", 0)
 
 
 def open_file(url: str) -> IO[bytes]:
-    base, uids = _split(url)
-    if len(uids) < len(LEVELS):
+    if len(split_address(url)[1]) < len(LEVELS):
         raise UnavailableError(url, "not the address of one instance in a PACS")
-    file = BytesIO()
-    with talking_to(base, about=url) as client:
-        # In whichever transfer syntax it is stored, so that the PACS need not transcode.
-        client.retrieve_instance(uids[0], uids[1], uids[2]).save_as(file)
-    file.seek(0)
-    return file
+    with answer_from(url, AS_STORED, about=url) as answer:
+        content, *_ = parts_of(answer)  # To the end, so that the connection can be used again.
+        return BytesIO(content)
 
 
-def _split(url: str) -> tuple[str, tuple[str, ...]]:
-    found = ADDRESS.fullmatch(url)
-    assert found is not None
-    return found[1], tuple(filter(None, found.groups()[1:]))
+def instances_of(series: str) -> Iterator[tuple[str, bytes]]:
+    """Fetch a series in one request, and yield each instance's address and bytes as they come."""
+    last = tag_for_keyword(KEYS[INSTANCES]) or 0
+    with answer_from(series, AS_STORED, about=series) as answer:
+        for content in parts_of(answer):
+            start = read_partial(BytesIO(content), lambda tag, *_: tag > last, force=True)
+            yield f"{series}/{LEVELS[INSTANCES]}/{start.SOPInstanceUID}", content
 
 
-def _joined(base: str, uids: tuple[str, ...]) -> str:
-    return base + "".join(f"/{level}/{uid}" for level, uid in zip(LEVELS, uids, strict=False))
-
-
-def _descend(
-    base: str, uids: tuple[str, ...], named: tuple[str, ...], narrowing: Narrowing
-) -> Iterator[Listed | ReadError]:
-    """List what lies below `uids`. Matches are checked here too: a PACS may ignore a filter."""
-    level, key = list(LEVELS.items())[len(uids)]
-    only = named[len(uids)] if len(uids) < len(named) else None
-    filters = ({key: only} if only else {}) | ({} if uids else _study_filters(narrowing))
-    try:
-        for match in _matches(base, uids, key, filters):
-            uid = _value(match, key)
-            if only not in (None, uid) or not _is_wanted(match, level, narrowing):
-                continue
-            if not re.fullmatch(UID, uid):
-                yield ReadError(_joined(base, uids), f"one of its {level} has no usable UID")
-            elif level == "instances":
-                yield Listed(_joined(base, (*uids, uid)), STAMP, _size(match))
-            else:
-                yield from _descend(base, (*uids, uid), named, narrowing)
-    except UnreachableError:
-        raise
-    except ReadError as error:
-        yield error
-
-
-def _matches(
-    base: str, uids: tuple[str, ...], key: str, filters: dict[str, str]
-) -> Iterator[Match]:
-    """Page until nothing new comes, since a PACS may give less than was asked (PS3.18 8.3.4.4)."""
-    met: set[str] = set()
-    offset = 0
-    while page := persistently(partial(_page, base, uids, filters, offset)):
-        new = {uid: match for match in page if (uid := _value(match, key)) not in met}
-        if not new:
-            if len(page) == PAGE:
-                reason = f"the PACS ignores offsets, so only {PAGE} matches could be listed"
-                raise UnavailableError(_joined(base, uids), f"{reason}; narrow the dates")
-            return
-        met.update(new)
-        yield from new.values()
-        offset += len(page)
-
-
-def _page(base: str, uids: tuple[str, ...], filters: dict[str, str], offset: int) -> list[Match]:
-    with talking_to(base, about=_joined(base, uids)) as client:
-        searches: list[Any] = [
-            client.search_for_studies,
-            client.search_for_series,
-            client.search_for_instances,
-        ]
-        page = searches[len(uids)](*uids, limit=PAGE, offset=offset, search_filters=filters)
-        return [{tag: dict(element) for tag, element in match.items()} for match in page]
-
-
-def _study_filters(narrowing: Narrowing) -> dict[str, str]:
-    filters = {}
-    if narrowing.first or narrowing.last:
-        filters["StudyDate"] = f"{narrowing.first}-{narrowing.last}"
-    if len(narrowing.modalities) == 1:  # Servers differ in how they match several.
-        filters["ModalitiesInStudy"] = narrowing.modalities[0]
-    return filters
-
-
-def _is_wanted(match: Match, level: str, narrowing: Narrowing) -> bool:
-    if level == "studies":
-        return narrowing.allows_date(_value(match, "StudyDate"))
-    return level != "series" or narrowing.allows_modality(_value(match, "Modality"))
-
-
-def _value(match: Match, keyword: str) -> str:
-    values = match.get(f"{tag_for_keyword(keyword):08X}", {}).get("Value") or [""]
-    return str(values[0] or "").strip(" \0")
-
-
-def _size(match: Match) -> int:
-    def count(keyword: str, usual: int) -> int:
-        return int(text) if (text := _value(match, keyword)).isdecimal() else usual
-
-    return 2 * count("Rows", SIDE) * count("Columns", SIDE) * count("NumberOfFrames", 1)
+def _match(result: dict[str, Any], level: int) -> Match:
+    """Read a result in the DICOM JSON model (PS3.18 F.2)."""
+    values = {key: result.get(TAGS[key], {}).get("Value") or () for key in ATTRIBUTES[level]}
+    return {
+        key: "\\".join(str(each).strip(" \0") for each in own if each is not None)
+        for key, own in values.items()
+    }

@@ -1,15 +1,13 @@
 """The connection to a PACS: credentials, TLS, and failures in plain words."""
 
 import os
-import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import cache
 from http.client import responses
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlencode, urlsplit
 
 import requests
-from dicomweb_client.web import DICOMwebClient
 from requests.auth import HTTPBasicAuth
 
 from likecase.errors import UnavailableError
@@ -26,24 +24,31 @@ SIGN_IN = (
 
 
 @contextmanager
-def talking_to(base: str, *, about: str) -> Iterator[DICOMwebClient]:
-    """Yield a client. The libraries' own messages are dropped, since they quote headers."""
+def answer_from(
+    url: str, accept: str, query: Mapping[str, str] | None = None, *, about: str
+) -> Iterator[requests.Response]:
+    """Yield the answer to a GET, to be read as it comes.
+
+    The libraries' own messages are dropped, since they quote headers.
+    """
+    asked = urlencode(query or {}, safe="*,", quote_via=quote)
     try:
-        with warnings.catch_warnings(action="ignore"):
-            yield _client(base)
+        with _session().get(
+            url, params=asked, headers={"Accept": accept}, stream=True, timeout=TIMEOUTS
+        ) as answer:
+            answer.raise_for_status()
+            yield answer
     except Exception as error:
         raise _explained(error, about) from None
 
 
-@lru_cache(8)
-def _client(base: str) -> DICOMwebClient:
+@cache
+def _session() -> requests.Session:
     session = requests.Session()
     session.auth = _sign  # Having one also keeps requests from reading ~/.netrc.
     session.max_redirects = 0  # They lead to a server that the user did not name.
-    client = DICOMwebClient(base, session=session, permissive_uid=True, timeout=TIMEOUTS)
-    client.host = urlsplit(base).netloc  # It is sent as Host, and would lack the port.
-    client.set_http_retry_params(retry=False)  # Its retries miss a broken connection.
-    return client
+    session.headers["Accept-Encoding"] = "identity"  # Deflating pixels is slower than sending them.
+    return session
 
 
 def _sign(request: requests.PreparedRequest) -> requests.PreparedRequest:

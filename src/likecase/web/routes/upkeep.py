@@ -1,10 +1,10 @@
-"""Changes to the archive as a whole: indexing, learning, exporting, checking and removing."""
+"""Changes to the archive as a whole: syncing, learning, exporting, checking and erasing."""
 
 from datetime import date
 from functools import partial
 from typing import Any
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, HTTPException, Response
 from pydantic import Field
 
 from likecase.search.filter_text import parse_filters
@@ -13,7 +13,8 @@ from likecase.upkeep.check import Checkup
 from likecase.web.bodies import Body, Filters, Name, UrlFilters
 from likecase.web.downloads import ZIP, zipped
 from likecase.web.indexing import IndexingState
-from likecase.web.replies import Reply
+from likecase.web.opening import Named
+from likecase.web.replies import HitReply, Reply, case_json
 from likecase.web.roles import ADMIN, EDITOR, READER
 from likecase.web.routes.regions import CountReply, ImagesRequest
 from likecase.web.state import State
@@ -32,6 +33,22 @@ class IndexingRequest(Body):
 class LearnRequest(Body):
     field: Name
     where: Filters = Field([])
+
+
+class OpenReply(Reply):
+    cases: list[HitReply]
+    """An image of each. Hospitals reuse accession numbers, so there may be several."""
+    fetching: bool
+    """Whether the server is still at work. Ask again, then."""
+    images: int
+    """How many it has fetched so far."""
+    problem: str | None
+    """Why the case is not there, or not whole, if a PACS failed."""
+
+
+class ReadmitRequest(Body):
+    patient: Name
+    issuer: Name | None = None
 
 
 class MetricReply(Reply):
@@ -55,6 +72,29 @@ def index_again(state: State, body: IndexingRequest) -> IndexingState:
     return state.indexer.state
 
 
+@router.get("/open", response_model=OpenReply)
+def open_case(state: State, accession: Name | None = None, study_uid: Name | None = None) -> Any:
+    """Find a case, and fetch it from the server's own sources if the archive lacks it.
+
+    Given both, the UID decides.
+    """
+    opened = state.indexer.opener.open(Named(accession, study_uid))
+    return opened._asdict() | {"cases": list(map(case_json, opened.cases))}
+
+
+@router.get("/erasures", dependencies=ADMIN)
+def erasures(state: State) -> CountReply:
+    """Count the patients who are kept out. Their ids are not stored, so they cannot be listed."""
+    return CountReply(count=len(state.archive.catalog.exclusions))
+
+
+@router.post("/readmit", status_code=204, dependencies=ADMIN)
+def readmit(state: State, body: ReadmitRequest) -> None:
+    """Let an erased patient be added again, by any of their ids."""
+    if not state.archive.readmit(body.patient, issuer=body.issuer):
+        raise HTTPException(404, "no erased patient has that id")
+
+
 @router.get("/metrics")
 def metrics(state: State) -> list[MetricReply]:
     """The metrics that a search can name as `learned`."""
@@ -69,7 +109,7 @@ def learn(state: State, body: LearnRequest) -> MetricReply:
 
 @router.post("/remove", dependencies=ADMIN)
 def remove(state: State, body: ImagesRequest) -> CountReply:
-    """Erase images from the archive, and count them. Originals are not touched."""
+    """Erase images from the archive, and count them. A patient who is named by id stays out."""
     count = state.archive.remove(body.images, where=body.filter())
     state.slices.forget()
     return CountReply(count=count)

@@ -1,0 +1,82 @@
+"""Where a PACS's instances are read from: its own addresses, or copies in the archive's inbox."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+from likecase.errors import UnavailableError
+from likecase.ingest.receiving import receive
+from likecase.io.inbox import Inbox
+from likecase.io.remote.listed import Listed
+from likecase.io.remote.query import SERIES_COUNT, Match, Uids, address_of, count_in
+from likecase.locations import stamp_of
+from likecase.records import Location
+from likecase.store.catalog import Catalog
+from likecase.workers.pool import WorkerPool
+
+if TYPE_CHECKING:
+    from likecase.io.remote.dimse import DimsePacs
+
+NO_IMAGES = {"SR", "PR", "KO", "DOC", "ECG", "EPS", "HD", "AU", "REG", "FID", "RWV", "PLAN"}
+NO_IMAGES |= {"RTPLAN", "RTRECORD"}
+"""Modalities of whose series the inbox may rightly keep nothing."""
+
+
+class Holdings(Protocol):
+    def covers(self, location: Location) -> bool:
+        """Tell whether a file may be one of this PACS's."""
+
+    def file(self, uids: Uids, match: Match | None = None) -> Listed:
+        """Return an instance as a file. Its stamp is "" if it has yet to be fetched."""
+
+    def fetch(self, uids: Uids, series: Match, wanted: Mapping[str, Match]) -> None:
+        """Bring some of a series' instances to where `file` says, if they are copied at all."""
+
+
+class Addresses:
+    """DICOMweb gives any instance on demand, so nothing is copied."""
+
+    def __init__(self, base: str) -> None:
+        self._base = base
+
+    def covers(self, location: Location) -> bool:
+        return str(location).startswith(f"{self._base}/")
+
+    def file(self, uids: Uids, match: Match | None = None) -> Listed:
+        from likecase.io.remote.pacs import listed
+
+        return listed(self._base, uids, match)
+
+    def fetch(self, uids: Uids, series: Match, wanted: Mapping[str, Match]) -> None:
+        pass
+
+
+class Copies:
+    """What comes over the DICOM network is kept like any object that is received."""
+
+    def __init__(
+        self, catalog: Catalog, workers: WorkerPool, pacs: "DimsePacs", tick: Callable[[], None]
+    ) -> None:
+        self._catalog, self._workers, self._pacs, self._tick = catalog, workers, pacs, tick
+        self._inbox = Inbox(catalog.folder)
+
+    def covers(self, location: Location) -> bool:
+        return self._inbox.holds(location)
+
+    def file(self, uids: Uids, match: Match | None = None) -> Listed:
+        path = self._inbox.place_of(uids[0], uids[2])
+        return Listed(path, *stamp_of(path))
+
+    def fetch(self, uids: Uids, series: Match, wanted: Mapping[str, Match]) -> None:
+        from likecase.io.remote.dimse import NOT_RECEIVING
+
+        self._tick()
+        whole = len(wanted) == count_in(series, SERIES_COUNT)
+        self._pacs.fetch(uids, list(wanted.values()), self._keep, whole=whole)
+        came = any(self.file((*uids, instance)).stamp for instance in wanted)
+        if self._pacs.moves and not came and series["Modality"] not in NO_IMAGES:
+            place = address_of(self._pacs.address, uids)
+            raise UnavailableError(place, f"it was sent, but not to here; {NOT_RECEIVING}")
+
+    def _keep(self, content: bytes) -> Path | None:
+        return receive(self._catalog, self._workers, content)
