@@ -20,6 +20,17 @@ def test_cases_keep_their_order_and_saving_again_keeps_the_note(archive):
     assert [(each.name, each.size) for each in collections.all()] == [("Brain tumours", 1)]
 
 
+def test_several_cases_are_saved_as_one_edit_or_not_at_all(archive):
+    collections = archive.collections
+    several = collections.create("several")
+    with pytest.raises(QueryError, match="no image 999"):
+        collections.save_all(several.id, [4, 999])
+    collections.save_all(several.id, [3, 1], "alike")
+    assert notes(collections, several) == [(3, "alike"), (1, "alike")]
+    archive.undo()
+    assert notes(collections, several) == []
+
+
 def test_removing_an_image_takes_its_note_but_deleting_a_collection_takes_no_image(archive):
     collections = archive.collections
     both = collections.create("both")

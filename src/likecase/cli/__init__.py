@@ -23,10 +23,11 @@ def build_app() -> typer.Typer:
     )
     for module in pkgutil.iter_modules(commands.__path__):
         command = import_module(f"{commands.__name__}.{module.name}").command
+        name = module.name.replace("_", "-")
         if isinstance(command, typer.Typer):
-            app.add_typer(command, name=module.name)
+            app.add_typer(command, name=name)
         else:
-            app.command(module.name)(command)
+            app.command(name)(command)
     app.callback()(_common_options)
     return app
 

@@ -1,5 +1,6 @@
 """Named sets of cases, each with a note, for teaching."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from likecase.errors import QueryError
@@ -96,6 +97,13 @@ class Collections:
             image = int(self._images.get(image).id)
             held = self._note(collection, image) or ""
             self._set_note(collection, image, held if note is None else note)
+
+    def save_all(self, collection: int, images: Iterable[int], note: str | None = None) -> None:
+        """Like `save` for each image, but as one edit."""
+        with self._edits.editing("save cases"):
+            self.get(collection)
+            for image in images:
+                self.save(collection, image, note)
 
     def discard(self, collection: int, image: int) -> None:
         """Take an image out of a collection, with its note."""

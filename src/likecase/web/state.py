@@ -9,6 +9,7 @@ from likecase.archive import Archive
 from likecase.errors import QueryError
 from likecase.federation.federation import federation_of
 from likecase.web.indexing import Indexer
+from likecase.web.jobs import Jobs
 from likecase.web.monitoring import Monitor
 from likecase.web.pixels import Slices
 from likecase.web.recording import Recorder
@@ -30,6 +31,7 @@ class AppState:
         home = archive.path.name, archive
         self.federation = federation_of(settings.members, home) if settings.members else None
         self.uploads = Uploads(archive.workers)
+        self.jobs = Jobs()
         self.searches = Turns()
         self.slices = Slices(archive)
         self.indexer = Indexer(archive, settings.sources, settings.arrivals)

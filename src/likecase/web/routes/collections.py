@@ -1,13 +1,15 @@
 """Routes for collections: named sets of images, with notes."""
 
-from typing import Any
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Response
+from pydantic import Field
 
 from likecase.render.anonymous import ExportField
 from likecase.store.collections import Collection
 from likecase.web.bodies import Body, Id, Name, Text
 from likecase.web.downloads import DOWNLOAD, Download, DownloadChoices
+from likecase.web.limits import MAX_PAGE
 from likecase.web.replies import HitReply, case_json
 from likecase.web.roles import EDITOR, READER
 from likecase.web.state import AppState, State, found
@@ -29,6 +31,10 @@ class CollectionChangeRequest(Body):
 class NoteRequest(Body):
     note: Text | None = None
     """Null keeps any note that the case has."""
+
+
+class CasesRequest(NoteRequest):
+    images: Annotated[list[Id], Field(max_length=MAX_PAGE)]
 
 
 @router.get("")
@@ -67,6 +73,13 @@ def rename_collection(state: State, collection: Id, body: CollectionChangeReques
 def delete_collection(state: State, collection: Id) -> None:
     """Delete a collection and its notes. Its images stay in the archive."""
     found(state.archive.collections.delete, collection)
+
+
+@router.post("/{collection}/images", status_code=204, dependencies=EDITOR)
+def save_cases(state: State, collection: Id, body: CasesRequest) -> None:
+    """Put several images in a collection, as one edit."""
+    collections = state.archive.collections
+    found(lambda number: collections.save_all(number, body.images, body.note), collection)
 
 
 @router.put("/{collection}/images/{image}", status_code=204, dependencies=EDITOR)

@@ -1,5 +1,5 @@
 /** @import { Collection } from "../types.js" */
-import { get, post, send } from "../api.js";
+import { get, post } from "../api.js";
 import { archive } from "../archive.js";
 import { datalist, input, labelled } from "./controls.js";
 import { h } from "./dom.js";
@@ -7,8 +7,8 @@ import { ask, toast } from "./notices.js";
 
 let lastUsed = "";
 
-/** @param {number} image */
-export async function offerToSave(image) {
+/** @param {number | number[]} images */
+export async function offerToSave(images) {
   /** @type {Collection[]} */
   const all = await get("collections");
   const placeholder = "Choose one, or name a new one";
@@ -34,7 +34,8 @@ export async function offerToSave(image) {
   ask("Save to a collection", content, "Save", async ({ Collection: name, Note: note }) => {
     /** @type {Collection} */
     const collection = await post("collections", { name });
-    await send("PUT", `collections/${collection.id}/images/${image}`, { note: note || null });
+    const cases = { images: [images].flat(), note: note || null };
+    await post(`collections/${collection.id}/images`, cases);
     lastUsed = collection.name;
     toast(`Saved to “${collection.name}”.`);
   });
