@@ -27,7 +27,6 @@ class AppState:
         self.settings = settings
         self.door = Door(archive.catalog.users, settings)
         self.recorder = Recorder(archive.catalog.log)
-        self.monitor = Monitor(archive, self.recorder)
         home = archive.path.name, archive
         self.federation = federation_of(settings.members, home) if settings.members else None
         self.uploads = Uploads(archive.workers)
@@ -35,6 +34,7 @@ class AppState:
         self.searches = Turns()
         self.slices = Slices(archive)
         self.indexer = Indexer(archive, settings.sources, settings.arrivals)
+        self.monitor = Monitor(archive, self.indexer, self.recorder)
 
 
 # Dependencies are coroutines, since FastAPI would give a plain function a trip to a thread.
