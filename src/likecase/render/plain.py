@@ -10,6 +10,7 @@ import numpy as np
 from likecase.io.cells import guard_cell
 from likecase.records import Hit, Region
 from likecase.render.anonymous import fields_with_note
+from likecase.render.tables import with_fields
 
 
 def hit_json(hit: Hit) -> dict[str, Any]:
@@ -54,16 +55,18 @@ def write_hits_csv(hits: Sequence[Hit], stream: TextIO) -> None:
     rows, any_weak = [], any(hit.weak for hit in hits)
     for rank, hit in enumerate(hits, 1):
         own: dict[str, Any] = {"rank": rank, "id": hit.id, "distance": hit.distance}
-        own |= {"exact": str(hit.exact).lower(), "path": str(hit.path) or None, "frame": hit.frame}
+        own |= {"exact": hit.exact, "path": str(hit.path) or None, "frame": hit.frame}
         own |= {"box": hit.box and " ".join(map(str, hit.box)), "size_mm": hit.size_mm}
         own["archive"] = hit.archive
-        own["weak"] = str(hit.weak).lower() if any_weak else None
-        fields = fields_with_note(hit)
-        renamed = {f"field_{name}" if name in own else name: fields[name] for name in fields}
-        rows.append({name: value for name, value in own.items() if value is not None} | renamed)
-    write_csv(
-        rows, stream, columns=list(dict.fromkeys(["rank", *(n for row in rows for n in row)]))
-    )
+        own["weak"] = hit.weak if any_weak else None
+        rows.append(with_fields(own, fields_with_note(hit)))
+    write_rows(rows, stream, always=["rank"])
+
+
+def write_rows(rows: Sequence[Mapping[str, Any]], stream: TextIO, *, always: Sequence[str]) -> None:
+    """Write the columns that any row fills, after those in `always`."""
+    filled = (name for row in rows for name, cell in row.items() if cell is not None)
+    write_csv(rows, stream, columns=list(dict.fromkeys([*always, *filled])))
 
 
 def write_csv(rows: Iterable[Mapping[str, Any]], stream: TextIO, *, columns: Sequence[str]) -> None:
@@ -72,4 +75,10 @@ def write_csv(rows: Iterable[Mapping[str, Any]], stream: TextIO, *, columns: Seq
     lines = SimpleNamespace(write=lambda line: stream.write(line.removesuffix("\r\n") + "\n"))
     writer = csv.writer(lines)
     writer.writerow(map(guard_cell, columns))
-    writer.writerows([guard_cell(row.get(name, "")) for name in columns] for row in rows)
+    writer.writerows([_cell(row.get(name)) for name in columns] for row in rows)
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "" if value is None else guard_cell(value)

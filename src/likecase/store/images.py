@@ -2,9 +2,9 @@
 
 import json
 import os
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -108,13 +108,17 @@ class StoredImage:
         found["displaced"] = self.displaced is not None
         return Hit(self.id, self.path, self.frame, self.fields, series=self.series, **found)
 
-    @cached_property
+    @property
     def _geometry(self) -> dict[str, Any]:
-        return dict(json.loads(self.geometry_json)) if self.geometry_json else {}
+        return _parsed(self.geometry_json or "{}")
 
     def _pair(self, name: str) -> tuple[Any, Any] | None:
         pair = self._geometry.get(name)
         return (pair[0], pair[1]) if pair else None
+
+
+_parsed: Callable[[str], dict[str, Any]] = lru_cache(1024)(json.loads)
+"""Pictures of one size have the same geometry, and one image's is asked for several times."""
 
 
 class Grouping(NamedTuple):
@@ -244,6 +248,14 @@ class Images:
         among = f"IN ({marks(digests)})"
         condition = f"digest {among} OR stored_digest {among} ORDER BY images.id"
         return self._select(condition, *digests, *digests)
+
+    def with_copies(self, ids: Ids) -> Integers:
+        """Return those of the images whose pixels, upright or as stored, another has too."""
+        own = "(own.digest, own.stored_digest)"
+        same = f"digest IN {own} OR stored_digest IN {own}"
+        other = f"SELECT 1 FROM images WHERE id != own.id AND ({same})"
+        sql = f"SELECT id FROM images own WHERE id {AMONG} AND EXISTS ({other})"
+        return self._db.ids(sql, listed(ids))
 
     def holders(
         self, digests: Sequence[bytes], uids: Collection[str]

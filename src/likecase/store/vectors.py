@@ -16,7 +16,9 @@ from likecase.store.index.scan import Scanner
 from likecase.store.index.snapshot import read_snapshot
 from likecase.store.index.table import VectorTable, Version
 
-COMPARED_AT_ONCE = 2**22
+COMPARED_AT_ONCE = 2**20
+SPARE = 2
+"""Further candidates, since a matrix product rounds otherwise than one query does."""
 
 
 class Neighbours(NamedTuple):
@@ -76,13 +78,12 @@ class VectorSet:
                 ids, distances = self.nearest(vector, count, among)
                 found.ids[row, : len(ids)], found.distances[row, : len(ids)] = ids, distances
         elif (allowed := among.allows(view.ids)).any():
-            ids, matrix = view.ids[allowed], view.matrix[allowed]
+            ids, matrix = view.ids[allowed], view.matrix if allowed.all() else view.matrix[allowed]
             width, height = min(count, len(ids)), 1 + COMPARED_AT_ONCE // len(ids)
             for rows in (slice(start, start + height) for start in range(0, len(vectors), height)):
-                distances = np.maximum(1 - vectors[rows] @ matrix.T, 0)
-                best = np.sort(distances.argpartition(width - 1)[:, :width])
-                distances = np.take_along_axis(distances, best, 1)
-                order = distances.argsort(kind="stable")
+                best = _highest(vectors[rows] @ matrix.T, min(width + SPARE, len(ids)))
+                distances = _distances(matrix[best], vectors[rows, np.newaxis])
+                order = np.lexsort((best, distances))[:, :width]
                 found.ids[rows, :width] = ids[np.take_along_axis(best, order, 1)]
                 found.distances[rows, :width] = np.take_along_axis(distances, order, 1)
         return found
@@ -193,6 +194,11 @@ def closest(ids: Integers, distances: Floats, count: int) -> Neighbours:
         ids, distances = ids[kept], distances[kept]
     order = np.lexsort((ids, distances))[:count]
     return Neighbours(ids[order], distances[order])
+
+
+def _highest(scores: Floats, count: int) -> Integers:
+    """Return the columns of each row's `count` highest, in no order."""
+    return scores.argpartition(-count)[:, -count:]
 
 
 def _distances(matrix: Floats, vector: Floats) -> Floats:
