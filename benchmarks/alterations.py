@@ -57,6 +57,42 @@ def combined(picture: Bytes, random: Random) -> Bytes:
     return picture
 
 
+def mirrored(picture: Bytes, random: Random) -> Bytes:
+    return cv2.flip(picture, int(random.random() < 0.7))
+
+
+def turned(picture: Bytes, random: Random) -> Bytes:
+    """By right angles, by a little or by anything, with the corners cut off or the canvas grown."""
+    if (choice := random.integers(4)) == 0:
+        return np.ascontiguousarray(np.rot90(picture, random.integers(1, 4)))
+    size = np.array(picture.shape[::-1])
+    angle = random.uniform(-20, 20) if choice == 1 else random.uniform(0, 360)
+    affine = cv2.getRotationMatrix2D((size - 1) / 2, angle, 1)
+    canvas = np.ceil(abs(affine[:, :2]) @ size).astype(int) if random.random() < 0.5 else size
+    affine[:, 2] += (canvas - size) / 2
+    return cv2.warpAffine(picture, affine, canvas)
+
+
+def inverted(picture: Bytes, random: Random) -> Bytes:
+    return 255 - picture
+
+
+def equalised(picture: Bytes, random: Random) -> Bytes:
+    """As a whole, or one time in three by CLAHE."""
+    adaptive = random.random() < 1 / 3
+    return cv2.createCLAHE(2).apply(picture) if adaptive else cv2.equalizeHist(picture)
+
+
+def augmented(picture: Bytes, random: Random) -> Bytes:
+    """Turned or mirrored, with two other changes, as a training pipeline would leave it."""
+    first = (turned, mirrored)[random.integers(2)]
+    steps = rewindowed, mirrored, cropped, resized, recompressed
+    picture = first(picture, random)
+    for step in sorted(random.choice(len(steps), 2, replace=False)):
+        picture = steps[step](picture, random)
+    return picture
+
+
 ALTERATIONS: list[Callable[[Bytes, Random], Bytes]] = [
     recompressed,
     resized,
@@ -64,4 +100,9 @@ ALTERATIONS: list[Callable[[Bytes, Random], Bytes]] = [
     cropped,
     annotated,
     combined,
+    mirrored,
+    turned,
+    inverted,
+    equalised,
+    augmented,
 ]

@@ -11,6 +11,7 @@ import json
 import subprocess
 import sys
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -27,6 +28,12 @@ from likecase.features.extract import digest_of
 from likecase.geometry import Turn
 from likecase.records import Image
 
+WINDOWS = {
+    "soft tissue": (-160, 240),
+    "lung": (-1350, 150),
+    "bone": (-500, 1300),
+    "liver": (-15, 135),
+}
 PHASH_DEFAULT = 10
 PHASH = """
 import json, sys, unittest.mock
@@ -52,6 +59,8 @@ def sources(data: Path, half: int, size: int) -> Iterator[tuple[str, list[Image]
 
     yield "MR, thick slices", of_patients("brain-tumours", "patient_group"), False
     yield "X-ray", of_patients("chest-xrays", "patient"), False
+    yield "CT of the lungs", of_patients("lung-nodules", "patient"), False
+    yield "X-ray of limbs", of_patients("fractures", "patient")[: size // 2], False
     thin = of_volume(data / "brain-series.zip")
     files = sorted((data / "body/ct_dicom").iterdir())[10 * half :][:10]
     ct = of_volume(data / "body/ct.nii.gz") + [likecase.read(file)[0] for file in files]
@@ -60,12 +69,14 @@ def sources(data: Path, half: int, size: int) -> Iterator[tuple[str, list[Image]
         yield f"{name}, as loose PNGs", slices, False
 
 
-def exported(image: Image) -> Bytes:
-    """The picture that a viewer saves: for CT, in the soft-tissue window."""
+def exported(image: Image, window: str = "soft tissue") -> Bytes:
+    """The picture that a viewer saves."""
     if not image.header.hounsfield:
-        return image.pixels if image.affine is None and image.pixels.ndim == 2 else show(image)
+        is_plain = image.affine is None and image.pixels.ndim == 2 and image.pixels.size < 10**6
+        picture = image.pixels if is_plain else show(image, longest=1000)
+        return picture if picture.ndim == 2 else cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
     upright = Turn.upright(image.affine).apply(image.pixels)
-    return np.interp(upright, (-160, 240), (0, 255)).round().astype(np.uint8)
+    return np.interp(upright, WINDOWS[window], (0, 255)).round().astype(np.uint8)
 
 
 def plant(originals: list[Image], folder: Path, *, as_series: bool) -> tuple[list[Path], Integers]:
@@ -77,7 +88,9 @@ def plant(originals: list[Image], folder: Path, *, as_series: bool) -> tuple[lis
     names = [f"{n}.png" for n in range(len(originals))]
     for turn, n in enumerate(random.permutation(len(originals))[: 3 * len(originals) // 4]):
         alter = ALTERATIONS[turn % len(ALTERATIONS)]
-        pictures.append(alter(pictures[n], random))
+        # Every other copy of a CT slice is in a window of its own, too.
+        window = random.choice(list(WINDOWS)) if turn % 2 else "soft tissue"
+        pictures.append(alter(exported(originals[n], window), random))
         source.append(source[n])
         names.append(f"{n}-{alter.__name__}.png")
     folder.mkdir(parents=True, exist_ok=True)
@@ -116,7 +129,14 @@ def hamming(pictures: list[Path], python: Path) -> Floats:
     return np.bitwise_count(hashes[:, None] ^ hashes).astype(float)
 
 
-def compare(originals: list[Image], folder: Path, peer: Path, *, as_series: bool) -> list[str]:
+def compare(
+    originals: list[Image],
+    folder: Path,
+    peer: Path,
+    by_kind: dict[str, list[bool]],
+    *,
+    as_series: bool,
+) -> list[str]:
     pictures, source = plant(originals, folder, as_series=as_series)
     with likecase.Archive(folder / "archive") as archive:
         if failed := archive.add(folder / "cases.csv").failed:
@@ -125,8 +145,12 @@ def compare(originals: list[Image], folder: Path, peer: Path, *, as_series: bool
         for group in archive.duplicates():
             ours[[hit.fields["row"] for hit in group]] = group[0].fields["row"]
         ids = sorted(archive.ids(), key=lambda image: archive.get(image).fields["row"])
-        with archive.catalog.db.read():
+        with archive.catalog.read():
             vectors = archive.catalog.image_vectors.fetch(ids)
+    for name, same in zip(
+        pictures[len(originals) :], (ours == ours[source])[len(originals) :], strict=True
+    ):
+        by_kind[name.stem.split("-")[1]].append(same)
     bits, truth = hamming(pictures, peer), (source, len(originals))
     scores = [
         score(ours, *truth),
@@ -149,12 +173,15 @@ def main() -> None:
     print("Copies found / groups pure\n")
     print("| Set | Originals + copies | likecase | PHash | PHash, best | Cosine, best |")
     print("|---" * 6 + "|")
+    by_kind: dict[str, list[bool]] = defaultdict(list)
     with TemporaryDirectory() as scratch:
         work = (given.work or Path(scratch)) / f"{given.half}-{given.size}"
         sets = sources(given.data.resolve(), int(given.half == "held-out"), given.size)
         for name, originals, as_series in sets:
-            cells = compare(originals, work / name, given.peer, as_series=as_series)
+            cells = compare(originals, work / name, given.peer, by_kind, as_series=as_series)
             print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    print("\nFound, by alteration:", *(f"{n} {np.mean(own):.1%}" for n, own in by_kind.items()))
+    print(f"Found in all: {np.mean([each for own in by_kind.values() for each in own]):.1%}")
 
 
 if __name__ == "__main__":

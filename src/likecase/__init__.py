@@ -14,7 +14,11 @@ from likecase.errors import (
 
 if TYPE_CHECKING:
     from likecase.archive import Archive
+    from likecase.audit.findings import AuditFinding
     from likecase.audit.leakage import Leakage
+    from likecase.audit.map import ImageMap
+    from likecase.audit.result import Audit
+    from likecase.audit.split import Split
     from likecase.federation.federation import Federation
     from likecase.federation.merging import FederatedHits
     from likecase.federation.shards import Shards
@@ -37,6 +41,8 @@ if TYPE_CHECKING:
 __all__ = [
     "Archive",
     "ArchiveError",
+    "Audit",
+    "AuditFinding",
     "Case",
     "Change",
     "Checkup",
@@ -51,6 +57,7 @@ __all__ = [
     "Hits",
     "Image",
     "ImageDescriptors",
+    "ImageMap",
     "Info",
     "Leakage",
     "Learned",
@@ -66,6 +73,7 @@ __all__ = [
     "Region",
     "Report",
     "Shards",
+    "Split",
     "Suggestion",
     "TeachingSet",
     "read",
@@ -73,6 +81,8 @@ __all__ = [
 
 _MODULES = {
     "Archive": "archive",
+    "Audit": "audit.result",
+    "AuditFinding": "audit.findings",
     "Case": "store.cases",
     "Change": "store.edits",
     "Checkup": "upkeep.check",
@@ -83,6 +93,7 @@ _MODULES = {
     "Federation": "federation.federation",
     "Finding": "search.findings",
     "Hits": "render.hits",
+    "ImageMap": "audit.map",
     "Info": "store.catalog",
     "Leakage": "audit.leakage",
     "Learned": "search.learning.fit",
@@ -90,6 +101,7 @@ _MODULES = {
     "Progress": "ingest.pipeline",
     "Reencoded": "upkeep.reencode",
     "Shards": "federation.shards",
+    "Split": "audit.split",
     "Suggestion": "search.learning.suggest",
     "TeachingSet": "publishing.review",
     "read": "io.reader",

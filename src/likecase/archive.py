@@ -6,14 +6,14 @@ Those layers are imported where they are used, so that no command waits for anot
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from likecase.encoding import EncoderChoice
-from likecase.errors import QueryError
+from likecase.errors import LikecaseError, QueryError
 from likecase.hierarchy import Hierarchy
 from likecase.io.walk import absolute
 from likecase.records import Box, Example, Hit, Image, Query, Region, Report
@@ -33,10 +33,16 @@ from likecase.store.filters import Where
 from likecase.workers.pool import WorkerPool
 
 if TYPE_CHECKING:
+    import pandas as pd
     from numpy.typing import ArrayLike
 
     from likecase.arrays import Pixels
-    from likecase.audit import Leakage
+    from likecase.audit.findings import AuditFinding, Verdict
+    from likecase.audit.leakage import Leakage
+    from likecase.audit.map import ImageMap
+    from likecase.audit.progress import OnProgress
+    from likecase.audit.result import Audit
+    from likecase.audit.split import Split
     from likecase.ingest.pipeline import Pipeline, Progress
     from likecase.ingest.vectors import Columns
     from likecase.publishing.review import TeachingSet
@@ -166,6 +172,19 @@ class Archive:
         method, hits = engine.search(self.context, query, options, whole_series=True)
         return Hits(hits, method=method)
 
+    @takes_options
+    def search_many(self, queries: Iterable[Query | Example], options: Options) -> list[Hits]:
+        """Return what `search` does for each query, in their order. It is quicker than a loop."""
+        from likecase.search.many import search_many
+
+        answers = []
+        for number, answer in enumerate(search_many(self.context, queries, options)):
+            if isinstance(answer, LikecaseError):
+                answer.add_note(f"That is query {number}, counted from 0.")
+                raise answer
+            answers.append(Hits(answer[1], method=answer[0]))
+        return answers
+
     def findings(self, hits: Sequence[Hit]) -> list[Finding]:
         """Return what some hits' reports affirm far more often than the archive's others do."""
         from likecase.search.findings import common_findings
@@ -229,11 +248,62 @@ class Archive:
 
         return suggest(self.context, query, field, where, whole_series=True)
 
+    # Auditing
+
+    def audit(
+        self,
+        label: str | None = "label",
+        across: str | None = None,
+        *,
+        where: Where | None = None,
+        on_progress: OnProgress = lambda stage, done, total: None,
+    ) -> Audit:
+        """Look for copies, leakage, wrong labels, outliers, and blank or unreadable images.
+
+        Without `across`, the field `split` is checked for leakage if it has several values.
+        """
+        from likecase.audit.run import audit
+
+        return audit(self.catalog, label, across, where, on_progress=on_progress)
+
+    def review(self, finding: AuditFinding, verdict: Verdict | None) -> None:
+        """Remember a finding as "confirmed" or "dismissed", or with None as open again."""
+        from likecase.audit.findings import give_verdict
+
+        images = [hit.id for hit in finding.hits]
+        give_verdict(
+            self.catalog, finding.kind, finding.about, verdict, images=images, source=finding.source
+        )
+
+    def split(
+        self,
+        shares: Mapping[str, float] | None = None,
+        *,
+        label: str | None = "label",
+        field: str = "split",
+        where: Where | None = None,
+        seed: int = 0,
+        on_progress: OnProgress = lambda stage, done, total: None,
+    ) -> Split:
+        """Set `field` so that patients, probable patients and copies each stay on one side.
+
+        The labels are balanced. By default train has 0.8, and validation and test have 0.1 each.
+        """
+        from likecase.audit.split import split
+
+        return split(self.catalog, shares, label, field, where, seed, on_progress)
+
+    def map(self, *, where: Where | None = None, series: bool = False) -> ImageMap:
+        """Return a place in the plane for each image, or each series, near those like it."""
+        from likecase.audit.map import lay_out
+
+        return lay_out(self.catalog, where=where, series=series)
+
     def duplicates(
         self, *, where: Where | None = None, near: bool = True, series: bool = False
     ) -> list[Hits]:
         """Return groups of copies: of images, or of whole series. Without `near`, exact only."""
-        from likecase.audit import find_duplicates
+        from likecase.audit.run import find_duplicates
 
         groups = find_duplicates(self.catalog, where=where, near=near, series=series)
         return [Hits(group, method="duplicates") for group in groups]
@@ -242,9 +312,11 @@ class Archive:
         self, across: str, *, where: Where | None = None, label: str | None = None
     ) -> Leakage:
         """Return the patients and images that are shared between the values of a field."""
-        from likecase.audit import find_leakage
+        from likecase.audit.run import audit
 
-        return find_leakage(self.catalog, across, where=where, label=label)
+        found = audit(self.catalog, label or "label", across, where, only_leakage=True)
+        assert found.leakage is not None
+        return found.leakage
 
     # Looking
 
@@ -256,6 +328,14 @@ class Archive:
         """Return the ids of the images among the targets that pass a filter, ascending."""
         with self.catalog.read():
             return list(find_images(self.catalog, targets, where).tolist())
+
+    def to_pandas(self, *, where: Where | None = None) -> pd.DataFrame:
+        """Return a row for each image that passes a filter, with a column for each field."""
+        from likecase.render.tables import data_frame, image_row
+
+        with self.catalog.read():
+            images = self.catalog.images.existing(find_images(self.catalog, None, where))
+        return data_frame((image_row(each.as_hit()) for each in images), ["id", "path", "frame"])
 
     @property
     def browser(self) -> Browser:

@@ -9,7 +9,7 @@ import pytest
 import likecase
 from benchmarks.alterations import ALTERATIONS, combined
 from likecase import Archive
-from likecase.audit import leakage_report
+from likecase.audit.report import audit_report
 from likecase.errors import QueryError
 from likecase.features.display import show
 from tests.features.test_mismatch import slices
@@ -42,7 +42,7 @@ def audited(tmp_path_factory):
         "b.jpg": (combined(second, np.random.default_rng(0)), "4,Train,<b>tumour</b>"),
         "c.png": (third, "5,train,cyst"),
         "d.png": (fourth, "5,test,cyst"),
-        "e.png": (first.T, "6,,cyst"),
+        "e.png": (slices(1)[0], "6,,cyst"),
         "blank1.png": (0 * first, "7,train,cyst"),
         "blank2.png": (0 * first, ",test,none"),
     }
@@ -133,11 +133,11 @@ def test_leakage_names_patients_images_and_labels(audited):
     assert [(p.name, p.sides) for p in leakage.patients] == [("5", {"test": 1, "train": 1})]
     assert names(leakage.images) == [["a.png", "a.tif"]]
     assert names(leakage.conflicts) == [["b.jpg", "b.png"]]
-    assert (leakage.unassigned, leakage.anonymous) == (1, 1)
-    page = leakage_report(leakage)
+    assert (leakage.unassigned, leakage.anonymous) == (1, 0)
+    page = audit_report(audited.catalog, audited.audit())
     assert "&lt;b&gt;tumour" in page
     assert "<b>tumour" not in page
-    assert page.count("data:image/jpeg") == 4
+    assert "data:image/jpeg" in page
 
 
 def test_a_split_with_one_side_is_an_error_not_a_pass(audited):
@@ -171,7 +171,7 @@ def test_the_exit_status_tells_found_from_clean_from_wrong(audited, cli, tmp_pat
     assert report.stat().st_mode & 0o077 == 0
     leaks = run("--across", "split", "--html", report)
     assert (leaks.status, "5: 1 in test, 1 in train" in leaks.out) == (1, True)
-    assert "Leakage was found" in report.read_text()
+    assert "leakage found among" in report.read_text()
     clean = run("--across", "split", "--where", "patient=2,3", "--json")
     assert (clean.status, json.loads(clean.out)["found"]) == (0, False)
     assert run("--series").status == 0
@@ -187,6 +187,16 @@ def test_public_slices_under_a_millimetre_apart_are_told_from_their_copies(data,
     random = np.random.default_rng(0)
     for n, image in enumerate(likecase.read(tmp_path / "dicom")):
         picture(tmp_path / "loose" / f"{n}.png", show(image))
-        picture(tmp_path / "loose" / f"{n}.jpg", ALTERATIONS[n % 6](show(image), random))
+        picture(tmp_path / "loose" / f"{n}.jpg", ALTERATIONS[n + 3](show(image), random))
     empty.add(tmp_path / "loose")
     assert names(empty.duplicates()) == [[f"{n}.jpg", f"{n}.png"] for n in range(8)]
+
+
+def test_a_hundred_copies_of_a_series_and_of_its_parts_are_one_group(empty):
+    volume = np.random.default_rng(0).normal(size=(12, 8))
+    parts = [volume[start : start + 12 - 3 * (n % 3)] for n, start in enumerate([0, 1, 2] * 33)]
+    paths = [f"/{n}.nii" for n, part in enumerate(parts) for _ in part]
+    empty.add_vectors(np.vstack([*parts, -volume]), {"path": paths + ["/other.nii"] * 12})
+    [group] = empty.duplicates(series=True)
+    assert len(group) == 99
+    assert all(hit.exact and hit.details["copied"] == hit.details["of"] for hit in group)

@@ -1,78 +1,89 @@
-"""Propose a few pairs for each image, at a cost that does not grow with the archive."""
+"""Propose a few likely copies for each image, at a cost that does not grow with the archive."""
 
-from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import Executor
-from itertools import chain
 
-import cv2
-import faiss
 import numpy as np
 
-from likecase.arrays import Bytes, Integers
-from likecase.audit.copies import Copies, Series
-from likecase.features.copies.sketch import SIDE, sketch
-from likecase.store.catalog import Catalog
-from likecase.store.filters import Selection
+from likecase.arrays import Floats, Integers, ranks_within, unit
+from likecase.audit.graph import nearest_among
+from likecase.audit.thumbnails import Thumbnails
+from likecase.features.copies.landmarks import COUNT, Landmarks, invariants
+from likecase.features.copies.pose import match
 
-NEIGHBOURS = 24
-CANDIDATES = 4
-"""How many of an image's neighbours are checked, by vector and by sketch."""
-PER_SERIES = 2
-PER_LIST = 256
-PROBED_LISTS = 8
-BATCH = 1024
+DIMENSIONS = 32
+SAMPLE = 20_000
+MATCHES = 4
+"""How many others each landmark is compared with."""
+LEAST_WEIGHT = 1.0
+"""Of the matches between two pictures. The same blob weighs 1."""
+SKETCHES = 6
+SKETCH_DISTANCE = 0.06
+CANDIDATES = 8
+BATCH = 2**14
 
-Pair = tuple[int, int]
-"""Two image ids, ascending."""
-Neighbours = Iterator[tuple[int, list[int]]]
-
-
-def candidates(catalog: Catalog, copies: Copies, pool: Executor) -> Iterator[Pair]:
-    """Vectors find what was cropped or re-windowed, and sketches what was written on."""
-    ids = np.array(sorted(copies.comparable), np.int64)
-    if len(ids) < 2:
-        return
-    for image, others in chain(_by_vector(catalog, ids), _by_sketch(catalog, ids, pool)):
-        taken: Counter[Series] = Counter()
-        for other in others:
-            if other < 0 or taken.total() == CANDIDATES:
-                break
-            series = copies.series[other]
-            if other != image and taken[series] < PER_SERIES and copies.may_join(image, other):
-                taken[series] += 1
-                yield pair_of(image, other)
+Proposals = tuple[Integers, Integers, Floats]
+"""Rows of pictures, their partners, and how strongly each pair is proposed."""
 
 
-def pair_of(first: int, second: int) -> Pair:
-    return min(first, second), max(first, second)
+def candidates(thumbnails: Thumbnails) -> list[dict[int, list[int]]]:
+    """Return, for each way to propose, each image's likeliest copies, the best first.
+
+    Landmarks find what was turned, mirrored or cut, and sketches what was stretched.
+    """
+    ids, found = thumbnails.ids, []
+    for rows, partners, strengths in (
+        _by_landmarks(thumbnails.landmarks),
+        _by_sketch(thumbnails.sketches),
+    ):
+        order = np.argsort(-strengths, kind="stable")
+        order = order[ranks_within(rows[order]) < CANDIDATES]
+        proposed: dict[int, list[int]] = {}
+        for image, other in zip(
+            ids[rows[order]].tolist(), ids[partners[order]].tolist(), strict=True
+        ):
+            proposed.setdefault(image, []).append(other)
+        found.append(proposed)
+    return found
 
 
-def grey_levels(jpeg: bytes) -> Bytes:
-    return np.asarray(cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_GRAYSCALE), np.uint8)
+def _by_landmarks(landmarks: Landmarks) -> Proposals:
+    present = np.flatnonzero(landmarks["radius"] > 0)
+    owners, flat = present // COUNT, landmarks.ravel()[present]
+    if len(flat) < 2:
+        return owners[:0], owners[:0], np.zeros(0)
+    vectors = _compact(flat)
+    nearest = nearest_among(vectors, vectors, MATCHES + 1, per_list=96, lists=3).ids
+    keys, weights = [], []
+    for rows in _batches(len(flat)):
+        ours, theirs = np.repeat(rows, MATCHES + 1), nearest[rows].ravel()
+        others = (theirs >= 0) & (owners[ours] != owners[theirs])
+        ours, theirs = ours[others], theirs[others]
+        keys.append(owners[ours] * len(landmarks) + owners[theirs])
+        weights.append(match(flat[ours], flat[theirs]).weight)
+    pairs, which = np.unique(np.concatenate(keys), return_inverse=True)
+    strengths = np.bincount(which, np.concatenate(weights), len(pairs))
+    kept = strengths >= LEAST_WEIGHT
+    rows, partners = np.divmod(pairs[kept], len(landmarks))
+    return rows, partners, np.asarray(strengths[kept], float)
 
 
-def _by_vector(catalog: Catalog, ids: Integers) -> Neighbours:
-    vectors, among = catalog.image_vectors, Selection(ids)
-    for start in range(0, len(ids), BATCH):
-        batch = ids[start : start + BATCH]
-        nearest = vectors.nearest_many(vectors.fetch(batch), NEIGHBOURS, among).ids
-        yield from zip(batch.tolist(), nearest.tolist(), strict=True)
+def _compact(landmarks: Landmarks) -> Floats:
+    """Return the invariants along the axes in which these landmarks differ most."""
+    sample = invariants(landmarks[:: 1 + len(landmarks) // SAMPLE])
+    mean = sample.mean(axis=0)
+    variances, axes = np.linalg.eigh(np.cov(sample, rowvar=False))
+    axes = axes[:, -DIMENSIONS:] / np.maximum(variances[-DIMENSIONS:], 1e-4) ** 0.25
+    axes = axes.astype(np.float32)
+    parts = [unit((invariants(landmarks[rows]) - mean) @ axes) for rows in _batches(len(landmarks))]
+    return np.concatenate(parts)
 
 
-def _by_sketch(catalog: Catalog, ids: Integers, pool: Executor) -> Neighbours:
-    """Lists keep one length as the archive grows, so each image meets as many others."""
-    sketches = np.empty((len(ids), SIDE**2), np.float32)
-    for start in range(0, len(ids), BATCH):
-        batch = ids[start : start + BATCH].tolist()
-        jpegs = catalog.images.thumbnails(batch)
-        made = pool.map(lambda jpeg: sketch(grey_levels(jpeg)), [jpegs[image] for image in batch])
-        sketches[start : start + BATCH] = list(made)
-    index = faiss.IndexIVFFlat(faiss.IndexFlatL2(SIDE**2), SIDE**2, len(ids) // PER_LIST + 1)
-    index.cp.min_points_per_centroid, index.cp.max_points_per_centroid = 1, 64
-    index.nprobe = PROBED_LISTS
-    index.train(sketches)
-    index.add_with_ids(sketches, ids)
-    for start in range(0, len(ids), BATCH):
-        _, nearest = index.search(sketches[start : start + BATCH], NEIGHBOURS)
-        yield from zip(ids[start : start + BATCH].tolist(), nearest.tolist(), strict=True)
+def _by_sketch(sketches: Floats) -> Proposals:
+    partners, distances = nearest_among(sketches, sketches, SKETCHES + 1, per_list=64, lists=8)
+    rows = np.broadcast_to(np.arange(len(sketches))[:, np.newaxis], partners.shape)
+    kept = (partners != rows) & (distances < SKETCH_DISTANCE)
+    return rows[kept], partners[kept], -distances[kept]
+
+
+def _batches(count: int) -> Iterator[Integers]:
+    return (np.arange(start, min(start + BATCH, count)) for start in range(0, count, BATCH))

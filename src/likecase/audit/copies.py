@@ -36,19 +36,20 @@ class Copies:
         for stack in stacks:
             self._place(stack)
 
-    def together(self, first: int, second: int) -> bool:
-        return bool(self._sets.connected(first, second))
-
     def may_join(self, first: int, second: int) -> bool:
         """Two slices of one series are never copies, nor so is anything that copies them."""
         ours, theirs = self._slots[self._sets[first]], self._slots[self._sets[second]]
-        return all(ours[series] == theirs[series] for series in ours.keys() & theirs.keys())
+        fewer, more = sorted((ours, theirs), key=len)
+        return ours is theirs or all(
+            more.get(series, slot) == slot for series, slot in fewer.items()
+        )
 
     def join(self, first: int, second: int) -> None:
-        if not self.together(first, second) and self.may_join(first, second):
-            slots = self._slots.pop(self._sets[first]) | self._slots.pop(self._sets[second])
+        if not self._sets.connected(first, second) and self.may_join(first, second):
+            fewer, more = sorted((self._slots.pop(self._sets[i]) for i in (first, second)), key=len)
+            more.update(fewer)
             self._sets.merge(first, second)
-            self._slots[self._sets[first]] = slots
+            self._slots[self._sets[first]] = more
 
     def groups(self) -> list[list[int]]:
         """Return the sets of two or more, each in the order of adding."""
@@ -98,6 +99,7 @@ class Copies:
                 self.series[image] = stack.series, met[slot]
                 met[slot] += placed
         for before, after in pairwise(originals):
-            if not self.may_join(before, after) and {before, after} <= self.comparable:
+            apart = self._slots[before][stack.series] != self._slots[after][stack.series]
+            if apart and {before, after} <= self.comparable:
                 self.neighbours[before].add(after)
                 self.neighbours[after].add(before)

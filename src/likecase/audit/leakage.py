@@ -1,30 +1,23 @@
 """Find what the sides of a split have in common."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-import numpy as np
-
-from likecase.audit.groups import as_hits, audited, find_copies, image_groups
+from likecase.audit.findings import AuditFinding, Sides, exit_status, spelt, standing, tally
+from likecase.audit.groups import Group, as_hits
+from likecase.audit.scope import Scope, Values
 from likecase.errors import QueryError
-from likecase.records import Hit, Value
+from likecase.records import Hit
 from likecase.render.plain import hit_json
-from likecase.store.catalog import Catalog
-from likecase.store.fields import fold
-from likecase.store.filters import CASE_SENSITIVE, Where
-
-Sides = dict[str, int]
-"""How many images have each value of the field."""
+from likecase.wording import counted
 
 
 @dataclass(frozen=True)
 class Shared:
-    """A patient, or a series of an unknown patient, with images on several sides."""
+    """A patient, or a study or series of an unknown patient, with images on several sides."""
 
     name: str
-    """The patient's id, or the path of the series' first image."""
+    """The patient's id, or the path of the first image."""
     issuer: str | None
     sides: Sides
 
@@ -35,9 +28,15 @@ class Leakage:
 
     field: str
     label: str | None
+    unchecked: list[str]
+    """What could not be checked. While there is any, finding nothing is no all-clear."""
     sides: Sides
+    listed_twice: list[Hit]
+    """Images that the tables put on several sides."""
     patients: list[Shared]
     series: list[Shared]
+    probable_patients: list[list[Hit]]
+    """Groups that probably show one patient, and lie on several sides."""
     images: list[list[Hit]]
     """Groups of copies that lie on several sides."""
     conflicts: list[list[Hit]]
@@ -50,7 +49,13 @@ class Leakage:
     @property
     def found(self) -> bool:
         """Whether anything is shared, or any labels conflict."""
-        return bool(self.patients or self.series or self.images or self.conflicts)
+        groups = self.probable_patients, self.images, self.conflicts
+        return any((self.listed_twice, self.patients, self.series, *groups))
+
+    @property
+    def status(self) -> int:
+        """0 if nothing leaks, 1 if anything does, or else 3 if that cannot be ruled out."""
+        return exit_status(self.found, self.unchecked)
 
     def __bool__(self) -> bool:
         return self.found
@@ -58,77 +63,95 @@ class Leakage:
     def as_json(self) -> dict[str, Any]:
         """Return it as plain values."""
         plain = {"found": self.found, **vars(self)}
+        plain["listed_twice"] = [hit_json(hit) for hit in self.listed_twice]
         for name in ("patients", "series"):
             plain[name] = [asdict(shared) for shared in plain[name]]
-        for name in ("images", "conflicts"):
+        for name in ("probable_patients", "images", "conflicts"):
             plain[name] = [[hit_json(hit) for hit in group] for group in plain[name]]
         return plain
 
 
-def find_leakage(
-    catalog: Catalog, across: str, *, where: Where | None = None, label: str | None = None
-) -> Leakage:
-    """Compare the values of `across`. Copies must agree on `label`, or on a field so named."""
-    terms = catalog.terms
-    with catalog.read():
-        across = terms.known_field(across)
-        label = (
-            terms.known_field(label)
-            if label
-            else "label"
-            if "label" in terms.field_names()
-            else None
-        )
-        ids = audited(catalog, where)
-        wanted = set(ids.tolist())
-        side_of = {
-            image: side for image, side in _values(catalog, across).items() if image in wanted
-        }
-        sides = _tally(side_of.values())
-        if len(sides) < 2:  # Passing would say that a split is sound when there is none.
+class Crossings:
+    """The findings of a scope, set against the sides of a split."""
+
+    def __init__(self, scope: Scope, field: str) -> None:
+        self._scope, self.field, self._sides_of = scope, field, scope.values(field, as_sides=True)
+        self.sides = self._sides(list(self._sides_of))
+        self.anonymous = sum(image in self._sides_of for image in scope.anonymous)
+
+    def refuse_one_side(self) -> None:
+        """Passing would say that a split is sound when there is none."""
+        if len(self.sides) < 2:
             raise QueryError(
-                f"leakage needs two values of {across}, but the images have "
-                + (f"only {next(iter(sides))}" if sides else "none")
+                f"leakage needs two values of {self.field}, but the images have "
+                + (f"only {next(iter(self.sides))}" if self.sides else "none")
             )
-        label_of = _values(catalog, label) if label else {}
-        groups = image_groups(find_copies(catalog, ids, near=True))
-        crossing, conflicts = (
-            as_hits(catalog, [g for g in groups if len({of[i] for i in g if i in of}) > 1])
-            for of in (side_of, label_of)
+
+    def unchecked(self) -> list[str]:
+        if not self.anonymous:
+            return []
+        return [
+            f"the patient of {counted(self.anonymous, 'image')} is not known, and looks reveal "
+            "only some of the patients who leak; add a patient column in a case table"
+        ]
+
+    def with_sides(self, finding: AuditFinding) -> AuditFinding:
+        """Return a group of copies, or a probable patient, with the sides that it lies on."""
+        sides = self._sides(self._scope.covered(finding))
+        summary = finding.summary + f": {spelt(sides)}" * (len(sides) > 1)
+        return replace(finding, sides=sides, summary=summary)
+
+    def by_record(self) -> list[AuditFinding]:
+        """Return the images, patients and series that are on record as lying on several sides."""
+        catalog, sides_of = self._scope.catalog, self._sides_of
+        found: list[tuple[AuditFinding, Group]] = []
+        for image in sorted(image for image, sides in sides_of.items() if sides[1:]):
+            summary = f"is listed under {' and '.join(sides_of[image])}"
+            found.append((self._finding("listed_twice", summary, [image]), {image: {}}))
+        for person, own in self._scope.members.items():
+            placed = [image for image in own if image in sides_of]
+            if len(placed) < 2 or len(self._sides(placed)) < 2:
+                continue
+            if person > 0:
+                name, issuer = catalog.patients.name_of_kin(person)
+                finding = self._finding("shared_patient", name + f" ({issuer})" * bool(issuer), own)
+            else:
+                name, issuer = str(self._scope.images[own[0]].path), ""
+                finding = self._finding("shared_series", name, own)
+            firsts = {sides_of[image]: image for image in reversed(placed)}
+            summary = f"{finding.summary}: {spelt(finding.sides)}"
+            finding = replace(finding, summary=summary, name=name, issuer=issuer or None)
+            found.append((finding, {image: {} for image in sorted(firsts.values())}))
+        hits = as_hits(catalog, [group for _, group in found])
+        return [replace(each, hits=own) for (each, _), own in zip(found, hits, strict=True)]
+
+    def summed_up(
+        self, findings: list[AuditFinding], label: str | None, unchecked: list[str]
+    ) -> Leakage:
+        leaks = [each for each in findings if each.leaks]
+        patients, series = (
+            [Shared(each.name or "", each.issuer, each.sides) for each in standing(leaks, kind)]
+            for kind in ("shared_patient", "shared_series")
         )
-        patients, series, anonymous = _shared(catalog, side_of)
-    unassigned = len(ids) - len(side_of)
-    return Leakage(
-        across, label, sides, patients, series, crossing, conflicts, unassigned, anonymous
-    )
+        return Leakage(
+            *(self.field, label, unchecked, self.sides),
+            listed_twice=[each.hits[0] for each in standing(leaks, "listed_twice")],
+            patients=patients,
+            series=series,
+            probable_patients=[each.hits for each in standing(leaks, "same_patient")],
+            images=[each.hits for each in standing(leaks, "copies")],
+            conflicts=[each.hits for each in standing(findings, "conflict")],
+            unassigned=len(self._scope.ids) - len(self._sides_of),
+            anonymous=self.anonymous,
+        )
+
+    def _finding(self, kind: Any, summary: str, images: list[int]) -> AuditFinding:
+        sides = self._sides(images)
+        return AuditFinding(kind, summary, sides=sides, about=f"{self.field}={','.join(sides)}")
+
+    def _sides(self, images: list[int]) -> Sides:
+        return sides_among(images, self._sides_of)
 
 
-def _values(catalog: Catalog, field: str) -> dict[int, str]:
-    """Return each image's value, with one spelling for all that a filter takes as equal."""
-    spellings: dict[Value, str] = {}
-    return {
-        image: spellings.setdefault(value if field in CASE_SENSITIVE else fold(value), str(value))
-        for image, value in catalog.terms.values(field).items()
-    }
-
-
-def _shared(catalog: Catalog, side_of: dict[int, str]) -> tuple[list[Shared], list[Shared], int]:
-    """Return the patients and the anonymous series that cross, and count anonymous images."""
-    ids, members = np.array(sorted(side_of)), defaultdict(list)
-    groups = catalog.patients.kin_groups(ids)
-    for image, group in zip(ids.tolist(), groups.tolist(), strict=True):
-        members[group].append(image)
-    patients, series = [], []
-    for group, own in members.items():
-        if len(sides := _tally(side_of[image] for image in own)) < 2:
-            continue
-        if group > 0:
-            name, issuer = catalog.patients.name_of_kin(group)
-            patients.append(Shared(name, issuer or None, sides))
-        else:
-            series.append(Shared(str(catalog.images.get(own[0]).path), None, sides))
-    return patients, series, int(np.count_nonzero(groups < 0))
-
-
-def _tally(sides: Iterable[str]) -> Sides:
-    return dict(sorted(Counter(sides).items()))
+def sides_among(images: list[int], values: Values) -> Sides:
+    return tally(side for image in images for side in values.get(image, ()))

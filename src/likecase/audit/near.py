@@ -6,12 +6,14 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import lru_cache
 
 import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
 
-from likecase.audit.candidates import BATCH, Pair, candidates, grey_levels, pair_of
+from likecase.audit.candidates import candidates
 from likecase.audit.copies import Copies
+from likecase.audit.progress import OnProgress
+from likecase.audit.thumbnails import BATCH, Thumbnails
 from likecase.features.copies.mismatch import mismatch
 from likecase.features.copies.registration import Picture
-from likecase.features.display import fitted, resized
 from likecase.store.catalog import Catalog
 from likecase.workers.pool import usable_cores
 
@@ -19,63 +21,96 @@ STAND_INS = 3
 """A loose slice has no neighbours in a series, so its closest matches are tried instead."""
 DISTINCTLY = 1.25
 """A copy of a slice differs from the next one at least so many times as much."""
+CLOSE = 8
+"""The mismatch up to which two pictures may be slices of one scan, a few apart."""
+
+Pair = tuple[int, int]
+"""Two image ids, ascending."""
 
 
-def join_near_copies(catalog: Catalog, copies: Copies) -> None:
-    """The closest pairs are joined first, so a copy goes to its own slice and not the next."""
+def join_near_copies(
+    catalog: Catalog, copies: Copies, on_progress: OnProgress
+) -> dict[Pair, float]:
+    """Join the closest pairs first, so that a copy goes to its own slice and not the next.
+
+    Return the mismatch of the pairs that are close, copies or not.
+    """
+    if len(copies.comparable) < 2:
+        return {}
     with ThreadPoolExecutor(usable_cores()) as pool:
-        found = _explore(catalog, copies, pool)
+        ids = np.array(sorted(copies.comparable), np.int64)
+        thumbnails = Thumbnails(catalog, ids, pool, on_progress)
+        found = _explore(thumbnails, copies, pool, on_progress)
     for pair in sorted((pair for pair in found if found[pair] <= 1), key=found.__getitem__):
         rival = min(
             (found.get(each, np.inf) for each in _beside(pair, copies.neighbours)), default=np.inf
         )
         if rival >= max(found[pair], DISTINCTLY * found[pair]):
             copies.join(*pair)
+    return {pair: found[pair] for pair in found if found[pair] <= CLOSE}
 
 
-def _explore(catalog: Catalog, copies: Copies, pool: Executor) -> dict[Pair, float]:
-    """No index can tell thin slices apart, so walk along both series while the match improves."""
+def _explore(
+    thumbnails: Thumbnails, copies: Copies, pool: Executor, on_progress: OnProgress
+) -> dict[Pair, float]:
+    """Try each image's best candidates, and its next ones for as long as they prove close.
+
+    No index can tell thin slices apart, so also walk along both series while the match improves.
+    """
     found: dict[Pair, float] = {}
     least: dict[int, float] = defaultdict(lambda: np.inf)
     around = defaultdict(set, {image: set(each) for image, each in copies.neighbours.items()})
-    wave = set(candidates(catalog, copies, pool))
+    proposed, alike = candidates(thumbnails), DisjointSet(copies.comparable)
+
+    def next_candidates(image: int) -> Iterator[Pair]:
+        for waiting in (each.get(image, []) for each in proposed):
+            while waiting:
+                pair = _pair_of(image, waiting.pop(0))
+                if pair not in found and not alike.connected(*pair) and copies.may_join(*pair):
+                    yield pair
+                    break
+
+    wave = {pair for image in copies.comparable for pair in next_candidates(image)}
     while pairs := sorted(pair for pair in wave if pair not in found):
         for start in range(0, len(pairs), BATCH):
+            on_progress("Comparing likely copies", len(found), len(found) + len(pairs) - start)
             batch = pairs[start : start + BATCH]
-            found.update(zip(batch, _mismatches(catalog, batch, pool), strict=True))
-        registered = sorted((pair for pair in pairs if found[pair] < np.inf), key=found.__getitem__)
-        for image, other in (each for pair in registered for each in (pair, pair[::-1])):
+            found.update(zip(batch, _mismatches(thumbnails, batch, pool), strict=True))
+        close = sorted((pair for pair in pairs if found[pair] <= CLOSE), key=found.__getitem__)
+        for image, other in (each for pair in close for each in (pair, pair[::-1])):
             if len(around[image]) < STAND_INS:
                 around[image].add(other)
-        wave = set()
-        for pair in registered:
+        wave, hopeful = set(), set[int]()
+        for pair in close:
+            if found[pair] <= 1:
+                alike.merge(*pair)
+                hopeful.update(pair)
             if improved := [image for image in pair if found[pair] < least[image]]:
                 least.update(dict.fromkeys(improved, found[pair]))
+                hopeful.update(improved)
                 wave.update(each for each in _beside(pair, around) if copies.may_join(*each))
+        wave.update(pair for image in sorted(hopeful) for pair in next_candidates(image))
     return found
 
 
-def _mismatches(catalog: Catalog, pairs: list[Pair], pool: Executor) -> Iterator[float]:
-    ids = list({image for pair in pairs for image in pair})
-    jpegs = catalog.images.thumbnails(ids)
-    sides = {image.id: max(image.shape or ()) for image in catalog.images.fetch(ids)}
+def _mismatches(thumbnails: Thumbnails, pairs: list[Pair], pool: Executor) -> Iterator[float]:
+    jpegs = thumbnails.jpegs({image for pair in pairs for image in pair})
 
     @lru_cache(maxsize=256)
     def picture(image: int) -> Picture:
-        levels = grey_levels(jpegs[image])
-        rows, columns = levels.shape
-        # A small image's thumbnail is enlarged, and its finest detail is only that enlargement's.
-        return Picture(
-            resized(levels, *fitted(rows, columns, min(sides[image], max(rows, columns))))
-        )
+        return thumbnails.picture(image, jpegs[image])
 
     return pool.map(lambda pair: mismatch(*map(picture, pair)), pairs)
+
+
+def _pair_of(first: int, second: int) -> Pair:
+    return min(first, second), max(first, second)
 
 
 def _beside(pair: Pair, neighbours: dict[int, set[int]]) -> list[Pair]:
     """Return the pairs that have one of the two moved by a slice."""
     return [
-        pair_of(kept, other)
+        _pair_of(kept, other)
         for kept, moved in (pair, pair[::-1])
         for other in neighbours.get(moved, ())
         if other != kept

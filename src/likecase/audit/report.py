@@ -2,9 +2,14 @@
 
 from collections.abc import Sequence
 
-from likecase.audit.leakage import Leakage
+from likecase.audit.findings import TITLES
+from likecase.audit.result import Audit
 from likecase.records import Hit
 from likecase.render.sheet import as_text, templates
+from likecase.store.catalog import Catalog
+
+PICTURED = 200
+"""Findings of each section. The rest are listed."""
 
 
 def duplicates_report(groups: Sequence[Sequence[Hit]]) -> str:
@@ -12,6 +17,21 @@ def duplicates_report(groups: Sequence[Sequence[Hit]]) -> str:
     return as_text(page.render(title="likecase: duplicates", groups=groups))
 
 
-def leakage_report(leakage: Leakage) -> str:
-    page = templates().get_template("leakage.html")
-    return as_text(page.render(title=f"likecase: leakage across {leakage.field}", leakage=leakage))
+def audit_report(catalog: Catalog, audit: Audit) -> str:
+    """Show the first findings of each kind in pictures, with the evidence against a label."""
+    shown = [each for section in audit.sections() for each in section.findings[:PICTURED]]
+    ids = {hit.id for each in shown for hit in each.hits}
+    ids.update(i for each in shown for hit in each.hits for i in hit.details.get("evidence", ()))
+    with catalog.read():
+        jpegs = catalog.images.thumbnails(list(ids))
+        stored = catalog.images.existing(list(ids))
+    pictures = {image.id: image.as_hit(thumbnail=jpegs.get(image.id)) for image in stored}
+    fields = [audit.label, None if audit.leakage is None else audit.leakage.field]
+    page = templates().get_template("audit.html")
+    values = {"audit": audit, "pictures": pictures, "fields": fields, "titles": TITLES}
+    return as_text(page.render(title="likecase: audit", pictured=PICTURED, **values))
+
+
+def audit_summary(audit: Audit) -> str:
+    """Return the counts alone, for a notebook."""
+    return as_text(templates().get_template("audit_summary.html").render(audit=audit))

@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, TextIO, cast
 
+from likecase.wording import counted as counted
+
 if TYPE_CHECKING:
     from rich.progress import Progress
 
@@ -44,10 +46,6 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 or noun.endswith('s') else 's'}"
 
 
 def print_problems(word: str, problems: Sequence["Problem"], *, all_of_them: bool) -> None:

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from likecase.records import ID_FIELDS, KEYS, SEVERAL, Fields, TableRow, Value
-from likecase.store.fields import fold
+from likecase.records import ID_FIELDS, KEYS, REPORT, SEVERAL, Fields, TableRow, Value
+from likecase.store.fields import DISPUTED, fold
 
 FINDINGS = ("finding", "findings", "finding_label", "finding_labels")
 """An image may have any number of these, with or without regions."""
@@ -45,6 +45,8 @@ def reconcile(rows: Sequence[TableRow]) -> Said:
             fields[name] = values[0]
         elif disputed := _disputed(own, name):
             disputes.append(_dispute(disputed, name))
+            if name not in (*ID_FIELDS, REPORT):  # Those could not be erased or scrubbed there.
+                fields[DISPUTED + name] = SEVERAL.join(sorted(map(str, _distinct(disputed, name))))
         else:
             fields[name] = SEVERAL.join(sorted(map(str, values)))
     varying = {name for name, own in givers.items() if len(_distinct(own, name)) > 1}

@@ -28,6 +28,8 @@ HEADER, GIVEN, LABEL = "header", "given", "label"
 """GIVEN is what a program passed to `add_vectors`."""
 STUDY = "study"
 """The origin of a report that an image has only because its study has it."""
+DISPUTED = "disputed_"
+"""Begins the name of a field that holds the values between which a table's rows disagree."""
 RESERVED = {"", "path", "frame", "mask", "mask_label"}
 PATIENT_FIELDS = {"patient", "issuer", "sex"}
 STUDY_FIELDS = {"accession", "age", "date", "report", "study_description"}

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from likecase.cli.console import counted, plain, print_json, print_table
+from likecase.cli.auditing import print_audit, refuse_a_missing_folder
+from likecase.cli.console import counted, print_json, print_table
 from likecase.cli.options import (
     DEFAULT_ARCHIVE,
     ArchiveOption,
@@ -16,7 +17,6 @@ from likecase.cli.options import (
 from likecase.errors import QueryError
 
 if TYPE_CHECKING:
-    from likecase.audit import Leakage
     from likecase.records import Hit
 
 Text = str | None
@@ -37,8 +37,12 @@ def command(
     json: JsonOption = False,
     html: Annotated[Path | None, typer.Option(help="Write a report to this file.")] = None,
 ) -> None:
-    """Find copies, or leakage across a split. Exits with 1 if there is any, and deletes nothing."""
-    from likecase.audit import duplicates_report, leakage_report
+    """Find copies, or leakage across a split. Nothing is deleted.
+
+    Exits with 1 if there is any, or else with 3 if leakage cannot be ruled out.
+    """
+    from likecase.audit.report import audit_report, duplicates_report
+    from likecase.audit.run import audit
     from likecase.io.private import write_private
     from likecase.render.plain import hit_json
 
@@ -46,61 +50,37 @@ def command(
         raise QueryError("--label goes with --across")
     if across is not None and (series or exact):
         raise QueryError("--across checks every kind of copy, so it takes no --series or --exact")
-    if html and not html.parent.is_dir():  # Better now than after a long audit.
-        raise QueryError(f"there is no folder {html.parent} for the report")
+    refuse_a_missing_folder(html)
     with open_archive(archive) as opened:
         if across is None:
             groups = opened.duplicates(where=parse_where(where), near=not exact, series=series)
-            found = bool(groups)
             if html:
                 write_private(html, duplicates_report(groups))
             if json:
                 print_json({"groups": [[hit_json(hit) for hit in group] for group in groups]})
             else:
-                _print_groups(groups, "of copies")
-        else:
-            leakage = opened.leakage(across, where=parse_where(where), label=label)
-            found = leakage.found
-            if html:
-                write_private(html, leakage_report(leakage))
-            if json:
-                print_json(leakage.as_json())
-            else:
-                _print_leakage(leakage)
-    raise typer.Exit(int(found))
+                _print_groups(groups)
+            raise typer.Exit(int(bool(groups)))
+        chosen = parse_where(where)
+        leaks = audit(opened.catalog, label or "label", across, chosen, only_leakage=True)
+        if html:
+            write_private(html, audit_report(opened.catalog, leaks))
+    if json and leaks.leakage is not None:
+        print_json(leaks.leakage.as_json())
+    else:
+        print_audit(leaks, all_of_it=True)
+    raise typer.Exit(leaks.status)
 
 
-def _print_groups(groups: Sequence[Sequence["Hit"]], what: str, *fields: str) -> None:
-    print(plain(f"{counted(len(groups), 'group')} {what}"))
+def _print_groups(groups: Sequence[Sequence["Hit"]]) -> None:
+    print(f"{counted(len(groups), 'group')} of copies")
     rows = [
         [
-            *(number, hit.id, *(hit.fields.get(name, "") for name in fields), hit.frame, hit.path),
+            *(number, hit.id, hit.frame, hit.path),
             "; ".join(filter(None, ("exact" * hit.exact, hit.details.get("summary")))),
         ]
         for number, group in enumerate(groups, 1)
         for hit in group
     ]
     if rows:
-        print_table(["group", "id", *fields, "frame", "path", ""], rows)
-
-
-def _print_leakage(leakage: "Leakage") -> None:
-    field = leakage.field
-    for noun, rows in (("patient", leakage.patients), ("series", leakage.series)):
-        if rows or noun == "patient":
-            print(plain(f"{counted(len(rows), noun)} shared across {field}"))
-        for row in rows:
-            issuer = f" ({row.issuer})" if row.issuer else ""
-            print(plain(f"  {row.name}{issuer}: {_counts(row.sides)}"))
-    _print_groups(leakage.images, f"of copies shared across {field}", field)
-    if leakage.label:
-        what = f"of copies whose {leakage.label} disagrees"
-        _print_groups(leakage.conflicts, what, leakage.label, field)
-    for count, lacking in ((leakage.unassigned, field), (leakage.anonymous, "known patient")):
-        if count:
-            print(plain(f"note: {counted(count, 'image')} with no {lacking}"))
-    print(plain(f"{'leakage' if leakage else 'no leakage'} found among {_counts(leakage.sides)}"))
-
-
-def _counts(sides: dict[str, int]) -> str:
-    return ", ".join(f"{count:,} in {side}" for side, count in sides.items())
+        print_table(["group", "id", "frame", "path", ""], rows)

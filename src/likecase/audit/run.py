@@ -1,0 +1,70 @@
+"""Run an audit: all of it, its copies alone, or its leakage alone."""
+
+from likecase.arrays import intersect
+from likecase.audit import checks
+from likecase.audit.comparison import compare
+from likecase.audit.copies import Copies
+from likecase.audit.findings import AuditFinding
+from likecase.audit.groups import as_hits, image_groups, series_groups
+from likecase.audit.leakage import Crossings
+from likecase.audit.progress import OnProgress, silently
+from likecase.audit.result import Audit
+from likecase.audit.scope import Scope
+from likecase.records import Hit
+from likecase.store.catalog import Catalog
+from likecase.store.filters import Where
+
+
+def audit(
+    catalog: Catalog,
+    label: str | None,
+    across: str | None,
+    where: Where | None,
+    *,
+    only_leakage: bool = False,
+    on_progress: OnProgress = silently,
+) -> Audit:
+    """Without `across`, a field `split` is checked if it has several values."""
+    with catalog.read():
+        scope = Scope(catalog, where, on_progress)
+        label, crossings = scope.field_named(label, "label"), _crossings(scope, across)
+        labels = scope.values(label) if label else {}
+        findings: list[AuditFinding] = [*scope.copies, *scope.same_patient]
+        unchecked = scope.unchecked()
+        if crossings:
+            findings = [*crossings.by_record(), *map(crossings.with_sides, findings)]
+            unchecked += crossings.unchecked()
+        if label:
+            findings += checks.conflicts(scope, label, labels)
+        leakage = crossings.summed_up(findings, label, list(unchecked)) if crossings else None
+        if only_leakage:
+            findings = [each for each in findings if each.leaks or each.kind == "conflict"]
+        else:
+            doubts = checks.mislabelled(scope, label or "", labels)
+            strays = checks.strays(scope)
+            findings += [*doubts.findings, *strays.findings]
+            findings += [*checks.blanks(scope), *checks.unreadable(scope)]
+            unchecked += doubts.unchecked + strays.unchecked
+    return Audit(len(scope.ids), label, unchecked, findings, leakage)
+
+
+def find_duplicates(
+    catalog: Catalog, *, where: Where | None = None, near: bool = True, series: bool = False
+) -> list[list[Hit]]:
+    """Return groups of copies. The first of each was added first, and distances are from it."""
+    with catalog.read():
+        ids = catalog.filters.passing(where) if where else catalog.images.ids()
+        if series:
+            ids = intersect(ids, catalog.images.in_longer_series())
+        copies = compare(catalog, ids, silently).copies if near else Copies(catalog, ids)
+        groups = as_hits(catalog, series_groups(copies) if series else image_groups(copies))
+    return [sorted(hits, key=lambda hit: hit.distance) for hits in groups]
+
+
+def _crossings(scope: Scope, across: str | None) -> Crossings | None:
+    if across is None:
+        usual = Crossings(scope, "split")
+        return usual if len(usual.sides) > 1 else None
+    named = Crossings(scope, scope.field_named(across, "") or "")
+    named.refuse_one_side()
+    return named

@@ -1,0 +1,61 @@
+"""The thumbnails of the images that are compared, and what is worked out from each once."""
+
+from collections.abc import Iterable
+from concurrent.futures import Executor
+
+import cv2
+import numpy as np
+
+from likecase.arrays import Bytes, Integers
+from likecase.audit.progress import OnProgress
+from likecase.features.copies.landmarks import COUNT, LANDMARK, find_landmarks
+from likecase.features.copies.registration import Picture
+from likecase.features.copies.sketch import SIDE, sketch
+from likecase.features.display import fitted, resized
+from likecase.store.catalog import Catalog
+
+BATCH, TASK = 1024, 64
+
+
+class Thumbnails:
+    """`landmarks` and `sketches` are in step with `ids`, which ascend."""
+
+    def __init__(
+        self, catalog: Catalog, ids: Integers, pool: Executor, on_progress: OnProgress
+    ) -> None:
+        self._images, self.ids = catalog.images, ids
+        self.landmarks = np.zeros((len(ids), COUNT), LANDMARK)
+        self.sketches = np.empty((len(ids), SIDE**2), np.float32)
+        self._sides: dict[int, int] = {}
+        for start in range(0, len(ids), BATCH):
+            batch = ids[start : start + BATCH].tolist()
+            self._sides |= {each.id: max(each.shape or ()) for each in self._images.fetch(batch)}
+            jpegs = self.jpegs(batch)
+            tasks = range(start, start + len(batch), TASK)
+            list(pool.map(self._describe, tasks, [jpegs] * len(tasks)))
+            on_progress("Reading thumbnails", start + len(batch), len(ids))
+
+    def jpegs(self, ids: Iterable[int]) -> dict[int, bytes]:
+        """Read thumbnails. Only the thread that holds the transaction may."""
+        return self._images.thumbnails(list(ids))
+
+    def picture(self, image: int, jpeg: bytes) -> Picture:
+        row = self.ids.searchsorted(image)
+        return Picture(self._at_most_its_own_size(image, grey_levels(jpeg)), self.landmarks[row])
+
+    def _describe(self, start: int, jpegs: dict[int, bytes]) -> None:
+        rows = slice(start, start + TASK)
+        own = {image: grey_levels(jpegs[image]) for image in self.ids[rows].tolist()}
+        self.sketches[rows] = list(map(sketch, own.values()))
+        self.landmarks[rows] = find_landmarks([self._at_most_its_own_size(*e) for e in own.items()])
+
+    def _at_most_its_own_size(self, image: int, levels: Bytes) -> Bytes:
+        """A small image's thumbnail is enlarged, and its finest detail is only the enlarging's."""
+        rows, columns = levels.shape
+        if self._sides[image] >= max(rows, columns):
+            return levels
+        return resized(levels, *fitted(rows, columns, self._sides[image]))
+
+
+def grey_levels(jpeg: bytes) -> Bytes:
+    return np.asarray(cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_GRAYSCALE), np.uint8)

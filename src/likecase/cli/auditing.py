@@ -1,0 +1,65 @@
+"""Print and write an audit, for the commands `audit` and `duplicates`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from likecase.cli.console import LISTED, plain, progress_bar
+from likecase.errors import QueryError
+
+if TYPE_CHECKING:
+    from likecase.audit.progress import OnProgress
+    from likecase.audit.result import Audit
+
+SHOWN_IMAGES = 4
+
+
+@contextmanager
+def showing_progress() -> Iterator["OnProgress"]:
+    with progress_bar() as bar:
+        task = bar.add_task("", total=None)
+        yield lambda stage, done, total: bar.update(
+            task, description=stage.lower(), completed=done, total=total
+        )
+
+
+def refuse_a_missing_folder(report: Path | None) -> None:
+    """Better now than after a long audit."""
+    if report and not report.parent.is_dir():
+        raise QueryError(f"there is no folder {report.parent} for the report")
+
+
+def print_unchecked(unchecked: list[str]) -> None:
+    for text in unchecked:
+        print(plain(f"not checked: {text}"))
+
+
+def print_audit(audit: "Audit", *, all_of_it: bool) -> None:
+    """Print what was not checked, then the findings by kind, and last the conclusion."""
+    from likecase.audit.findings import TITLES, standing
+
+    print_unchecked(audit.unchecked)
+    for section in audit.sections():
+        shown = standing(section.findings)
+        dismissed = len(section.findings) - len(shown)
+        print(
+            plain(
+                f"{section.title}: {len(shown):,}"
+                + f", and {dismissed:,} dismissed" * bool(dismissed)
+            )
+        )
+        for finding in shown if all_of_it else shown[:LISTED]:
+            kind = f"{TITLES[finding.kind].lower()}: " * finding.leaks
+            name = f"{finding.name}: " * (not finding.hits)
+            print(
+                plain(f"  {kind}{name}{finding.summary}" + " (confirmed)" * bool(finding.verdict))
+            )
+            hits = finding.hits if all_of_it else finding.hits[:SHOWN_IMAGES]
+            for hit in hits:
+                print(plain(f"    {hit.id}  {hit.path}" + f", frame {hit.frame}" * bool(hit.frame)))
+            if more := len(finding.hits) - len(hits):
+                print(f"    and {more:,} more")
+        if not all_of_it and len(shown) > LISTED:
+            print(f"  and {len(shown) - LISTED:,} more; --verbose lists them")
+    print(plain(audit.conclusion()))

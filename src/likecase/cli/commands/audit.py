@@ -1,0 +1,61 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from likecase.cli.auditing import print_audit, refuse_a_missing_folder, showing_progress
+from likecase.cli.console import csv_output, print_json
+from likecase.cli.options import (
+    DEFAULT_ARCHIVE,
+    ArchiveOption,
+    JsonOption,
+    WhereOption,
+    open_archive,
+    parse_where,
+)
+from likecase.errors import QueryError
+
+
+def command(
+    archive: ArchiveOption = DEFAULT_ARCHIVE,
+    label: Annotated[str, typer.Option(metavar="FIELD", help="The labels to check.")] = "label",
+    across: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FIELD", help="The split to check. Then only leakage fails the audit."
+        ),
+    ] = None,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="With --across, let any finding fail the audit.")
+    ] = False,
+    where: WhereOption = None,
+    verbose: Annotated[bool, typer.Option("--verbose", "-v", help="List every finding.")] = False,
+    json: JsonOption = False,
+    csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
+    html: Annotated[Path | None, typer.Option(help="Write a report to this file.")] = None,
+) -> None:
+    """Find copies, leakage, wrong labels, outliers, and blank or unreadable images.
+
+    Exits with 1 if anything was found, or else with 3 if something could not be checked. Nothing
+    is deleted.
+    """
+    from likecase.audit.report import audit_report
+    from likecase.io.private import write_private
+    from likecase.render.plain import write_rows
+
+    if json and csv:
+        raise QueryError("choose --json or --csv")
+    refuse_a_missing_folder(html)
+    with open_archive(archive) as opened:
+        with showing_progress() as on_progress:
+            audit = opened.audit(label, across, where=parse_where(where), on_progress=on_progress)
+        if html:
+            write_private(html, audit_report(opened.catalog, audit))
+    if json:
+        print_json(audit.as_json())
+    elif csv:
+        write_rows(list(audit.rows()), csv_output(), always=["finding", "kind", "summary"])
+    else:
+        print_audit(audit, all_of_it=verbose)
+    judged = audit if strict or across is None or audit.leakage is None else audit.leakage
+    raise typer.Exit(judged.status)
