@@ -15,7 +15,7 @@ from likecase.web.settings import Settings
 
 READING_POSTS = {"search", "export_hits", "review_hits_export", "suggest", "preview", "outline"}
 READING_POSTS |= {"findings", "review_teaching_set"}
-READING_POSTS |= {"member_describe", "member_survey", "member_search"}
+READING_POSTS |= {"member_describe", "member_survey", "member_search", "whole_series"}
 UPLOADING = {"pick_series", "upload", "upload_mask", "forget_upload"}
 
 

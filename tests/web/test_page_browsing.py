@@ -116,20 +116,6 @@ def test_a_read_only_page_shows_notes_and_offers_no_change(archive, visit):
         expect(page.get_by_role("button", name=name)).to_have_count(0)
 
 
-def test_the_audit_shows_copies_and_what_leaks(archive, visit, tmp_path):
-    archive.add(files.save(tmp_path / "copy.dcm", archive.get(2).path.read_bytes()))
-    archive.label(None, {"split": "train"})
-    archive.label(73, {"split": "test"})
-    page = visit(archive, "#audit")
-    press(page, "Run the audit")
-    expect(page.get_by_text("1 group of copies")).to_be_visible()
-    expect(page.locator(".findings .card")).to_have_count(2)
-    press(page, "Leakage")
-    press(page, "Run the audit")
-    for text in ("Leakage across split", "1 shared patient", "1 in test, 3 in train"):
-        expect(page.locator(".findings")).to_contain_text(text)
-
-
 def test_a_pacs_is_indexed_meanwhile_and_the_thumbnail_stands_in_when_it_is_down(empty, visit):
     with pacs_of(files.ct_slice(RescaleSlope=1, RescaleIntercept=-1024)) as (url, asked):
         page = visit(empty, sources=(url,))

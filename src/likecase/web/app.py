@@ -18,7 +18,7 @@ from likecase.errors import ArchiveError, EncoderError, LikecaseError, ReadError
 from likecase.store.conflicts import ConflictError
 from likecase.web.guard import Guard
 from likecase.web.replies import Json, Refusal
-from likecase.web.roles import READER, refuse_routes_without_a_role
+from likecase.web.roles import refuse_routes_without_a_role
 from likecase.web.routes import (
     audit,
     browse,
@@ -32,11 +32,12 @@ from likecase.web.routes import (
     search,
     upkeep,
 )
+from likecase.web.routes import map as maps
 from likecase.web.settings import Settings
 from likecase.web.state import AppState
 
 STATIC = Path(__file__).with_name("static")
-ROUTES = search, images, browse, cases, regions, collections, edits, audit, upkeep, federation
+ROUTES = search, images, browse, cases, regions, collections, edits, audit, maps, upkeep, federation
 STATUSES = {ReadError: 409, ArchiveError: 503, EncoderError: 503}
 """Any other error of likecase's own is the request's fault."""
 
@@ -72,8 +73,7 @@ def create_app(archive: Archive, settings: Settings) -> Guard:
     )
     app.state.likecase = state
     for module in ROUTES:
-        role = READER if module is audit else None
-        app.include_router(module.router, prefix="/api", dependencies=role)
+        app.include_router(module.router, prefix="/api")
     app.include_router(monitoring.router)
     mimetypes.add_type("text/javascript", ".js")  # Windows' registry may say otherwise.
     app.mount("/static", StaticFiles(directory=STATIC))

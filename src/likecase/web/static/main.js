@@ -6,6 +6,7 @@ import { auditScreen } from "./screens/audit.js";
 import { browseScreen } from "./screens/browse.js";
 import { caseScreen } from "./screens/case.js";
 import { collectionsScreen } from "./screens/collections.js";
+import { mapScreen } from "./screens/map.js";
 import { upkeepScreen } from "./screens/upkeep.js";
 import { searchScreen } from "./search/screen.js";
 import { h } from "./ui/dom.js";
@@ -27,6 +28,7 @@ function start() {
     ["search", searchScreen()],
     ["case", caseScreen()],
     ["collections", collectionsScreen()],
+    ["map", mapScreen()],
     ["audit", auditScreen()],
     ["archive", upkeepScreen()],
   ]);

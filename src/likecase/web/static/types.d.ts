@@ -77,9 +77,6 @@ export type TeachingSet = Reply<"POST", "collections/1/publish/review">;
 export type TeachingSeries = TeachingSet["cases"][number]["series"][number];
 export type Upload = Reply<"POST", "uploads">;
 export type Indexed = Reply<"GET", "indexing">;
-export type Copies = Reply<"GET", "duplicates">;
-export type Leaks = Reply<"GET", "leakage">;
-export type Crossing = Leaks["patients"][number];
 
 // The schema leaves a hit's `details` open, and does not describe the Pixel-Layout header.
 

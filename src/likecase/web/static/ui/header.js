@@ -12,6 +12,7 @@ const TABS = {
   browse: "Browse",
   search: "Search",
   collections: "Collections",
+  map: "Map",
   audit: "Audit",
   archive: "Archive",
 };
