@@ -90,6 +90,9 @@ class Orthanc:
             process.kill()
             process.wait()
 
+    def processor_seconds(self):
+        return sum(self._process.cpu_times()[:2])
+
     def call(self, method, route, **options):
         answer = requests.request(method, f"{self.root}/{route}", auth=(USER, PASSWORD), **options)
         answer.raise_for_status()

@@ -1,5 +1,6 @@
 """Changes to the archive as a whole: syncing, learning, exporting, checking and erasing."""
 
+from dataclasses import replace
 from datetime import date
 from functools import partial
 from typing import Any
@@ -15,7 +16,7 @@ from likecase.web.downloads import ZIP, zipped
 from likecase.web.indexing import IndexingState
 from likecase.web.opening import Named
 from likecase.web.replies import HitReply, Reply, case_json
-from likecase.web.roles import ADMIN, EDITOR, READER
+from likecase.web.roles import ADMIN, EDITOR, READER, SignedIn
 from likecase.web.routes.regions import CountReply, ImagesRequest
 from likecase.web.state import State
 
@@ -60,13 +61,14 @@ class MetricReply(Reply):
 
 
 @router.get("/indexing")
-async def indexing(state: State) -> IndexingState:
-    return state.indexer.state
+async def indexing(state: State, user: SignedIn) -> IndexingState:
+    """How syncing and receiving stand. Only an admin is told which files were left out."""
+    return state.indexer.state if user.may("admin") else replace(state.indexer.state, problems=[])
 
 
 @router.post("/indexing", status_code=202, dependencies=ADMIN)
 def index_again(state: State, body: IndexingRequest) -> IndexingState:
-    """Add what is new in the folders or the PACS that the server was started with."""
+    """Sync now with the folders and the PACS that the server was started with."""
     first, last = (day.isoformat() if day else None for day in (body.since, body.until))
     state.indexer.look_now(body.modality, (first, last) if first or last else None)
     return state.indexer.state

@@ -1,4 +1,4 @@
-// The archive as a whole: what it holds, indexing, learned metrics, regions and export.
+// The archive as a whole: what it holds, indexing, learned metrics, export and erasure.
 
 /** @import { Indexed, Metric, Screen } from "../types.js" */
 /** @import { Child } from "../ui/dom.js" */
@@ -16,7 +16,11 @@ export function upkeepScreen() {
 
   async function show() {
     try {
-      const [indexed, metrics] = await Promise.all([get("indexing"), get("metrics")]);
+      const [indexed, metrics, erased] = await Promise.all([
+        get("indexing"),
+        get("metrics"),
+        isAdmin() && get("erasures"),
+      ]);
       fill(
         element,
         h(
@@ -25,7 +29,8 @@ export function upkeepScreen() {
           contents(),
           sources(indexed),
           learning(metrics),
-          !archive.read_only && exporting(),
+          isAdmin() && exporting(),
+          erased && erasures(erased.count),
         ),
       );
     } catch (error) {
@@ -59,15 +64,18 @@ function contents() {
   );
 }
 
+const isAdmin = () => !archive.read_only && archive.role === "admin";
+
 /** @param {Indexed} indexed */
-function sources({ sources, running, images, skipped, failed, problems, error }) {
-  if (!sources.length) {
+function sources(indexed) {
+  const { sources, running, images, skipped, failed, problems, error, dicom_port: port } = indexed;
+  if (!sources.length && port === null) {
     const advice =
       "The page can read only what the server was started with. To add a folder or a PACS, run likecase serve FOLDER, or likecase add.";
     return panel("Sources", h("p", { class: "quiet" }, advice));
   }
   const outcome = `Added ${counted(images, "image")}; ${counted(skipped, "file")} skipped, ${failed} failed.`;
-  const fromPacs = sources.some((source) => /^https?:/.test(source));
+  const fromPacs = sources.some((source) => /^(https?:|dicom[:+])/.test(source));
   return panel(
     "Sources",
     sources.map((source) => h("p", { class: "path" }, source)),
@@ -76,6 +84,7 @@ function sources({ sources, running, images, skipped, failed, problems, error })
       { class: error ? "problem" : "quiet" },
       running ? "Indexing. What is in can be searched already." : (error ?? outcome),
     ),
+    h("p", { class: "quiet" }, routine(indexed)),
     problems.length > 0 &&
       h(
         "details",
@@ -83,7 +92,55 @@ function sources({ sources, running, images, skipped, failed, problems, error })
         h("summary", {}, "Files that were left out"),
         problems.map((line) => h("p", { class: "path quiet" }, line)),
       ),
-    button("Look for new images", fromPacs ? askPacs : () => index({}), { disabled: running }),
+    isAdmin() &&
+      sources.length > 0 &&
+      button("Look for new images", fromPacs ? askPacs : () => index({}), { disabled: running }),
+  );
+}
+
+/** @param {Indexed} indexed */
+function routine({ sources, every, last_round: last, added, dicom_port: port, received, refused }) {
+  const sentences = [
+    sources.length && every && `The server looks for changes every ${counted(every, "second")}.`,
+    last && `It was last in step at ${new Date(1000 * last).toLocaleString()}.`,
+    port !== null &&
+      `It receives as LIKECASE on port ${port}: ${counted(received, "object")} taken, ${refused} refused.`,
+    `It has added ${counted(added, "image")} since it started.`,
+  ];
+  return sentences.filter(Boolean).join(" ");
+}
+
+/** @param {number} count */
+function erasures(count) {
+  const id = () => labelled("Patient id", input("Patient id", { required: true }));
+  const warning =
+    "Their images, labels, drawings and notes are erased, and cannot be brought back by Undo. They stay out until they are readmitted.";
+  const erase = () =>
+    ask("Erase a patient", [id(), h("p", {}, warning)], "Erase", async (answers) => {
+      const quoted = `"${answers["Patient id"].trim().replaceAll('"', '""')}"`;
+      const erased = await post("remove", { where: [`patient=${quoted}`] });
+      toast(`Erased ${counted(erased.count, "image")}. That id now stays out.`);
+      await refresh();
+    });
+  const readmit = () =>
+    ask("Readmit a patient", id(), "Readmit", async (answers) => {
+      await post("readmit", { patient: answers["Patient id"].trim() });
+      toast("Readmitted. The next sync brings their images in.");
+      await refresh();
+    });
+  return panel(
+    "Erased patients",
+    h(
+      "p",
+      { class: "quiet" },
+      `Kept out of every add, sync and reception: ${counted(count, "patient")}. The archive does not hold their ids, so it cannot list them.`,
+    ),
+    h(
+      "div",
+      { class: "row" },
+      button("Erase a patient", erase),
+      button("Readmit a patient", readmit, { disabled: !count }),
+    ),
   );
 }
 
