@@ -11,6 +11,8 @@ CATALOG_NAME = "likecase.sqlite"
 """The file that makes a folder an archive."""
 INBOX_NAME = "received"
 """The folder in an archive for the objects that came over the DICOM network."""
+TRIAL_PREFIX = "trial-"
+"""Begins the name of a passing copy, inside an archive's folder."""
 
 
 def is_url(source: object) -> TypeGuard[str]:

@@ -15,8 +15,9 @@ from likecase.dicomnet.settings import Reception, Sender
 from likecase.errors import QueryError
 from likecase.ingest import pacs as syncing
 from likecase.ingest.admission import ERASED
+from likecase.ingest.receiving import receive
 from likecase.io.inbox import Inbox
-from tests.ingest.contents import hits
+from tests.ingest.contents import hits, table
 from tests.io import files
 from tests.io.files import dicom_bytes, save
 from tests.store.vectors import bytes_in
@@ -83,6 +84,28 @@ def test_corrections_merges_and_deletions_are_followed_and_work_is_kept(
     assert (report.added, [reason for _, reason in report.skipped]) == (0, [ERASED] * 2)
     empty.readmit("P1")
     assert (sync(), empty.add(url).added) == ((5, []), 1)
+
+
+def test_what_a_pacs_both_offers_and_sends_is_one_image(pacs, empty):
+    def send(*objects):
+        for each in objects:
+            receive(empty.catalog, empty.workers, dicom_bytes(each))
+        return empty.add(Inbox(empty.path).folder).added
+
+    pacs.store(instance(1), instance(2), instance(3))
+    assert (send(instance(1)), empty.add(pacs.url, sync=True).added) == (1, 2)
+    assert (send(instance(2), instance(3)), empty.add(pacs.url, sync=True).added) == (0, 0)
+    assert (empty.add(table(empty.path.parent / "a.csv", "path", pacs.url)).added, len(empty)) == (
+        0,
+        3,
+    )
+    pacs.delete("2.1"), pacs.delete("2.2"), pacs.store(instance(1, PatientID="P9"))
+    empty.remove(empty.ids(where={"patient": "P3"}))
+    assert (empty.add(pacs.url, sync=True).failed, empty.ids(), patients(empty)) == (
+        [],
+        [1],
+        ["P9"],
+    )
 
 
 def test_a_quiet_round_is_cheap_and_a_failing_pacs_costs_nothing(pacs, empty, monkeypatch):

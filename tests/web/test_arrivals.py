@@ -9,7 +9,7 @@ from likecase.web.arrivals import Arrivals
 from tests.ingest.conftest import orthanc, pacs  # noqa: F401
 from tests.ingest.test_pacs import instance
 from tests.io.files import save
-from tests.web.browser import press, viewer
+from tests.web.browser import press
 
 ON_DEMAND = Arrivals(every=0, dates=("2999", None))
 
@@ -58,7 +58,7 @@ def test_a_link_opens_a_case_and_fetches_it_first_and_an_admin_erases_and_readmi
     pacs.store(*(instance(1, i, AccessionNumber="A1") for i in range(3)), *reused, instance(4))
     page = visit(empty, "#open?accession=A1", sources=(pacs.url,), arrivals=ON_DEMAND)
     address, case = page.url.partition("/#")[0], page.get_by_role("complementary", name="The case")
-    viewer(page)
+    expect(page.get_by_role("application", name="Case viewer")).to_contain_text("Slice 2 of 3")
     expect(case).to_contain_text("P1")
     assert len(empty) == 3
     page.goto(f"{address}/?AccessionNumber=TWICE")

@@ -14,6 +14,7 @@ from likecase.ingest.displaced import drawings_fit, hand_on_work
 from likecase.ingest.matching import ImageKey, recognisable, same_pixels
 from likecase.ingest.reports import Met
 from likecase.ingest.tables import TableImporter
+from likecase.io.inbox import Inbox
 from likecase.io.reports import looks_like_report, may_be_report
 from likecase.locations import inside, is_gone
 from likecase.records import Location, Problem, Report
@@ -51,6 +52,7 @@ class Committer:
         self, catalog: Catalog, encoder: str, tables: TableImporter, report: Report
     ) -> None:
         self._catalog, self._encoder, self._tables, self._report = catalog, encoder, tables, report
+        self._inbox = Inbox(catalog.folder)
         self._open: dict[Job, _OpenFile] = {}
         self._steps: deque[Callable[[], None]] = deque()
         self._committed = time.monotonic()
@@ -132,6 +134,9 @@ class Committer:
         catalog, member = self._catalog, decoded[0].member
         if not (decoded := self._admitted(job, decoded)):
             return
+        # An instance that a PACS both offers and has sent is one image, in the received file.
+        if (twin := self._inbox.twin_of(job.location)) and catalog.sources.has_images(twin):
+            return
         [source] = catalog.sources.register([job.location])
         encodings = [image.encoding for image in decoded if image.encoding]
         vector = encodings[0].vector
@@ -141,7 +146,9 @@ class Committer:
 
         # Another file's image is taken only if that file no longer has it.
         old = here = catalog.images.in_member(source, member)
-        for file in sorted(catalog.images.holders(*recognisable(keys)).keys() - {(source, member)}):
+        holders = catalog.images.holders(*recognisable(keys))
+        deleted |= {n for (n, _), at in holders.items() if self._inbox.twin_of(at) == job.location}
+        for file in sorted(holders.keys() - {(source, member)}):
             old = old + catalog.images.in_member(*file, only_displaced=file[0] not in deleted)
         pairs = {i: old[j] for i, j in same_pixels(keys, list(map(ImageKey.of, old))).items()}
         thumbnails = (

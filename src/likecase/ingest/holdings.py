@@ -1,6 +1,7 @@
 """Where a PACS's instances are read from: its own addresses, or copies in the archive's inbox."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
@@ -9,6 +10,7 @@ from likecase.ingest.receiving import receive
 from likecase.io.inbox import Inbox
 from likecase.io.remote.listed import Listed
 from likecase.io.remote.query import SERIES_COUNT, Match, Uids, address_of, count_in
+from likecase.io.remote.retrying import persistently
 from likecase.locations import stamp_of
 from likecase.records import Location
 from likecase.store.catalog import Catalog
@@ -34,21 +36,30 @@ class Holdings(Protocol):
 
 
 class Addresses:
-    """DICOMweb gives any instance on demand, so nothing is copied."""
+    """DICOMweb gives any instance on demand, so it has no copy unless the PACS has sent one."""
 
-    def __init__(self, base: str) -> None:
-        self._base = base
+    def __init__(self, catalog: Catalog, workers: WorkerPool, base: str, *, sync: bool) -> None:
+        self._catalog, self._workers, self._base, self._sync = catalog, workers, base, sync
+        self._inbox = Inbox(catalog.folder)
 
     def covers(self, location: Location) -> bool:
-        return str(location).startswith(f"{self._base}/")
+        return str(location).startswith(f"{self._base}/") or self._inbox.holds(location)
 
     def file(self, uids: Uids, match: Match | None = None) -> Listed:
         from likecase.io.remote.pacs import listed
 
+        copy = _copy_of(self._inbox, uids)
+        if copy.stamp or (self._sync and self._catalog.exclusions.was_removed(*copy[:2])):
+            return copy
         return listed(self._base, uids, match)
 
     def fetch(self, uids: Uids, series: Match, wanted: Mapping[str, Match]) -> None:
-        pass
+        from likecase.io.remote.pacs import open_file
+
+        for instance in ((*uids, each) for each in wanted):
+            if _copy_of(self._inbox, instance).stamp:
+                content = persistently(partial(open_file, address_of(self._base, instance))).read()
+                receive(self._catalog, self._workers, content)
 
 
 class Copies:
@@ -64,8 +75,7 @@ class Copies:
         return self._inbox.holds(location)
 
     def file(self, uids: Uids, match: Match | None = None) -> Listed:
-        path = self._inbox.place_of(uids[0], uids[2])
-        return Listed(path, *stamp_of(path))
+        return _copy_of(self._inbox, uids)
 
     def fetch(self, uids: Uids, series: Match, wanted: Mapping[str, Match]) -> None:
         from likecase.io.remote.dimse import NOT_RECEIVING
@@ -80,3 +90,8 @@ class Copies:
 
     def _keep(self, content: bytes) -> Path | None:
         return receive(self._catalog, self._workers, content)
+
+
+def _copy_of(inbox: Inbox, uids: Uids) -> Listed:
+    path = inbox.place_of(uids[0], uids[2])
+    return Listed(path, *stamp_of(path))

@@ -76,7 +76,7 @@ class PacsListing:
         self._base, self._named = split_address(url)
         self._pacs = pacs_at(self._base)
         self._holdings: Holdings = (
-            Addresses(self._base)
+            Addresses(catalog, workers, self._base, sync=sync)
             if is_dicomweb(url)
             else Copies(catalog, workers, self._pacs, tick)  # type: ignore[arg-type]
         )
@@ -95,7 +95,8 @@ class PacsListing:
 
     def stranded(self) -> list[Problem]:
         """Return what the PACS has deleted, and the archive keeps for the work done on it."""
-        images = self._catalog.images.displaced() if self._sync else []
+        is_whole = self._sync and not (self._named or self._narrowing.accession)
+        images = self._catalog.images.displaced() if is_whole else []
         return [unclear_owner(image) for image in images if self._holdings.covers(image.path)]
 
     def _files(self) -> Files:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeGuard
 
 from likecase.io.entry import opaque_key
+from likecase.io.remote.query import LEVELS, split_address
 from likecase.locations import INBOX_NAME
 from likecase.patient_ids import PatientId
 from likecase.records import Location
@@ -38,6 +39,11 @@ class Inbox:
     def holds(self, location: Location) -> TypeGuard[Path]:
         """Tell whether a location is that of a received file."""
         return isinstance(location, Path) and location.parent.parent == self.folder
+
+    def twin_of(self, location: Location) -> Path | None:
+        """Return where the instance at a DICOMweb address is kept, if it is received as well."""
+        uids = split_address(location)[1] if isinstance(location, str) else ()
+        return self.place_of(uids[0], uids[2]) if len(uids) == len(LEVELS) else None
 
     def files(self, *, below: Path | None = None, drafts: bool = False) -> Iterator[Path]:
         """Yield every file, or those `below` one study's folder."""

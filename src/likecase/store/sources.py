@@ -55,7 +55,14 @@ class SourceState:
 @lru_cache(1024)  # The frames of a file come together.
 def location_of(stored: bytes) -> Location:
     text = os.fsdecode(stored)
-    return text if is_url(text) else Path(text)
+    if is_url(text):
+        return text
+    folder, name = os.path.split(text)
+    return _folder(folder) / name
+
+
+_folder = lru_cache(4096)(Path)
+"""Parsing a path is much of what a hit costs."""
 
 
 class Sources:

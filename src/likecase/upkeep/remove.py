@@ -1,6 +1,7 @@
 """Remove images, and erase every trace of them."""
 
 import os
+import shutil
 from collections.abc import Collection, Mapping, Sequence
 from itertools import product
 from typing import NamedTuple, Self
@@ -10,7 +11,7 @@ import numpy as np
 from likecase.arrays import Integers
 from likecase.io.inbox import Inbox
 from likecase.io.walk import absolute
-from likecase.locations import is_url
+from likecase.locations import TRIAL_PREFIX, is_url
 from likecase.patient_ids import PatientId
 from likecase.records import Location
 from likecase.store import upkeep
@@ -65,6 +66,8 @@ def remove(
             inbox.delete(path)
     folders = {path.parent for path in copies}
     erase_received(catalog, {each for each in folders if not catalog.sources.under(each)})
+    for trial in catalog.folder.glob(f"{TRIAL_PREFIX}*"):
+        shutil.rmtree(trial, ignore_errors=True)
     upkeep.erase(catalog)
     return sum(map(len, touched.values()))
 

@@ -154,7 +154,7 @@ class Indexer:
             problems=hints + [f"{path}: {reason}" for path, reason in (failed + skipped)[:LISTED]],
             error=next(filter(None, (rounds.error for rounds in self._all)), None),
             every=self._every,
-            added=sum(rounds.added for rounds in self._all),
+            added=sum(rounds.added for rounds in self._all) + self.opener.added,
             rounds=sum(rounds.finished for rounds in self._all),
             failed_rounds=sum(rounds.failures for rounds in self._all),
             last_round=min((rounds.last_sound for rounds in self._watching), default=0) or None,

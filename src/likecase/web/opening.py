@@ -2,17 +2,20 @@
 
 import re
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from threading import Lock
 from typing import TYPE_CHECKING, NamedTuple
 
 from likecase.archive import Archive
 from likecase.errors import ArchiveError, QueryError
 from likecase.ingest.admission import ERASED
+from likecase.ingest.pipeline import Progress
 from likecase.io.remote.listed import Narrowing
 from likecase.io.remote.query import UID, address_of, split_address
-from likecase.records import Hit
-from likecase.web.rounds import Rounds, Work
+from likecase.records import Hit, Report
+from likecase.web.rounds import Rounds
 
 if TYPE_CHECKING:
     from likecase.web.indexing import Indexer
@@ -39,14 +42,10 @@ class Opened(NamedTuple):
 
 @dataclass
 class _Fetch:
-    own: list[Rounds]
-    """One for each PACS."""
+    rounds: Rounds
     awaited: list[tuple[Rounds, int]]
-    asked: float
-
-    @property
-    def running(self) -> bool:
-        return any(rounds.running for rounds in self.own)
+    """The rounds of other sources, which may bring the case as well."""
+    asked: float = 0
 
 
 class Opener:
@@ -54,6 +53,7 @@ class Opener:
         self._archive, self._indexer = archive, indexer
         self._fetches: dict[Named, _Fetch] = {}
         self._lock = Lock()
+        self.added = 0
 
     def open(self, named: Named) -> Opened:
         """Return the cases, or how far the fetch has come. A case is not shown half fetched."""
@@ -63,27 +63,23 @@ class Opener:
         if named not in self._fetches and (cases := self._find(named)):
             return Opened(cases)
         fetch, deadline = self._fetch(named), time.monotonic() + WAIT_SECONDS
-
-        def have_finished(awaited: list[tuple[Rounds, int]]) -> bool:
-            return all(each.wait_for(n, deadline - time.monotonic()) for each, n in awaited)
-
-        if not have_finished([(rounds, 1) for rounds in fetch.own]):
-            return Opened([], True, sum(rounds.progress.images for rounds in fetch.own))
-        # The folders' round may have hours to go, and is waited for only as long as needed.
-        is_over = have_finished(fetch.awaited if not self._find(named) else [])
-        if not ((cases := self._find(named)) or is_over):
-            return Opened([], True)
+        if not fetch.rounds.wait_for(1, WAIT_SECONDS):
+            return Opened([], True, fetch.rounds.progress.images)
+        # The folders' round may have hours to go, so it is waited for only until the case is in.
+        if not (cases := self._find(named)):
+            is_over = all(r.wait_for(n, deadline - time.monotonic()) for r, n in fetch.awaited)
+            if not ((cases := self._find(named)) or is_over):
+                return Opened([], True)
         with self._lock:
             self._forget(named)
-        reports = [rounds.report for rounds in fetch.own]
-        problems = [rounds.error for rounds in fetch.own]
-        problems += [reason for report in reports for _, reason in report.failed]
-        problems += [ERASED for report in reports for _, why in report.skipped if why == ERASED]
-        return Opened(cases, problem=next(filter(None, problems), None))
+        report = fetch.rounds.report
+        reasons = [fetch.rounds.error, *(reason for _, reason in report.failed)]
+        reasons += [reason for _, reason in report.skipped if reason == ERASED]
+        return Opened(cases, False, report.added, next(filter(None, reasons), None))
 
     def fetching(self) -> list[Rounds]:
         with self._lock:
-            return [rounds for fetch in self._fetches.values() for rounds in fetch.own]
+            return [fetch.rounds for fetch in self._fetches.values()]
 
     def _find(self, named: Named) -> list[Hit]:
         return self._archive.find_cases(accession=named.accession, study_uid=named.study_uid)
@@ -91,25 +87,31 @@ class Opener:
     def _fetch(self, named: Named) -> _Fetch:
         with self._lock:
             for other, fetch in list(self._fetches.items()):
-                if not fetch.running and time.monotonic() > fetch.asked + KEPT_SECONDS:
+                if not fetch.rounds.running and time.monotonic() > fetch.asked + KEPT_SECONDS:
                     self._forget(other)
             if named not in self._fetches:
-                if sum(fetch.running for fetch in self._fetches.values()) >= AT_ONCE:
+                if sum(fetch.rounds.running for fetch in self._fetches.values()) >= AT_ONCE:
                     raise ArchiveError(f"{AT_ONCE} cases are being fetched already; try again soon")
-                own = [Rounds("a link", work) for work in self._works(named)]
-                for rounds in own:
-                    rounds.ask()
-                self._fetches[named] = _Fetch(own, self._indexer.catch_up(), 0)
+                (rounds := Rounds("a link", partial(self._pull, named))).ask()
+                self._fetches[named] = _Fetch(rounds, self._indexer.catch_up())
             self._fetches[named].asked = time.monotonic()
             return self._fetches[named]
 
-    def _works(self, named: Named) -> list[Work]:
-        """A server that was given one study of a PACS fetches no other."""
-        whole = [url for url in self._indexer.pacs if not split_address(url)[1]]
-        if named.study_uid:
-            return [self._indexer.work([address_of(url, (named.study_uid,))]) for url in whole]
-        return [self._indexer.work([url], accession=named.accession) for url in whole]
+    def _pull(self, named: Named, on_progress: Callable[[Progress], None]) -> Report:
+        """Ask each PACS until one has it. A server that was given one study fetches no other."""
+        missed = Report()
+        for url in (url for url in self._indexer.pacs if not split_address(url)[1]):
+            if named.study_uid:
+                report = self._indexer.work([address_of(url, (named.study_uid,))])(on_progress)
+            else:
+                report = self._indexer.work([url], accession=named.accession)(on_progress)
+            self.added += report.added
+            if self._find(named):
+                return report
+            missed.failed += report.failed
+            missed.skipped += report.skipped
+        return missed
 
     def _forget(self, named: Named) -> None:
-        for rounds in self._fetches.pop(named).own if named in self._fetches else ():
-            rounds.stop()
+        if fetch := self._fetches.pop(named, None):
+            fetch.rounds.stop()

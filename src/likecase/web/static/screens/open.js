@@ -46,16 +46,15 @@ export function openScreen() {
       if (!isWanted()) return;
       if (found.cases.length && found.problem)
         toast(`Part of the case may be missing: ${found.problem}`, { failed: true });
-      if (found.cases.length === 1) {
-        location.replace(caseLink(found.cases[0].id));
-        await refresh();
-      } else if (found.cases.length) fill(element, choice(found.cases));
+      if (found.cases.length === 1) location.replace(caseLink(found.cases[0].id));
+      else if (found.cases.length) fill(element, choice(found.cases));
       else {
         const title = found.problem ? "The case could not be fetched" : "There is no such case";
         const advice = "Neither the archive nor its sources have it. It may not have arrived yet.";
         const again = button("Try again", () => show(params));
         fill(element, notice(title, found.problem ? `Reason: ${found.problem}.` : advice, again));
       }
+      if (found.images) await refresh();
     } catch (error) {
       if (isWanted()) fill(element, failure(error));
     }
