@@ -7,6 +7,7 @@ import { browseScreen } from "./screens/browse.js";
 import { caseScreen } from "./screens/case.js";
 import { collectionsScreen } from "./screens/collections.js";
 import { mapScreen } from "./screens/map.js";
+import { openScreen } from "./screens/open.js";
 import { upkeepScreen } from "./screens/upkeep.js";
 import { searchScreen } from "./search/screen.js";
 import { h } from "./ui/dom.js";
@@ -27,6 +28,7 @@ function start() {
     ["browse", browseScreen()],
     ["search", searchScreen()],
     ["case", caseScreen()],
+    ["open", openScreen()],
     ["collections", collectionsScreen()],
     ["map", mapScreen()],
     ["audit", auditScreen()],
