@@ -37,11 +37,12 @@ def test_every_route_states_its_role_and_refuses_those_below_it(department):
     assert department.admin.post("remove", json={"images": [1]}).json() == {"count": 1}
 
 
-def test_a_server_with_a_route_that_states_no_role_does_not_start(empty, monkeypatch):
+@pytest.mark.parametrize("listed", [True, False])
+def test_a_server_with_a_route_that_states_no_role_does_not_start(empty, monkeypatch, listed):
     router = APIRouter()
-    router.get("/forgotten")(lambda: None)
+    router.get("/forgotten", include_in_schema=listed)(lambda: None)
     monkeypatch.setattr(app.monitoring, "router", router)
-    with pytest.raises(TypeError, match="GET /forgotten states no role"):
+    with pytest.raises(TypeError, match=r"/forgotten .* role"):
         app.create_app(empty, Settings())
 
 

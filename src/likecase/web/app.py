@@ -83,7 +83,7 @@ def create_app(archive: Archive, settings: Settings) -> Guard:
     app.exception_handler(ConflictError)(_explain_conflict)
     app.exception_handler(RequestValidationError)(_explain_invalid)
     app.exception_handler(ClientDisconnect)(lambda *_: Response(status_code=400))
-    refuse_routes_without_a_role(app.openapi())
+    refuse_routes_without_a_role(app)
     return Guard(app, state)
 
 

@@ -4,10 +4,11 @@ Where both state one, the higher holds. The schema lists it as the operation's s
 """
 
 from collections.abc import AsyncIterator
-from typing import Annotated, Any
+from typing import Annotated
 
-from fastapi import Depends, HTTPException, Query, Request, Security
+from fastapi import Depends, FastAPI, HTTPException, Query, Request, Security
 from fastapi.requests import HTTPConnection
+from fastapi.routing import APIRoute, iter_route_contexts
 from fastapi.security import HTTPBearer
 
 from likecase.store.conflicts import last_seen
@@ -61,9 +62,12 @@ ADMIN = [Security(_Needs("admin"), scopes=["admin"])]
 """Erases, exports or adds to the archive as a whole. A read-only server refuses it."""
 
 
-def refuse_routes_without_a_role(schema: dict[str, Any]) -> None:
+def refuse_routes_without_a_role(app: FastAPI) -> None:
     """Keep a server from starting with a route that anyone who is signed in could use."""
-    for path, operations in schema["paths"].items():
+    for each in iter_route_contexts(app.routes):
+        if isinstance(each.original_route, APIRoute) and not each.include_in_schema:
+            raise TypeError(f"{each.path} is not in the schema, so its role cannot be checked")
+    for path, operations in app.openapi()["paths"].items():
         for method, operation in operations.items():
             if "security" not in operation:
                 raise TypeError(f"{method.upper()} {path} states no role; see web/roles.py")
