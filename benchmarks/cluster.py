@@ -1,77 +1,96 @@
-"""Add the same slices locally and on two Ray nodes that share the same cores.
+"""Measure what shards cost the process that coordinates them, in its own CPU time.
 
-python -m benchmarks.cluster DATA [--images 3000]
+python -m benchmarks.cluster DATA [--images 3000] [--shards 1 2 4 8] [--queries 300]
+
+Two Ray nodes share this machine's cores. Ray's threads in this process are counted too.
 """
 
 import argparse
-import csv
 import os
 import time
-from dataclasses import dataclass
+from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.loopback_ray import loopback_cluster
-from likecase import Archive
-from likecase.features.image.encoder import DEFAULT, load_encoder
-from likecase.ingest.pipeline import Progress
-from likecase.workers.local import usable_cores
+from benchmarks.quality import rows_of
+from likecase import Archive, Progress, Query, Shards
+from likecase.federation.manifest import Manifest
+from likecase.federation.shard import Shard
+from likecase.workers.pool import usable_cores
+from likecase.workers.ray.connection import connected
 
 
-@dataclass(frozen=True)
-class Run:
-    overall: float
-    """Images a second, start-up included."""
-    steady: float
-    """The same, after the first fifth of the images."""
-    cpu_ms: float
-    """Of this process, for each of those images."""
-    stored_bytes: float
+def cpu_ms(work: Callable[[], object], count: int = 1) -> float:
+    started = time.process_time()
+    work()
+    return 1000 * (time.process_time() - started) / count
 
 
-def add(paths: list[Path], address: str | None) -> Run:
-    marks: list[tuple[int, float, float]] = []
+def adding(shards: Shards, paths: list[Path]) -> list[float]:
+    """Return ms an image while dealing, ms an image in all, and ms a second while waiting."""
+    started, dealt = time.process_time(), []
 
     def mark(progress: Progress) -> None:
-        if not marks and progress.images >= len(paths) // 5:
-            marks.append((progress.images, time.perf_counter(), time.process_time()))
+        if progress.listing:
+            dealt[:] = time.process_time(), time.perf_counter()
 
-    with TemporaryDirectory() as folder:
-        with Archive(folder) as archive:
-            started = time.perf_counter()
-            added = archive.add(*paths, ray=address, on_progress=mark).added
-            ended, cpu = time.perf_counter(), time.process_time()
-        stored = sum(path.stat().st_size for path in Path(folder).rglob("*"))
-    assert added == len(paths)
-    [(before, marked, marked_cpu)] = marks
-    return Run(
-        overall=added / (ended - started),
-        steady=(added - before) / (ended - marked),
-        cpu_ms=1000 * (cpu - marked_cpu) / (added - before),
-        stored_bytes=stored / added,
-    )
+    assert shards.add(paths, as_series=False, on_progress=mark).added == len(paths)
+    ended, waited = time.process_time(), time.perf_counter() - dealt[1]
+    each = [(until - started) / len(paths) for until in (dealt[0], ended)]
+    return [1000 * seconds for seconds in (*each, (ended - dealt[0]) / waited)]
+
+
+def searching(shards: Shards, queries: list[Query], **options: object) -> float:
+    def run() -> None:
+        for query in queries:
+            assert not shards.search(query, **options).unanswered
+
+    run()
+    return cpu_ms(run, len(queries))
+
+
+def looking_up(shards: Shards, paths: list[Path]) -> float:
+    """Return what a shard spends on telling whether it holds a file."""
+    with Archive(Manifest.read(shards.path).shards[0].folder) as archive:
+        return cpu_ms(lambda: Shard(archive).holding(paths), len(paths))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--images", type=int, default=3000)
-    options = parser.parse_args()
-    table = options.data / "brain-tumours" / "cases.csv"
-    with table.open() as rows:
-        paths = [table.parent / row["path"] for row in csv.DictReader(rows)][: options.images]
-    load_encoder(DEFAULT)  # Neither run should pay for a download.
-    local = add(paths, None)
-    cores = usable_cores()
-    with loopback_cluster([cores - cores // 2, cores // 2]) as cluster:
+    parser.add_argument("--shards", type=int, nargs="+", default=[1, 2, 4, 8])
+    parser.add_argument("--queries", type=int, default=300)
+    given = parser.parse_args()
+    folder, cores = given.data.resolve() / "brain-tumours", max(usable_cores() // 2, 1)
+    paths = [folder / row["path"] for row in rows_of(folder)][: given.images]
+    with TemporaryDirectory() as work, loopback_cluster({"a": cores, "b": cores}) as cluster:
         os.environ.update(cluster.environment)
-        on_ray = add(paths, cluster.address)
-    print(f"{len(paths)} images, {cores} cores, {local.stored_bytes / 1000:.1f} kB stored an image")
-    print(f"{'':14}{'overall':>10}{'steady':>10}{'driver CPU':>14}")
-    for name, run in (("local", local), ("Ray", on_ray)):
-        print(f"{name:14}{run.overall:8.1f}/s{run.steady:8.1f}/s{run.cpu_ms:11.1f} ms")
-    shares = on_ray.overall / local.overall, on_ray.steady / local.steady
-    print(f"{'Ray / local':14}{shares[0]:10.0%}{shares[1]:10.0%}")
+        with connected(cluster.address):
+            with Archive(Path(work, "one")) as one:
+                filling = cpu_ms(lambda: one.add(paths, ray=cluster.address), len(paths))
+                asked = (paths * given.queries)[: given.queries]
+                queries = [Query(one.describe(path).image, patient="new") for path in asked]
+            print(
+                f"{len(paths)} images. One archive, filled from the cluster: {filling:.3f} ms each"
+            )
+            print(
+                "| Shards | Dealing, ms an image | In all, ms an image | Waiting, ms a second "
+                "| A query, ms | With a survey, ms | A shard's look-up, ms a file |\n"
+                + "|---" * 7
+                + "|"
+            )
+            for count in given.shards:
+                with Shards(Path(work, str(count)), count=count, timeout=300) as shards:
+                    len(shards)  # The actors have started.
+                    figures = adding(shards, paths)
+                    figures.append(searching(shards, queries))
+                    figures.append(searching(shards, queries, other_patients=True))
+                    figures.append(looking_up(shards, paths))
+                print(
+                    f"| {count} | " + " | ".join(f"{ms:.3g}" for ms in figures) + " |", flush=True
+                )
 
 
 if __name__ == "__main__":

@@ -2,15 +2,15 @@
 
 import os
 import secrets
-import signal
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import psutil
 from huggingface_hub.constants import HF_HUB_CACHE
 from platformdirs import user_cache_path
 
@@ -42,8 +42,11 @@ class Cluster:
         self.raylets[disk] = int(raylet)
 
     def kill(self, disk: str) -> None:
-        """End a node as a crash would. Its workers follow it."""
-        os.kill(self.raylets.pop(disk), signal.SIGKILL)
+        """End a node with its workers, as a crash would."""
+        raylet = psutil.Process(self.raylets.pop(disk))
+        for process in [raylet, *raylet.children(recursive=True)]:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
 
 
 @contextmanager

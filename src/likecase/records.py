@@ -303,6 +303,8 @@ class ImageDescriptors:
     placement: Placement | None = None
     parts: Sequence[Booleans] = field(default=(), repr=False)
     """The structures that the query outlines on it."""
+    parts_are_stored: bool = False
+    """Whether they came with its stored series, so that no lesion was asked about."""
     role: Role = "scan"
     mean: float | None = None
     position: float | None = None

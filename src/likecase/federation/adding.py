@@ -21,6 +21,7 @@ from likecase.workers.jobs import Job
 FILES_A_SHARD = 1000
 """How many files are dealt out at a time, for each shard."""
 TICK = 1.0
+MOST_LIVES = 3
 UNMATCHED = "no image has its key; add the table again once they have come"
 
 
@@ -33,16 +34,21 @@ def run(
     """Return the shards' results and failures. Each may take any time, if it keeps answering."""
     calls = {shard: shard.order(operation, *arguments) for shard, arguments in orders.items()}
     heard = dict.fromkeys(calls, time.monotonic())
+    lives: dict[ShardMember, set[int]] = defaultdict(set)
     errors: dict[ShardMember, BaseException] = {}
     while waiting := [shard for shard in calls if shard not in errors and not calls[shard].done()]:
         if not wait([calls[shard] for shard in waiting], TICK).not_done:
             break
-        on_progress(alive := (poll := Poll(timeout)).ask(waiting, "progress"))
+        alive = (poll := Poll(timeout)).ask(waiting, "progress")
         for shard in waiting:
             if shard.name in alive:
                 heard[shard] = time.monotonic()
-            elif time.monotonic() > heard[shard] + timeout:
-                errors[shard] = ArchiveError(poll.unanswered[shard.name])
+                lives[shard].add(alive[shard.name][0])
+            if len(lives[shard]) > MOST_LIVES and calls[shard].cancel():
+                errors[shard] = ArchiveError(f"its actor died {MOST_LIVES} times")
+            elif time.monotonic() > heard[shard] + timeout and calls[shard].cancel():
+                errors[shard] = ArchiveError(poll.unanswered.get(shard.name, "it gave no answer"))
+        on_progress({name: progress for name, (_, progress) in alive.items()})
     errors |= {s: e for s, call in calls.items() if s not in errors and (e := call.exception())}
     return {shard: call.result() for shard, call in calls.items() if shard not in errors}, errors
 
@@ -95,7 +101,8 @@ class Adding:
         shards = self._shards
         texts = [job for job in jobs if looks_like_report(job.location)]
         dealt = {shard: list(texts) for shard in shards}
-        self._given_to |= {job.location: set(shards) for job in texts}
+        everyone = set(shards)
+        self._given_to |= {job.location: everyone for job in texts}
         self._progress.files += len(jobs)
         jobs = [job for job in jobs if not looks_like_report(job.location)]
         files = self._ray.put([job.location for job in jobs])

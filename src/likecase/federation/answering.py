@@ -1,22 +1,19 @@
 """What one archive does for a federation, whether it is a folder, a server or a shard."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from likecase.archive import Archive
-from likecase.errors import QueryError
 from likecase.io.entry import opaque_key
 from likecase.records import Hit, ImageDescriptors, Query
 from likecase.search import engine
 from likecase.search.describing import Purpose, describe_for
 from likecase.search.options import Options
-from likecase.search.patients import survey_patients
+from likecase.search.patients import fields_in, survey_patients
 from likecase.search.probe import Probe
 from likecase.search.query import one_slice, resolve
 from likecase.search.ranking import neighbours
 from likecase.search.survey import Survey
-from likecase.store.filters import Where
 from likecase.store.images import StoredImage
 
 
@@ -102,7 +99,7 @@ class Answerer:
         catalog, query = self._catalog, request.query
         context = self.archive.context._replace(survey=request.survey)
         with catalog.read():
-            found = Survey(fields=self.fields_in(request.options.where))
+            found = Survey(fields=fields_in(catalog, request.options.where))
             if query.text is not None:
                 from likecase.search.methods.text import survey_reports
 
@@ -112,7 +109,7 @@ class Answerer:
                 found += _survey_outlines(one_slice(probes))
             if request.names_patient:
                 found += survey_patients(context, probes, query.patient)
-            if request.has_feedback and request.survey and not self._lacks_a_field(request):
+            if request.has_feedback and request.survey:
                 options = engine.with_words(context, query, request.options)
                 search = engine.prepare(probes, query, options)
                 near = neighbours(engine.method_ranker(search), search.probe)
@@ -122,8 +119,6 @@ class Answerer:
     def search(self, request: Request) -> Answer:
         context = self.archive.context._replace(survey=request.survey)
         with self._catalog.read():
-            if self._lacks_a_field(request):
-                return Answer("", [])
             method, hits = engine.search(
                 context, request.query, request.options, whole_series=request.whole_series
             )
@@ -132,25 +127,6 @@ class Answerer:
             stored = self._catalog.images.fetch([hit.id for hit in hits])
             groups = (self._groups(image, "study" if by_study else per) for image in stored)
             return Answer(method, list(map(Found, hits, groups)))
-
-    def fields_in(self, where: Where | None) -> frozenset[str]:
-        """Return the names in a filter that are fields here."""
-        names = set()
-        for name in where if isinstance(where, Mapping) else ():
-            try:
-                self._catalog.terms.known_field(name)
-            except QueryError:
-                continue
-            names.add(name)
-        return frozenset(names)
-
-    def _lacks_a_field(self, request: Request) -> bool:
-        """Tell whether the filter names a field that only other members have, so nothing passes."""
-        where = request.options.where or {}
-        lacked = request.survey and request.survey.fields - self.fields_in(where)
-        if lacked and (rest := {name: where[name] for name in where if name not in lacked}):
-            self._catalog.filters.passing(rest)  # A fault in the rest is refused all the same.
-        return bool(lacked)
 
     def _groups(self, image: StoredImage, per: str) -> frozenset[str]:
         """Name an image, and its group, as any other archive that has a part of it would."""

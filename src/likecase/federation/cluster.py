@@ -9,9 +9,6 @@ from likecase.federation.members import AT_ONCE
 from likecase.federation.shard import ShardActor
 from likecase.workers.ray.connection import VERSION, live_nodes
 
-RETRIES = 3
-"""Of work that changes a shard, when its actor dies. A search names the shard instead."""
-
 
 def disks(ray: Any) -> dict[str, int]:
     """Return the label of each live node that may hold shards, and its number of cores."""
@@ -45,8 +42,11 @@ class ShardMember:
         return self._future(self._actor.call.remote(operation, *arguments))
 
     def order(self, operation: str, *arguments: object) -> Future[Any]:
-        """Like `ask`, but Ray calls again if the actor dies, once its node is back."""
-        call = self._actor.call.options(max_task_retries=RETRIES)
+        """Like `ask`, but Ray calls again if the actor dies, once its node is back.
+
+        It does so until it is cancelled: a number of tries would run out while the node is away.
+        """
+        call = self._actor.call.options(max_task_retries=-1)
         return self._future(call.remote(operation, *arguments))
 
     def close(self) -> None:
@@ -69,6 +69,7 @@ class ShardMember:
             else:
                 future.set_exception(ArchiveError(f"it failed: {cause!r}") if ran else self._down())
 
+        future.add_done_callback(lambda own: own.cancelled() and self.ray.cancel(call))
         call.future().add_done_callback(finish)
         return future
 

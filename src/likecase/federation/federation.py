@@ -129,6 +129,9 @@ class Federation:
         return here.archive.preview(replace(query, like=(), unlike=()))
 
     def _join(self, name: str | None, given: Given, ray: str) -> None:
+        if name and _is_link(name) and isinstance(given, str) and not _is_link(given):
+            given = name, given
+            name = None  # {URL: TOKEN}
         link, token = given if isinstance(given, tuple) else (given, None)
         if _is_link(link) or token is not None:
             from likecase.federation.server import ServerMember
@@ -327,14 +330,16 @@ def federation_of(
     listed: Iterable[str], home: tuple[str, Archive] | None, **options: Any
 ) -> Federation:
     """Open members as they are typed, `[NAME=]FOLDER` or `[NAME=]LINK`, after a named archive."""
-    from likecase.federation.server import address_and_token
-
     named: list[tuple[str, Given]] = [home] if home else []
     for text in listed:
         if (typed := NAMED.fullmatch(text)) and not os.path.exists(text):
             named.append((typed[1], typed[2]))
+        elif _is_link(text):
+            from likecase.federation.server import address_and_token
+
+            named.append((address_and_token(text, None)[0], text))
         else:
-            named.append((address_and_token(text, None)[0] if _is_link(text) else text, text))
+            named.append((text, text))
     if len(members := dict(named)) < len(named):
         raise QueryError("a member, or its name, is given twice")
     return Federation(members, home=home[0] if home else None, **options)

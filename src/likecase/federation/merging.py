@@ -40,7 +40,7 @@ def merged(
     Each member's best k are enough: a group that is among the best k of all has fewer than k
     others before it in the member that holds its best image.
     """
-    method = _method({answer.method for answer in answers.values()} - {""})
+    method = _method({answer.method for answer in answers.values()})
     found = [(name, each) for name, answer in answers.items() for each in answer.found]
     found.sort(key=lambda pair: _rank(pair[1], method))
     most = len(found) if method == "follow" else options.most

@@ -6,19 +6,25 @@ from contextlib import suppress
 from functools import partial
 from threading import Lock
 from typing import Any
+from uuid import uuid4
 
 from likecase.archive import Archive
 from likecase.errors import ReadError
 from likecase.federation.answering import Answerer
 from likecase.federation.dealing import Owner, owner_of
+from likecase.ingest.admission import ERASED, admitted
 from likecase.ingest.discover import Found, KeyedTable
 from likecase.ingest.joining import Joiner
 from likecase.ingest.numbered import join_numbered
 from likecase.ingest.pipeline import Pipeline, Progress
 from likecase.ingest.tables import TableImporter
+from likecase.ingest.withdrawal import erase_traces
 from likecase.records import Location, Report
+from likecase.search.patients import fields_in
 from likecase.store.descriptors import EncoderRecord
 from likecase.store.filters import Where
+from likecase.upkeep.remove import patients_named
+from likecase.workers.jobs import Job
 from likecase.workers.ray.connection import check_version
 
 
@@ -27,7 +33,7 @@ class Shard(Answerer):
 
     def __init__(self, archive: Archive) -> None:
         super().__init__(archive)
-        self._progress = Progress()
+        self._progress, self._life = Progress(), uuid4().int
 
     def create(self, encoder: EncoderRecord | None) -> None:
         """Give a new shard the encoder of its set, unless that is the default."""
@@ -53,7 +59,9 @@ class Shard(Answerer):
 
         def listing() -> Iterator[Found]:
             for batch in batches:
-                yield from ray.get(batch)
+                for found in ray.get(batch):
+                    is_job = isinstance(found, Job)
+                    yield from admitted(self._catalog, found, sync=False) if is_job else [found]
 
         def note(progress: Progress) -> None:
             self._progress = progress
@@ -63,11 +71,14 @@ class Shard(Answerer):
             self._catalog, self.archive.context.encoder, self.archive.workers, cores
         )
         report = pipeline.feed(listing(), folders=sources, on_progress=note)
+        if any(problem.reason.endswith(ERASED) for problem in report.skipped):
+            erase_traces(self._catalog, [])
         join_numbered(self._catalog, sources, report, after=before, as_series=as_series)
         return report
 
-    def progress(self) -> Progress:
-        return self._progress
+    def progress(self) -> tuple[int, Progress]:
+        """Return a number that changes when the actor is restarted, and how far `add` has come."""
+        return self._life, self._progress
 
     def matching(self, table: KeyedTable) -> set[int]:
         """Return the lines of a table whose keys lead to images here. None is kept."""
@@ -81,11 +92,20 @@ class Shard(Answerer):
             raise _TriedError
         return lines
 
+    def fields_in(self, where: Where | None) -> frozenset[str]:
+        return fields_in(self._catalog, where)
+
     def remove(self, targets: list[Any] | None, where: Where | None, fields: frozenset[str]) -> int:
         """Remove images. `fields` are those of the filter that any shard has."""
-        if fields - self.fields_in(where):
-            return 0
-        return self.archive.remove(targets, where=where)
+        if not fields - self.fields_in(where):
+            return self.archive.remove(targets, where=where)
+        with self._catalog.write():  # None of their images is here, and none may come.
+            for patient in patients_named(where or {}) if targets is None else ():
+                self._catalog.exclusions.add_patient([patient])
+        return 0
+
+    def readmit(self, patient: str, issuer: str | None) -> bool:
+        return self.archive.readmit(patient, issuer=issuer)
 
 
 class _TriedError(Exception):

@@ -112,6 +112,10 @@ class Shards(Federation):
             raise ArchiveError(f"{shard.name} may still hold some of them: {error}")
         return sum(removed.values())
 
+    def readmit(self, patient: str, *, issuer: str | None = None) -> bool:
+        """Like `Archive.readmit`, on every shard."""
+        return any(self._from_all("readmit", patient, issuer))
+
     def _from_all(self, operation: str, *arguments: object) -> list[Any]:
         poll = Poll(self._timeout)
         answers = poll.ask(self._shards, operation, lambda _: arguments)

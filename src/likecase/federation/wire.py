@@ -78,6 +78,15 @@ Matrix = Annotated[
     AfterValidator(np.array),
     PlainSerializer(np.ndarray.tolist, list[list[float]]),
 ]
+
+
+def _affine(matrix: Floats) -> Floats:
+    if matrix.shape != (4, 4):
+        raise ValueError("must be 4 x 4")
+    return matrix
+
+
+Affine = Annotated[Matrix, AfterValidator(_affine)]
 Id = Annotated[int, Field(ge=0, lt=2**53)]
 Side = Annotated[int, Field(gt=0, lt=2**20)]
 
@@ -131,7 +140,7 @@ class SlicePlacement(Message):
     shape: tuple[Side, Side]
     frame: Id
     frames: Id
-    affine: Matrix | None
+    affine: Affine | None
     uid: str | None
     frame_of_reference: str | None
     spacing: tuple[float, float] | None
@@ -150,6 +159,7 @@ class DescribedSlice(Message):
     persistence: float = 0
     placement: SlicePlacement | None = None
     crops: list[Crop] = Field([])
+    parts_are_stored: bool = False
     role: Role = "scan"
     mean: float | None = None
     position: float | None = None
@@ -332,7 +342,7 @@ class MemberHit(Message):
     heat: Matrix | None
     details: dict[str, Any]
     shape: tuple[Side, Side] | None
-    affine: Matrix | None
+    affine: Affine | None
     spacing: tuple[float, float] | None
     thumbnail: Packed | None
     displaced: bool

@@ -51,7 +51,8 @@ def _search_by_image(
     context: SearchContext, query: Query, options: Options, *, whole_series: bool
 ) -> tuple[str, list[Hit]]:
     probes = resolve(context, query, whole_series=whole_series)
-    if follows_lesions(query, options) and any(len(probe.parts) for probe in probes):
+    has_lesion = any(len(probe.parts) and not probe.parts_are_stored for probe in probes)
+    if has_lesion and follows_lesions(query, options):
         from likecase.search.methods.series.follow import follow
 
         return "follow", follow(probes, query, options)

@@ -1,7 +1,10 @@
 """Decide which images a search may return."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import NoReturn
+
+import numpy as np
 
 from likecase.arrays import Integers, intersect
 from likecase.errors import QueryError
@@ -11,7 +14,7 @@ from likecase.search.options import Options
 from likecase.search.probe import Probe, SearchContext, lasting_keys
 from likecase.search.survey import Survey
 from likecase.store.catalog import Catalog
-from likecase.store.filters import Selection
+from likecase.store.filters import Selection, Where
 from likecase.store.images import StoredImage
 
 
@@ -21,7 +24,7 @@ def select(probes: Sequence[Probe], options: Options, *, strict: bool = True) ->
     Unless `strict`, a query whose patient is not known is taken for a new patient.
     """
     first, catalog, survey = probes[0], probes[0].catalog, probes[0].context.survey
-    only = catalog.filters.passing(options.where) if options.where else None
+    only = _passing(first.context, options.where)
     if not (options.other_patients or options.same_patient):
         return Selection(only)
     own, related = _own_and_related(probes)
@@ -52,7 +55,7 @@ def select(probes: Sequence[Probe], options: Options, *, strict: bool = True) ->
 def select_for_words(context: SearchContext, patient: str | None, options: Options) -> Selection:
     """Like `select`, for a query that has no image to tell its patient."""
     catalog, patients = context.catalog, context.catalog.patients
-    only = catalog.filters.passing(options.where) if options.where else None
+    only = _passing(context, options.where)
     if not (options.other_patients or options.same_patient):
         return Selection(only)
     if patient is None:
@@ -81,6 +84,28 @@ def survey_patients(context: SearchContext, probes: Sequence[Probe], patient: st
         patients=frozenset(own for own in known if any(_fitting(each, own) for each in ids)),
         series=frozenset(lasting_keys(catalog, series) for series in {i.series for i in related}),
     )
+
+
+def fields_in(catalog: Catalog, where: Where | None) -> frozenset[str]:
+    """Return the names in a filter that are fields of an archive."""
+    names = set()
+    for name in where if isinstance(where, Mapping) else ():
+        with suppress(QueryError):
+            catalog.terms.known_field(name)
+            names.add(name)
+    return frozenset(names)
+
+
+def _passing(context: SearchContext, where: Where | None) -> Integers | None:
+    """Nothing passes a filter on a field that only other members of a federation have."""
+    if not where:
+        return None
+    catalog, survey = context.catalog, context.survey
+    if not (lacked := survey and survey.fields - fields_in(catalog, where)):
+        return catalog.filters.passing(where)
+    if rest := {name: where[name] for name in where if name not in lacked}:
+        catalog.filters.passing(rest)  # A fault in the rest is refused all the same.
+    return np.zeros(0, np.int64)
 
 
 def _own_and_related(probes: Sequence[Probe]) -> tuple[list[StoredImage], list[StoredImage]]:

@@ -50,6 +50,8 @@ class Probe:
     """The structures that are asked about, in the image's own pixels."""
     patient: str | None = None
     """As the caller gave it."""
+    parts_are_stored: bool = False
+    """Whether they came with its stored series, and were not asked about."""
 
     @property
     def catalog(self) -> Catalog:
@@ -253,7 +255,7 @@ class Probe:
             if self.parts is self.subject.parts:
                 return self.subject
             unseen = replace(self.subject, close_up=None, detail=None, spot=b"")
-            return replace(unseen, parts=self.parts, persistence=0.0)
+            return replace(unseen, parts=self.parts, parts_are_stored=False, persistence=0.0)
         has_pixels = bool(self.digests)
         series, study = lasting_keys(self.catalog, self.stored.series) if self.stored else self.keys
         known = self.catalog.patients.ids_of([copy.id for copy in self.copies[:16]])
@@ -262,6 +264,7 @@ class Probe:
             np.zeros(0, np.float32),
             placement=replace(self.placement, name="the query") if has_pixels else None,
             parts=self.parts,
+            parts_are_stored=self.parts_are_stored,
             role=self.role,
             mean=self.mean if has_pixels else None,
             position=self.position,

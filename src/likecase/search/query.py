@@ -63,6 +63,8 @@ def resolve(context: SearchContext, query: Query, *, whole_series: bool = False)
         Probe(context, subject, frames, getattr(subject, "parts", ()), patient)
         for subject in subjects
     ]
+    for probe in probes if query.mask is None and query.box is None else ():
+        probe.parts_are_stored = getattr(probe.subject, "parts_are_stored", False)
     if query.mask is not None and query.box is not None:
         raise QueryError("give a mask or a box, not both")
     if query.box is not None:

@@ -110,7 +110,7 @@ def with_stored_outlines(probes: list[Probe]) -> tuple[list[Probe], Structures |
     whole = stored == slices and len(catalog.images.of_series([stored[0].series])) == len(stored)
     if whole and (structures := stored_structures(catalog, stored[0].series)):
         outlines = zip(probes, stored_outlines(catalog, stored), strict=True)
-        return [replace(probe, parts=masks) for probe, masks in outlines], structures
+        return [replace(p, parts=masks, parts_are_stored=True) for p, masks in outlines], structures
     return probes, None
 
 
