@@ -110,6 +110,15 @@ def test_one_that_ignores_filters_too_is_an_error_at_once():
     assert ("at most 100 studies" in problem.reason, len(asked) < 20) == (True, True)
 
 
+def test_one_that_pages_and_ignores_filters_is_believed():
+    studies = [study(number) for number in range(250)]
+    with served(studies, cap=200, pages=True, filters=False) as (url, _):
+        assert list_studies(pacs_at(url), Narrowing())[:2] == (
+            {match["StudyInstanceUID"]: match for match in studies},
+            [],
+        )
+
+
 def test_an_orthanc_with_limits_is_listed_whole(pacs, tmp_path, monkeypatch):
     limited = Orthanc(tmp_path, LimitFindResults=10, LimitFindInstances=10)
     monkeypatch.setenv("LIKECASE_PACS_URL", limited.url)

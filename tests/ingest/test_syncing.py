@@ -175,6 +175,18 @@ def test_a_pacs_that_hangs_refuses_or_sends_elsewhere_is_explained(pacs, empty, 
         empty.add(pacs.url, accession="*")
 
 
+def test_a_study_that_always_fails_holds_up_no_other_and_linked_ones_are_looked_after(
+    pacs, empty, monkeypatch
+):
+    pacs.store(instance(1, StudyDate="20240101"), instance(2), instance(3))
+    with pacs.through(lambda path, a: (503, {}, b"") if "/2.1/" in path else a) as (url, _):
+        report = empty.add(url, sync=True)
+        assert (report.added, [path for path, _ in report.failed]) == (2, [f"{url}/studies/2.1"])
+        pacs.delete("2.2")
+        monkeypatch.setattr(syncing, "RELIST_SECONDS", 0)
+        assert (empty.add(url, sync=True, dates=("2999", None)).failed, len(empty)) == ([], 1)
+
+
 def test_no_match_is_lost_between_searches_that_follow_closely(pacs):
     pacs.store(instance(1), instance(2))
     with closing(pacs_at(pacs.dicom_url)) as over:

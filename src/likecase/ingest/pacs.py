@@ -50,6 +50,8 @@ RELIST_SECONDS = 86_400
 RELISTED_A_RUN = 50
 DELETIONS = 10
 """So many studies may go in one run, or a tenth of all. More is likelier a fault of the PACS."""
+NAMESAKES = 10
+"""An accession number that more studies have is a placeholder, which a link must not fetch."""
 RECENT_SERIES = 190
 """The series of the latest studies are asked for in each run, up to what fits into one page."""
 
@@ -107,6 +109,9 @@ class PacsListing:
         yield from found.problems
         if not (found.studies or found.problems):
             yield no_files(self._url, self._narrowing)
+        if self._sync and self._narrowing.accession and len(found.studies) > NAMESAKES:
+            reason = f"{len(found.studies):,} studies have that accession number; use the UID"
+            raise UnavailableError(self._url, reason)
         if only or self._narrowing.accession:
             due = set(found.studies)
         else:
@@ -120,12 +125,13 @@ class PacsListing:
         # The latest first, since a large PACS takes days.
         for match in sorted(found.studies.values(), key=lambda m: m["StudyDate"], reverse=True):
             self._tick()
+            uid = match[KEYS[STUDIES]]
             try:
-                yield from self._study(match, is_due=match[KEYS[STUDIES]] in due)
-            except UnreachableError:
-                raise
+                yield from self._study(match, is_due=uid in due)
             except ReadError as error:
-                yield error
+                if isinstance(error, UnreachableError):
+                    look_up(self._pacs, (uid,))  # If that is answered, only this study is at fault.
+                yield UnavailableError(address_of(self._base, (uid,)), error.reason)
 
     # The studies as a whole
 
@@ -140,8 +146,11 @@ class PacsListing:
             return
         unlisted = {uid: study for uid, study in self._known.items() if uid not in found.studies}
         absent = [uid for uid, study in unlisted.items() if self._was_asked_for(study)]
+        # Those that other options or a link brought in are looked after too, as they fall due.
+        others = {uid: look_up(self._pacs, (uid,)) for uid in due & unlisted.keys() - set(absent)}
         if (most := self._most_deletions) is None:
-            most = max(DELETIONS, len(self._known) // 10) if found.studies else 0
+            has_any = found.studies or any(others.values())
+            most = max(DELETIONS, len(self._known) // 10) if has_any else 0
         if len(absent) > most:
             yield UnavailableError(
                 self._base,
@@ -150,14 +159,11 @@ class PacsListing:
                 f"LIKECASE_MAX_DELETIONS={len(absent)}",
             )
             return
-        # Those that other options or a link brought in are looked after too, as they fall due.
-        absent += sorted(due & unlisted.keys() - set(absent))[: most - len(absent)]
         # All are asked for first, so that a PACS which fails halfway costs none.
-        for uid, match in {uid: look_up(self._pacs, (uid,)) for uid in absent}.items():
-            if match:
-                found.studies[uid] = match
-            else:
-                self._drop(uid)
+        answers = {uid: look_up(self._pacs, (uid,)) for uid in absent} | others
+        found.studies.update({uid: match for uid, match in answers.items() if match})
+        for uid in [uid for uid, match in answers.items() if not match][:most]:
+            self._drop(uid)
 
     def _was_asked_for(self, study: KnownStudy) -> bool:
         narrowing = self._narrowing

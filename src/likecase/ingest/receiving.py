@@ -4,6 +4,7 @@ from pathlib import Path
 
 from likecase.io.inbox import Inbox, glance_at
 from likecase.store.catalog import Catalog
+from likecase.upkeep.received import follow_archive
 from likecase.workers.pool import WorkerPool, patience_for
 
 ORIGIN = "dicom://received"
@@ -33,6 +34,7 @@ def receive(catalog: Catalog, workers: WorkerPool, content: bytes) -> Path | Non
         inbox.flush(path)
     else:
         inbox.write(path, kept.content)
+    follow_archive(catalog)
     if catalog.exclusions.of_patient([kept.patient]):  # Erased meanwhile, maybe without this file.
         inbox.delete(path)
         return None

@@ -42,7 +42,7 @@ def remove(
             [] if targets else [_Erased.of(catalog, each) for each in patients_named(where or {})]
         )
         # Some of their images may have been committed since the ids were found.
-        ids = np.union1d(ids, catalog.filters.passing(where)) if where and patients else ids
+        ids = np.unique(np.concatenate([ids, *(patient.images for patient in patients)]))
         _forget_rows(catalog, named, where or {})
         catalog.pacs_studies.forget_with(ids)
         catalog.keyed_rows.forget_with(ids.tolist())
@@ -85,6 +85,7 @@ def readmit(catalog: Catalog, patient: str, issuer: str | None) -> bool:
 class _Erased(NamedTuple):
     """What a patient is known by, gathered while their images are still there."""
 
+    images: Integers
     named: list[PatientId]
     aliases: list[PatientId]
     digests: set[bytes]
@@ -93,12 +94,13 @@ class _Erased(NamedTuple):
     @classmethod
     def of(cls, catalog: Catalog, given: PatientId) -> Self:
         where = {"patient": given.identifier} | ({"issuer": given.issuer} if given.issuer else {})
-        images = catalog.images.existing(catalog.filters.passing(where))
-        known = catalog.patients.ids_of([image.id for image in images])
+        may_be_held = all(map(catalog.terms.has_field, where))
+        ids = catalog.filters.passing(where) if may_be_held else np.zeros(0, np.int64)
+        images, known = catalog.images.existing(ids), catalog.patients.ids_of(ids.tolist())
         named = [each for each in known if each.identifier == given.identifier] or [given]
         unnamed = (i for i in images if i.header_patient not in named and i.role != "blank")
         aliases = [each for each in known if each.identifier != given.identifier]
-        return cls(named, aliases, {image.digest for image in unnamed if image.digest})
+        return cls(ids, named, aliases, {image.digest for image in unnamed if image.digest})
 
     def keep_out(self, catalog: Catalog) -> None:
         """Call it once the images are gone. An alias that still names somebody is not theirs."""

@@ -71,7 +71,7 @@ class _Search:
     def __init__(self, pacs: Pacs) -> None:
         self._pacs = pacs
         self._asked: dict[frozenset[tuple[str, str]], _Part] = {}
-        self._is_capped = False
+        self._is_capped = self._filters_work = False
         self.found: dict[str, Match] = {}
         self.cap = 0
 
@@ -84,12 +84,16 @@ class _Search:
                 return True, ""
             if own == proof:
                 self._ask_for_the_latest(filters)
-            elif not self._complete(filters, first) and self.cap in USUAL_CAPS:
+            elif not self._complete(filters, first) and self._looks_capped():
                 return False, ""
             if len(self.found) == self.cap:
                 return True, own
         self._is_capped = True
         return self._complete(filters, first), ""
+
+    def _looks_capped(self) -> bool:
+        """Judge an answer that could not be split. A PACS without filters must be believed."""
+        return self.cap in USUAL_CAPS and self._filters_work
 
     def _ask(self, filters: Filters) -> _Part:
         if (key := frozenset(filters.items())) not in self._asked:
@@ -108,6 +112,7 @@ class _Search:
         """Find what an answer may hide, and tell whether that succeeded."""
         for split in self._splits(filters, [self.found[uid] for uid in whole.uids]):
             if (parts := self._parts(filters, split, whole)) is not None:
+                self._filters_work = True
                 full = [(own, part) for own, part in parts if self._is_full(part)]
                 return all([self._complete(*each) for each in full])  # noqa: C419 - try them all.
         return False
