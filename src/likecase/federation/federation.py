@@ -24,7 +24,7 @@ from likecase.federation.answering import (
 )
 from likecase.federation.manifest import QUERIES, Manifest, is_sharded
 from likecase.federation.members import FolderMember, Given, Member, Poll
-from likecase.federation.merging import FederatedHits, left_out, merged
+from likecase.federation.merging import FederatedHits, merged
 from likecase.io.walk import absolute
 from likecase.locations import is_url
 from likecase.records import Example, Hit, ImageDescriptors, Query
@@ -197,8 +197,8 @@ class Federation:
             if _is_settled(before, request):
                 break
         hits = merged(ask("search", request), options, unanswered=poll.unanswered)
-        for sentence in left_out(hits.unanswered):
-            log.warning("%s", ascii(sentence)[1:-1])
+        for name in hits.unanswered:  # A reason may quote a patient's id, or the query's words.
+            log.warning("a search left out %a, which gave no answer or refused it", name)
         return hits
 
     def _greet(self, poll: Poll, members: Iterable[Member]) -> list[Member]:

@@ -1,3 +1,4 @@
+import logging
 import os
 import re
 import sys
@@ -142,7 +143,11 @@ def command(
             _print_findings(commoner)
         if suggestion:
             print(plain(suggestion))
-    if unanswered:  # The federation has named them on standard error.
+    if unanswered:
+        from likecase.federation.merging import left_out
+
+        for sentence in left_out(unanswered):
+            complain(sentence)
         raise typer.Exit(1)
 
 
@@ -155,6 +160,7 @@ def _opened(
     from likecase.federation.federation import federation_of
 
     home = None
+    logging.getLogger("likecase.federation").addHandler(logging.NullHandler())  # It is said below.
     stack.enter_context(redirect_stdout(sys.stderr))  # Ray prints its warnings there.
     if is_sharded(archive):
         members = [str(archive), *members]

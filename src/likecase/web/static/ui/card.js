@@ -4,7 +4,7 @@
 /** @import { Member } from "../search/members.js" */
 /** @import { Child } from "./dom.js" */
 import { params, thumbnailOf } from "../api.js";
-import { labelField } from "../archive.js";
+import { byInterest, labelField } from "../archive.js";
 import { searchLink } from "../search/query.js";
 import { extentOf, uprightOf } from "../viewer/geometry.js";
 import { matchMarks } from "../viewer/marks.js";
@@ -97,17 +97,22 @@ export function picture(item) {
 }
 
 /**
+ * A server that only fronts others has no label field, so a hit shows its own likeliest.
  * @param {Hit} item
  * @returns {Value | undefined}
  */
-export const labelOf = (item) => item.fields[labelField];
+export function labelOf({ fields, archive }) {
+  if (labelField || !archive) return fields[labelField];
+  const [first] = Object.keys(fields).sort(byInterest);
+  return first && byInterest(first, "") < 0 ? fields[first] : undefined;
+}
 
 /**
  * A label in its colour. Of a class such as head/brain/glioma, the end says most.
  * @param {Value} label
  */
 export function tag(label) {
-  const text = labelField === "class" ? String(label).split("/").slice(-2).join(" ") : label;
+  const text = (labelField || "class") === "class" ? String(label).split("/").slice(-2).join(" ") : label;
   return h("span", { class: "tag", title: label, "--label": colourOf(label) }, text);
 }
 
