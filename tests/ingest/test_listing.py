@@ -17,7 +17,7 @@ from likecase.io.remote import pacs_at
 from likecase.io.remote.listed import Narrowing
 from likecase.io.remote.multipart import split_parts
 from likecase.io.remote.pacs import TAGS, listing, open_file
-from likecase.io.remote.query import ATTRIBUTES, Answer
+from likecase.io.remote.query import ATTRIBUTES, Answer, look_up
 from likecase.io.remote.studies import list_studies
 from tests.ingest.servers import Orthanc, answering
 from tests.ingest.test_pacs import instance
@@ -117,6 +117,7 @@ def test_one_that_pages_and_ignores_filters_is_believed():
             {match["StudyInstanceUID"]: match for match in studies},
             [],
         )
+        assert look_up(pacs_at(url), ("2.249",)) == studies[249]
 
 
 def test_an_orthanc_with_limits_is_listed_whole(pacs, tmp_path, monkeypatch):

@@ -8,7 +8,7 @@ listing must be whole, and the PACS must then deny having it when it is asked by
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import replace
 from itertools import accumulate
 
@@ -42,6 +42,7 @@ from likecase.io.remote.studies import StudyList, list_studies
 from likecase.patient_ids import PatientId
 from likecase.records import Problem
 from likecase.store.catalog import Catalog
+from likecase.store.fields import HEADER
 from likecase.store.pacs_studies import KnownSeries, KnownStudy
 from likecase.workers.jobs import Job
 from likecase.workers.pool import WorkerPool
@@ -190,14 +191,13 @@ class PacsListing:
             if not days:
                 return set()
             filters = {"StudyDate": f"{days[-1]}-{days[0]}"}
-        stated, changed = sum(count_in(m, STUDY_COUNTS[0]) for m in latest[:count]), set()
-        with suppress(ReadError):  # Not every PACS searches series across studies.
-            for uid, match in self._pacs.find(SERIES, (), filters, stated=stated).matches.items():
-                study = match[KEYS[STUDIES]]
-                if study in self._known and self._narrowing.allows_series(match):
-                    held = self._series_of(study).get(uid)
-                    if held is None or held.header != _key(match, SERIES_HEADER):
-                        changed.add(study)
+        changed = set()
+        for uid, match in self._pacs.series_across(filters).items():
+            study = match[KEYS[STUDIES]]
+            if study in self._known and self._narrowing.allows_series(match):
+                held = self._series_of(study).get(uid)
+                if held is None or held.header != _key(match, SERIES_HEADER):
+                    changed.add(study)
         return changed
 
     # One study
@@ -309,8 +309,9 @@ class PacsListing:
         """Tell whether a study that was added by other means has been corrected since."""
         for file in self._files_of(match[KEYS[STUDIES]], listed):
             for image in self._catalog.images.at(file.location):
-                held, said = image.header_patient, _patient_in(match)
-                return (held and held.identifier) != (said and said.identifier)
+                held, said = image.layers[HEADER], _patient_in(match)
+                now = said and said.identifier, match["AccessionNumber"] or None
+                return (held.get("patient"), held.get("accession")) != now
         return False
 
     def _is_settled(self, file: Listed) -> bool:

@@ -22,6 +22,7 @@ from likecase.ingest.whole_series import with_content
 from likecase.records import Location, Problem, Report
 from likecase.regions.close_ups import close_up_new
 from likecase.regions.lesions import link_lesions
+from likecase.store.adding import adding
 from likecase.store.catalog import Catalog
 from likecase.workers.circuit_breaker import CircuitBreaker
 from likecase.workers.jobs import DecodedImage, Finished, Job
@@ -74,8 +75,18 @@ class Pipeline:
 
         `folders` are those that the listing covers whole. `ray` is a cluster to encode on.
         """
+        self._catalog.refuse_if_read_only()
+        with adding(self._catalog):
+            return self._feed(listing, folders, ray, on_progress)
+
+    def _feed(
+        self,
+        listing: Iterable[Found],
+        folders: Sequence[Location],
+        ray: str | None,
+        on_progress: Callable[[Progress], None],
+    ) -> Report:
         catalog = self._catalog
-        catalog.refuse_if_read_only()
         report, progress, breaker = Report(), Progress(), CircuitBreaker()
         since, troubled = catalog.images.last_id, {i.path for i in catalog.images.displaced()}
         tables = TableImporter(catalog, self._workers, report)

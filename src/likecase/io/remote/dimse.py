@@ -90,6 +90,10 @@ class DimsePacs:
         keys = dict.fromkeys(ATTRIBUTES[level], "") | dict(zip(KEYS, within, strict=False))
         return persistently(partial(self._find, level, within, _identifier(level, keys | filters)))
 
+    def series_across(self, filters: Filters) -> dict[str, Match]:
+        """That takes a relational query, which few agree to (PS3.4 C.4.1.2.2)."""
+        return {}
+
     def members(self, within: Uids) -> None:
         return None
 

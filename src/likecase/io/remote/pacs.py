@@ -17,6 +17,7 @@ from likecase.io.remote.query import (
     INSTANCES,
     KEYS,
     LEVELS,
+    SERIES,
     Answer,
     Filters,
     Match,
@@ -54,9 +55,8 @@ class WebPacs:
         """Page until nothing new comes, since a PACS may give less than was asked."""
         matches: dict[str, Match] = {}
         offset, is_promised = 0, False
-        extra = ",".join(TAGS[key] for key in ATTRIBUTES[level][1:])
         while True:
-            query = filters | {"includefield": extra, "limit": str(PAGE), "offset": str(offset)}
+            query = _paged(filters, level, offset)
             page, more = persistently(partial(self._get, within, LEVELS[level], level, query))
             if all(match[KEYS[level]] in matches for match in page):
                 return Answer(matches, is_promised or more or len(page) == PAGE)
@@ -65,6 +65,13 @@ class WebPacs:
                 return Answer(matches)
             self._longest[level] = max(self._longest[level], len(page))
             offset, is_promised = offset + len(page), more
+
+    def series_across(self, filters: Filters) -> dict[str, Match]:
+        try:
+            page, _ = self._get((), LEVELS[SERIES], SERIES, _paged(filters, SERIES, 0))
+        except ReadError:  # Not every PACS offers it.
+            return {}
+        return {match[KEYS[SERIES]]: match for match in page}
 
     def members(self, within: Uids) -> Answer:
         """Read the headers of all the instances there (PS3.18 10.4.1.1.2)."""
@@ -132,6 +139,11 @@ def instances_of(series: str) -> Iterator[tuple[str, bytes]]:
         for content in parts_of(answer):
             start = read_partial(BytesIO(content), lambda tag, *_: tag > last, force=True)
             yield f"{series}/{LEVELS[INSTANCES]}/{start.SOPInstanceUID}", content
+
+
+def _paged(filters: Filters, level: int, offset: int) -> Filters:
+    extra = ",".join(TAGS[key] for key in ATTRIBUTES[level][1:])
+    return filters | {"includefield": extra, "limit": str(PAGE), "offset": str(offset)}
 
 
 def _match(result: dict[str, Any], level: int) -> Match:

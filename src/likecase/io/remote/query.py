@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple, Protocol
 
 from likecase.errors import ReadError, UnavailableError
@@ -50,6 +51,9 @@ class Pacs(Protocol):
     def find(self, level: int, within: Uids, filters: Filters, *, stated: int = 0) -> Answer:
         """Search one level. It may stop asking once it has the `stated` number of matches."""
 
+    def series_across(self, filters: Filters) -> dict[str, Match]:
+        """Return some of the series of the studies that pass, in one request; none if it cannot."""
+
     def members(self, within: Uids) -> Answer | None:
         """List a study's series or a series' instances by a dearer way that has no cap, if any."""
 
@@ -83,7 +87,9 @@ def count_in(match: Match, keyword: str, usual: int = 0) -> int:
 def look_up(pacs: Pacs, uids: Uids) -> Match | None:
     """Ask for one study, series or instance by its UID. None means that the PACS lacks it."""
     level = len(uids) - 1
-    found = pacs.find(level, uids[:-1], {KEYS[level]: uids[-1]}, stated=1)
+    search = partial(pacs.find, level, uids[:-1], {KEYS[level]: uids[-1]})
+    if (found := search(stated=1)).matches and uids[-1] not in found.matches:
+        found = search()  # It ignores the filter, so read all that it has.
     if uids[-1] not in found.matches and found.cut:
         raise UnavailableError(address_of(pacs.address, uids), "the PACS cannot search by UID")
     return found.matches.get(uids[-1])
