@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from likecase import QueryError
-from likecase.evaluation import Protocol, evaluate
+from likecase.evaluation import Protocol, compare_encoders, evaluate
+from tests.features.backbones.models import write_onnx
 
 
 def fill(archive, degrees, **fields):
@@ -96,3 +97,23 @@ def test_the_command_writes_json_and_a_page_in_which_labels_stay_text(archive, c
     assert "<script" not in html
     assert "SIM-5" not in html
     assert "precision at 10" in cli("evaluate", "body", "--archive", archive.path).out
+
+
+def test_two_encoders_are_compared_on_the_same_queries_and_the_archive_stays(
+    archive, cli, tmp_path
+):
+    model = str(write_onnx(tmp_path / "small.onnx", gives="embedding"))
+    before = archive.info().encoder, sorted(p.name for p in archive.path.iterdir() if p.is_dir())
+    both = compare_encoders(archive, model, "class", k=1)
+    own, other = both.evaluations.values()
+    assert own.scores() == evaluate(archive, "class", k=1).scores()
+    assert [trial.image for trial in other.trials] == [trial.image for trial in own.trials]
+    gain = both.gains()["map"]
+    assert gain.mean == pytest.approx(other.scores()["map"].mean - own.scores()["map"].mean)
+    assert (gain.high < 0, both.verdict()) == (True, f"{before[0]} is better on these labels")
+    assert (
+        archive.info().encoder,
+        [p.name for p in archive.path.iterdir() if p.is_dir()],
+    ) == before
+    same = cli("evaluate", "class", "-a", archive.path, "--compare", "default")
+    assert (same.status, "own encoder" in same.err) == (2, True)

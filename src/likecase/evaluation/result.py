@@ -59,7 +59,7 @@ class Evaluation:
     def scores(self, label: str | None = None) -> dict[str, Estimate]:
         """Return precision and recall at k, mAP, chance and any placing: of all, or one label."""
         trials = [trial for trial in self.trials if label in (None, trial.label)]
-        weights, patients = _weights(trials), np.array([trial.patient for trial in trials])
+        weights, patients = fold_weights(trials), np.array([trial.patient for trial in trials])
         return {
             name: bootstrap(np.array([getattr(t, score) for t in trials]), weights, patients)
             for name, score in SCORES.items()
@@ -100,7 +100,7 @@ class Evaluation:
             return {"queries": count} | {n: e._asdict() for n, e in self.scores(label).items()}
 
         def curve(rows: list[Floats]) -> list[float]:
-            return list(np.average(rows, axis=0, weights=_weights(self.trials)).tolist())
+            return list(np.average(rows, axis=0, weights=fold_weights(self.trials)).tolist())
 
         return {
             "method": self.method,
@@ -130,7 +130,7 @@ class Evaluation:
         return {"median": float(median), "p95": float(slow)}
 
 
-def _weights(trials: Sequence[Trial]) -> Floats:
+def fold_weights(trials: Sequence[Trial]) -> Floats:
     """Average over each fold's queries, then over the folds."""
     folds = np.array([trial.fold for trial in trials])
     return np.asarray(1 / np.bincount(folds)[folds])

@@ -1,9 +1,11 @@
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from likecase.cli.console import print_json, print_table, progress_bar
+from likecase.cli.console import plain, print_json, print_table, progress_bar
 from likecase.cli.options import (
     DEFAULT_ARCHIVE,
     ArchiveOption,
@@ -11,6 +13,7 @@ from likecase.cli.options import (
     open_archive,
     with_search_flags,
 )
+from likecase.errors import QueryError
 
 Text = str | None
 
@@ -35,6 +38,9 @@ def command(
     ] = 0,
     queries: Annotated[int, typer.Option(help="Ask with a sample of at most so many.")] = 1000,
     depth: Annotated[int, typer.Option(help="Follow each ranking this far, for mAP.")] = 5000,
+    compare: Annotated[
+        Text, typer.Option(metavar="ENCODER", help="Set this encoder beside the archive's own.")
+    ] = None,
     json: JsonOption = False,
     html: Annotated[Path | None, typer.Option(help="Write a report to this file.")] = None,
 ) -> None:
@@ -42,8 +48,10 @@ def command(
 
     Precision and recall are taken at -k. With --learned, the metric is fitted without each query.
     """
-    from likecase.evaluation import Protocol, evaluate
+    from likecase.evaluation import Protocol, compare_encoders, evaluate
 
+    if compare and html:
+        raise QueryError("--compare writes no --html; use --json")
     protocol = Protocol(
         field,
         fold=fold,
@@ -56,14 +64,20 @@ def command(
         depth=depth,
     )
     with open_archive(archive) as opened:
-        with progress_bar() as bar:
-            task = bar.add_task("searching", total=None)
-            found = evaluate(
-                opened,
-                protocol,
-                on_progress=lambda done, total: bar.update(task, completed=done, total=total),
-                **options,
-            )
+        if compare:
+            with _progress() as on_progress:
+                both = compare_encoders(
+                    opened, compare, protocol, on_progress=on_progress, **options
+                )
+            if json:
+                print_json(both.as_json())
+            else:
+                header, *rows = both.table()
+                print_table(header, rows)
+                print(plain(both.verdict()))
+            return
+        with _progress() as on_progress:
+            found = evaluate(opened, protocol, on_progress=on_progress, **options)
         if json:
             print_json(found.as_json())
         else:
@@ -74,3 +88,10 @@ def command(
             from likecase.io.private import write_private
 
             write_private(html, html_report(opened, found))
+
+
+@contextmanager
+def _progress() -> Iterator[Callable[[int, int], None]]:
+    with progress_bar() as bar:
+        task = bar.add_task("", total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
