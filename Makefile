@@ -5,7 +5,9 @@ ARCHIVE ?= $(if $(SCANS),scans.likecase,demo.likecase)
 export SCANS ARCHIVE
 
 NPX := npx --yes --package typescript@5.9.3 --package openapi-typescript@7.13.0
-GRAPH_TEST := tests/features/backbones/test_dinov2.py::test_the_graph_gives_the_hidden_states_of_transformers
+DINOV2 := tests/features/backbones/test_dinov2.py
+GRAPH_TESTS := $(DINOV2)::test_the_graph_gives_the_hidden_states_of_transformers \
+	$(DINOV2)::test_the_blocks_for_a_gpu_agree_on_a_padded_batch
 KINDS_TESTS := tests/features/backbones/test_kinds.py
 
 .PHONY: run test test-torch lint lint-page lock
@@ -21,11 +23,11 @@ endif
 
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile \
-		--deselect $(GRAPH_TEST) --ignore $(KINDS_TESTS)
+		$(addprefix --deselect ,$(GRAPH_TESTS)) --ignore $(KINDS_TESTS)
 
 # PyTorch has an environment of its own, so that `make test` shows that nothing else needs it.
 test-torch: .venv-torch/installed
-	.venv-torch/bin/pytest $(GRAPH_TEST) $(KINDS_TESTS) -k "not timm and not open_clip"
+	.venv-torch/bin/pytest $(GRAPH_TESTS) $(KINDS_TESTS) -k "not timm and not open_clip"
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

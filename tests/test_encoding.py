@@ -8,8 +8,6 @@ import pytest
 from likecase import Archive, Query
 from likecase.encoding import loader_of
 from likecase.errors import ArchiveError, EncoderError, QueryError
-from likecase.features.backbones import runtime
-from likecase.features.backbones.gpu import TRIAL
 from likecase.features.image.encoder import DEFAULT
 from tests.features.backbones.models import WIDTH, pictures, write_onnx
 from tests.io import files
@@ -125,16 +123,13 @@ def test_an_onnx_file_states_its_own_preprocessing(tmp_path):
 
 
 @pytest.mark.parametrize("batch", [1, "batch"])
-def test_another_machine_or_device_gets_the_same_encoder(batch, tmp_path, monkeypatch, caplog):
+def test_another_machine_or_a_batch_gets_the_same_encoder(batch, tmp_path):
     model = write_onnx(tmp_path / "model.onnx", shape=(batch, 3, 64, 64))
     with Archive(created(tmp_path, model)) as archive:
         loader = loader_of(archive.catalog.descriptors.encoder)
-        expected, sent = loader().encode(pictures(TRIAL + 1)), pickle.dumps(loader)
-    monkeypatch.setattr(runtime, "has_gpu", lambda: True)
-    monkeypatch.setattr(runtime, "open_gpu_session", runtime.open_session)
-    encoded = pickle.loads(sent)().encode(pictures(TRIAL + 1))
+        expected, sent = [loader().encode([each])[0] for each in pictures(3)], pickle.dumps(loader)
+    encoded = pickle.loads(sent)().encode(pictures(3))
     assert [each.codes for each in encoded] == [each.codes for each in expected]
-    assert not caplog.messages
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Decode in a few processes while every core encodes."""
+"""Decode in a few processes while every core encodes, or on most cores while a GPU does."""
 
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -10,15 +10,21 @@ from threading import Event, Lock
 from threadpoolctl import threadpool_limits
 
 from likecase.errors import DecoderError
+from likecase.features.backbones import Device
 from likecase.features.image.encoder import Encoder
-from likecase.features.lesion.areas import with_places
-from likecase.features.lesion.spots import Spots
+from likecase.features.lesion.areas import Shown
+from likecase.records import Encoding
+from likecase.workers.encoders import Submit, chosen_device, in_processes, on_threads
 from likecase.workers.jobs import DecodedImage, Finished, Job, LeftOut, Message
 from likecase.workers.memory_budget import MemoryBudget
 from likecase.workers.pool import Worker, WorkerPool, patience_for, usable_cores
 from likecase.workers.reading import read_job
 
 TICK = 0.2
+CORES_A_GPU_PROCESS = 4
+MOST_THREADS = 6
+WORTH_PROCESSES = 300
+"""Files. For fewer, starting the processes takes longer than they save."""
 Answers = Generator[tuple[Job, Message] | None, None, None]
 """Each job's messages in order, with images encoded; None now and then while there is none."""
 
@@ -30,12 +36,17 @@ def run_locally(
     load_encoder: Callable[[], Encoder],
     *,
     cores: int | None = None,
+    device: Device | None = None,
 ) -> Answers:
     """Read and encode at most `count` jobs. Waiting for the next one stalls no answer."""
-    cores = cores or usable_cores()
-    readers = min(max(cores // 2, 2), 8, count // 8 + 1)
+    cores, device = cores or usable_cores(), device or chosen_device()
+    on_gpu = device == "cuda"
+    encoders = max(cores // CORES_A_GPU_PROCESS, 1) if on_gpu else cores
+    readers = max(cores - encoders if on_gpu else min(cores // 2, 8), 2)
+    readers = min(readers, count // 8 + 1)
     # The bound is what keeps memory flat: decoders wait when the encoder falls behind.
-    answers: Queue[tuple[Job, Message, Future[None] | None]] = Queue(8 * cores + 16)
+    room = (64 if on_gpu else 8) * cores + 16
+    answers: Queue[tuple[Job, Message, Future[Encoding] | None]] = Queue(room)
     stopped, next_job, memory = Event(), Lock(), MemoryBudget()
 
     def take() -> Job | None:
@@ -51,32 +62,33 @@ def run_locally(
     def hand_on(job: Job, message: Message) -> None:
         encoded = None
         if isinstance(message, DecodedImage):
+            assert message.picture is not None
             memory.note(message)
-            encoded = pool.submit(encode, message)
+            encoded = submit.result()(Shown(message.picture, message.spots, message.alone))
+            message.picture, message.spots = None, b""
         while not stopped.is_set():
             with suppress(Full):
                 answers.put((job, message, encoded), timeout=TICK)
                 break
 
-    def encode(seen: DecodedImage) -> None:
-        assert seen.picture is not None
-        spots = Spots.unpack(seen.spots)
-        seen.encoding = with_places(encoder.result(), seen.picture, spots, alone=seen.alone)
-        seen.picture, seen.spots = None, b""
-
     with ExitStack() as stack:
         stack.enter_context(threadpool_limits(1))
         feeders = ThreadPoolExecutor(readers)
         stack.callback(feeders.shutdown, wait=False)  # One may wait for a job that never comes.
-        pool = ThreadPoolExecutor(cores)
-        stack.callback(pool.shutdown, cancel_futures=True)
         decoders = [stack.enter_context(workers.worker()) for _ in range(readers)]
+        submit: Future[Submit] = Future()
+        stack.callback(submit.cancel)
         stack.callback(stopped.set)
-        encoder: Future[Encoder] = Future()
-        stack.callback(encoder.cancel)
         feeding = [feeders.submit(feed, decoder) for decoder in decoders]
         # On this thread, while the decoders start, so that Ctrl-C can stop a download.
-        encoder.set_result(load_encoder())
+        encoder = load_encoder()
+        # A custom model may take gigabytes, which threads share.
+        if on_gpu or (cores > MOST_THREADS and count > WORTH_PROCESSES and encoder.finer):
+            encoding = in_processes(workers, encoder, encoders, device)
+        else:
+            encoding = on_threads(encoder, cores)
+        submit.set_result(stack.enter_context(encoding))
+        stack.callback(stopped.set)
         while feeding or not answers.empty():
             for ended in [feeder for feeder in feeding if feeder.done()]:
                 feeding.remove(ended)
@@ -86,8 +98,8 @@ def run_locally(
             except Empty:
                 yield None
                 continue
-            if encoded is not None:
-                encoded.result()
+            if encoded is not None and isinstance(message, DecodedImage):
+                message.encoding = encoded.result()
             yield job, message
 
 

@@ -165,11 +165,14 @@ class WorkerPool:
             worker.start()
 
     @contextmanager
-    def worker(self) -> Iterator[Worker]:
-        """Lend a worker. If it is still busy at the end, its process is killed."""
+    def worker(self, purpose: str = "decoding") -> Iterator[Worker]:
+        """Lend a worker. If it is still busy at the end, its process is killed.
+
+        A process keeps to one purpose, so that only a few hold the GPU.
+        """
         # Credentials and paths come from the environment, so a process must have today's.
         path = {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
-        wanted = os.environ | ONE_THREAD | KEEP_MEMORY | path
+        wanted = os.environ | ONE_THREAD | KEEP_MEMORY | path | {"WORKER_PURPOSE": purpose}
         with self._lock:
             if self._owner != os.getpid():  # A forked child leaves its parent's processes alone.
                 self._owner, self._idle, self._lent, self._watching = os.getpid(), [], set(), None

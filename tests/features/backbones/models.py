@@ -21,6 +21,10 @@ def pictures(count, seed=3):
     return [dead_leaves(random) for _ in range(count)]
 
 
+def relative_error(values, expected):
+    return np.linalg.norm(values - expected) / np.linalg.norm(expected)
+
+
 def write_onnx(path, *, gives="map", seed=0, shape=("batch", 3, 64, 64), stated=None, **saving):
     """One convolution over 8 x 8 patches, a ReLU, and then what `gives` names."""
     kernel = np.random.default_rng(seed).normal(size=(WIDTH, shape[1], 8, 8)).astype(np.float32)

@@ -7,11 +7,10 @@ import pytest
 
 from likecase.arrays import unit
 from likecase.errors import EncoderError
-from likecase.features.backbones import runtime, weights
-from likecase.features.backbones.dinov2 import DEVIATION, INT8_TOLERANCE, MEAN, Dinov2
-from likecase.features.backbones.gpu import TRIAL, relative_error
+from likecase.features.backbones import weights
+from likecase.features.backbones.dinov2 import DEVIATION, MEAN, Dinov2, as_a_batch
 from likecase.features.image.encoder import DEFAULT, load_encoder
-from tests.features.backbones.models import pictures
+from tests.features.backbones.models import pictures, relative_error
 
 ONE_BLOCK = {"taps": (1,), "patches": 16}
 OFFLINE = """
@@ -68,29 +67,28 @@ def test_the_graph_gives_the_hidden_states_of_transformers(exact, channels):
     taps = [torch.nn.functional.layer_norm(states[block][0, 1:], [384]) for block in (4, 6)]
     [tokens] = exact.tokens([picture.squeeze()])
     assert tokens.grid.kept.shape == (9, 16)
-    assert relative_error([tokens.values], [np.hstack(taps)]) < 1e-3
+    assert relative_error(tokens.values, np.hstack(taps)) < 1e-3
 
 
 def test_int8_agrees_with_exact_arithmetic(exact):
     shown = pictures(12)
     quick, expected = load_encoder(DEFAULT).backbone.tokens(shown), exact.tokens(shown)
-    errors = [relative_error([a.values], [b.values]) for a, b in zip(quick, expected, strict=True)]
-    assert max(errors) < INT8_TOLERANCE
+    errors = [relative_error(a.values, b.values) for a, b in zip(quick, expected, strict=True)]
+    assert max(errors) < 0.2
     assert (vectors(quick) * vectors(expected)).sum(axis=1).min() > 0.97
 
 
-def test_the_graph_for_a_gpu_agrees_on_a_padded_batch(exact, monkeypatch, caplog):
-    """ONNX Runtime's CPU kernels run it here."""
-    shown = [*pictures(TRIAL), np.dstack([pictures(1)[0]] * 3) // np.uint8([1, 2, 3])]
+def test_the_blocks_for_a_gpu_agree_on_a_padded_batch(exact):
+    """The CPU stands in where there is no GPU."""
+    torch = pytest.importorskip("torch", reason="needs the extra torch")
+    from likecase.features.backbones.dinov2_torch import Blocks
+
+    shown = [*pictures(6), np.dstack([pictures(1)[0]] * 3) // np.uint8([1, 2, 3])]
     expected = exact.tokens(shown)
     assert len({len(each.values) for each in expected}) > 2
-    monkeypatch.setattr(runtime, "has_gpu", lambda: True)
-    monkeypatch.setattr(runtime, "open_gpu_session", runtime.open_session)
-    backbone = Dinov2(taps=(4, 6), patches=144)
-    backbone.tokens(shown[:TRIAL])
-    assert not caplog.messages
-    for got, wanted in zip(backbone.tokens(shown[-2:]), expected[-2:], strict=True):
-        assert relative_error([got.values], [wanted.values]) < 0.01
+    blocks = Blocks(weights.read_weights(), (4, 6), "cuda" if torch.cuda.is_available() else "cpu")
+    batch = as_a_batch(blocks, [exact._feed(picture)[1] for picture in shown])
+    assert max(relative_error(a, b.values) for a, b in zip(batch, expected, strict=True)) < 0.01
 
 
 @pytest.mark.parametrize("source", ["folder", "hub's cache"])

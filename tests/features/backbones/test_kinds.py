@@ -10,12 +10,12 @@ from PIL import Image
 
 from likecase import Archive, Query
 from likecase.errors import EncoderError
-from likecase.features.backbones.gpu import relative_error
 from likecase.features.backbones.model_files import ALLOW_PICKLE, ModelFiles
-from likecase.features.backbones.square import HALF_PRECISION_TOLERANCE, Preprocessing
+from likecase.features.backbones.square import Preprocessing
 from likecase.features.image.calibration import dead_leaves
 from likecase.features.image.custom_model import CustomModel
 from likecase.features.text_tower import text_tower
+from tests.features.backbones.models import relative_error
 
 torch = pytest.importorskip("torch", reason="needs the extra torch")
 
@@ -187,19 +187,15 @@ def test_open_clip_embeds_words_unless_its_text_tower_is_another_model(tmp_path)
     assert tower_of(sizes | {"text_cfg": {"hf_model_name": "never/fetched"}}) is None
 
 
-def test_half_precision_agrees_on_a_batch():
-    """The CPU stands in for the GPU."""
-    from likecase.features.backbones.pytorch import in_half_precision, network_of
+def test_a_batch_gives_what_each_picture_does_alone():
+    """In half precision, where there is a GPU."""
+    from likecase.features.backbones.pytorch import network_of
 
-    module, inputs = torch.nn.Conv2d(3, 6, 8, 8), [BATCH[0].numpy(), -BATCH[0].numpy()]
-
-    def forward(module, batch):
-        return [module(batch)]
-
-    halved = in_half_precision(module, forward, "cpu")(inputs)
-    for outputs, given in zip(halved, inputs, strict=True):
-        error = relative_error(outputs, network_of(module, forward)(given))
-        assert 1e-5 < error < HALF_PRECISION_TOLERANCE
+    module, batch = torch.nn.Conv2d(3, 6, 8, 8), np.vstack([BATCH, -BATCH])
+    expected = module(torch.from_numpy(batch)).numpy()
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    outputs = network_of(module, lambda module, batch: [module(batch)], device)(batch)
+    assert relative_error(np.array(outputs)[:, 0], expected) < 0.01
 
 
 def test_a_model_from_the_hub_is_pinned_and_then_needs_no_connection(transformers, monkeypatch):

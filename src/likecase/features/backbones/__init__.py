@@ -1,13 +1,19 @@
 """The networks that turn a picture into tokens."""
 
-from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Sequence
+from typing import Literal, NamedTuple, Protocol
 
 from likecase.arrays import Bytes, Floats
 from likecase.features.image.grid import Grid
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
+
+Device = Literal["cpu", "cuda"]
+Outputs = list[Floats]
+"""What a network gives for one input, without a batch axis."""
+Network = Callable[[Floats], list[Outputs]]
+"""From a batch to the outputs for each of its inputs."""
 
 
 class Tokens(NamedTuple):
@@ -20,4 +26,4 @@ class Tokens(NamedTuple):
 
 class Backbone(Protocol):
     def tokens(self, pictures: Sequence[Bytes]) -> list[Tokens]:
-        """Encode displayed pictures. Several threads may call this at once."""
+        """Encode displayed pictures as one batch. Several threads may call this at once."""

@@ -1,7 +1,7 @@
 """The default backbone: the first blocks of DINOv2-small, in int8, on the subject's patches."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from copy import copy
 from functools import lru_cache, partial
@@ -15,38 +15,42 @@ import numpy as np
 from platformdirs import user_cache_path
 
 from likecase.arrays import Bytes, Floats
-from likecase.features.backbones import IMAGENET_DEVIATION, IMAGENET_MEAN, Tokens, runtime
-from likecase.features.backbones.gpu import Accelerated, Outputs, RunBatch
+from likecase.features.backbones import IMAGENET_DEVIATION, IMAGENET_MEAN, Device, Tokens, runtime
 from likecase.features.backbones.weights import read_weights
 from likecase.features.display import resized
-from likecase.features.image.grid import lay_grid
+from likecase.features.image.grid import Grid, lay_grid
 
 PATCH = 14
 MEAN, DEVIATION = np.array(IMAGENET_MEAN), np.array(IMAGENET_DEVIATION)
 LEVELS = 63
 """Seven bits, so that sums of two products cannot saturate on x86 without VNNI."""
 GRAPH_VERSION = 1
-INT8_TOLERANCE = 0.2
-"""How far int8 tokens may lie from exact ones, as `gpu.relative_error`."""
 
 Feed = dict[str, Floats]
 """The graph's inputs for one picture."""
 
 
 class Dinov2:
-    def __init__(self, *, taps: Sequence[int], patches: int, quantised: bool = True) -> None:
+    def __init__(
+        self, *, taps: Sequence[int], patches: int, quantised: bool = True, device: Device = "cpu"
+    ) -> None:
         """`taps` are the blocks whose tokens are joined, and `patches` the size of the grid."""
-        self._taps, self._patches = taps, patches
+        self._patches = patches
         parts = _cached(taps, levels=LEVELS if quantised else None)
-        self._session = runtime.open_session(parts["graph"].tobytes())
-        self._network = Accelerated(self._run, self._start_gpu, tolerance=INT8_TOLERANCE)
+        if device == "cpu":
+            self._network = partial(_one_by_one, runtime.open_session(parts["graph"].tobytes()))
+        else:
+            from likecase.features.backbones.dinov2_torch import Blocks
+
+            self._network = partial(as_a_batch, Blocks(read_weights(), taps, device))
         self._colour_kernel: Floats = parts["kernel"].reshape(3 * PATCH**2, -1)
         self._grey_kernel: Floats = parts["kernel"].sum(axis=1)
         self._positions: Floats = parts["offsets"]
         self._offsets = lru_cache(self._resampled_positions)
 
     def tokens(self, pictures: Sequence[Bytes]) -> list[Tokens]:
-        return [self._tokens(picture) for picture in pictures]
+        grids, feeds = zip(*map(self._feed, pictures), strict=True)
+        return list(map(Tokens, grids, self._network(feeds)))
 
     def with_patches(self, patches: int) -> "Dinov2":
         """Return the same network on another grid."""
@@ -54,7 +58,7 @@ class Dinov2:
         other._patches = patches
         return other
 
-    def _tokens(self, picture: Bytes) -> Tokens:
+    def _feed(self, picture: Bytes) -> tuple[Grid, Feed]:
         grid, subject = lay_grid(picture, patches=self._patches)
         rows, columns = grid.kept.shape
         tiles = resized(subject, rows * PATCH, columns * PATCH).reshape(
@@ -66,18 +70,7 @@ class Dinov2:
             "kernel": self._grey_kernel if picture.ndim == 2 else self._colour_kernel,
             "offsets": self._offsets(rows, columns)[grid.kept][np.newaxis],
         }
-        return Tokens(grid, self._network(feed)[0])
-
-    def _run(self, feed: Feed) -> Outputs:
-        return [self._session.run(None, feed)[0][0]]
-
-    def _start_gpu(self) -> RunBatch[Feed] | None:
-        if not runtime.has_gpu():
-            return None
-        from likecase.features.backbones.dinov2_graph import build_batch_graph
-
-        graph = build_batch_graph(read_weights(), taps=self._taps)
-        return partial(_run_batch, runtime.open_gpu_session(graph))
+        return grid, feed
 
     def _resampled_positions(self, rows: int, columns: int) -> Floats:
         planes = np.array_split(self._positions, 3, axis=2)  # OpenCV takes 128 channels at most.
@@ -85,14 +78,14 @@ class Dinov2:
         return np.dstack([cv2.resize(each, size, interpolation=cv2.INTER_CUBIC) for each in planes])
 
 
-def _run_batch(session: Any, feeds: Sequence[Feed]) -> list[Outputs]:
-    tokens = [feed["patches"][0] @ feed["kernel"] + feed["offsets"][0] for feed in feeds]
-    counts = np.array([len(each) for each in tokens])
-    present = np.arange(1 + counts.max()) <= counts[:, np.newaxis]
-    embedded = np.zeros((len(tokens), counts.max(), tokens[0].shape[1]), np.float32)
-    embedded[present[:, 1:]] = np.concatenate(tokens)
-    [padded] = session.run(None, {"embedded": embedded, "present": present.astype(np.int32)})
-    return [[each[:count]] for each, count in zip(padded, counts, strict=True)]
+def _one_by_one(session: Any, feeds: Sequence[Feed]) -> list[Floats]:
+    return [session.run(None, feed)[0][0] for feed in feeds]
+
+
+def as_a_batch(
+    blocks: Callable[[list[Floats]], list[Floats]], feeds: Sequence[Feed]
+) -> list[Floats]:
+    return blocks([feed["patches"][0] @ feed["kernel"] + feed["offsets"][0] for feed in feeds])
 
 
 def _cached(taps: Sequence[int], *, levels: int | None) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Make a backbone of any network that takes a square picture."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import isqrt
 
@@ -9,14 +9,12 @@ import numpy as np
 
 from likecase.arrays import Bytes, Floats
 from likecase.errors import EncoderError
-from likecase.features.backbones import IMAGENET_DEVIATION, IMAGENET_MEAN, Tokens
-from likecase.features.backbones.gpu import Outputs
+from likecase.features.backbones import IMAGENET_DEVIATION, IMAGENET_MEAN, Network, Outputs, Tokens
 from likecase.features.display import resized
 from likecase.features.image.grid import Grid, lay_grid
 
 LARGEST_GRID = 16
 """Finer maps are averaged down to this, which keeps an image's patch codes under 23 kB."""
-HALF_PRECISION_TOLERANCE = 0.05
 
 
 @dataclass(frozen=True)
@@ -38,15 +36,16 @@ class Preprocessing:
 @dataclass(frozen=True)
 class SquareBackbone:
     preprocessing: Preprocessing
-    network: Callable[[Floats], Outputs]
-    """From one input to its outputs, all without a batch axis."""
+    network: Network
 
     def tokens(self, pictures: Sequence[Bytes]) -> list[Tokens]:
-        return [self._tokens(picture) for picture in pictures]
+        grids, subjects = zip(
+            *(lay_grid(p, patches=LARGEST_GRID**2) for p in pictures), strict=True
+        )
+        batch = np.stack([self.preprocessing.apply(subject) for subject in subjects])
+        return list(map(self._tokens, grids, self.network(batch)))
 
-    def _tokens(self, picture: Bytes) -> Tokens:
-        grid, subject = lay_grid(picture, patches=LARGEST_GRID**2)
-        outputs = self.network(self.preprocessing.apply(subject))
+    def _tokens(self, grid: Grid, outputs: Outputs) -> Tokens:
         if not all(np.isfinite(output).all() for output in outputs):
             raise EncoderError("the encoder returned NaN or infinity")
         features, embedding = sort_outputs(outputs)

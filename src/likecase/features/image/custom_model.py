@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from likecase.errors import EncoderError, LikecaseError
-from likecase.features.backbones.gpu import relative_error
+from likecase.features.backbones import Device
 from likecase.features.backbones.kinds import KINDS, kind_named
 from likecase.features.backbones.model_files import ModelFiles
 from likecase.features.backbones.square import SquareBackbone
@@ -56,9 +56,9 @@ class CustomModel:
         short = Path(self.source).name.encode(errors="replace").decode()
         return f"{short}@{self.sha256[:12]}"
 
-    def load(self) -> SquareBackbone:
+    def load(self, device: Device = "cpu") -> SquareBackbone:
         with self.verified() as paths:
-            return kind_named(self.kind).load(paths)
+            return kind_named(self.kind).load(paths, device)
 
     @contextmanager
     def verified(self) -> Iterator[dict[str, Path]]:
@@ -83,14 +83,18 @@ class Recipe:
     projection: bytes | None
     """None for a model without patch tokens."""
 
-    def load(self) -> Encoder:
-        backbone = self.model.load()
+    def load(self, device: Device = "cpu") -> Encoder:
+        backbone = self.model.load(device)
         if _described(backbone) != self.preprocessing:
             raise EncoderError(
                 f"this archive was made with the preprocessing {self.preprocessing}, "
                 f"but {self.model.source} now asks for {_described(backbone)}"
             )
-        return _encoder(backbone, self.projection)
+        return self.encoder_of(backbone)
+
+    def encoder_of(self, backbone: SquareBackbone) -> Encoder:
+        projection = None if self.projection is None else Projection.unpack(self.projection)
+        return Encoder(backbone, projection, self.load)
 
 
 def fit(model: CustomModel) -> tuple[Recipe, int]:
@@ -99,20 +103,18 @@ def fit(model: CustomModel) -> tuple[Recipe, int]:
     picture = dead_leaves(np.random.default_rng(1))
     with _explained(model.source):
         [tokens] = backbone.tokens([picture])
-        given = backbone.preprocessing.apply(picture)
-        if relative_error(backbone.network(given), backbone.network(given)) > 1e-3:
+        given = backbone.preprocessing.apply(picture)[np.newaxis]
+        twice = zip(backbone.network(given)[0], backbone.network(given)[0], strict=True)
+        if any(np.linalg.norm(a - b) > 1e-3 * np.linalg.norm(b) for a, b in twice):
             raise EncoderError(f"{model.source} gives another result each time for one picture")
         projection = None
         if tokens.values is not None:
             projection = calibrate(backbone, pictures=CALIBRATION_PICTURES).pack()
-        [encoding] = _encoder(backbone, projection).encode([picture])
+        recipe = Recipe(model, _described(backbone), projection)
+        [encoding] = recipe.encoder_of(backbone).encode([picture])
     if not (np.isfinite(encoding.vector).all() and encoding.vector.any()):
         raise EncoderError(f"{model.source} gives no usable vector for a picture")
-    return Recipe(model, _described(backbone), projection), len(encoding.vector)
-
-
-def _encoder(backbone: SquareBackbone, projection: bytes | None) -> Encoder:
-    return Encoder(backbone, None if projection is None else Projection.unpack(projection))
+    return recipe, len(encoding.vector)
 
 
 def _described(backbone: SquareBackbone) -> str:

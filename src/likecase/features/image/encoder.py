@@ -1,15 +1,15 @@
 """An archive's encoder: a backbone, and the projection that is fixed with it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from importlib.resources import files
 
 import numpy as np
 
 from likecase.arrays import Bytes, Floats, unit
 from likecase.errors import EncoderError, QueryError
-from likecase.features.backbones import Backbone, Tokens
+from likecase.features.backbones import Backbone, Device, Tokens
 from likecase.features.image.projection import Projection
 from likecase.records import Encoding
 
@@ -34,12 +34,19 @@ class Encoder:
     backbone: Backbone
     projection: Projection | None
     """None for a backbone without patch tokens."""
+    on_device: Callable[[Device], "Encoder"]
+    """Loads the same encoder for a device. It can be pickled."""
     finer: Backbone | None = None
     """The same network on a finer grid, if it can take one."""
 
     def details(self, picture: Bytes) -> bytes | None:
         """Return a picture's finer patch tokens, packed."""
-        return self._encoding(self.finer.tokens([picture])[0]).codes if self.finer else None
+        return self.details_of([picture])[0]
+
+    def details_of(self, pictures: Sequence[Bytes]) -> list[bytes | None]:
+        if not (self.finer and pictures):
+            return [None] * len(pictures)
+        return [self._encoding(tokens).codes for tokens in self.finer.tokens(pictures)]
 
     def encode(self, pictures: Sequence[Bytes]) -> list[Encoding]:
         return [self._encoding(tokens) for tokens in self.backbone.tokens(pictures)]
@@ -62,7 +69,7 @@ def preset_named(name: str) -> Preset | None:
 
 
 @cache
-def load_encoder(name: str) -> Encoder:
+def load_encoder(name: str, device: Device = "cpu") -> Encoder:
     """Return a preset."""
     if name == EXTERNAL:
         raise EncoderError(
@@ -74,8 +81,9 @@ def load_encoder(name: str) -> Encoder:
     from likecase.features.backbones.dinov2 import Dinov2
 
     packed = files("likecase.features.image").joinpath(f"{preset.name}.npz").read_bytes()
-    backbone = Dinov2(taps=preset.taps, patches=preset.patches)
-    return Encoder(backbone, Projection.unpack(packed), backbone.with_patches(preset.finer_patches))
+    backbone = Dinov2(taps=preset.taps, patches=preset.patches, device=device)
+    finer = backbone.with_patches(preset.finer_patches)
+    return Encoder(backbone, Projection.unpack(packed), partial(load_encoder, name), finer)
 
 
 def as_unit(matrix: Floats, *, first: int = 0) -> Floats:

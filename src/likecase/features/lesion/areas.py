@@ -1,5 +1,8 @@
 """The large places that stand out in an image, found in its patch codes, for a vector index."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 
 from likecase.arrays import Bytes, Floats, unit
@@ -20,13 +23,29 @@ FAR = 8
 """The squared distance in patches beyond which a patch is elsewhere."""
 
 
-def with_places(encoder: Encoder, picture: Bytes, spots: Spots, *, alone: bool) -> Encoding:
-    """Encode an image to be stored. One that stands alone gets finer patches, and their areas."""
-    [encoding] = encoder.encode([picture])
+class Shown(NamedTuple):
+    """What the decoder hands on of an image."""
+
+    picture: Bytes
+    spots: bytes
+    alone: bool
+
+
+def with_places(encoder: Encoder, images: Sequence[Shown]) -> list[Encoding]:
+    """Encode images to be stored. One that stands alone gets finer patches, and their areas."""
+    encodings = encoder.encode([image.picture for image in images])
+    finer = iter(encoder.details_of([image.picture for image in images if image.alone]))
+    return [
+        _with_places(encoding, Spots.unpack(image.spots), next(finer) if image.alone else None)
+        for image, encoding in zip(images, encodings, strict=True)
+    ]
+
+
+def _with_places(encoding: Encoding, spots: Spots, details: bytes | None) -> Encoding:
     if encoding.codes is None:
         return encoding
     areas = [find_areas(Patches.unpack(encoding.codes), count=AREAS)]
-    if details := encoder.details(picture) if alone else None:
+    if details:
         areas.append(find_areas(Patches.unpack(details), count=FINER_AREAS))
     codes = np.rint(np.vstack(areas)).clip(-127, 127).astype(np.int8)
     places = Places(spots.records, np.frombuffer(codes.tobytes(), AREA))

@@ -5,6 +5,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol, cast, runtime_checkable
 
+from likecase.features.backbones import Device
 from likecase.features.backbones.model_files import ModelFiles
 from likecase.features.backbones.square import SquareBackbone
 
@@ -16,7 +17,7 @@ class ModelKind(Protocol):
     def recognise(self, files: ModelFiles) -> list[str]:
         """Return the names of all files that decide the vectors, or none for another kind."""
 
-    def load(self, paths: Mapping[str, Path]) -> SquareBackbone:
+    def load(self, paths: Mapping[str, Path], device: Device) -> SquareBackbone:
         """Build the backbone from those files, in that order, and from nothing else."""
 
 

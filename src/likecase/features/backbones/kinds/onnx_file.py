@@ -9,14 +9,9 @@ import numpy as np
 
 from likecase.arrays import Floats
 from likecase.errors import EncoderError
-from likecase.features.backbones import runtime
-from likecase.features.backbones.gpu import Accelerated, Outputs, RunBatch
+from likecase.features.backbones import Device, Outputs, runtime
 from likecase.features.backbones.model_files import ModelFiles
-from likecase.features.backbones.square import (
-    HALF_PRECISION_TOLERANCE,
-    Preprocessing,
-    SquareBackbone,
-)
+from likecase.features.backbones.square import Preprocessing, SquareBackbone
 
 TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16}
 
@@ -32,17 +27,9 @@ def recognise(files: ModelFiles) -> list[str]:
     return [path.name, *sorted({entry.value for entry in entries if entry.key == "location"})]
 
 
-def load(paths: Mapping[str, Path]) -> SquareBackbone:
-    path = str(next(iter(paths.values())))
-    session = runtime.open_session(path)
-
-    def start_gpu() -> RunBatch[Floats] | None:
-        return partial(_run, runtime.open_gpu_session(path)) if runtime.has_gpu() else None
-
-    network: Accelerated[Floats] = Accelerated(
-        lambda one: _run(session, [one])[0], start_gpu, tolerance=HALF_PRECISION_TOLERANCE
-    )
-    return SquareBackbone(_preprocessing(session), network)
+def load(paths: Mapping[str, Path], device: Device) -> SquareBackbone:
+    session = runtime.open_session(str(next(iter(paths.values()))), device)
+    return SquareBackbone(_preprocessing(session), partial(_run, session))
 
 
 def _preprocessing(session: Any) -> Preprocessing:
@@ -72,9 +59,9 @@ def _preprocessing(session: Any) -> Preprocessing:
     )
 
 
-def _run(session: Any, inputs: Sequence[Floats]) -> list[Outputs]:
+def _run(session: Any, batch: Floats) -> list[Outputs]:
     [port] = session.get_inputs()
-    if port.shape[0] == 1 and len(inputs) > 1:
-        return [_run(session, [each])[0] for each in inputs]
-    outputs = session.run(None, {port.name: np.stack(inputs).astype(TYPES[port.type])})
+    if port.shape[0] == 1 and len(batch) > 1:
+        return [_run(session, each[np.newaxis])[0] for each in batch]
+    outputs = session.run(None, {port.name: batch.astype(TYPES[port.type])})
     return [list(each) for each in zip(*(o.astype(np.float32) for o in outputs), strict=True)]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from likecase.features.backbones import Device
 from likecase.features.backbones.model_files import ModelFiles
 from likecase.features.backbones.square import Preprocessing, SquareBackbone
 
@@ -19,7 +20,7 @@ def recognise(files: ModelFiles) -> list[str]:
     return [CONFIG, files.weights(*WEIGHTS)] if files.find(CONFIG) else []
 
 
-def load(paths: Mapping[str, Path]) -> SquareBackbone:
+def load(paths: Mapping[str, Path], device: Device) -> SquareBackbone:
     import open_clip
 
     from likecase.features.backbones.pytorch import network_of
@@ -37,7 +38,7 @@ def load(paths: Mapping[str, Path]) -> SquareBackbone:
         stated.get("mean", open_clip.OPENAI_DATASET_MEAN),
         stated.get("std", open_clip.OPENAI_DATASET_STD),
     )
-    return SquareBackbone(preprocessing, network_of(tower, _forward))
+    return SquareBackbone(preprocessing, network_of(tower, _forward, device))
 
 
 def has_text(files: ModelFiles) -> bool:

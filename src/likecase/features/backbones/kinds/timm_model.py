@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from likecase.features.backbones import Device
 from likecase.features.backbones.model_files import ModelFiles
 from likecase.features.backbones.square import Preprocessing, SquareBackbone
 
@@ -16,7 +17,7 @@ def recognise(files: ModelFiles) -> list[str]:
     return [CONFIG, files.weights("model.safetensors", "pytorch_model.bin")]
 
 
-def load(paths: Mapping[str, Path]) -> SquareBackbone:
+def load(paths: Mapping[str, Path], device: Device) -> SquareBackbone:
     import timm
 
     from likecase.features.backbones.pytorch import network_of
@@ -24,7 +25,7 @@ def load(paths: Mapping[str, Path]) -> SquareBackbone:
     model = timm.create_model(f"local-dir:{paths[CONFIG].parent}", pretrained=True)
     stated: Any = model.pretrained_cfg
     preprocessing = Preprocessing(stated["input_size"][-1], stated["mean"], stated["std"])
-    return SquareBackbone(preprocessing, network_of(model, _forward))
+    return SquareBackbone(preprocessing, network_of(model, _forward, device))
 
 
 def _forward(model: Any, batch: Any) -> list[Any]:

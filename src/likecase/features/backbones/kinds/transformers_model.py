@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from likecase.errors import EncoderError
+from likecase.features.backbones import Device
 from likecase.features.backbones.model_files import ModelFiles
 from likecase.features.backbones.square import Preprocessing, SquareBackbone
 
@@ -44,7 +45,7 @@ def _pretrained(paths: Mapping[str, Path]) -> tuple[Any, list[str]]:
     return model, missing
 
 
-def load(paths: Mapping[str, Path]) -> SquareBackbone:
+def load(paths: Mapping[str, Path], device: Device) -> SquareBackbone:
     from likecase.features.backbones.pytorch import network_of
 
     model, missing = _pretrained(paths)
@@ -58,7 +59,7 @@ def load(paths: Mapping[str, Path]) -> SquareBackbone:
 
     stated = json.loads(paths[PREPROCESSOR].read_bytes())
     channels = getattr(model.config, "num_channels", 3)
-    return SquareBackbone(_preprocessing(stated, channels), network_of(model, forward))
+    return SquareBackbone(_preprocessing(stated, channels), network_of(model, forward, device))
 
 
 def has_text(files: ModelFiles) -> bool:
