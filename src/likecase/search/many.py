@@ -14,6 +14,7 @@ from operator import attrgetter
 
 import numpy as np
 
+from likecase.arrays import Integers
 from likecase.errors import LikecaseError, QueryError
 from likecase.features.lesion.novelty import WEAK_IMAGE
 from likecase.io.walk import absolute
@@ -27,10 +28,8 @@ from likecase.store.images import PICTURED, StoredImage
 from likecase.workers.pool import usable_cores
 
 BATCH = 4096
-GROWTH = 1, 3, 12
+GROWTH = 1, 4, 16, 64
 """Times the hits that are wanted: how many candidates a query gets in each round."""
-MOST_SPARE = 64
-"""Further candidates, to make up for those of the query's own patient."""
 GROUPS = {"image": "id", "series": "series", "patient": "patient_key"}
 
 Answer = tuple[str, list[Hit]] | LikecaseError
@@ -101,9 +100,8 @@ class _Batch:
         waiting = self._left_out([image for image in self._held.values() if image.id not in copied])
         passing = context.catalog.filters.passing(options.where) if options.where else None
         self._among = Selection(passing)
-        self._passing = {*np.array([*waiting], int)[self._among.allows(np.array([*waiting], int))]}
         for growth in GROWTH:
-            waiting = self._rank(waiting, growth * int(options.most) + 1) if waiting else {}
+            waiting = self._rank(waiting, growth * int(options.most) + 2) if waiting else {}
         self._weak = WEAK_IMAGE if context.encoder.is_default else np.inf
         self._hits = self._found()
 
@@ -119,49 +117,55 @@ class _Batch:
             found.append(hit)
         return found
 
-    def _left_out(self, queries: list[StoredImage]) -> dict[int, frozenset[int]]:
+    def _left_out(self, queries: list[StoredImage]) -> dict[int, Integers]:
         """Return the images that each query may not find."""
         if not self._options.other_patients:
-            return {query.id: frozenset() for query in queries}
-        found: dict[int, frozenset[int]] = {}
-        known: dict[Hashable, frozenset[int]] = {}
+            return dict.fromkeys((query.id for query in queries), Selection().without)
+        found: dict[int, Integers] = {}
+        known: dict[Hashable, Integers] = {}
         options = Options(other_patients=True)
         for query in (each for each in queries if each.patient is not None):
             if (key := (query.patient, query.study)) not in known:
                 probe = Probe(self._context, query)
                 probe.copies = [query]
-                known[key] = frozenset(patients.select([probe], options).without.tolist())
+                known[key] = patients.select([probe], options).without
             found[query.id] = known[key]
         return found
 
-    def _rank(self, waiting: dict[int, frozenset[int]], count: int) -> dict[int, frozenset[int]]:
+    def _rank(self, waiting: dict[int, Integers], count: int) -> dict[int, Integers]:
         """Rank the queries for which so many candidates are enough, and return the others."""
-        vectors, most = self._context.catalog.image_vectors, int(self._options.most)
-        spare = min(max(map(len, waiting.values())), MOST_SPARE)
-        ids, distances = vectors.nearest_many(vectors.fetch([*waiting]), count + spare, self._among)
-        limit = np.inf if self._options.threshold is None else self._options.threshold
-        candidates = {}
-        for query, *row in zip(waiting, ids.tolist(), distances.tolist(), strict=True):
-            own = [(query, 0.0)] * (query in self._passing and query not in waiting[query])
-            out = waiting[query] | {query, -1}
-            own += [
-                each for each in zip(*row, strict=True) if each[0] not in out and each[1] <= limit
-            ]
-            is_all = (row[0][-1] < 0 or row[1][-1] > limit) and len(own) <= count
-            candidates[query] = own[:count], is_all
-        new = {image for own, _ in candidates.values() for image, _ in own} - self._held.keys()
-        self._held |= {image.id: image for image in self._images.existing(list(new))}
-        group_of = attrgetter(GROUPS[self._options.per])
-        for query, (own, is_all) in candidates.items():
+        options, vectors = self._options, self._context.catalog.image_vectors
+        without = list(waiting.values()) if options.other_patients else []
+        ids, distances = vectors.nearest_many(
+            vectors.fetch([*waiting]), count, self._among, without
+        )
+        # A query finds itself first, whatever rounding or an equal vector would make of it.
+        distances[ids == np.array([*waiting])[:, np.newaxis]] = -1
+        order, most = distances.argsort(kind="stable"), int(options.most)
+        ids, distances = np.take_along_axis(ids, order, 1), np.take_along_axis(distances, order, 1)
+        if options.threshold is not None:
+            ids[distances > options.threshold] = -1
+        self._hold(ids[:, :most])
+        group_of = attrgetter(GROUPS[options.per])
+        for query, *row in zip(waiting, ids.tolist(), distances.clip(0).tolist(), strict=True):
             welcome, firsts = ("scan", self._held[query].role), dict[int, tuple[int, float]]()
-            for each in own:
-                if (image := self._held[each[0]]).role in welcome:
-                    firsts.setdefault(group_of(image), each)
+            is_all = row[0][-1] < 0
+            for image, distance in zip(*row, strict=True):
+                if image < 0 or len(firsts) == most:
+                    break
+                if image not in self._held:
+                    self._hold(ids)
+                if (stored := self._held[image]).role in welcome:
+                    firsts.setdefault(group_of(stored), (image, distance))
                 else:  # The engine puts it last.
                     is_all = False
-            if is_all or len(firsts) >= most:
-                self.ranked[query] = list(firsts.values())[:most]
+            if is_all or len(firsts) == most:
+                self.ranked[query] = list(firsts.values())
         return {query: out for query, out in waiting.items() if query not in self.ranked}
+
+    def _hold(self, ids: Integers) -> None:
+        new = set(ids.ravel().tolist()).difference(self._held)
+        self._held |= {image.id: image for image in self._images.existing(list(new))}
 
     def _found(self) -> dict[int, Hit]:
         ids = list({image for ranked in self.ranked.values() for image, _ in ranked})

@@ -32,6 +32,7 @@ DISPUTED = "disputed_"
 """Begins the name of a field that holds the values between which a table's rows disagree."""
 RESERVED = {"", "path", "frame", "mask", "mask_label"}
 PATIENT_FIELDS = {"patient", "issuer", "sex"}
+_DECODER = json.JSONDecoder()
 STUDY_FIELDS = {"accession", "age", "date", "report", "study_description"}
 
 
@@ -149,7 +150,7 @@ def with_study_report(images: Mapping[int, Layers]) -> dict[int, Layers]:
 def joined(stored: str) -> Layers:
     """Return an image's layers, given a JSON list of what each of its records stores."""
     layers: Layers = {}
-    for record in filter(None, json.loads(stored)):
+    for record in filter(None, _DECODER.raw_decode(stored)[0]):
         for origin, fields in record.items():
             layers[origin] = layers[origin] | fields if origin in layers else fields
     return layers

@@ -36,6 +36,8 @@ IN_ORDER = (
 """Within a series by position, with time as the slowest index."""
 IN_PLACE = "displaced IS NULL"
 
+_DEFAULTS = vars(Hit(0, "", 0, {}))
+
 Ids = Sequence[int] | Integers
 
 
@@ -89,7 +91,7 @@ class StoredImage:
     def spacing(self) -> tuple[float, float] | None:
         return self._pair("spacing")
 
-    @cached_property
+    @property
     def affine(self) -> Affine | None:
         rows = self._geometry.get("affine")
         return None if rows is None else np.array([*rows, (0, 0, 0, 1)], np.float64)
@@ -103,10 +105,17 @@ class StoredImage:
         return Placement(name, self.shape, self.frame, frames, self.affine, *keys, self.spacing)
 
     def as_hit(self, **found: Any) -> Hit:
+        """`found` are further attributes of the hit."""
+        own: dict[str, Any] = {"id": self.id, "path": self.path, "frame": self.frame}
+        own["fields"] = self.fields
         if self.geometry_json:
-            found |= {"shape": self.shape, "affine": self.affine, "spacing": self.spacing}
-        found["displaced"] = self.displaced is not None
-        return Hit(self.id, self.path, self.frame, self.fields, series=self.series, **found)
+            own |= {"shape": self.shape, "affine": self.affine, "spacing": self.spacing}
+        hit = object.__new__(Hit)  # A frozen dataclass takes five times as long to construct.
+        vars(hit).update(
+            _DEFAULTS, details={}, series=self.series, displaced=self.displaced is not None
+        )
+        vars(hit).update(own, **found)
+        return hit
 
     @property
     def _geometry(self) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likecase.arrays import Floats, Integers
+from likecase.arrays import Floats, Integers, intersect
 from likecase.store.filters import Selection
 from likecase.store.index import upkeep
 from likecase.store.index.array_file import DamagedError, Stamp, stamp_of
@@ -16,7 +16,8 @@ from likecase.store.index.scan import Scanner
 from likecase.store.index.snapshot import read_snapshot
 from likecase.store.index.table import VectorTable, Version
 
-COMPARED_AT_ONCE = 2**20
+MANY = 128
+"""Queries that are compared at once."""
 SPARE = 2
 """Further candidates, since a matrix product rounds otherwise than one query does."""
 
@@ -61,31 +62,35 @@ class VectorSet:
             try:
                 return self._nearest(view, vector, count, among)
             except (DamagedError, LookupError):  # Decay that left the file's time as it was.
-                if self._db.read_only:
-                    self._distrusted, self._view = view.stamp, None
-                elif stamp_of(self._path) == view.stamp:
-                    self._path.unlink(missing_ok=True)
+                self._distrust(view)
                 return self._nearest(self._current(), vector, count, among)
 
-    def nearest_many(self, vectors: Floats, count: int, among: Selection) -> Neighbours:
-        """Return `nearest` for each row, as arrays of (rows, count) padded with -1 and inf."""
-        shape = len(vectors), count
+    def nearest_many(
+        self, vectors: Floats, count: int, among: Selection, without: Sequence[Integers] = ()
+    ) -> Neighbours:
+        """Return `nearest` for each row, as arrays of (rows, count) padded with -1 and inf.
+
+        `without` holds, for each row, further ids that it may not find; ascending.
+        """
+        shape, vectors = (len(vectors), count), np.ascontiguousarray(vectors, np.float32)
         found = Neighbours(np.full(shape, -1), np.full(shape, np.inf, np.float32))
         with self._db.read():
             view = self._current()
-        if view.scanner is not None:
-            for row, vector in enumerate(vectors):
-                ids, distances = self.nearest(vector, count, among)
-                found.ids[row, : len(ids)], found.distances[row, : len(ids)] = ids, distances
-        elif (allowed := among.allows(view.ids)).any():
-            ids, matrix = view.ids[allowed], view.matrix if allowed.all() else view.matrix[allowed]
-            width, height = min(count, len(ids)), 1 + COMPARED_AT_ONCE // len(ids)
-            for rows in (slice(start, start + height) for start in range(0, len(vectors), height)):
-                best = _highest(vectors[rows] @ matrix.T, min(width + SPARE, len(ids)))
-                distances = _distances(matrix[best], vectors[rows, np.newaxis])
-                order = np.lexsort((best, distances))[:, :width]
-                found.ids[rows, :width] = ids[np.take_along_axis(best, order, 1)]
-                found.distances[rows, :width] = np.take_along_axis(distances, order, 1)
+            for rows in (slice(start, start + MANY) for start in range(0, len(vectors), MANY)):
+                try:
+                    ids, distances = self._nearest_many(
+                        view, vectors[rows], count, among, without[rows]
+                    )
+                except (DamagedError, LookupError):
+                    self._distrust(view)
+                    view = self._current()
+                    ids, distances = self._nearest_many(
+                        view, vectors[rows], count, among, without[rows]
+                    )
+                found.ids[rows, : ids.shape[1]], found.distances[rows, : ids.shape[1]] = (
+                    ids,
+                    distances,
+                )
         return found
 
     def fetch(self, ids: Sequence[int] | Integers) -> Floats:
@@ -135,6 +140,46 @@ class VectorSet:
             return Neighbours(view.ids[:0], np.zeros(0, np.float32))
         ids, distances = map(np.concatenate, zip(*parts, strict=True)) if parts[1:] else parts[0]
         return closest(ids, distances, count)
+
+    def _nearest_many(
+        self,
+        view: _View,
+        vectors: Floats,
+        count: int,
+        among: Selection,
+        without: Sequence[Integers],
+    ) -> Neighbours:
+        parts = [
+            Neighbours(np.full((len(vectors), 0), -1), np.zeros((len(vectors), 0), np.float32))
+        ]
+        if (allowed := among.allows(view.ids)).any():
+            scores = vectors @ view.matrix.T
+            scores[:, ~allowed] = -np.inf
+            for own, ids in zip(scores, without, strict=False):
+                own[view.ids.searchsorted(intersect(view.ids, ids))] = -np.inf
+            best = scores.argpartition(-(width := min(count + SPARE, len(view.ids))))[:, -width:]
+            ids = np.where(np.take_along_axis(scores, best, 1) > -np.inf, view.ids[best], -1)
+            parts.append(Neighbours(ids, _distances(view.matrix[best], vectors[:, np.newaxis])))
+        if view.scanner is not None:
+            out = np.union1d(among.without, view.removed) if len(view.removed) else among.without
+            own = [np.union1d(out, ids) if len(out) else ids for ids in without]
+            ids = view.scanner.candidates_many(
+                vectors, count, among.only, own or [out] * len(vectors)
+            )
+            matrix = np.zeros((*ids.shape, vectors.shape[1]), np.float32)
+            matrix[ids >= 0] = self.fetch(ids[ids >= 0]) if ids.size else 0
+            parts.append(Neighbours(ids, _distances(matrix, vectors[:, np.newaxis])))
+        ids, distances = map(np.hstack, zip(*parts, strict=True))
+        order = np.lexsort((ids, distances := np.where(ids < 0, np.inf, distances)))[:, :count]
+        return Neighbours(
+            np.take_along_axis(ids, order, 1), np.take_along_axis(distances, order, 1)
+        )
+
+    def _distrust(self, view: _View) -> None:
+        if self._db.read_only:
+            self._distrusted, self._view = view.stamp, None
+        elif stamp_of(self._path) == view.stamp:
+            self._path.unlink(missing_ok=True)
 
     def _current(self) -> _View:
         """Return the state that this thread's transaction sees."""
@@ -194,11 +239,6 @@ def closest(ids: Integers, distances: Floats, count: int) -> Neighbours:
         ids, distances = ids[kept], distances[kept]
     order = np.lexsort((ids, distances))[:count]
     return Neighbours(ids[order], distances[order])
-
-
-def _highest(scores: Floats, count: int) -> Integers:
-    """Return the columns of each row's `count` highest, in no order."""
-    return scores.argpartition(-count)[:, -count:]
 
 
 def _distances(matrix: Floats, vector: Floats) -> Floats:

@@ -5,6 +5,7 @@ residuals of eight bits. The second is passed over where the first leaves little
 """
 
 import threading
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -55,8 +56,25 @@ class Scanner:
 
     def candidates(self, vector: Floats, count: int, among: Selection) -> Integers:
         """Return allowed ids among which are the `count` nearest: at least so many, or all."""
-        snapshot = self.snapshot
-        query = _Query(vector, np.vecdot(snapshot.centroids, vector), count)
+        query = _Query(vector, np.vecdot(self.snapshot.centroids, vector), count)
+        return self._candidates(query, among)
+
+    def candidates_many(
+        self, vectors: Floats, count: int, only: Integers | None, without: Sequence[Integers]
+    ) -> Integers:
+        """Return `candidates` for each vector, which has its own `without`. Rows end in -1."""
+        similarities = vectors @ self.snapshot.centroids.T
+        found = [
+            self._candidates(_Query(vector, own, count), Selection(only, out))
+            for vector, own, out in zip(vectors, similarities, without, strict=True)
+        ]
+        ids = np.full((len(found), max(map(len, found))), -1)
+        for row, own in zip(ids, found, strict=True):
+            row[: len(own)] = own
+        return ids
+
+    def _candidates(self, query: _Query, among: Selection) -> Integers:
+        snapshot, count = self.snapshot, query.wanted
         if among.only is not None and len(among.only) <= FEW:
             rows = snapshot.rows_of(among.only[~contains(among.without, among.only)])
             return self._best(query, np.sort(rows))[0]
