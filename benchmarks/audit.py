@@ -42,7 +42,8 @@ vectors, folds = numpy.load(kept), StratifiedKFold(5, shuffle=True, random_state
 models = LogisticRegression(C=10, max_iter=1000), KNeighborsClassifier(10, weights="distance")
 print(json.dumps([[
     get_label_quality_scores(
-        numpy.array(labels), cross_val_predict(model, vectors, labels, cv=folds, method="predict_proba")
+        numpy.array(labels),
+        cross_val_predict(model, vectors, labels, cv=folds, method="predict_proba"),
     ).argsort().tolist() for labels in plantings] for model in models
 ]))
 """
@@ -106,16 +107,24 @@ def hidden_patients(archive: Archive, ids: list[int], rows: Rows, column: str) -
     groups = [Counter(patient[hit.id] for hit in group) for group in audit.same_patient]
     able = sum(count for count in Counter(patient.values()).values() if count > 1)
     linked = sum(count for group in groups for count in group.values() if count > 1)
-    sides = {}
-    for name, seed in (("ours", 0), ("random", None)):
-        if seed is None:
-            test = set(np.random.default_rng(0).choice(ids, len(ids) // 5, replace=False).tolist())
-        else:
-            archive.split({"train": 0.8, "test": 0.2}, label=None, field="side", seed=seed)
-            test = set(archive.ids(where={"side": "test"}))
+
+    with archive.catalog.read():
+        vectors = archive.catalog.image_vectors.fetch(ids)
+
+    def leaks(test: set[int]) -> set[int]:
         trained = {patient[image] for image in ids if image not in test}
-        sides[name] = test, {image for image in test if patient[image] in trained}
-    test, leaking = sides["random"]
+        return {image for image in test if patient[image] in trained}
+
+    def leakage(test: set[int]) -> str:
+        held_out, patients = np.isin(ids, list(test)), np.array(list(patient.values()))
+        nearest = (vectors[held_out] @ vectors[~held_out].T).argmax(axis=1)
+        own = (patients[held_out] == patients[~held_out][nearest]).mean()
+        return f"{len(leaks(test)) / len(test):.0%} and {own:.0%}"
+
+    archive.split({"train": 0.8, "test": 0.2}, label=None, field="side")
+    ours = leakage(set(archive.ids(where={"side": "test"})))
+    test = set(np.random.default_rng(0).choice(ids, len(ids) // 5, replace=False).tolist())
+    leaking = leaks(test)
     archive.label(ids, {"side": "train"})
     archive.label(list(test), {"side": "test"})
     flagged = {hit.id for group in archive.leakage("side").probable_patients for hit in group}
@@ -123,8 +132,8 @@ def hidden_patients(archive: Archive, ids: list[int], rows: Rows, column: str) -
         f"{linked} of {able} images linked to their patient, in {len(groups)} groups of which "
         f"{mean(len(group) == 1 for group in groups):.1%} are pure; of a random split's "
         f"{len(leaking)} leaking test images, {len(leaking & flagged)} are flagged; test images "
-        f"whose patient is in training after split: {len(sides['ours'][1]) / len(sides['ours'][0]):.0%}"
-        f", and at random {len(leaking) / len(test):.0%}"
+        f"whose patient is in training, and is their nearest there: after split {ours}, at random "
+        f"{leakage(test)}"
     )
 
 

@@ -1,4 +1,4 @@
-"""Time `duplicates` and the whole audit on archives of growing size, to see whether its cost is linear.
+"""Time `duplicates` and the whole audit on archives of growing size, to see if they are linear.
 
 Encoding so many images would take far longer than the audit. So each image is a blend of three
 real ones, as is its vector, and one in fifty is a cropped copy of the one before. No patient is

@@ -19,7 +19,7 @@ ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"(<!-- not run: .+ -->\n *)?```(sh|python)\n(?s:(.*?))```")
 REFERENCE = (ROOT / "docs/reference.md").read_text()
-MAY_FIND_FAULT = {"duplicates", "remove"}
+MAY_FIND_FAULT = {"audit": (1, 3), "duplicates": (1, 3), "remove": (1,)}
 
 
 def examples(page):
@@ -64,7 +64,9 @@ def test_the_examples_run(page, desk, cli, monkeypatch):
                     program, command, *arguments = shlex.split(line, comments=True)
                     assert (program, command != "serve") == ("likecase", True)
                     done = cli(command, *arguments)
-                    assert done.status <= (command in MAY_FIND_FAULT), f"{line}: {done.err}"
+                    assert done.status in {0, *MAY_FIND_FAULT.get(command, ())}, (
+                        f"{line}: {done.err}"
+                    )
     finally:
         names["archive"].close()
         shutil.rmtree("scans.likecase")
@@ -90,7 +92,10 @@ def test_the_readme_lists_every_page():
 def test_the_reference_has_every_command_and_option():
     for name, command in typer.main.get_command(build_app()).commands.items():
         [row] = re.findall(rf"^\| \[?`{name}`.*", REFERENCE.split("## Python")[0], re.MULTILINE)
-        options = {o for p in command.params for o in p.opts + p.secondary_opts if o[:2] == "--"}
+        params = [
+            p for c in (command, *getattr(command, "commands", {}).values()) for p in c.params
+        ]
+        options = {o for p in params for o in p.opts + p.secondary_opts if o[:2] == "--"}
         assert set(re.findall(r"--[\w-]+", row)) == options - {"--archive"}, name
 
 

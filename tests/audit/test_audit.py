@@ -173,7 +173,7 @@ def test_a_verdict_is_remembered_and_undone_and_lapses_when_the_finding_changes(
     with Archive(labelled.path) as again:
         audit = again.audit()
     assert [finding.verdict for finding in audit.findings] == ["dismissed"] * 2
-    assert not (audit.found or audit.leakage or audit.copies or audit.mislabelled)
+    assert not any((audit.found, audit.leakage, audit.copies, audit.mislabelled))
     assert len(labelled) == 241
     labelled.undo()
     assert [hit.id for hit in labelled.audit().mislabelled] == [5]
@@ -195,7 +195,7 @@ def test_the_report_is_the_same_as_text_json_csv_html_and_a_table(labelled, cli,
 
     text = run("--html", tmp_path / "audit.html")
     assert text.status == 1
-    assert "Leakage across split: 1\n  shared patients: p0: 1 in test, 3 in train" in text.out
+    assert "Leakage across split: 1\n  patient p0: 1 in test, 3 in train" in text.out
     assert "but cyst is likelier" in text.out
     page = (tmp_path / "audit.html").read_text()
     assert ("&lt;b&gt;none" in page, "<b>none" in page) == (True, False)

@@ -57,7 +57,7 @@ def mislabelled(scope: Scope, label: str, values: Values) -> Checked:
         whole = f" on {len(doubt.rows)} slices" * (len(doubt.rows) > 1)
         summary = (
             f"{label} is {single[image]}{whole}, but {likelier} is likelier; the {votes.total()} "
-            f"nearest are {', '.join(f'{count} {name}' for name, count in votes.most_common())}"
+            f"nearest: {', '.join(f'{count} {name}' for name, count in votes.most_common())}"
         )
         details = {
             "label": single[image],

@@ -52,7 +52,7 @@ class Comparison:
         return whiten(self.catalog.image_vectors.fetch(self.near.ids), WHITENING)
 
     def links(self, unknown: Integers) -> list[Link]:
-        """Return the pairs that probably show one patient, of which one is among `unknown`."""
+        """Return the pairs that may show one patient, of which one is among `unknown`."""
         if not len(unknown) or self.near is None:
             return []
         if (key := _fingerprint(unknown)) not in self._links:

@@ -3,7 +3,15 @@
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from likecase.audit.findings import AuditFinding, Sides, exit_status, spelt, standing, tally
+from likecase.audit.findings import (
+    AuditFinding,
+    FindingKind,
+    Sides,
+    exit_status,
+    spelt,
+    standing,
+    tally,
+)
 from likecase.audit.groups import Group, as_hits
 from likecase.audit.scope import Scope, Values
 from likecase.errors import QueryError
@@ -106,7 +114,7 @@ class Crossings:
         catalog, sides_of = self._scope.catalog, self._sides_of
         found: list[tuple[AuditFinding, Group]] = []
         for image in sorted(image for image, sides in sides_of.items() if sides[1:]):
-            summary = f"is listed under {' and '.join(sides_of[image])}"
+            summary = f"one image is listed under {' and '.join(sides_of[image])}"
             found.append((self._finding("listed_twice", summary, [image]), {image: {}}))
         for person, own in self._scope.members.items():
             placed = [image for image in own if image in sides_of]
@@ -114,10 +122,12 @@ class Crossings:
                 continue
             if person > 0:
                 name, issuer = catalog.patients.name_of_kin(person)
-                finding = self._finding("shared_patient", name + f" ({issuer})" * bool(issuer), own)
+                finding = self._finding(
+                    "shared_patient", f"patient {name}" + f" ({issuer})" * bool(issuer), own
+                )
             else:
                 name, issuer = str(self._scope.images[own[0]].path), ""
-                finding = self._finding("shared_series", name, own)
+                finding = self._finding("shared_series", f"the study or series of {name}", own)
             firsts = {sides_of[image]: image for image in reversed(placed)}
             summary = f"{finding.summary}: {spelt(finding.sides)}"
             finding = replace(finding, summary=summary, name=name, issuer=issuer or None)
@@ -145,7 +155,7 @@ class Crossings:
             anonymous=self.anonymous,
         )
 
-    def _finding(self, kind: Any, summary: str, images: list[int]) -> AuditFinding:
+    def _finding(self, kind: FindingKind, summary: str, images: list[int]) -> AuditFinding:
         sides = self._sides(images)
         return AuditFinding(kind, summary, sides=sides, about=f"{self.field}={','.join(sides)}")
 

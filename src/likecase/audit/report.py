@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from likecase.audit.findings import TITLES
 from likecase.audit.result import Audit
 from likecase.records import Hit
 from likecase.render.sheet import as_text, templates
@@ -28,7 +27,7 @@ def audit_report(catalog: Catalog, audit: Audit) -> str:
     pictures = {image.id: image.as_hit(thumbnail=jpegs.get(image.id)) for image in stored}
     fields = [audit.label, None if audit.leakage is None else audit.leakage.field]
     page = templates().get_template("audit.html")
-    values = {"audit": audit, "pictures": pictures, "fields": fields, "titles": TITLES}
+    values = {"audit": audit, "pictures": pictures, "fields": fields}
     return as_text(page.render(title="likecase: audit", pictured=PICTURED, **values))
 
 

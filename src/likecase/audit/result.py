@@ -38,6 +38,7 @@ class Audit:
 
     @property
     def copies(self) -> list[Hits]:
+        """Groups of images that are one picture."""
         return [Hits(each.hits, method="duplicates") for each in standing(self.findings, "copies")]
 
     @property
@@ -58,10 +59,12 @@ class Audit:
 
     @property
     def blank(self) -> Hits:
+        """One image for each picture or series that shows nothing, or has a gap."""
         return self._hits("blank")
 
     @property
     def unreadable(self) -> list[Problem]:
+        """The files that `add` could not read, and why."""
         paths = ((e.name or "", e.summary) for e in standing(self.findings, "unreadable"))
         return [Problem(path if is_url(path) else Path(path), reason) for path, reason in paths]
 

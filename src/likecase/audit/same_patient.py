@@ -18,7 +18,7 @@ from likecase.store.descriptors import Descriptors
 
 PARTS = 3, 3
 CANDIDATES, USUAL = 16, 10
-STANDING_OUT = 1.7
+PROBABLE, POSSIBLE = 1.7, 0.3
 """By how many times the spread of its neighbourhood a link must be nearer than is usual there."""
 
 Link = tuple[float, int, int]
@@ -26,7 +26,7 @@ Link = tuple[float, int, int]
 
 
 def find_links(near: Neighbourhoods, descriptors: Descriptors, asking: Booleans) -> list[Link]:
-    """Return the pairs that stand out, of which at least one is among `asking`."""
+    """Return the pairs that stand out at all, of which at least one is among `asking`."""
     columns = np.argsort(~near.counts, axis=1, kind="stable")[:, :CANDIDATES]
     rows = np.take_along_axis(near.rows, columns, 1)
     counts = np.take_along_axis(near.counts, columns, 1)
@@ -46,7 +46,7 @@ def find_links(near: Neighbourhoods, descriptors: Descriptors, asking: Booleans)
     second = rows[first, column]
     nearer = usual[first] + usual[second] - 2 * logs[first, column]
     scores = nearer / (spread[first] + spread[second])
-    kept = (scores > STANDING_OUT) & (asking[first] | asking[second])
+    kept = (scores > POSSIBLE) & (asking[first] | asking[second])
     pairs = np.column_stack([first, second])[kept]
     kept[kept] = _agreed(near, pairs)
     ids = near.ids[first[kept]].tolist(), near.ids[second[kept]].tolist()
@@ -54,13 +54,13 @@ def find_links(near: Neighbourhoods, descriptors: Descriptors, asking: Booleans)
 
 
 def probable_patients(links: Iterable[Link], people: dict[int, int]) -> list[list[int]]:
-    """Return groups of the linked images. `people` is positive where an image's patient is known.
+    """Return groups of probably linked images. `people` is positive for a known patient.
 
     The strongest links come first, and none may join two who are known to differ.
     """
     sets, linked = DisjointSet(), set()
     known: dict[int, bool] = {}
-    for _, *pair in sorted(links, reverse=True):
+    for _, *pair in sorted((link for link in links if link[0] > PROBABLE), reverse=True):
         first, second = (people[image] for image in pair)
         for person in (first, second):
             sets.add(person)

@@ -11,7 +11,7 @@ from likecase.audit.comparison import Comparison, compare
 from likecase.audit.findings import AuditFinding
 from likecase.audit.groups import Group, as_hits, image_groups
 from likecase.audit.progress import OnProgress, silently
-from likecase.audit.same_patient import probable_patients
+from likecase.audit.same_patient import Link, probable_patients
 from likecase.records import SEVERAL, Value
 from likecase.store.adding import unfinished_add
 from likecase.store.catalog import Catalog
@@ -74,11 +74,14 @@ class Scope:
         return findings
 
     @cached_property
-    def same_patient(self) -> list[AuditFinding]:
+    def links(self) -> list[Link]:
         self.on_progress("Looking for the same patient", 0, len(self.anonymous))
-        links = self.comparison.links(np.array(self.anonymous, np.int64))
+        return self.comparison.links(np.array(self.anonymous, np.int64))
+
+    @cached_property
+    def same_patient(self) -> list[AuditFinding]:
         groups: list[Group] = [
-            {image: {} for image in group} for group in probable_patients(links, self.people)
+            {image: {} for image in group} for group in probable_patients(self.links, self.people)
         ]
         findings = []
         for hits in as_hits(self.catalog, groups):

@@ -21,6 +21,8 @@ from likecase.wording import counted
 SHARES = {"train": 0.8, "validation": 0.1, "test": 0.1}
 LARGE = 0.02
 """A group with this share of the images is placed first, while there is room for it."""
+LOOSELY = 0.25
+"""Of the smallest side: up to this size, even those who only may be one patient stay together."""
 PASSES = 3
 MOST_CLASSES = 1000
 ALL = "\0"
@@ -67,7 +69,7 @@ def split(
         labels = {image: own[0] for image, own in (scope.values(label) if label else {}).items()}
         if (classes := len(set(labels.values()))) > MOST_CLASSES:
             raise QueryError(f"{label} has {classes:,} values, which are too many to balance")
-        groups, unchecked = _groups(scope), scope.unchecked()
+        groups, unchecked = _groups(scope, LOOSELY * min(shares.values())), scope.unchecked()
         if scope.anonymous:
             unchecked.append(
                 f"the patient of {counted(len(scope.anonymous), 'image')} is not known, and looks "
@@ -132,12 +134,19 @@ def deal(groups: list[Counter[str]], shares: list[float], seed: int) -> list[int
     return sides
 
 
-def _groups(scope: Scope) -> list[list[int]]:
+def _groups(scope: Scope, share: float) -> list[list[int]]:
     """Return the images that must stay together, in an order that adding them anew would keep."""
     sets = DisjointSet(scope.members)
     for finding in standing([*scope.copies, *scope.same_patient]):
         for hit in finding.hits:
             sets.merge(scope.people[finding.hits[0].id], scope.people[hit.id])
+    # A false link costs a split nothing, and a missed one leaks.
+    sizes = Counter(sets[person] for person in scope.people.values())
+    for _, *pair in sorted(scope.links, reverse=True):
+        first, second = (sets[scope.people[image]] for image in pair)
+        if first != second and (size := sizes[first] + sizes[second]) <= share * len(scope.ids):
+            sets.merge(first, second)
+            sizes[sets[first]] = size
     groups = defaultdict(list)
     for image in sorted(scope.images.values(), key=lambda each: (each.stored_path, each.frame)):
         groups[sets[scope.people[image.id]]].append(image.id)

@@ -37,7 +37,7 @@ def print_unchecked(unchecked: list[str]) -> None:
 
 def print_audit(audit: "Audit", *, all_of_it: bool) -> None:
     """Print what was not checked, then the findings by kind, and last the conclusion."""
-    from likecase.audit.findings import TITLES, standing
+    from likecase.audit.findings import standing
 
     print_unchecked(audit.unchecked)
     for section in audit.sections():
@@ -50,11 +50,8 @@ def print_audit(audit: "Audit", *, all_of_it: bool) -> None:
             )
         )
         for finding in shown if all_of_it else shown[:LISTED]:
-            kind = f"{TITLES[finding.kind].lower()}: " * finding.leaks
             name = f"{finding.name}: " * (not finding.hits)
-            print(
-                plain(f"  {kind}{name}{finding.summary}" + " (confirmed)" * bool(finding.verdict))
-            )
+            print(plain(f"  {name}{finding.summary}" + " (confirmed)" * bool(finding.verdict)))
             hits = finding.hits if all_of_it else finding.hits[:SHOWN_IMAGES]
             for hit in hits:
                 print(plain(f"    {hit.id}  {hit.path}" + f", frame {hit.frame}" * bool(hit.frame)))

@@ -4,14 +4,12 @@
 /** @import { Report, Section } from "./audit.js" */
 /** @typedef {Section["findings"][number]} Finding */
 import { post, send } from "../api.js";
-import { archive } from "../archive.js";
-import { card, fileOf } from "../ui/card.js";
+import { archive, labelField } from "../archive.js";
+import { card, fileOf, nameOf } from "../ui/card.js";
 import { button } from "../ui/controls.js";
 import { counted, fill, h } from "../ui/dom.js";
 import { toast } from "../ui/notices.js";
 
-/** @type {Partial<Record<Finding["kind"], string>>} Those whose summary does not say it. */
-const LEADS = { listed_twice: "This image ", shared_patient: "Patient ", shared_series: "The series of " };
 /** @type {[NonNullable<Finding["verdict"]>, string, string][]} */
 const VERDICTS = [
   ["confirmed", "Confirm", "like"],
@@ -26,12 +24,15 @@ const VERDICTS = [
 export function findingRow(finding, { label, across }, judged) {
   const { kind, about, images, source, hits, evidence } = finding;
   const actions = h("div", { class: "row" });
-  const text = (LEADS[kind] ?? (hits.length ? "" : `${finding.name}: `)) + finding.summary;
+  const text = hits.length ? finding.summary : `The file ${finding.name}: ${finding.summary}`;
   const field = kind === "mislabelled" || kind === "conflict" ? label : across;
 
-  /** @type {(item: Hit, corner?: string) => HTMLElement} */
-  const picture = (item, corner = field && field in item.fields ? String(item.fields[field]) : "") =>
-    card(item, { corner, text: fileOf(item) + (item.frame ? `, slice ${item.frame + 1}` : "") });
+  /** @param {Hit} item */
+  function picture(item) {
+    const corner = field && field !== labelField ? item.fields[field] : null;
+    const parts = [fileOf(item) !== nameOf(item) && fileOf(item), item.frame && `slice ${item.frame + 1}`];
+    return card(item, { corner, text: parts.filter(Boolean).join(", ") });
+  }
 
   /** @param {Finding["verdict"]} verdict */
   async function judge(verdict) {
