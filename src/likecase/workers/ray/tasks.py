@@ -3,11 +3,12 @@
 import pickle
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from itertools import islice
-from typing import Any
+from typing import Any, cast
 
 from likecase.errors import LikecaseError
+from likecase.features.backbones import Device
 from likecase.features.image.encoder import Encoder
 from likecase.workers.jobs import Finished, Job, LeftOut
 from likecase.workers.local import TICK, Answers, run_locally
@@ -37,7 +38,7 @@ def run_on_ray(
             while True:
                 for batch in islice(batches, ahead - len(running)):
                     bare = [replace(job, rows=()) for job in batch]
-                    running[read.remote(bare, recipe, cores, VERSION)] = batch
+                    running[read.remote(bare, recipe, cores, gpus, VERSION)] = batch
                 if not running:
                     return
                 for done in ray.wait(list(running), timeout=TICK)[0]:
@@ -82,11 +83,12 @@ def _answers(ray: Any, call: Any, batch: list[Job]) -> Answers:
         yield batch[index], message
 
 
-def _read(jobs: list[Job], recipe: bytes, cores: int, version: str) -> bytes:
+def _read(jobs: list[Job], recipe: bytes, cores: int, gpus: int, version: str) -> bytes:
     """Pickling here keeps the arrays that the caller holds on to out of Ray's object store."""
     check_version(version)
     numbers = {job: number for number, job in enumerate(jobs)}
-    answers = run_locally(_decoders(), iter(jobs), len(jobs), lambda: _encoder(recipe), cores=cores)
+    load, device = partial(_encoder, recipe), cast("Device", "cuda" if gpus else "cpu")
+    answers = run_locally(_decoders(), iter(jobs), len(jobs), load, cores=cores, device=device)
     return pickle.dumps([(numbers[job], message) for job, message in filter(None, answers)])
 
 
