@@ -11,7 +11,14 @@ from pydicom.dataelem import DataElement
 
 from likecase.errors import ContoursError, NotAnImageError
 from likecase.io.dicom import mosaic, suv
-from likecase.io.dicom.dataset import PIXEL_KEYWORDS, check_image, frame_count, parse_dataset, text, values
+from likecase.io.dicom.dataset import (
+    PIXEL_KEYWORDS,
+    check_image,
+    frame_count,
+    parse_dataset,
+    text,
+    values,
+)
 from likecase.io.dicom.fields import TYPED, object_fields
 from likecase.io.dicom.pixels import stored_frames
 from likecase.io.dicom.placing import EDGES, REGION_EDGES

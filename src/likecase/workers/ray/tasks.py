@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, lru_cache, partial
 from itertools import islice
-from typing import Any, cast
+from typing import Any
 
 from likecase.errors import LikecaseError
 from likecase.features.backbones import Device
@@ -87,7 +87,8 @@ def _read(jobs: list[Job], recipe: bytes, cores: int, gpus: int, version: str) -
     """Pickling here keeps the arrays that the caller holds on to out of Ray's object store."""
     check_version(version)
     numbers = {job: number for number, job in enumerate(jobs)}
-    load, device = partial(_encoder, recipe), cast("Device", "cuda" if gpus else "cpu")
+    load = partial(_encoder, recipe)
+    device: Device = "cuda" if gpus else "cpu"
     answers = run_locally(_decoders(), iter(jobs), len(jobs), load, cores=cores, device=device)
     return pickle.dumps([(numbers[job], message) for job, message in filter(None, answers)])
 
