@@ -3,12 +3,16 @@ BIN := .venv/bin
 ARCHIVE ?= $(if $(SCANS),scans.likecase,demo.likecase)
 # Through the environment, so that spaces and quotes in a name stay part of it.
 export SCANS ARCHIVE
+# Tests start hundreds of processes, each of which would compile all that it imports.
+unexport PYTHONDONTWRITEBYTECODE
 
 NPX := npx --yes --package typescript@5.9.3 --package openapi-typescript@7.13.0
 DINOV2 := tests/features/backbones/test_dinov2.py
 GRAPH_TESTS := $(DINOV2)::test_the_graph_gives_the_hidden_states_of_transformers \
 	$(DINOV2)::test_the_blocks_for_a_gpu_agree_on_a_padded_batch
 KINDS_TESTS := tests/features/backbones/test_kinds.py
+# Many tests wait for a server or a browser, so this is more than two cores would suggest.
+TESTERS ?= 3
 
 .PHONY: run test test-torch lint lint-page lock
 
@@ -22,7 +26,7 @@ else
 endif
 
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile \
+	$(BIN)/pytest --numprocesses $(TESTERS) --dist loadfile --no-loadscope-reorder \
 		$(addprefix --deselect ,$(GRAPH_TESTS)) --ignore $(KINDS_TESTS)
 
 # PyTorch has an environment of its own, so that `make test` shows that nothing else needs it.
@@ -56,11 +60,11 @@ $(BIN)/python:
 	touch $@
 
 .venv/installed-dev: pyproject.toml requirements.lock | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --requirement requirements.lock --editable .
+	$(BIN)/python -m pip install --quiet --no-compile --requirement requirements.lock --editable .
 	touch $@ .venv/installed
 
 .venv-torch/installed: pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv-torch
-	.venv-torch/bin/python -m pip install --quiet --constraint requirements.lock --editable . \
-		torch==2.13.0 transformers==5.27.1 hypothesis pytest pytest-timeout
+	.venv-torch/bin/python -m pip install --quiet --no-compile --constraint requirements.lock \
+		--editable . torch==2.13.0 transformers==5.27.1 hypothesis pytest pytest-timeout
 	touch $@

@@ -25,9 +25,9 @@ def add_peer_option(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def peer(python: str) -> list[str]:
+def peer(python: str, script: str = "peer.py") -> list[str]:
     # -P, or the other benchmarks beside the script would hide libraries of the same name.
-    return [python, "-P", str(Path(__file__).with_name("peer.py"))]
+    return [python, "-P", str(Path(__file__).with_name(script))]
 
 
 def run(*command: object, watch_memory: bool = False) -> Cost:

@@ -4,6 +4,7 @@ import shutil
 import sys
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
 from hypothesis import settings
@@ -18,6 +19,12 @@ settings.load_profile("seeded")
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 MISSING_LIBRARY = re.compile(r"Skipped: (needs the extra|could not import)")
 """How the reasons of `pytest.importorskip` start."""
+LONGEST = "test_quality.py", "test_reencode.py", "test_work_follows_pixels.py", "test_docs.py"
+
+
+def pytest_collection_modifyitems(items):
+    """Start the longest files first, so that no core idles at the end."""
+    items.sort(key=lambda item: item.path.name not in LONGEST)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -75,7 +82,8 @@ def cases(tmp_path_factory):
 @pytest.fixture(scope="session")
 def indexed(cases, tmp_path_factory):
     folder = tmp_path_factory.mktemp("indexed") / "archive"
-    with Archive(folder) as archive:
+    # With one decoder, the ids follow the table's rows.
+    with Archive(folder) as archive, patch("likecase.workers.local.decoders_for", return_value=1):
         assert archive.add(cases).added == 72
     return folder
 

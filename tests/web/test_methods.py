@@ -19,7 +19,7 @@ def test_the_route_and_the_schema_hold_the_whole_registry(empty, serve):
         "methods": ["mean"],
     }
     schemas = api.get(api.base_url.join("/openapi.json")).json()["components"]["schemas"]
-    fields = schemas["SearchRequest"]["properties"]
+    fields = schemas["FederatedSearchRequest"]["properties"]
     assert all(fields[name]["description"] for name in OPTIONS)
     assert fields["method"]["anyOf"][0]["enum"] == list(METHODS)
 

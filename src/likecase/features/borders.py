@@ -1,9 +1,11 @@
 """Find what surrounds a scan: even borders, and what its header puts outside the picture."""
 
+from functools import reduce
+
 import cv2
 import numpy as np
 
-from likecase.arrays import Booleans, Bytes, Integers
+from likecase.arrays import Booleans, Bytes, Floats, Integers
 from likecase.records import Image
 
 TOLERANCE, RIPPLE = 6, 30
@@ -61,13 +63,13 @@ def _border_width(lines: Bytes) -> int:
     if not _are_even(_offsets(sampled[:1], level), ripples=bright)[0]:
         return 0
     offsets = _offsets(sampled, level)
-    shares, width = (offsets <= TOLERANCE).mean(axis=1), _are_even(offsets, ripples=bright).argmin()
+    shares, width = _shares(offsets <= TOLERANCE), _are_even(offsets, ripples=bright).argmin()
     slanting = shares[width : width + int(SLANT * lines.shape[1])]
     # A collimator is seldom quite square to the plate. On black, that is how a body begins.
     if bright and width and len(slanting) and slanting[0] > EDGE_SHARE and slanting.min() < 0.02:
         width += int((slanting < 0.02).argmax())
     # A gradient drifts out of the tolerance too, but has no step.
-    steps = (offsets[width + 1 :][:EDGE_WIDTH] > 2 * TOLERANCE).mean(axis=1) > EDGE_SHARE
+    steps = _shares(offsets[width + 1 :][:EDGE_WIDTH] > 2 * TOLERANCE) > EDGE_SHARE
     if not width or not steps.any():
         return 0
     # A bright border bleeds into the next lines when a picture is resized or compressed.
@@ -76,11 +78,16 @@ def _border_width(lines: Bytes) -> int:
 
 def _offsets(lines: Bytes, level: Integers) -> Integers:
     """Return how far each pixel is from a level or colour. Shape: (lines, length)."""
-    return np.asarray(np.abs(lines - level).max(axis=-1))
+    return np.asarray(reduce(np.maximum, (abs(lines[..., i] - v) for i, v in enumerate(level))))
 
 
 def _are_even(offsets: Integers, *, ripples: bool) -> Booleans:
     """Tell which lines have the level. With `ripples`, allow for a JPEG's near a sharp edge."""
-    shares = (offsets <= TOLERANCE).mean(axis=1)
-    rippled = (shares > EDGE_SHARE) & ((offsets <= RIPPLE).mean(axis=1) >= EVEN_SHARE)
-    return np.asarray((shares >= EVEN_SHARE) | (ripples & rippled))
+    even = (shares := _shares(offsets <= TOLERANCE)) >= EVEN_SHARE
+    if ripples:
+        even |= (shares > EDGE_SHARE) & (_shares(offsets <= RIPPLE) >= EVEN_SHARE)
+    return even
+
+
+def _shares(marked: Booleans) -> Floats:
+    return np.asarray(np.add.reduce(marked, axis=1, dtype=np.int32) / marked.shape[1])

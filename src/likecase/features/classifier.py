@@ -8,6 +8,9 @@ import numpy as np
 
 from likecase.arrays import Booleans, Floats, Integers, unit
 
+BAND = 320
+"""Rows of a kernel that are worked out at a time."""
+
 Parts = Sequence[Floats]
 """The same items seen in one or more ways, each of shape (items, dimensions)."""
 
@@ -36,29 +39,52 @@ class Classifier:
         if without is not None and without.any():
             inverse = self._inverse[:, without]
             weights = weights - inverse @ np.linalg.solve(inverse[without], weights[without])
-        return np.asarray(self._kernel(self._centred(items)) @ weights)
+        return np.asarray(self._kernel(self._centred(items), self._own) @ weights)
 
     def held_out_scores(self, groups: Integers) -> Floats:
         """Return each example's scores from a fit without its group, in closed form."""
+        from scipy.linalg import lapack
+
+        factor = self._factor()
+        self.known_weights = weights = self._solved(factor)
+        # Only the inverse's diagonal blocks are needed, and these rows' products are those.
+        roots = lapack.strtri(factor, lower=True, overwrite_c=True)[0].T
         scores = self.targets.copy()
         order = np.argsort(groups, kind="stable")
         for own in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1):
-            scores[own] -= np.linalg.solve(self._inverse[np.ix_(own, own)], self.weights[own])
+            rows = roots[own, own[0] :]
+            scores[own] -= np.linalg.solve(rows @ rows.T, weights[own])
         return scores
 
-    @cached_property
+    @property
     def weights(self) -> Floats:
-        return self._inverse @ self.targets if self.known_weights is None else self.known_weights
+        if self.known_weights is None:
+            self.known_weights = self._solved(self._factor())
+        return self.known_weights
 
     @cached_property
     def _inverse(self) -> Floats:
         from scipy.linalg import lapack
 
-        gram = self._kernel(self._own)
+        lower, _ = lapack.spotri(self._factor(), lower=True, overwrite_c=True)
+        return np.asarray(lower + np.tril(lower, -1).T)
+
+    def _factor(self) -> Floats:
+        """Return the lower Cholesky factor of the examples' kernel, with its ridge."""
+        from scipy.linalg import lapack
+
+        count = len(self.targets)
+        gram = np.zeros((count, count), np.float32)
+        for start in range(0, count, BAND):  # It is symmetric, so one triangle will do.
+            rows, rest = slice(start, start + BAND), [part[start:] for part in self._own]
+            gram[rows, start:] = self._kernel([part[:BAND] for part in rest], rest)
         gram[np.diag_indices_from(gram)] += self.settings.ridge
-        factor, _ = lapack.spotrf(gram.T, overwrite_a=True)
-        upper, _ = lapack.spotri(factor, overwrite_c=True)
-        return np.asarray(upper + np.triu(upper, 1).T)
+        return np.asarray(lapack.spotrf(gram.T, lower=True, overwrite_a=True)[0])
+
+    def _solved(self, factor: Floats) -> Floats:
+        from scipy.linalg import lapack
+
+        return np.ascontiguousarray(lapack.spotrs(factor, self.targets, lower=True)[0])
 
     @cached_property
     def _own(self) -> Parts:
@@ -71,17 +97,17 @@ class Classifier:
     def _centred(self, items: Parts) -> Parts:
         return [unit(part - centre) for part, centre in zip(items, self._centres, strict=True)]
 
-    def _kernel(self, items: Parts) -> Floats:
+    def _kernel(self, items: Parts, examples: Parts) -> Floats:
         """Half for being alike in all ways at once, and half for being alike in any one."""
-        joint = np.zeros((len(items[0]), len(self.targets)), np.float32)
-        apart = np.zeros_like(joint)
-        for part, own in zip(items, self._own, strict=True):
-            exponent = part @ own.T
-            exponent -= 1
-            exponent *= self.settings.sharpness
-            joint += exponent
-            apart += np.exp(exponent, out=exponent)
-        return np.asarray((np.exp(joint / len(items)) + apart / len(items)) / 2)
+        sharpness = np.float32(self.settings.sharpness)
+        exponents = np.empty((len(items), len(items[0]), len(examples[0])), np.float32)
+        for part, own, exponent in zip(items, examples, exponents, strict=True):
+            np.matmul(sharpness * part, own.T, out=exponent)
+        exponents -= sharpness
+        if len(items) == 1:
+            return np.asarray(np.exp(exponents[0], out=exponents[0]))
+        joint = np.exp(exponents.mean(axis=0))
+        return np.asarray((joint + np.exp(exponents, out=exponents).mean(axis=0)) / 2)
 
 
 def softmax(scores: Floats, gain: float) -> Floats:

@@ -17,9 +17,10 @@ PERCENTILES = 0.5, 99.5
 STEPS = 4096
 
 
-def show(image: Image, *, longest: int = LONGEST_SIDE) -> Bytes:
+def show(image: Image, *, longest: int = LONGEST_SIDE, levels: Bytes | None = None) -> Bytes:
     """Return an image upright, with square pixels, 8 bits deep and at most `longest` a side.
 
+    `levels` are its `scan_levels`, if they are at hand.
     Shape: (rows, columns), or (rows, columns, 3) if it really has colour.
     """
     header = image.header
@@ -28,7 +29,7 @@ def show(image: Image, *, longest: int = LONGEST_SIDE) -> Bytes:
     if turn.transpose:
         height, width = width, height
     size = fitted(height, width, min(max(image.pixels.shape[:2]), longest))
-    return resized(scan_levels(image), *size)
+    return resized(scan_levels(image) if levels is None else levels, *size)
 
 
 def scan_levels(image: Image) -> Bytes:
@@ -77,9 +78,11 @@ def resized(picture: Bytes, rows: int, columns: int) -> Bytes:
 
 def without_false_colour(pixels: Pixels) -> Pixels:
     """Return grey that was saved as three equal channels as one channel."""
-    if pixels.ndim == 3 and all(np.array_equal(pixels[..., 0], pixels[..., i]) for i in (1, 2)):
-        return pixels[..., 0]
-    return pixels
+    if pixels.ndim == 2:
+        return pixels
+    sample_first = (pixels[::16, ::16], pixels)
+    grey = all(np.array_equal(each[..., 0], each[..., i]) for each in sample_first for i in (1, 2))
+    return pixels[..., 0] if grey else pixels
 
 
 def _levels(pixels: Pixels, header: Header, outside: Booleans | None) -> Bytes:

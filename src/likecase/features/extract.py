@@ -20,9 +20,12 @@ THUMBNAIL_BYTES = 4500
 QUALITIES = (75, 55, 35, 15)
 
 
-def extract(image: Image) -> tuple[Extract, Bytes]:
-    """Return what the catalog keeps of an image, and the picture for the encoder."""
-    picture = show(image)
+def extract(image: Image, levels: Bytes | None = None) -> tuple[Extract, Bytes]:
+    """Return what the catalog keeps of an image, and the picture for the encoder.
+
+    `levels` are its `scan_levels`, if they are at hand.
+    """
+    picture = show(image, levels=levels)
     header = image.header
     small = resized(picture, *fitted(picture.shape[0], picture.shape[1], THUMBNAIL_SIDE))
     if header.role == "scan" and _is_blank(small):
@@ -59,6 +62,8 @@ def turn_to(image: Image, stored: bytes | None) -> Turn | None:
 
 def mean_value(pixels: Pixels) -> float:
     """El Houby's equations 1 and 4, over the modality values that are numbers."""
+    if pixels.dtype == np.uint8 and pixels.flags.c_contiguous and pixels.size:
+        return sum(cv2.sumElems(pixels)) / pixels.size  # As exact, and several times as fast.
     values = pixels[np.isfinite(pixels)] if pixels.dtype.kind == "f" else pixels
     with np.errstate(all="ignore"):
         return float(np.nan_to_num(values.mean(dtype=np.float64))) if values.size else 0.0

@@ -1,6 +1,7 @@
 """What pixel values mean, where only the values themselves can tell."""
 
 from collections.abc import Iterable
+from functools import reduce
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from likecase.io.mapping import release
 
 MOST_LABELS = 32
 SOFT_LABELS = 8
+INK = 0.15
+"""The share of a drawing's top level above which a pixel is ink."""
 
 
 def rescale(stored: Pixels, slope: float, intercept: float) -> Pixels:
@@ -53,9 +56,9 @@ def are_drawings(pages: Iterable[Pixels], *, if_empty: bool = False) -> bool:
     """Tell whether the grey or RGB pages that show anything are all masks, crisp or soft."""
     verdict = if_empty
     for page in pages:
-        if not page.any():
-            continue
         sample = page[::7, ::7]
+        if not (sample.any() or page.any()):
+            continue
         shades = len(np.unique(colours_as_labels(sample) if page.ndim == 3 else sample))
         verdict = shades <= 3 * MOST_LABELS and looks_like_labels(
             colours_as_labels(page) if page.ndim == 3 else page, most=MOST_LABELS
@@ -70,23 +73,32 @@ def is_soft_drawing(page: Pixels) -> bool:
     sample = page[:: len(page) // 64 + 1, :: page.shape[1] // 64 + 1]
     if len(np.unique(sample)) > sample.size // 4 or sample.min() != 0:
         return False
-    levels = page.max(axis=2) if page.ndim == 3 else page
-    if not (top := float(levels.max())) > 0:
+    # A photograph's sample already shows a wide area that is not flat.
+    inner, flat = _inner_ink(_brightest(sample))
+    if inner > 0.1 * sample.shape[0] * sample.shape[1] and flat < 0.3 * inner:
         return False
-    ink = levels > 0.15 * top
-    paper = levels[~ink]
-    if paper.size < 0.1 * ink.size or np.count_nonzero(paper > 0.02 * top) > 0.05 * paper.size:
+    levels = _brightest(page)
+    paper = levels[levels <= INK * (top := float(levels.max()))]
+    if paper.size < 0.1 * levels.size or np.count_nonzero(paper > 0.02 * top) > 0.05 * paper.size:
         return False
-    # Away from its edges, each structure has one level.
-    inner = ink.copy()
+    inner, flat = _inner_ink(levels)
+    return flat > 0.6 * inner
+
+
+def _brightest(page: Pixels) -> Pixels:
+    return page if page.ndim == 2 else np.asarray(reduce(np.maximum, np.moveaxis(page, 2, 0)))
+
+
+def _inner_ink(levels: Pixels) -> tuple[int, int]:
+    """Count the ink away from edges, and how much of that has one of a few levels."""
+    inner = levels > INK * (top := float(levels.max()))
     for _ in range(2):
         inner[1:-1, 1:-1] &= inner[2:, 1:-1] & inner[:-2, 1:-1] & inner[1:-1, 2:] & inner[1:-1, :-2]
-    if not (count := np.count_nonzero(inner)):
-        return False
+    count = int(np.count_nonzero(inner))
     if np.count_nonzero(levels[inner] > 0.9 * top) > 0.9 * count and top in (1, 255, 65535):
-        return True
+        return count, count
     _, flat = np.unique(levels[inner & in_flat_area(levels)], return_counts=True)
-    return bool(np.sort(flat)[-SOFT_LABELS:].sum() > 0.6 * count)
+    return count, int(np.sort(flat)[-SOFT_LABELS:].sum())
 
 
 def in_flat_area(values: Pixels) -> Booleans:

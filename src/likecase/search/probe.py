@@ -199,7 +199,7 @@ class Probe:
         if self.twin and (held := self.catalog.descriptors.places.fetch([self.twin.id])):
             return Spots(held[self.twin.id].spots)
         if isinstance(self.subject, Image):
-            return spots_of(self.subject, self._extracted[1], alone=self._stands_alone)
+            return spots_of(self.subject, alone=self._stands_alone)
         return Spots.unpack(b"")
 
     @cached_property

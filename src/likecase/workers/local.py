@@ -42,8 +42,7 @@ def run_locally(
     cores, device = cores or usable_cores(), device or chosen_device()
     on_gpu = device == "cuda"
     encoders = max(cores // CORES_A_GPU_PROCESS, 1) if on_gpu else cores
-    readers = max(cores - encoders if on_gpu else min(cores // 2, 8), 2)
-    readers = min(readers, count // 8 + 1)
+    readers = decoders_for(count, cores - encoders if on_gpu else min(cores // 2, 8))
     # The bound is what keeps memory flat: decoders wait when the encoder falls behind.
     room = (64 if on_gpu else 8) * cores + 16
     answers: Queue[tuple[Job, Message, Future[Encoding] | None]] = Queue(room)
@@ -101,6 +100,11 @@ def run_locally(
             if encoded is not None and isinstance(message, DecodedImage):
                 message.encoding = encoded.result()
             yield job, message
+
+
+def decoders_for(files: int, cores: int) -> int:
+    """Two at least, so that one slow file stalls nothing; but a few files do not repay a start."""
+    return min(max(cores, 2), files // 8 + 1)
 
 
 def _read(decoder: Worker, job: Job) -> Iterator[Message]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from likecase.errors import ContoursError, NotAnImageError, ReadError, UnavailableError
+from likecase.features.display import scan_levels
 from likecase.features.extract import extract
 from likecase.features.lesion.details import stands_alone
 from likecase.features.lesion.spots import spots_of
@@ -63,9 +64,10 @@ def _read_part(job: Job, part: Part, total: int, members: dict[str, range]) -> I
                 del members[part.entry.member]
                 raise NotAnImageError(part.entry.location, MASK)
             with part.entry.guard():
-                kept, picture = extract(image)
+                levels = scan_levels(image)
+                kept, picture = extract(image, levels)
                 alone = stands_alone(image, frames=part.count)
-                seen = kept, picture, spots_of(image, picture, alone=alone).pack(), alone
+                seen = kept, picture, spots_of(image, alone=alone, levels=levels).pack(), alone
             yield DecodedImage(part.entry.member, page, image.frame, total, *seen)
     except ReadError as error:
         yield _left_out(part.entry.member, error)

@@ -1,6 +1,7 @@
 """Detect compact blobs, bright or dark, at every scale of a grey picture."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple
 
@@ -16,7 +17,8 @@ FAINTEST = 0.1
 """The least response, in grey levels."""
 NOISE = 0.5
 """Clutter, in grey levels, that even a flat picture is taken to have."""
-CLUTTER_WINDOW = 13, 13
+CLUTTER_SIDE = 13
+NEIGHBOURHOOD = np.ones((3, 3), np.uint8)
 LAPLACIAN = np.array([[0, 1, 0], [1, -4, 1], [0, 1, 0]], np.float32)
 STRETCH = np.array([[0, -1, 0], [1, 0, 1], [0, -1, 0]], np.float32)
 SHEAR = np.array([[1, 0, -1], [0, 0, 0], [-1, 0, 1]], np.float32) / 2
@@ -43,8 +45,27 @@ class _Level(NamedTuple):
     sigma: float
     laplacian: Floats
     weaker: Floats
+    stronger: Floats
     peaks: Floats
     """The greatest of `weaker` in each 3 x 3 pixels."""
+
+
+class _Maxima(NamedTuple):
+    """What is read off the levels. From `finer` on: the weaker curvature, at and around each."""
+
+    x: Integers
+    y: Integers
+    step: Integers
+    sigma: Floats
+    laplacian: Floats
+    clutter: Floats
+    finer: Floats
+    coarser: Floats
+    value: Floats
+    left: Floats
+    right: Floats
+    up: Floats
+    down: Floats
 
 
 def detect_blobs(grey: Bytes, *, most: int | None = None) -> Blobs:
@@ -53,13 +74,20 @@ def detect_blobs(grey: Bytes, *, most: int | None = None) -> Blobs:
     An edge or a vessel along the picture curves in one direction only, and so scores nothing.
     With `most`, only so many of each scale are looked at: the strongest.
     """
-    found = [Blobs(*np.zeros((5, 0), np.float32))]
+    found = [_Maxima(*np.zeros((len(_Maxima._fields), 0)))]
     finer = own = None
     for coarser in chain(_levels(grey), [None]):
         if own is not None:
             found.append(_maxima(finer, own, coarser, most))
         finer, own = own, coarser
-    return Blobs(*(np.concatenate(each, dtype=np.float32) for each in zip(*found, strict=True)))
+    at = _Maxima(*(np.concatenate(each, dtype=np.float32) for each in zip(*found, strict=True)))
+    return Blobs(
+        at.step * (at.x + _vertex(at.left, at.value, at.right)),
+        at.step * (at.y + _vertex(at.up, at.value, at.down)),
+        at.step * at.sigma * 2 ** (_vertex(at.finer, at.value, at.coarser) / 2),
+        np.copysign(at.value, -at.laplacian),
+        at.clutter + NOISE,
+    )
 
 
 def _levels(grey: Bytes) -> Iterator[_Level]:
@@ -84,21 +112,23 @@ def _level(smooth: Floats, step: int, sigma: float) -> _Level:
         np.asarray(cv2.filter2D(smooth, -1, kernel * (sigma**2 / 2)), np.float32)
         for kernel in (LAPLACIAN, STRETCH, SHEAR)
     )
-    weaker = np.abs(laplacian)
-    weaker -= cv2.magnitude(stretch, shear, stretch)
-    peaks = np.asarray(cv2.dilate(weaker, np.ones((3, 3), np.uint8), shear), np.float32)
-    return _Level(step, sigma, laplacian, weaker, peaks)
+    stronger, spread = np.abs(laplacian), cv2.magnitude(stretch, shear, stretch)
+    weaker = np.subtract(stronger, spread, out=shear)
+    stronger += spread
+    peaks = np.asarray(cv2.dilate(weaker, NEIGHBOURHOOD, spread), np.float32)
+    return _Level(step, sigma, laplacian, weaker, stronger, peaks)
 
 
-def _maxima(finer: _Level | None, own: _Level, coarser: _Level | None, most: int | None) -> Blobs:
-    weaker = own.weaker
-    highest = (weaker >= own.peaks) & (weaker > FAINTEST)
-    highest[[0, -1]] = highest[:, [0, -1]] = False
-    pixels = np.flatnonzero(highest)
+def _maxima(finer: _Level | None, own: _Level, coarser: _Level | None, most: int | None) -> _Maxima:
+    weaker, width = own.weaker, own.weaker.shape[1]
+    highest = weaker >= own.peaks
+    highest &= weaker > FAINTEST
+    highest[0] = highest[-1] = highest[:, 0] = highest[:, -1] = False
+    pixels = highest.ravel().nonzero()[0]
     if most is not None and len(pixels) > most:
-        pixels = pixels[np.argpartition(-weaker.take(pixels), most)[:most]]
-    y, x = np.divmod(pixels, weaker.shape[1])
-    value = weaker[y, x]
+        pixels = pixels[(-weaker.take(pixels)).argpartition(most)[:most]]
+    y, x = np.divmod(pixels, width)
+    value = weaker.take(pixels)
 
     def beside(other: _Level | None) -> Floats:
         if other is None:
@@ -107,18 +137,28 @@ def _maxima(finer: _Level | None, own: _Level, coarser: _Level | None, most: int
         return np.asarray(values[y * own.step // other.step, x * own.step // other.step])
 
     below, above = beside(finer), beside(coarser)
-    kept = (value >= below) & (value > above)
-    y, x, value, below, above = y[kept], x[kept], value[kept], below[kept], above[kept]
-    stronger = np.abs(own.laplacian)
-    stronger *= 2
-    stronger -= weaker
-    return Blobs(
-        own.step * (x + _vertex(weaker[y, x - 1], value, weaker[y, x + 1])),
-        own.step * (y + _vertex(weaker[y - 1, x], value, weaker[y + 1, x])),
-        own.step * own.sigma * 2 ** (_vertex(below, value, above) / 2),
-        np.copysign(value, -own.laplacian[y, x]),
-        cv2.blur(stronger, CLUTTER_WINDOW)[y, x] + NOISE,
-    )
+    kept = ((value >= below) & (value > above)).nonzero()[0]
+    pixels, y, x = pixels[kept], y[kept], x[kept]
+    step, sigma = np.full(len(kept), own.step), np.full(len(kept), own.sigma)
+    cross = weaker.take(np.add.outer((0, -1, 1, -width, width), pixels))
+    curvatures = own.laplacian.take(pixels), _means_around(own.stronger, y, x)
+    return _Maxima(x, y, step, sigma, *curvatures, below[kept], above[kept], *cross)
+
+
+def _means_around(values: Floats, y: Integers, x: Integers) -> Floats:
+    """A few windows are quicker to read than all are to blur."""
+    if 4 * CLUTTER_SIDE**2 * len(y) > values.size:
+        return np.asarray(cv2.blur(values, (CLUTTER_SIDE, CLUTTER_SIDE))[y, x])
+    rows, columns = _windows(len(values))[y] * values.shape[1], _windows(values.shape[1])[x]
+    windows = values.take(rows[:, :, None] + columns[:, None]).reshape(-1, CLUTTER_SIDE**2)
+    return np.asarray(np.einsum("ij->i", windows) / CLUTTER_SIDE**2)
+
+
+@lru_cache(64)
+def _windows(length: int) -> Integers:
+    """Return the places around each, mirrored at the ends. Shape: (length, CLUTTER_SIDE)."""
+    places = np.pad(np.arange(length), CLUTTER_SIDE // 2, "reflect")
+    return np.lib.stride_tricks.sliding_window_view(places, CLUTTER_SIDE)
 
 
 def _vertex(before: Floats, peak: Floats, after: Floats) -> Floats:

@@ -117,15 +117,14 @@ def squared_distances(first: Floats, second: Floats) -> Floats:
     return np.asarray(np.maximum(lengths - 2 * first @ second.T, 0))
 
 
-def spots_of(image: Image, shown: Bytes, *, alone: bool) -> Spots:
-    """Return the spots to store for an image, given what `show` made of it.
+def spots_of(image: Image, *, alone: bool, levels: Bytes | None = None) -> Spots:
+    """Return the spots to store for an image. `levels` are its `scan_levels`, if they are at hand.
 
     A large picture that stands `alone` gets more than one slice of many.
     """
     rows, columns = image.pixels.shape[:2]
     count = int(np.clip(alone * np.sqrt(rows * columns) / 6, SLICE_SPOTS, MOST_SPOTS))
-    if max(rows, columns) > max(shown.shape[:2]):
-        shown = show(image, longest=LONGEST_SIDE)
+    shown = show(image, longest=LONGEST_SIDE, levels=levels)
     return find_spots(shown, extent=extent(image), count=count)
 
 

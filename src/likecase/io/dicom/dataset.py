@@ -2,6 +2,7 @@
 
 import math
 from contextlib import suppress
+from functools import cache
 from io import BytesIO
 from mmap import mmap
 from typing import Any, BinaryIO, cast
@@ -11,6 +12,7 @@ from pydicom import Dataset, uid
 from pydicom.dataelem import DataElement, RawDataElement
 from pydicom.filereader import read_dataset, read_preamble
 from pydicom.multival import MultiValue
+from pydicom.tag import Tag
 
 from likecase.errors import ContoursError, NotAnImageError
 from likecase.io.entry import Entry, opaque_key
@@ -97,10 +99,15 @@ def frame_count(dataset: Dataset) -> int:
     return int(number(dataset, "NumberOfFrames") or 1)
 
 
+_tag = cache(Tag)
+
+
 def values(dataset: Dataset, keyword: str) -> list[Any]:
     """Return an element's values; none if it is absent, empty or malformed."""
+    if (tag := _tag(keyword)) not in dataset.keys():  # noqa: SIM118 - much quicker
+        return []
     with suppress(ValueError, TypeError, OSError, pydicom.errors.BytesLengthException):
-        value = dataset.get(keyword)
+        value = dataset[tag].value
         if isinstance(value, MultiValue | list | pydicom.Sequence):
             return list(value)
         if value is not None and value != "":

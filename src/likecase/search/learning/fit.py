@@ -170,8 +170,10 @@ def _fit_model(
     by_class = np.argsort(examples.classes, kind="stable")
     first, *others = (examples.take(by_class[start::count]) for start in range(count))
 
+    tried = parts_of(catalog, kind, first.ids, first.images)
+
     def block(own: Examples, settings: Settings) -> Block:
-        parts = parts_of(catalog, kind, own.ids, own.images)
+        parts = tried if own is first else parts_of(catalog, kind, own.ids, own.images)
         return Block(
             own.ids, own.images, Classifier(parts, one_hot(own.classes, classes), settings)
         )
