@@ -6,18 +6,22 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from likecase import Archive
 from likecase.arrays import unit
 from likecase.store.filters import Selection
 from likecase.store.index import building, upkeep
 from likecase.store.index.ivf import Ivf
+from likecase.store.passing import Passing
 from likecase.store.vectors import closest
 from tests.store.vectors import INDEXED_FROM, SIZE, add, clustered, nearest, recall, snapshot_of
 
 STORED = clustered(SIZE)[0]
 UNSEEN = clustered(60, seed=99)[0]
 FILTERS = [None, {"site": 3}, {"organ": 3}, {"site": (0, 7)}, {"site": 3, "organ": [1, 2]}]
+FILTERS += [{"site": (3, 4)}, {"organ": (3, 4)}]
 
 
 def elsewhere(work):
@@ -37,6 +41,14 @@ def test_an_archive_gets_an_index_by_itself_as_it_grows(empty, early_index):
     ]
     if os.name == "posix":
         assert {file.stat().st_mode & 0o777 for file in empty.path.iterdir()} == {0o600}
+
+
+@given(st.dictionaries(st.integers(0, 300) | st.just(70_000), st.integers(0, 3)))
+def test_a_filters_lists_hold_the_same_ids_sorted_or_not(values):
+    ids = np.array(sorted(values), np.int64)
+    passing = Passing([ids[[values[each] == n for each in ids]] for n in range(4)])
+    asked = np.r_[0:310, 69_999:70_002]
+    assert asked[passing.holds(asked)].tolist() == passing.ids.tolist() == ids.tolist()
 
 
 @pytest.mark.parametrize("where", FILTERS)

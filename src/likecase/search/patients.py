@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import numpy as np
 
-from likecase.arrays import Integers, intersect
+from likecase.arrays import Integers
 from likecase.errors import QueryError
 from likecase.patient_ids import PatientId
 from likecase.records import Image
@@ -16,6 +16,7 @@ from likecase.search.survey import Survey
 from likecase.store.catalog import Catalog
 from likecase.store.filters import Selection, Where
 from likecase.store.images import StoredImage
+from likecase.store.passing import Passing
 
 
 def select(probes: Sequence[Probe], options: Options, *, strict: bool = True) -> Selection:
@@ -46,10 +47,11 @@ def select(probes: Sequence[Probe], options: Options, *, strict: bool = True) ->
         series |= catalog.patients.series_of_kin([*ids, *(survey.patient_ids if survey else ())])
         if not isinstance(first.subject, StoredImage):
             series |= catalog.patients.series_of_kin(first.patient_ids, in_header=True)
+    without = catalog.images.of_series(series, studies=studies)
     if options.same_patient:
         theirs = _same_patient(first, own, ids)
-        only = theirs if only is None else intersect(only, theirs)
-    return Selection(only, catalog.images.of_series(series, studies=studies))
+        return Selection(theirs if only is None else theirs[only.holds(theirs)], without)
+    return Selection(only, without)
 
 
 def select_for_words(context: SearchContext, patient: str | None, options: Options) -> Selection:
@@ -64,7 +66,7 @@ def select_for_words(context: SearchContext, patient: str | None, options: Optio
     if options.other_patients:
         return Selection(only, catalog.images.of_series(patients.series_of_kin(ids)))
     theirs = patients.images_of({number for each in ids for number in patients.named(each)})
-    return Selection(theirs if only is None else intersect(only, theirs))
+    return Selection(theirs if only is None else theirs[only.holds(theirs)])
 
 
 def survey_patients(context: SearchContext, probes: Sequence[Probe], patient: str | None) -> Survey:
@@ -96,16 +98,16 @@ def fields_in(catalog: Catalog, where: Where | None) -> frozenset[str]:
     return frozenset(names)
 
 
-def _passing(context: SearchContext, where: Where | None) -> Integers | None:
+def _passing(context: SearchContext, where: Where | None) -> Passing | None:
     """Nothing passes a filter on a field that only other members of a federation have."""
     if not where:
         return None
     catalog, survey = context.catalog, context.survey
     if not (lacked := survey and survey.fields - fields_in(catalog, where)):
-        return catalog.filters.passing(where)
+        return catalog.filters.unsorted(where)
     if rest := {name: where[name] for name in where if name not in lacked}:
         catalog.filters.passing(rest)  # A fault in the rest is refused all the same.
-    return np.zeros(0, np.int64)
+    return Passing([np.zeros(0, np.int64)])
 
 
 def _own_and_related(probes: Sequence[Probe]) -> tuple[list[StoredImage], list[StoredImage]]:

@@ -15,6 +15,7 @@ from likecase.records import ID_FIELDS, MEASUREMENTS, Value
 from likecase.store.database import AMONG, Database, listed
 from likecase.store.fields import field_value, fold
 from likecase.store.measurements import Measurements
+from likecase.store.passing import Passing
 from likecase.store.patients import Patients
 from likecase.store.postings import Condition, Postings
 from likecase.store.reports import Reports
@@ -39,15 +40,21 @@ ONE_OF_SEVERAL = (
 
 @dataclass(frozen=True, eq=False)
 class Selection:
-    """The ids that a search may return. Both arrays ascend."""
+    """The ids that a search may return. Arrays ascend."""
 
-    only: Integers | None = None
-    """None for all. A filter's array is cached, so the same object comes back each time."""
+    passing: Passing | Integers | None = None
+    """None for all. A filter's is cached, so the same object comes back each time."""
     without: Integers = field(default_factory=lambda: np.zeros(0, np.int64))
+
+    @property
+    def only(self) -> Integers | None:
+        return self.passing.ids if isinstance(self.passing, Passing) else self.passing
 
     def allows(self, ids: Integers) -> Booleans:
         allowed = ~contains(self.without, ids)
-        return allowed if self.only is None else allowed & contains(self.only, ids)
+        if isinstance(self.passing, Passing):
+            return allowed & self.passing.holds(ids)
+        return allowed if self.passing is None else allowed & contains(self.passing, ids)
 
 
 @dataclass(frozen=True)
@@ -64,6 +71,10 @@ class Filters:
 
     def passing(self, where: Where) -> Integers:
         """Return the ids that meet every condition of a filter with at least one, ascending."""
+        return self.unsorted(where).ids
+
+    def unsorted(self, where: Where) -> Passing:
+        """Like `passing`, for a search, which may never need them in order."""
         if not isinstance(where, Mapping):
             raise QueryError(f"where must map fields to values, but is {type(where).__name__}")
         db = self._db
@@ -79,12 +90,12 @@ class Filters:
                     continue
                 condition = self._condition(self._terms.known_field(given), wanted)
                 if len(aliases := self._aliases(condition)):
-                    widened.append(np.union1d(postings.meeting([condition]), aliases))
+                    widened.append(np.union1d(postings.meeting([condition]).ids, aliases))
                 else:
                     conditions.append(condition)
-            found = postings.meeting(conditions) if conditions else widened.pop()
+            found = postings.meeting(conditions) if conditions else Passing([widened.pop()])
         for each in widened:
-            found = intersect(found, each)
+            found = Passing([intersect(found.ids, each)])
         return found
 
     def regions_passing(self, where: Where | None) -> Integers | None:

@@ -6,7 +6,7 @@ residuals of eight bits. The second is passed over where the first leaves little
 
 import threading
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 from cachetools import LRUCache
@@ -22,7 +22,8 @@ from likecase.store.index.probing import (
     utmost,
 )
 from likecase.store.index.snapshot import Snapshot
-from likecase.store.index.subset import Subset
+from likecase.store.index.subset import Glance, Subset
+from likecase.store.passing import Passing
 
 if TYPE_CHECKING:
     from likecase.store.index.ivf import Ivf
@@ -75,10 +76,12 @@ class Scanner:
 
     def _candidates(self, query: _Query, among: Selection) -> Integers:
         snapshot, count = self.snapshot, query.wanted
-        if among.only is not None and len(among.only) <= FEW:
-            rows = snapshot.rows_of(among.only[~contains(among.without, among.only)])
+        if among.passing is not None and len(among.passing) <= FEW:
+            only = cast("Integers", among.only)
+            rows = snapshot.rows_of(only[~contains(among.without, only)])
             return self._best(query, np.sort(rows))[0]
-        subset, distances = self._subset(among.only), chords(query.similarities)
+        distances = chords(query.similarities)
+        subset = self._glance(among, distances, count) or self._subset(among.only)
         allowed, efforts = subset.sizes_without(among.without), snapshot.training.efforts
         reference = reference_distance(distances, allowed, count)
         usual = effort_for(efforts, int(allowed.sum()) / len(snapshot.ids), count, reference)
@@ -131,6 +134,14 @@ class Scanner:
         if len(close) > (most := 2 * count + 8):
             close = close[scores[close].argpartition(-most)[-most:]]
         return snapshot.ids[rows[close]], scores[close]
+
+    def _glance(self, among: Selection, distances: Floats, count: int) -> Glance | None:
+        """Return a quick view of a wide filter, if enough pass it near the query."""
+        if not (isinstance(among.passing, Passing) and among.passing.is_wide):
+            return None
+        count = max(count, TUNED_COUNT)
+        glance = Glance(self.snapshot, self._subset(None), among.passing, distances, count)
+        return glance if glance.sizes_without(among.without)[glance.near].sum() >= count else None
 
     def _subset(self, only: Integers | None) -> Subset:
         """A subset holds on to its array, so no other can take that array's `id` meanwhile."""

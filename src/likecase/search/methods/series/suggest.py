@@ -43,7 +43,9 @@ def suggest_for_series(probes: Sequence[Probe], name: str, where: Where | None) 
         return Suggestion(name, None, 0.0, "no other patient has a labelled series")
 
     only = intersect(labels.images, catalog.images.in_longer_series())
-    nearest = as_hits(catalog, SeriesSearch(query, options, replace(selection, only=only)).ranked())
+    nearest = as_hits(
+        catalog, SeriesSearch(query, options, replace(selection, passing=only)).ranked()
+    )
     profile = Profile.of(query)
     if (strangeness := model.strangeness(profile)) > model.reach:
         reason = f"the nearest is at {strangeness:.2f}, and the limit is {model.reach:.2f}"
