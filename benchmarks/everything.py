@@ -4,11 +4,14 @@ Encoding so many images would take hours. So an archive is grown from the brain 
 image has a real one's patches, thumbnail and outline, and a blend of its vectors with another's.
 """
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import count
+from functools import cache
+from itertools import count, groupby
+from pathlib import Path
 from statistics import median
 from typing import Any
 
@@ -18,7 +21,7 @@ import numpy as np
 from benchmarks.figures import indexed, parser
 from benchmarks.processes import LIKECASE, run
 from benchmarks.server import Client, running
-from likecase import Archive, Query
+from likecase import Archive, Federation, Query
 from likecase.arrays import unit
 from likecase.features.extract import REVISION
 from likecase.features.shape.signature import describe_shape
@@ -31,6 +34,9 @@ SLICES = 10
 BOX = (90, 70, 140, 120)
 SPOT = (118, 118, 126, 126)
 CORNERS = "90,70,140,120"
+REAL = "brain.likecase"
+AUDITED = 10_000
+"""`audit_cost` has larger ones."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,10 @@ class Feature:
     route: str | None
     body: dict[str, Any] | None = None
     slow: bool = False
+    most: float = math.inf
+    """The largest archive to try it on."""
+    federated: bool = False
+    """Whether the brain tumours' archive is searched too."""
 
 
 def search(name: str, command: str = "", body: dict[str, Any] | None = None, **options) -> Feature:
@@ -53,6 +63,11 @@ def search(name: str, command: str = "", body: dict[str, Any] | None = None, **o
         "search",
         {"image": 0} | asked | options | (body or {}),
     )
+
+
+@cache
+def federation(archive: Archive) -> Federation:
+    return Federation({"own": archive, "real": archive.path.with_name(REAL)}, home="own")
 
 
 FEATURES = [
@@ -115,6 +130,27 @@ FEATURES = [
         "duplicates?near=false",
         slow=True,
     ),
+    Feature(
+        "words",
+        lambda a, _: a.search(Query(text="glioma")),
+        "search --text glioma",
+        "search",
+        {"text": "glioma"},
+    ),
+    Feature("case", Archive.case, None, "images/77/case"),
+    Feature("1,000 queries", lambda a, _: a.search_many(range(1, 1001)), None, None, slow=True),
+    Feature("to_pandas", lambda a, _: a.to_pandas(), None, None, slow=True),
+    Feature("audit", lambda a, _: a.audit(), "audit", "audit", slow=True, most=AUDITED),
+    Feature("split, after it", lambda a, _: a.split(), None, None, slow=True, most=AUDITED),
+    Feature("map", lambda a, _: a.map(), None, "map", slow=True, most=AUDITED),
+    Feature(
+        "image, in a federation",
+        lambda a, i: federation(a).search(i),
+        "search {image} --member {real}",
+        "search",
+        {"image": 0},
+        federated=True,
+    ),
 ]
 
 
@@ -146,6 +182,8 @@ def grow(archive: Archive, real: Archive, size: int) -> None:
                 "site": series % 10,
                 "label": own.fields["label"],
             }
+            if series % 10 == 0:
+                fields["report"] = f"IMPRESSION: {stored[start].fields['label']} of {series} mm."
             header = Header(fields, series=str(series), instance=frame)
             mean = own.mean + random.normal()
             kept = Extract(header, own.shape, random.bytes(16), None, mean, pictures[own.id])
@@ -178,11 +216,13 @@ def measure(archive: Archive, client: Client, feature: Feature) -> list[float | 
     ids = (1 + number * 7919 % len(archive) for number in count())
 
     def command(image: int) -> None:
-        run(*LIKECASE, *feature.command.format(image=image).split(), "--archive", archive.path)
+        words = feature.command.format(image=image, real=archive.path.with_name(REAL)).split()
+        run(*LIKECASE, *words, "--archive", archive.path, fine=(0, 1) if "audit" in words else (0,))
 
     def request(image: int) -> None:
         body = feature.body and feature.body | ({"image": image} if "image" in feature.body else {})
-        client.ask(feature.route, body)
+        while "progress" in (reply := client.ask(feature.route, body)) and reply["progress"]:
+            time.sleep(0.1)
 
     few, many = (1, 1) if feature.slow else (3, 9)
     return [
@@ -190,6 +230,17 @@ def measure(archive: Archive, client: Client, feature: Feature) -> list[float | 
         feature.command and milliseconds(command, ids, few),
         feature.route and milliseconds(request, ids, many),
     ]
+
+
+def cells_for(
+    archive: Archive, features: list[Feature], *options: str | Path
+) -> Iterator[tuple[str, str]]:
+    with running("serve", "-a", archive.path, "--port", "0", "--no-browser", *options) as server:
+        link = next(word for word in server.stdout.readline().split() if "?token=" in word)
+        for feature in features:
+            with closing(Client(link)) as client:
+                spans = measure(archive, client, feature) if len(archive) <= feature.most else []
+            yield feature.name, " / ".join(f"{t:,.{int(t < 10)}f}" if t else "-" for t in spans)
 
 
 def flat_faiss(archive: Archive) -> float:
@@ -209,17 +260,12 @@ def main() -> None:
     for size in given.sizes:
         with Archive(given.work / f"grown-{size}.likecase") as archive:
             if not len(archive):
-                with indexed(
-                    given.work / "brain.likecase", given.data / "brain-tumours/cases.csv"
-                ) as real:
+                with indexed(given.work / REAL, given.data / "brain-tumours/cases.csv") as real:
                     grow(archive, real, size)
-            with running("serve", "-a", archive.path, "--port", "0", "--no-browser") as server:
-                link = next(word for word in server.stdout.readline().split() if "?token=" in word)
-                for feature in features:
-                    with closing(Client(link)) as client:
-                        spans = measure(archive, client, feature)
-                    shown = (f"{ms:,.{int(ms < 10)}f}" if ms else "-" for ms in spans)
-                    rows[feature.name].append(" / ".join(shown))
+            for federated, group in groupby(features, lambda feature: feature.federated):
+                members = ("--member", given.work / REAL) * federated
+                for name, cell in cells_for(archive, list(group), *members):
+                    rows[name].append(cell)
             rows["flat FAISS"].append(f"{flat_faiss(archive):.2f}")
     print("Milliseconds through Python / a cold command / HTTP\n")
     print("| Feature |", " | ".join(f"{size:,} images" for size in given.sizes), "|")

@@ -4,6 +4,7 @@ import argparse
 import subprocess
 import sys
 import time
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -30,7 +31,7 @@ def peer(python: str, script: str = "peer.py") -> list[str]:
     return [python, "-P", str(Path(__file__).with_name(script))]
 
 
-def run(*command: object, watch_memory: bool = False) -> Cost:
+def run(*command: object, watch_memory: bool = False, fine: Collection[int] = (0,)) -> Cost:
     started, most = time.perf_counter(), 0
     process = psutil.Popen([str(part) for part in command], stdout=subprocess.DEVNULL)
     while watch_memory and process.poll() is None:
@@ -39,6 +40,6 @@ def run(*command: object, watch_memory: bool = False) -> Cost:
             most = max(most, sum(each.memory_info().rss for each in family))
         time.sleep(0.2)
     process.communicate()
-    if process.returncode:
+    if process.returncode not in fine:
         raise SystemExit(f"{command} exited with {process.returncode}")
     return Cost(time.perf_counter() - started, most / 1e6)

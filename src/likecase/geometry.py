@@ -74,7 +74,8 @@ def plane_of(affine: Affine) -> str:
 
 def normal_of(affine: Affine) -> Affine:
     """Return the unit normal of a slice that points to the right, front or head. Shape: (3,)."""
-    normal = np.cross(affine[:3, 0], affine[:3, 1])
+    (a, x), (b, y), (c, z) = affine[:3, :2].tolist()
+    normal = np.array([b * z - c * y, c * x - a * z, a * y - b * x])  # np.cross takes far longer.
     normal *= np.sign(normal[patient_axes(affine)[2]]) / np.linalg.norm(normal)
     return np.asarray(normal)
 

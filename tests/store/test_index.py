@@ -14,6 +14,7 @@ from likecase.arrays import unit
 from likecase.store.filters import Selection
 from likecase.store.index import building, upkeep
 from likecase.store.index.ivf import Ivf
+from likecase.store.index.scan import Scanner
 from likecase.store.passing import Passing
 from likecase.store.vectors import closest
 from tests.store.vectors import INDEXED_FROM, SIZE, add, clustered, nearest, recall, snapshot_of
@@ -21,7 +22,6 @@ from tests.store.vectors import INDEXED_FROM, SIZE, add, clustered, nearest, rec
 STORED = clustered(SIZE)[0]
 UNSEEN = clustered(60, seed=99)[0]
 FILTERS = [None, {"site": 3}, {"organ": 3}, {"site": (0, 7)}, {"site": 3, "organ": [1, 2]}]
-FILTERS += [{"site": (3, 4)}, {"organ": (3, 4)}]
 
 
 def elsewhere(work):
@@ -62,6 +62,15 @@ def test_recall_holds_through_faiss(large, through_faiss, where, monkeypatch):
     monkeypatch.setattr(Ivf, "search", lambda *given: calls.append(1) or search(*given))
     assert recall(large, UNSEEN, where=where) >= 0.98
     assert len(calls) >= len(UNSEEN)
+
+
+@pytest.mark.parametrize("route", ["large", "through_faiss"])
+@pytest.mark.parametrize("field", ["site", "organ"])
+def test_a_range_finds_as_much_unsorted_as_sorted(large, request, route, field, monkeypatch):
+    request.getfixturevalue(route)
+    unsorted = recall(large, UNSEEN, where={field: (3, 4)})
+    monkeypatch.setattr(Scanner, "_glance", lambda *_: None)
+    assert unsorted >= recall(large, UNSEEN, where={field: (3, 4)}) > 0.97
 
 
 def test_recall_holds_for_queries_unlike_anything_stored(large):

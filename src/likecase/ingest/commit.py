@@ -12,6 +12,7 @@ from likecase.ingest.admission import ERASED, erasure_of, pass_over
 from likecase.ingest.discover import no_such_frame
 from likecase.ingest.displaced import drawings_fit, hand_on_work
 from likecase.ingest.matching import ImageKey, recognisable, same_pixels
+from likecase.ingest.newcomers import Newcomers
 from likecase.ingest.reports import Met
 from likecase.ingest.tables import TableImporter
 from likecase.io.inbox import Inbox
@@ -55,6 +56,7 @@ class Committer:
         self._inbox = Inbox(catalog.folder)
         self._open: dict[Job, _OpenFile] = {}
         self._steps: deque[Callable[[], None]] = deque()
+        self._newcomers = Newcomers(catalog)
         self._committed = time.monotonic()
         self.contours: list[tuple[Location, str]] = []
         """The SEGs and RTSTRUCTs that were met, as (file, member). They need their images first."""
@@ -79,7 +81,7 @@ class Committer:
         if isinstance(message, DecodedImage):
             file.held_back.append(message)
         elif isinstance(message, Finished):
-            self._steps.append(partial(self._finish, job, message))
+            self._steps.append(partial(self._newcomers.then, partial(self._finish, job, message)))
 
     def keep(self, job: Job, state: SourceState) -> None:
         """Account for a file that need not be read, though its rows may have changed."""
@@ -96,6 +98,7 @@ class Committer:
                 self._steps.popleft()()
                 while self._steps and time.monotonic() < deadline:
                     self._steps.popleft()()
+                self._newcomers.insert()
                 # Note the members that are in, so that a long zip resumes where it was.
                 for job, file in self._open.items():
                     if len(file.state.members) > file.saved:
@@ -110,8 +113,7 @@ class Committer:
 
     def _deleted_holders(self, images: Sequence[DecodedImage]) -> set[int]:
         """Return the sources that had these pixels and are gone, without holding the write lock."""
-        keys = [ImageKey.of(_new_image(0, image)) for image in images]
-        holders = self._catalog.images.holders(*recognisable(keys))
+        holders = self._catalog.images.holders(*_recognisable(images))
         return {source for (source, _), location in holders.items() if is_gone(location)}
 
     def _admitted(self, job: Job, decoded: Sequence[DecodedImage]) -> Sequence[DecodedImage]:
@@ -134,19 +136,36 @@ class Committer:
         catalog, member = self._catalog, decoded[0].member
         if not (decoded := self._admitted(job, decoded)):
             return
+        digests, uids = _recognisable(decoded)
+        if self._newcomers.include([*digests, *uids]):
+            self._newcomers.insert()
         # An instance that a PACS both offers and has sent is one image, in the received file.
         if (twin := self._inbox.twin_of(job.location)) and catalog.sources.has_images(twin):
             return
         [source] = catalog.sources.register([job.location])
+        new = [_new_image(source, image) for image in decoded]
         encodings = [image.encoding for image in decoded if image.encoding]
         vector = encodings[0].vector
         catalog.descriptors.claim(EncoderRecord(self._encoder, len(vector), vector.dtype.str))
-        new = [_new_image(source, image) for image in decoded]
-        keys = list(map(ImageKey.of, new))
+
+        def with_rows(index: int, earlier: Layers) -> NewImage:
+            layers = self._tables.with_rows(
+                job, new[index].place.frame, earlier | new[index].layers
+            )
+            return new[index]._replace(layers=layers)
+
+        old = here = catalog.images.in_member(source, member)
+        holders = catalog.images.holders(digests, uids)
+        self._open[job].state.members.append(member)
+        if not (here or holders):
+            images = [(with_rows(index, {}), each) for index, each in enumerate(encodings)]
+            self._newcomers.add(images, [*digests, *uids])
+            self._report.added += len(images)
+            return
+        self._newcomers.insert()
 
         # Another file's image is taken only if that file no longer has it.
-        old = here = catalog.images.in_member(source, member)
-        holders = catalog.images.holders(*recognisable(keys))
+        keys = list(map(ImageKey.of, new))
         deleted |= {n for (n, _), at in holders.items() if self._inbox.twin_of(at) == job.location}
         for file in sorted(holders.keys() - {(source, member)}):
             old = old + catalog.images.in_member(*file, only_displaced=file[0] not in deleted)
@@ -157,13 +176,6 @@ class Committer:
         same = {
             i: former for i, former in pairs.items() if _is_same(former, decoded[i], thumbnails)
         }
-
-        def with_rows(index: int, earlier: Layers) -> NewImage:
-            layers = self._tables.with_rows(
-                job, new[index].place.frame, earlier | new[index].layers
-            )
-            return new[index]._replace(layers=layers)
-
         paired, pages = {image.id for image in pairs.values()}, {image.page for image in decoded}
         catalog.filing.displace([i.id for i in here if i.id not in paired and i.page in pages])
         catalog.filing.rewrite(
@@ -183,7 +195,6 @@ class Committer:
         self.lowest_changed = min([self.lowest_changed, *paired])
         self._report.added += len(fresh)
         self._report.moved += sum(ImageKey.of(o)[:2] != keys[i][:2] for i, o in same.items())
-        self._open[job].state.members.append(member)
 
     def _finish(self, job: Job, finished: Finished) -> None:
         file = self._open.pop(job)
@@ -247,6 +258,10 @@ class Committer:
 def _new_image(source: int, image: DecodedImage) -> NewImage:
     place = Place(source, image.member, image.page, image.frame, image.frames)
     return NewImage.of(place, image.extract)
+
+
+def _recognisable(images: Sequence[DecodedImage]) -> tuple[list[bytes], set[str]]:
+    return recognisable([ImageKey.of(_new_image(0, image)) for image in images])
 
 
 def _is_same(stored: StoredImage, image: DecodedImage, thumbnails: dict[int, bytes]) -> bool:

@@ -61,7 +61,7 @@ def open_pages(content: bytes) -> list[PIL.Image.Image]:
     # Half a copy into reserved space ends in zeros, which decode without complaint.
     if is_jpeg and content.endswith(bytes(64)) and not content.rstrip(b"\0").endswith(JPEG_END):
         raise ValueError("the JPEG stream is cut short")
-    pages = [picture] if count == 1 else ImageSequence.all_frames(picture)
+    pages: list[PIL.Image.Image] = [picture] if count == 1 else ImageSequence.all_frames(picture)
     for page in pages:
         ImageOps.exif_transpose(page, in_place=True)
     return pages

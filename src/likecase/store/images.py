@@ -271,7 +271,8 @@ class Images:
     ) -> dict[tuple[int, str], Location]:
         """Return the (source, member) of each image with one of these digests or UIDs."""
         select = "SELECT DISTINCT source, member, (SELECT path FROM sources WHERE id = source)"
-        rows = self._db.execute(f"{select} FROM images WHERE uid {AMONG}", listed(uids)).fetchall()
+        by_uid = f"{select} FROM images WHERE uid {AMONG}"
+        rows = self._db.execute(by_uid, listed(uids)).fetchall() if uids else []
         for batch in batches(digests):
             sql = f"{select} FROM images WHERE digest IN ({marks(batch)})"
             rows += self._db.execute(sql, *batch)

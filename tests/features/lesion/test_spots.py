@@ -97,7 +97,7 @@ def test_a_large_picture_that_stands_alone_gets_more_spots_at_its_full_resolutio
     levels = np.random.default_rng(0).integers(100, 104, (900, 1600), np.uint8)
     levels += np.linspace(0, 120, 1600).astype(np.uint8)
     levels[400:403, 700:703] += 40
-    few, many = (stored_spots(Image(levels), levels[::4, ::4], alone=a) for a in (False, True))
+    few, many = (stored_spots(Image(levels), alone=a) for a in (False, True))
     assert (len(few), len(many)) == (60, 200)
     assert many.centres[0] * (1600, 900) == pytest.approx((701.5, 401.5), abs=0.5)
 

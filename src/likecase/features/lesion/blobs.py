@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from likecase.arrays import Bytes, Floats, Integers
 
@@ -53,9 +54,9 @@ class _Level(NamedTuple):
 class _Maxima(NamedTuple):
     """What is read off the levels. From `finer` on: the weaker curvature, at and around each."""
 
-    x: Integers
-    y: Integers
-    step: Integers
+    x: NDArray[Any]
+    y: NDArray[Any]
+    step: NDArray[Any]
     sigma: Floats
     laplacian: Floats
     clutter: Floats

@@ -79,7 +79,7 @@ def _write(
             if old is None:
                 block = np.empty((len(before), centroids.shape[1]), np.int8)
             else:
-                block, steps[part] = old.residuals[before], old.steps[before]
+                block, steps[part] = old.residuals.take(before, axis=0), old.steps[before]
             if (new := before < 0).any():
                 exact = table.fetch(ids[part][new]) - centroids[lists[part][new]]
                 block[new], steps[part][new] = _quantised(exact)

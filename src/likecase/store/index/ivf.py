@@ -1,5 +1,6 @@
 """All that is asked of FAISS: k-means lists whose vectors are coded by RaBitQ, one bit a value."""
 
+from io import BytesIO
 from typing import Any, Self
 
 import faiss
@@ -43,13 +44,16 @@ class Ivf:
     @classmethod
     def of(cls, snapshot: Snapshot) -> Self:
         """FAISS trusts what it reads, so it is handed nothing that has not just been verified."""
+        stream = BytesIO(snapshot.file.verified("ivf").data)
         try:
-            return cls(faiss.deserialize_index(snapshot.file.verified("ivf")))
+            return cls(faiss.read_index(faiss.PyCallbackIOReader(stream.read)))
         except RuntimeError as error:
             raise DamagedError("this version of FAISS cannot read it") from error
 
     def serialised(self) -> Bytes:
-        return np.asarray(faiss.serialize_index(self._index))
+        stream = BytesIO()  # Twice as quick as FAISS's own buffer.
+        faiss.write_index(self._index, faiss.PyCallbackIOWriter(stream.write))
+        return np.frombuffer(stream.getbuffer(), np.uint8)
 
     @property
     def centroids(self) -> Floats:

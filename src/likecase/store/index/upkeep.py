@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likecase.arrays import Integers, contains
+from likecase.arrays import Integers
 from likecase.store.index.array_file import DamagedError, draft_of
 from likecase.store.index.snapshot import Snapshot, read_snapshot
 from likecase.store.index.table import VectorTable
@@ -42,11 +42,12 @@ def changes_since(
         _confirm(snapshot, table, np.append(snapshot.ids[:1], shared[-WITNESSES:]))
         return Changes(recent[len(shared) :], nothing)
     # There were removals, or else the snapshot is newer than this transaction or this catalog.
-    ids, held = table.ids(), np.flatnonzero(snapshot.rows >= 0)
-    known = contains(held, ids)
+    ids, held = table.ids(), np.append(snapshot.rows >= 0, False)
+    known = held.take(ids, mode="clip")
     shared = ids[known]
     _confirm(snapshot, table, np.append(shared[:1], shared[-WITNESSES:]))
-    return Changes(ids[~known], held[~contains(ids, held)])
+    held[shared] = False
+    return Changes(ids[~known], np.flatnonzero(held))
 
 
 def update(table: VectorTable, *, thorough: bool = False) -> str:
