@@ -2,7 +2,9 @@
 
 Encoding so many images would take far longer than the audit. So each image is a blend of three
 real ones, as is its vector, and one in fifty is a cropped copy of the one before. No patient is
-known, which is the dearest case.
+known, which is the dearest case. Two blends that share two of their three must be compared, as
+neighbouring slices must. So the real ones grow in number such that each blend has about twenty
+such relatives at every size.
 """
 
 import argparse
@@ -28,12 +30,12 @@ from likecase.store.filing import NewImage, Place
 
 T = TypeVar("T")
 EVERY = 50
-INGREDIENTS = 300
+RELATIVES = 20
 
 
-def ingredients(data: Path) -> tuple[Floats, Floats, list[bytes]]:
+def ingredients(data: Path, count: int) -> tuple[Floats, Floats, list[bytes]]:
     """Return real pictures, all of one size, their vectors and their patch codes."""
-    files = sorted((data / "brain-tumours/images").iterdir())[::10][:INGREDIENTS]
+    files = sorted((data / "brain-tumours/images").iterdir())[::10][:count]
     shown = [extract(likecase.read(file)[0])[1] for file in files]
     vectors, codes, *_ = zip(*load_encoder(DEFAULT).encode(shown), strict=True)
     size = THUMBNAIL_SIDE, THUMBNAIL_SIDE
@@ -53,7 +55,7 @@ def fill(
                 picture = pictures[chosen].mean(axis=0).astype(np.uint8)
             else:
                 picture = cropped(picture, random)
-            header = Header({"label": int(chosen.min()) * 3 // INGREDIENTS}, series=str(number))
+            header = Header({"label": int(chosen.min()) * 3 // len(pictures)}, series=str(number))
             kept = extract(Image(picture, header=header))[0]
             encoding = Encoding(unit(vectors[chosen].sum(axis=0)).astype("<f2"), codes[chosen[0]])
             [source] = catalog.sources.register([f"/scans/{number}.png"])
@@ -72,6 +74,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder of public data")
     parser.add_argument("--sizes", type=int, nargs="+", default=[10_000, 100_000])
     parser.add_argument("--work", type=Path, help="keeps the archives for the next run")
+    parser.add_argument("--relatives", type=float, default=RELATIVES)
     given = parser.parse_args()
     for size in given.sizes:
         with (
@@ -79,7 +82,8 @@ def main() -> None:
             Archive(Path(given.work or scratch, str(size))) as archive,
         ):
             if not len(archive):
-                fill(archive, size, *ingredients(given.data))
+                count = round((18 * size / given.relatives) ** 0.5)
+                fill(archive, size, *ingredients(given.data, count))
             copies, wall, cpu = timed(archive.duplicates)
             _, more_wall, more_cpu = timed(archive.audit)  # The copies are remembered.
             _, map_wall, _ = timed(archive.map)

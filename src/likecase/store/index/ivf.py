@@ -45,14 +45,16 @@ class Ivf:
     def of(cls, snapshot: Snapshot) -> Self:
         """FAISS trusts what it reads, so it is handed nothing that has not just been verified."""
         stream = BytesIO(snapshot.file.verified("ivf").data)
+        reader = faiss.PyCallbackIOReader(stream.read)  # type: ignore[attr-defined]
         try:
-            return cls(faiss.read_index(faiss.PyCallbackIOReader(stream.read)))
+            return cls(faiss.read_index(reader))
         except RuntimeError as error:
             raise DamagedError("this version of FAISS cannot read it") from error
 
     def serialised(self) -> Bytes:
         stream = BytesIO()  # Twice as quick as FAISS's own buffer.
-        faiss.write_index(self._index, faiss.PyCallbackIOWriter(stream.write))
+        writer = faiss.PyCallbackIOWriter(stream.write)  # type: ignore[attr-defined]
+        faiss.write_index(self._index, writer)
         return np.frombuffer(stream.getbuffer(), np.uint8)
 
     @property
