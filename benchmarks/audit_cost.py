@@ -8,6 +8,7 @@ such relatives at every size.
 """
 
 import argparse
+import os
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -65,8 +66,9 @@ def fill(
 
 
 def timed(work: Callable[[], T]) -> tuple[T, float, float]:
-    wall, cpu = time.perf_counter(), time.process_time()
-    return work(), time.perf_counter() - wall, time.process_time() - cpu
+    """The CPU time includes that of worker processes."""
+    wall, cpu = time.perf_counter(), sum(os.times()[:4])
+    return work(), time.perf_counter() - wall, sum(os.times()[:4]) - cpu
 
 
 def main() -> None:

@@ -1,9 +1,11 @@
 """Find altered copies: indexes propose a few pairs an image, and the pixels decide."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
-from functools import lru_cache
+from contextlib import closing
+from functools import cache, partial
+from itertools import chain
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
@@ -11,11 +13,10 @@ from scipy.cluster.hierarchy import DisjointSet
 from likecase.audit.candidates import candidates
 from likecase.audit.copies import Copies
 from likecase.audit.progress import OnProgress
-from likecase.audit.thumbnails import BATCH, Thumbnails
+from likecase.audit.thumbnails import BATCH, TASK, Packed, Thumbnails
 from likecase.features.copies.mismatch import mismatch
-from likecase.features.copies.registration import Picture
 from likecase.store.catalog import Catalog
-from likecase.workers.pool import usable_cores
+from likecase.workers.pool import PATIENCE, WorkerPool, usable_cores
 
 STAND_INS = 3
 """A loose slice has no neighbours in a series, so its closest matches are tried instead."""
@@ -23,6 +24,7 @@ DISTINCTLY = 1.25
 """A copy of a slice differs from the next one at least so many times as much."""
 CLOSE = 8
 """The mismatch up to which two pictures may be slices of one scan, a few apart."""
+WORTH_PROCESSES = 256
 
 Pair = tuple[int, int]
 """Two image ids, ascending."""
@@ -37,10 +39,11 @@ def join_near_copies(
     """
     if len(copies.comparable) < 2:
         return {}
-    with ThreadPoolExecutor(usable_cores()) as pool:
+    with ThreadPoolExecutor(usable_cores()) as pool, closing(WorkerPool()) as workers:
         ids = np.array(sorted(copies.comparable), np.int64)
         thumbnails = Thumbnails(catalog, ids, pool, on_progress)
-        found = _explore(thumbnails, copies, pool, on_progress)
+        compare = partial(_mismatches, thumbnails, pool=pool, workers=workers)
+        found = _explore(thumbnails, copies, compare, on_progress)
     for pair in sorted((pair for pair in found if found[pair] <= 1), key=found.__getitem__):
         rival = min(
             (found.get(each, np.inf) for each in _beside(pair, copies.neighbours)), default=np.inf
@@ -51,7 +54,10 @@ def join_near_copies(
 
 
 def _explore(
-    thumbnails: Thumbnails, copies: Copies, pool: Executor, on_progress: OnProgress
+    thumbnails: Thumbnails,
+    copies: Copies,
+    compare: Callable[[list[Pair]], Iterable[float]],
+    on_progress: OnProgress,
 ) -> dict[Pair, float]:
     """Try each image's best candidates, and its next ones for as long as they prove close.
 
@@ -75,7 +81,7 @@ def _explore(
         for start in range(0, len(pairs), BATCH):
             on_progress("Comparing likely copies", len(found), len(found) + len(pairs) - start)
             batch = pairs[start : start + BATCH]
-            found.update(zip(batch, _mismatches(thumbnails, batch, pool), strict=True))
+            found.update(zip(batch, compare(batch), strict=True))
         close = sorted((pair for pair in pairs if found[pair] <= CLOSE), key=found.__getitem__)
         for image, other in (each for pair in close for each in (pair, pair[::-1])):
             if len(around[image]) < STAND_INS:
@@ -93,14 +99,25 @@ def _explore(
     return found
 
 
-def _mismatches(thumbnails: Thumbnails, pairs: list[Pair], pool: Executor) -> Iterator[float]:
-    jpegs = thumbnails.jpegs({image for pair in pairs for image in pair})
+def _mismatches(
+    thumbnails: Thumbnails, pairs: list[Pair], pool: Executor, workers: WorkerPool
+) -> Iterable[float]:
+    """Comparing holds the interpreter's lock for half its time, so many pairs go to processes."""
+    packed = thumbnails.packed({image for pair in pairs for image in pair})
+    if len(pairs) < WORTH_PROCESSES:
+        return _compared(pairs, packed)
 
-    @lru_cache(maxsize=256)
-    def picture(image: int) -> Picture:
-        return thumbnails.picture(image, jpegs[image])
+    def elsewhere(start: int) -> list[float]:
+        own = pairs[start : start + TASK]
+        needed = {image: packed[image] for pair in own for image in pair}
+        return workers.call(_compared, own, needed, about="a thumbnail", patience=PATIENCE)
 
-    return pool.map(lambda pair: mismatch(*map(picture, pair)), pairs)
+    return chain.from_iterable(pool.map(elsewhere, range(0, len(pairs), TASK)))
+
+
+def _compared(pairs: list[Pair], packed: dict[int, Packed]) -> list[float]:
+    picture = cache(lambda image: packed[image].picture())
+    return [mismatch(*map(picture, pair)) for pair in pairs]
 
 
 def _pair_of(first: int, second: int) -> Pair:

@@ -2,19 +2,30 @@
 
 from collections.abc import Iterable
 from concurrent.futures import Executor
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from likecase.arrays import Bytes, Integers
 from likecase.audit.progress import OnProgress
-from likecase.features.copies.landmarks import COUNT, LANDMARK, find_landmarks
+from likecase.features.copies.landmarks import COUNT, LANDMARK, Landmarks, find_landmarks
 from likecase.features.copies.registration import Picture
 from likecase.features.copies.sketch import SIDE, sketch
 from likecase.features.display import fitted, resized
 from likecase.store.catalog import Catalog
 
 BATCH, TASK = 1024, 64
+
+
+class Packed(NamedTuple):
+    jpeg: bytes
+    side: int
+    """The image's longer one."""
+    landmarks: Landmarks
+
+    def picture(self) -> Picture:
+        return Picture(_at_most(grey_levels(self.jpeg), self.side), self.landmarks)
 
 
 class Thumbnails:
@@ -39,22 +50,24 @@ class Thumbnails:
         """Read thumbnails. Only the thread that holds the transaction may."""
         return self._images.thumbnails(list(ids))
 
-    def picture(self, image: int, jpeg: bytes) -> Picture:
-        row = self.ids.searchsorted(image)
-        return Picture(self._at_most_its_own_size(image, grey_levels(jpeg)), self.landmarks[row])
+    def packed(self, ids: Iterable[int]) -> dict[int, Packed]:
+        """Like `jpegs`, with all else that it takes to compare them in another process."""
+        return {
+            image: Packed(jpeg, self._sides[image], self.landmarks[self.ids.searchsorted(image)])
+            for image, jpeg in self.jpegs(ids).items()
+        }
 
     def _describe(self, start: int, jpegs: dict[int, bytes]) -> None:
         rows = slice(start, start + TASK)
         own = {image: grey_levels(jpegs[image]) for image in self.ids[rows].tolist()}
         self.sketches[rows] = list(map(sketch, own.values()))
-        self.landmarks[rows] = find_landmarks([self._at_most_its_own_size(*e) for e in own.items()])
+        self.landmarks[rows] = find_landmarks([_at_most(own[i], self._sides[i]) for i in own])
 
-    def _at_most_its_own_size(self, image: int, levels: Bytes) -> Bytes:
-        """A small image's thumbnail is enlarged, and its finest detail is only the enlarging's."""
-        rows, columns = levels.shape
-        if self._sides[image] >= max(rows, columns):
-            return levels
-        return resized(levels, *fitted(rows, columns, self._sides[image]))
+
+def _at_most(levels: Bytes, side: int) -> Bytes:
+    """A small image's thumbnail is enlarged, and its finest detail is only the enlarging's."""
+    rows, columns = levels.shape
+    return levels if side >= max(rows, columns) else resized(levels, *fitted(rows, columns, side))
 
 
 def grey_levels(jpeg: bytes) -> Bytes:

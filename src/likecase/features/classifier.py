@@ -1,8 +1,8 @@
 """Kernel ridge regression from vectors to classes, checked by leaving out whole patients."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -71,13 +71,17 @@ class Classifier:
 
     def _factor(self) -> Floats:
         """Return the lower Cholesky factor of the examples' kernel, with its ridge."""
-        from scipy.linalg import lapack
+        from scipy.linalg import blas, lapack
+
+        def products(first: Floats, second: Floats) -> Floats:
+            """SciPy and NumPy each have a BLAS, and the idle one's threads would spin."""
+            return np.asarray(blas.sgemm(1, second.T, first.T, trans_a=True).T)
 
         count = len(self.targets)
         gram = np.zeros((count, count), np.float32)
         for start in range(0, count, BAND):  # It is symmetric, so one triangle will do.
             rows, rest = slice(start, start + BAND), [part[start:] for part in self._own]
-            gram[rows, start:] = self._kernel([part[:BAND] for part in rest], rest)
+            gram[rows, start:] = self._kernel([part[:BAND] for part in rest], rest, products)
         gram[np.diag_indices_from(gram)] += self.settings.ridge
         return np.asarray(lapack.spotrf(gram.T, lower=True, overwrite_a=True)[0])
 
@@ -97,17 +101,19 @@ class Classifier:
     def _centred(self, items: Parts) -> Parts:
         return [unit(part - centre) for part, centre in zip(items, self._centres, strict=True)]
 
-    def _kernel(self, items: Parts, examples: Parts) -> Floats:
+    def _kernel(
+        self, items: Parts, examples: Parts, products: Callable[[Floats, Floats], Floats] = np.inner
+    ) -> Floats:
         """Half for being alike in all ways at once, and half for being alike in any one."""
         sharpness = np.float32(self.settings.sharpness)
-        exponents = np.empty((len(items), len(items[0]), len(examples[0])), np.float32)
-        for part, own, exponent in zip(items, examples, exponents, strict=True):
-            np.matmul(sharpness * part, own.T, out=exponent)
-        exponents -= sharpness
-        if len(items) == 1:
+        exponents = [products(sharpness * a, b) for a, b in zip(items, examples, strict=True)]
+        for exponent in exponents:
+            exponent -= sharpness
+        if len(exponents) == 1:
             return np.asarray(np.exp(exponents[0], out=exponents[0]))
-        joint = np.exp(exponents.mean(axis=0))
-        return np.asarray((joint + np.exp(exponents, out=exponents).mean(axis=0)) / 2)
+        joint = np.exp(reduce(np.add, exponents) / len(exponents))
+        apart = reduce(np.add, (np.exp(each, out=each) for each in exponents)) / len(exponents)
+        return np.asarray((joint + apart) / 2)
 
 
 def softmax(scores: Floats, gain: float) -> Floats:

@@ -5,6 +5,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import asdict, dataclass
 from math import ceil
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from likecase.search.learning.examples import (
     vectors_of,
 )
 from likecase.search.learning.metric import VISUAL_WEIGHT, Block, Ensemble, LearnedMetric, one_hot
-from likecase.search.learning.precision import average_precision
+from likecase.search.learning.precision import mean_average_precision
 from likecase.store.catalog import Catalog
 from likecase.store.filters import Where
 
@@ -170,21 +171,22 @@ def _fit_model(
     by_class = np.argsort(examples.classes, kind="stable")
     first, *others = (examples.take(by_class[start::count]) for start in range(count))
 
-    tried = parts_of(catalog, kind, first.ids, first.images)
-
     def block(own: Examples, settings: Settings) -> Block:
-        parts = tried if own is first else parts_of(catalog, kind, own.ids, own.images)
+        parts = parts_of(catalog, kind, own.ids, own.images)
         return Block(
             own.ids, own.images, Classifier(parts, one_hot(own.classes, classes), settings)
         )
 
-    def trial(settings: Settings) -> tuple[float, float, Floats, Block]:
-        fitted = block(first, settings)
-        scores = fitted.classifier.held_out_scores(first.patients)
-        gain, loss = calibrated(scores, first.classes)
+    def trial(own: Examples, settings: Settings) -> tuple[float, float, Floats, Block]:
+        fitted = block(own, settings)
+        scores = fitted.classifier.held_out_scores(own.patients)
+        gain, loss = calibrated(scores, own.classes)
         return loss, gain, scores, fitted
 
-    _, gain, scores, best = min(map(trial, choices), key=lambda outcome: outcome[0])
+    if others and len(choices) > 1:  # Half a block costs an eighth, and is still over 800.
+        half = first.take(np.arange(0, len(first.ids), 2))
+        choices = [min(choices, key=lambda settings: trial(half, settings)[0])]
+    _, gain, scores, best = min((trial(first, each) for each in choices), key=itemgetter(0))
     vectors = vectors_of(catalog, kind, first.ids)
     before, after = _checked(vectors, softmax(scores, gain), first)
     blocks = [best, *(block(own, best.classifier.settings) for own in others)]
@@ -198,13 +200,9 @@ def _checked(
     queries = np.random.default_rng(0).permutation(len(vectors))[:CHECKED_QUERIES]
     own = examples.patients[queries, None] == examples.patients
     relevant = (examples.classes[queries, None] == examples.classes) & ~own
-    if not (usable := relevant.any(axis=1)).any():
+    if not relevant.any():
         return None, None
     plain = np.where(own, np.inf, 1 - vectors[queries] @ vectors.T)
     learned = VISUAL_WEIGHT * plain - held_out[queries][:, examples.classes]
 
-    def mean_average_precision(distances: Floats) -> float:
-        hits = np.take_along_axis(relevant, np.argsort(distances, axis=1), axis=1)[usable]
-        return float(np.mean([average_precision(row, row.sum()) for row in hits]))
-
-    return mean_average_precision(plain), mean_average_precision(learned)
+    return mean_average_precision(plain, relevant), mean_average_precision(learned, relevant)

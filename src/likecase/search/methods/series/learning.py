@@ -15,7 +15,7 @@ from likecase.features.classifier import Classifier, Parts, Settings, calibrated
 from likecase.features.image.encoder import DEFAULT
 from likecase.features.series.pairing import RESEMBLANCE, Structures, pair_up
 from likecase.search.learning.fit import Gain, metric_for
-from likecase.search.learning.precision import average_precision
+from likecase.search.learning.precision import mean_average_precision
 from likecase.search.methods.series.match import StoredSeries
 from likecase.search.methods.series.query import SeriesQuery, stored_query
 from likecase.search.probe import SearchContext
@@ -100,18 +100,18 @@ class SeriesModel:
         having = sorted(filter(None, (profile.structures for profile in profiles)), key=len)
         self._template = having[len(having) // 2] if having else None
         """The structures of a typical series. Those of every other are paired with these."""
-        self._usual = np.zeros(0)
-        if having:
-            slots = np.array([self._slots(profile.structures) for profile in profiles])
-            self._usual = np.nanmean(slots, axis=0)
+        slots = np.array([self._slots(profile.structures) for profile in profiles])
+        self._usual = np.nansum(slots, axis=0) / np.maximum(np.isfinite(slots).sum(axis=0), 1)
         one_hot = np.eye(len(self.classes), dtype=np.float32)[self._targets]
-        self._classifier = Classifier(self._parts(profiles), one_hot, SETTINGS)
+        self._classifier = Classifier(self._parts(self._looks, slots), one_hot, SETTINGS)
         scores = self._classifier.held_out_scores(teachers.patients)
         self._gain, _ = calibrated(scores, self._targets)
         self._held_out = softmax(scores, self._gain)
 
     def probabilities(self, profile: Profile) -> Floats:
-        return np.asarray(softmax(self._classifier.scores(self._parts([profile])), self._gain)[0])
+        look, slots = np.array([profile.look], np.float32), self._slots(profile.structures)
+        scores = self._classifier.scores(self._parts(look, slots[np.newaxis]))
+        return np.asarray(softmax(scores, self._gain)[0])
 
     def strangeness(self, profile: Profile) -> float:
         """Return the distance to the nearest labelled series, to set against `reach`."""
@@ -135,14 +135,10 @@ class SeriesModel:
     def checked(self) -> tuple[float | None, float | None]:
         """Return mAP among other patients, by mean appearance and then as learned."""
         relevant = (self._targets[:, None] == self._targets) & np.isfinite(self._apart)
-        if not (usable := relevant.any(axis=1)).any():
+        if not relevant.any():
             return None, None
         learned = PLAIN_WEIGHT * self._apart - self._held_out[:, self._targets]
-        before, after = (
-            float(np.mean([average_precision(row, row.sum()) for row in hits[usable]]))
-            for distances in (self._apart, learned)
-            for hits in [np.take_along_axis(relevant, distances.argsort(axis=1), axis=1)]
-        )
+        before, after = (mean_average_precision(each, relevant) for each in (self._apart, learned))
         return before, after
 
     @cached_property
@@ -151,11 +147,9 @@ class SeriesModel:
         patients = self.teachers.patients
         return np.where(patients[:, None] == patients, np.inf, 1 - self._looks @ self._looks.T)
 
-    def _parts(self, profiles: list[Profile]) -> Parts:
-        looks = np.array([profile.look for profile in profiles], np.float32)
+    def _parts(self, looks: Floats, slots: Floats) -> Parts:
         if self._template is None:
             return [looks]
-        slots = np.array([self._slots(profile.structures) for profile in profiles])
         return [looks, np.where(np.isnan(slots), self._usual, slots).astype(np.float32)]
 
     def _slots(self, structures: Structures | None) -> Floats:
@@ -163,7 +157,8 @@ class SeriesModel:
 
         What is not known is NaN.
         """
-        assert self._template is not None
+        if self._template is None:
+            return np.zeros(0)
         width = self._template.relative(np.zeros(1, int), RESEMBLANCE).shape[1]
         slots = np.full((len(self._template), 1 + width), np.nan)
         if structures:
