@@ -17,7 +17,6 @@ from dataclasses import dataclass, field
 from http.client import HTTPConnection, HTTPException
 from itertools import count
 from pathlib import Path
-from statistics import median
 from tempfile import TemporaryDirectory
 from threading import Event
 from typing import Any
@@ -73,13 +72,13 @@ class Service:
     def was_down_since(self, moment: float) -> bool:
         return any(end >= moment for _, end in self.outages)
 
-    def megabytes(self) -> float:
-        """Return what the server and its decoders hold."""
-        held = 0
-        for each in [self.process, *self.process.children(recursive=True)]:
+    def megabytes(self) -> tuple[float, float]:
+        """Return what the server holds, and what its decoders do."""
+        decoders = 0
+        for each in self.process.children(recursive=True):
             with suppress(psutil.NoSuchProcess):
-                held += each.memory_info().rss
-        return held / 1e6
+                decoders += each.memory_info().rss
+        return self.process.memory_info().rss / 1e6, decoders / 1e6
 
 
 @dataclass
@@ -161,13 +160,13 @@ def send(service: Service, studies: list[list[Path]], pause: float, stop: Event)
     return tally
 
 
-def run(service: Service, seconds: float, kills: int) -> list[float]:
+def run(service: Service, seconds: float, kills: int) -> list[tuple[float, float]]:
     """Kill the server early on, and return its memory each second of its last and longest life."""
     for _ in range(kills):
         time.sleep(seconds / 4 / kills)
         service.kill_and_restart()
     memory = []
-    for _ in range(max(4, round(0.75 * seconds))):
+    for _ in range(max(8, round(0.75 * seconds))):
         time.sleep(1)
         memory.append(service.megabytes())
     return memory
@@ -233,7 +232,7 @@ def main() -> None:
     errors = Counter(error for each in (*users, sender) for error in each.errors)
     outcomes = sum((each.outcomes for each in (*users, sender)), Counter())
     middle, high = 1000 * np.percentile(searches, [50, 95])
-    quarters = " ".join(f"{median(each):.0f}" for each in np.array_split(memory, 4))
+    own, decoders = np.array([np.median(each, axis=0) for each in np.array_split(memory, 8)]).T
     outages = ", ".join(f"{end - start:.1f} s" for start, end in service.outages) or "none"
     print(f"{options.users} users on {len(images):,} images; {len(sender.acknowledged):,} arrived")
     print(f"{outcomes['answered']:,} answers, {len(labels):,} of them to labels")
@@ -241,7 +240,8 @@ def main() -> None:
     print(f"outages: {outages}, in which {outcomes['in an outage']:,} requests failed")
     print(f"other errors: {errors.total()}", *errors.most_common(5))
     print(f"acknowledged and lost: {', '.join(f'{n} {what}' for what, n in lost.items())}")
-    print(f"memory in each quarter since the last start: {quarters} MB")
+    print("MB in each eighth since the last start: the server", *own.astype(int))
+    print("  and its decoders", *decoders.astype(int))
     print(f"exit status on SIGTERM: {status}; damage: {damage or 'none'}")
     sys.exit(bool(errors or any(lost.values()) or status or damage))
 
