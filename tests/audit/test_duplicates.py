@@ -9,6 +9,7 @@ import pytest
 import likecase
 from benchmarks.alterations import ALTERATIONS, combined
 from likecase import Archive
+from likecase.audit import near
 from likecase.audit.report import audit_report
 from likecase.errors import QueryError
 from likecase.features.display import show
@@ -61,6 +62,13 @@ def test_copies_are_grouped_but_not_neighbours_or_blanks(audited):
     assert {hit.path.name for group in groups for hit in group if hit.exact} == {"a.png", "a.tif"}
     assert [group[0].distance for group in groups] == [0, 0]
     assert all(hit.thumbnail for group in groups for hit in group)
+
+
+def test_worker_processes_find_the_same_copies(audited, monkeypatch):
+    monkeypatch.setattr(near, "WORTH_PROCESSES", 0)
+    monkeypatch.setattr(near, "TASK", 2)
+    with Archive(audited.path) as fresh:
+        assert names(fresh.duplicates()) == [["a.png", "a.tif"], ["b.jpg", "b.png"]]
 
 
 def test_an_audit_can_be_narrowed(audited):

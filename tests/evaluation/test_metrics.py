@@ -4,7 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from likecase.evaluation import metrics
-from likecase.search.learning.precision import average_precision, precision_by_rank
+from likecase.search.learning.precision import (
+    average_precision,
+    mean_average_precision,
+    precision_by_rank,
+)
 
 HITS = np.array([True, False, True, False])
 
@@ -27,3 +31,11 @@ def test_more_slices_of_the_same_patients_do_not_narrow_the_interval():
     once = metrics.bootstrap(values, np.ones(100), patients)
     assert once == pytest.approx((0.5, 0.5 - 1.96 * 0.05, 0.5 + 1.96 * 0.05), abs=0.015)
     assert metrics.bootstrap(values.repeat(9), np.ones(900), patients.repeat(9)) == once
+
+
+@given(st.lists(st.booleans(), min_size=1).filter(any))
+def test_distances_give_the_precision_of_their_ranking(ranking):
+    hits, order = np.array(ranking), np.random.default_rng(0).permutation(len(ranking))
+    relevant = np.array([hits[order], np.zeros_like(hits)])  # The second query does not count.
+    found = mean_average_precision(np.array([order, order], float), relevant)
+    assert found == pytest.approx(average_precision(hits, hits.sum()))

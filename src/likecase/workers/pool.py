@@ -22,8 +22,6 @@ IDLE_SECONDS = 120.0
 WATCH_SECONDS = 0.1
 QUEUE_SECONDS = 5.0
 """How long a task waits for its turn. Then it starts anyway, since others may be waiting for it."""
-PIPE_BYTES = 2**19
-"""A picture then crosses in one read. Each read waits for the interpreter's lock."""
 ONE_THREAD = dict.fromkeys(
     ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"], "1"
 )
@@ -102,8 +100,6 @@ class Worker:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,  # Libraries quote header values there.
                 env=self.environment,
-                bufsize=PIPE_BYTES,
-                pipesize=PIPE_BYTES,
             )
             self._busy = busy
             return self._process

@@ -54,6 +54,14 @@ def test_a_blob_is_found_at_its_place_and_scale(sigma, height):
     assert np.sign(blobs.strength[best]) == np.sign(height)
 
 
+def test_a_blobs_clutter_is_the_same_among_few_or_many():
+    levels = picture((3, 4, 1.2, 120), (150, 100, 1.2, 120), noise=4)
+    few, every = detect_blobs(levels, most=2), detect_blobs(levels)
+    assert few.x.min() < 4
+    for x, y, clutter in zip(few.x, few.y, few.clutter, strict=True):
+        assert every.clutter[(every.x == x) & (every.y == y)] == pytest.approx([clutter], rel=1e-4)
+
+
 def test_a_faint_dot_stands_out_more_than_a_strong_line():
     levels = picture((60, 150, 2, 30), noise=1)
     levels[np.abs(Y - 50) < 2] = 250
