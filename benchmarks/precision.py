@@ -1,4 +1,4 @@
-"""How far the default encoder's int8 and half-precision graphs lie from its fp32 one, on a CPU.
+"""How far the default encoder's int8 graph lies from its fp32 one. `gpu` compares the devices.
 
 python -m benchmarks.precision DATA [--images 25]
 """
@@ -12,9 +12,8 @@ import numpy as np
 
 import likecase
 from likecase.arrays import Bytes, Floats, unit
-from likecase.features.backbones import Tokens, runtime
+from likecase.features.backbones import Tokens
 from likecase.features.backbones.dinov2 import Dinov2
-from likecase.features.backbones.gpu import TRIAL, relative_error
 from likecase.features.display import show
 from likecase.features.image.encoder import DEFAULT, PRESETS, load_encoder
 
@@ -42,26 +41,18 @@ def main() -> None:
     options = parser.parse_args()
     sets = dict(samples(options.data, options.images))
     preset = PRESETS["default"]
-    runtime.has_gpu = lambda: False
-    encoded = {}
-    for precision, quantised in (("fp32", False), ("int8", True)):
-        backbone = Dinov2(taps=preset.taps, patches=preset.patches, quantised=quantised)
-        encoded[precision] = {name: backbone.tokens(shown) for name, shown in sets.items()}
-    # The GPU's graph, on the CPU's kernels. It takes over once the trial is passed.
-    runtime.has_gpu, runtime.open_gpu_session = lambda: True, runtime.open_session
-    backbone = Dinov2(taps=preset.taps, patches=preset.patches)
-    backbone.tokens(sets["CT"][:1] * TRIAL)
-    encoded["fp16"] = {name: backbone.tokens(shown) for name, shown in sets.items()}
-    print(f"{'':22}{'worst token error':>18}{'median cosine':>15}{'least cosine':>14}")
-    for precision in ("int8", "fp16"):
-        for name, exact in encoded["fp32"].items():
-            tokens = encoded[precision][name]
-            pairs = zip(tokens, exact, strict=True)
-            error = max(relative_error([a.values], [b.values]) for a, b in pairs)
-            cosines = (vectors(tokens) * vectors(exact)).sum(axis=1)
-            print(
-                f"{precision} {name:17}{error:18.2%}{np.median(cosines):15.4f}{cosines.min():14.4f}"
-            )
+    rounded, exact = (
+        Dinov2(taps=preset.taps, patches=preset.patches, quantised=each) for each in (True, False)
+    )
+    print(f"{'':17}{'worst token error':>18}{'median cosine':>15}{'least cosine':>14}")
+    for name, shown in sets.items():
+        ours, true = rounded.tokens(shown), exact.tokens(shown)
+        pairs = zip(ours, true, strict=True)
+        error = max(
+            np.linalg.norm(a.values - b.values) / np.linalg.norm(b.values) for a, b in pairs
+        )
+        cosines = (vectors(ours) * vectors(true)).sum(axis=1)
+        print(f"{name:17}{error:18.2%}{np.median(cosines):15.4f}{cosines.min():14.4f}")
 
 
 if __name__ == "__main__":
