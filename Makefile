@@ -25,6 +25,9 @@ else
 	$(BIN)/likecase serve --archive "$$ARCHIVE" $(SERVE)
 endif
 
+# Idle BLAS and OpenMP threads would spin on the cores that other tests need.
+test: export OPENBLAS_THREAD_TIMEOUT := 4
+test: export OMP_WAIT_POLICY := passive
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses $(TESTERS) --dist loadfile --no-loadscope-reorder \
 		$(addprefix --deselect ,$(GRAPH_TESTS)) --ignore $(KINDS_TESTS)
