@@ -37,6 +37,8 @@ class _View:
     removed: Integers
     ids: Integers
     matrix: Floats
+    room: Floats | None = None
+    """An array that starts with `matrix`, and has rows to spare."""
 
 
 class VectorSet:
@@ -208,10 +210,14 @@ class VectorSet:
             return self._opened(version, view.scanner)
         if not len(new):
             return replace(view, version=version)
-        matrix = (
-            np.concatenate([view.matrix, self.fetch(new)]) if len(view.ids) else self.fetch(new)
-        )
-        return replace(view, version=version, ids=np.append(view.ids, new), matrix=matrix)
+        # A copy for each addition would leave one behind in every thread's heap.
+        ids, vectors, room = np.append(view.ids, new), self.fetch(new), view.room
+        if room is None or len(room) < len(ids) or self._db.writing:
+            room = np.empty((2 * len(ids), vectors.shape[1]), np.float32)
+            if len(view.ids):
+                room[: len(view.ids)] = view.matrix
+        room[len(view.ids) : len(ids)] = vectors
+        return replace(view, version=version, ids=ids, matrix=room[: len(ids)], room=room)
 
     def _opened(self, version: Version, scanner: Scanner | None, *, mend: bool = True) -> _View:
         stamp = stamp_of(self._path)
