@@ -1,7 +1,7 @@
 """Find the stored vectors nearest a query, by cosine distance."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -60,12 +60,7 @@ class VectorSet:
         """Return the `count` nearest that are allowed, ascending; fewer only if no more are."""
         vector = np.ascontiguousarray(vector, np.float32)
         with self._db.read():
-            view = self._current()
-            try:
-                return self._nearest(view, vector, count, among)
-            except (DamagedError, LookupError):  # Decay that left the file's time as it was.
-                self._distrust(view)
-                return self._nearest(self._current(), vector, count, among)
+            return self._soundly(self._nearest, vector, count, among)
 
     def nearest_many(
         self, vectors: Floats, count: int, among: Selection, without: Sequence[Integers] = ()
@@ -77,22 +72,10 @@ class VectorSet:
         shape, vectors = (len(vectors), count), np.ascontiguousarray(vectors, np.float32)
         found = Neighbours(np.full(shape, -1), np.full(shape, np.inf, np.float32))
         with self._db.read():
-            view = self._current()
             for rows in (slice(start, start + MANY) for start in range(0, len(vectors), MANY)):
-                try:
-                    ids, distances = self._nearest_many(
-                        view, vectors[rows], count, among, without[rows]
-                    )
-                except (DamagedError, LookupError):
-                    self._distrust(view)
-                    view = self._current()
-                    ids, distances = self._nearest_many(
-                        view, vectors[rows], count, among, without[rows]
-                    )
-                found.ids[rows, : ids.shape[1]], found.distances[rows, : ids.shape[1]] = (
-                    ids,
-                    distances,
-                )
+                own = self._soundly(self._nearest_many, vectors[rows], count, among, without[rows])
+                width = own.ids.shape[1]
+                found.ids[rows, :width], found.distances[rows, :width] = own
         return found
 
     def fetch(self, ids: Sequence[int] | Integers) -> Floats:
@@ -125,6 +108,15 @@ class VectorSet:
     def forget(self) -> None:
         """Let go of what is held in memory."""
         self._view = None
+
+    def _soundly(self, search: Callable[..., Neighbours], *arguments: object) -> Neighbours:
+        """Search the current view, and once more without its index if that proves damaged."""
+        view = self._current()
+        try:
+            return search(view, *arguments)
+        except (DamagedError, LookupError):  # Decay that left the file's time as it was.
+            self._distrust(view)
+            return search(self._current(), *arguments)
 
     def _nearest(self, view: _View, vector: Floats, count: int, among: Selection) -> Neighbours:
         parts = []
