@@ -16,7 +16,7 @@ from likecase.evaluation.simulation import simulate_patient, write_series
 from tests.io.files import nifti_bytes, save
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"(<!-- not run: .+ -->\n *)?```(sh|python)\n(?s:(.*?))```")
 REFERENCE = (ROOT / "docs/reference.md").read_text()
 MAY_FIND_FAULT = {"audit": (1, 3), "duplicates": (1, 3), "remove": (1,)}
