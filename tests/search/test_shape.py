@@ -128,6 +128,21 @@ def test_a_whole_image_is_not_compared_with_outlines_alone(archive):
     assert {hit.fields["body"] for hit in archive.search(picture, method="shape")} == {"pelvis"}
 
 
+def test_a_search_among_unsegmented_images_is_refused_though_some_others_are_segmented(
+    archive, cli
+):
+    archive.segment(1)
+    for options in ({}, {"other_patients": True}, {"where": {"body": "chest"}}):
+        with pytest.raises(QueryError, match="no image to compare with has been segmented"):
+            archive.search(1, method="shape", **options)
+    done = cli("search", 1, "--method", "shape", "--archive", archive.path)
+    assert (done.status, "run `likecase segment`" in done.err) == (2, True)
+    assert archive.search(1, method="shape", where={"body": "limb"}) == []
+    archive.segment(4)
+    hits = archive.search(1, method="shape")
+    assert [hit.id for hit in hits] == [1, 4]
+
+
 def test_a_round_lesion_is_not_paired_with_a_whole_head(segmented):
     head = segmented.ids(where={"body": "head"})[0]
     outline = max(segmented.regions(head), key=lambda region: region.crop.sum()).mask
@@ -157,11 +172,11 @@ def test_the_suggested_class_never_comes_from_the_patient_left_out(segmented):
     assert {hit.fields["class"] for hit in after} == {after[0].details["narrowed_to"]}
 
 
-def test_what_cannot_be_searched_is_explained(scenes, empty):
+def test_what_cannot_be_searched_is_explained(scenes, segmented, empty):
     with pytest.raises(QueryError, match="likecase segment"):
         empty.search(outlined(SCENE), method="shape")
     with pytest.raises(QueryError, match="no closed contour"):
-        scenes.search(np.zeros((50, 50)), method="shape")
+        segmented.search(np.zeros((50, 50)), method="shape")
     with pytest.raises(QueryError, match="no class or class code 'hed'"):
         scenes.search(outlined(SCENE), method="shape", narrow="hed")
 

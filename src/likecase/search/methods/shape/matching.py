@@ -62,13 +62,10 @@ class Matches:
         self.index = catalog.cached("shapes", lambda: ShapeIndex.read(catalog))
         own = self.own_rows = _own_rows(probe, self.index)
         """Where the query's components are in the index, if they are stored ones."""
-        asked = self.index.components.shapes.vectors[own] if own else probe.components
         partial = probe.mask is not None or bool(own and not self.index.segmented.any())
-        if not (partial or self.index.segmented.any()):
-            raise QueryError(
-                "no image here has been segmented, and outlines alone cannot be compared with a "
-                "whole image; run `likecase segment`, or give the query a mask"
-            )
+        if not partial:
+            _require_segmented(search, self.index)
+        asked = self.index.components.shapes.vectors[own] if own else probe.components
         self.matcher = Matcher(
             asked,
             self.index.components,
@@ -131,6 +128,27 @@ def with_stored_shapes(probe: Probe) -> ImageDescriptors:
         if own:
             return replace(probe.described(), parts=[region.mask for region in regions])
     return probe.described(shapes=True)
+
+
+def _require_segmented(search: Search, index: ShapeIndex) -> None:
+    """Refuse a whole image if the images that it could be compared with were never segmented.
+
+    Their outlines alone would pair a head with a tumour, and no hits would say that none is alike.
+    """
+    among, copies = search.selection, [copy.id for copy in search.probe.copies]
+
+    def has_others(images: Integers) -> bool:
+        return bool(np.isin(images[among.allows(images)], copies, invert=True).any())
+
+    segmented = index.images[index.segmented]
+    # In a federation, the other members may hold the images that pass a filter.
+    if len(segmented) and (search.probe.context.survey or has_others(segmented)):
+        return
+    if not len(segmented) or has_others(search.catalog.images.ids()):
+        raise QueryError(
+            "no image to compare with has been segmented, and outlines alone cannot be compared "
+            "with a whole image; run `likecase segment`, or give the query a mask"
+        )
 
 
 def _own_rows(probe: Probe, index: ShapeIndex) -> slice | None:
