@@ -2,6 +2,7 @@ import os
 import re
 import shutil
 import sys
+from contextlib import closing, contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import patch
@@ -12,6 +13,7 @@ from hypothesis import settings
 from likecase import Archive
 from likecase.cli import main
 from likecase.evaluation.simulation import write_collection
+from likecase.workers.pool import WorkerPool
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -43,6 +45,30 @@ def fail_for_a_missing_library(report):
     if skipped and os.environ.get("CI") and MISSING_LIBRARY.match(reason := report.longrepr[2]):
         report.outcome, report.longrepr = "failed", f"{reason}. With CI set, that is a failure."
     return report
+
+
+class BorrowingPool(WorkerPool):
+    """Takes its processes from one pool for all tests, since each takes half a second to start."""
+
+    shared = WorkerPool()
+
+    @contextmanager
+    def worker(self, purpose="decoding"):
+        os.environ["PYTEST_CURRENT_TEST"] = ""  # A process is reused only in the same environment.
+        with self.shared.worker(purpose) as worker:
+            with self._lock:
+                self._lent.add(worker)
+            try:
+                yield worker
+            finally:
+                with self._lock:
+                    self._lent.discard(worker)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shared_workers():
+    with closing(BorrowingPool.shared), patch("likecase.archive.WorkerPool", BorrowingPool):
+        yield
 
 
 class PublicData:

@@ -37,7 +37,8 @@ def test_what_is_absent_fails_in_ci_and_skips_elsewhere(tmp_path, ci, has_shared
     if has_shared:
         (tmp_path / "shared/data/set").mkdir(parents=True)
     command = [sys.executable, "-m", "pytest", "--quiet", tests]
-    ran = subprocess.run(command, env=os.environ | {"CI": ci}, capture_output=True, text=True)
+    settings = os.environ | {"CI": ci, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}  # They load slowly.
+    ran = subprocess.run(command, env=settings, capture_output=True, text=True)
     assert ran.stdout.splitlines()[-1].startswith(outcome), ran.stdout
 
 

@@ -46,6 +46,14 @@ def bands(pixels: Pixels) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, len(pixels), step))
 
 
+def is_measured(values: Pixels, padding: tuple[float, float] | None) -> Booleans:
+    """Mark the values that are finite, and outside the closed range of a header's padding."""
+    measured = np.isfinite(values)
+    if padding:
+        measured &= (values < padding[0]) | (values > padding[1])
+    return np.asarray(measured)
+
+
 def contains(ascending: Integers, ids: Integers) -> Booleans:
     """Tell which of `ids` are in a sorted array."""
     if not len(ascending):

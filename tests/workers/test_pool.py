@@ -4,7 +4,9 @@ import sys
 import psutil
 import pytest
 
+from likecase import Archive
 from likecase.errors import ReadError
+from likecase.workers.pool import WorkerPool
 from tests.ingest.contents import mask, picture, reasons, table
 from tests.ingest.test_faults import hung  # noqa: F401
 from tests.io import files
@@ -48,10 +50,12 @@ def test_a_crash_on_a_mask_or_a_query_costs_that_file_alone(empty, tmp_path):
     assert empty.original(1).pixels.any()
 
 
-def test_processes_are_used_again_and_end_with_the_archive(empty, tmp_path):
+def test_processes_are_used_again_and_end_with_the_archive(tmp_path, monkeypatch):
     def workers():
         return {child.pid for child in psutil.Process().children()} - others
 
+    monkeypatch.setattr("likecase.archive.WorkerPool", WorkerPool)  # Not the tests' shared one.
+    empty = Archive(tmp_path / "archive")
     others = {child.pid for child in psutil.Process().children()}
     empty.add(picture(tmp_path / "a.png"))
     first = workers()
