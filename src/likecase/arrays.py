@@ -3,6 +3,7 @@
 import math
 import threading
 from collections.abc import Iterator
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,11 @@ def is_measured(values: Pixels, padding: tuple[float, float] | None) -> Booleans
     if padding:
         measured &= (values < padding[0]) | (values > padding[1])
     return np.asarray(measured)
+
+
+def channel_maximum(pixels: Pixels) -> Pixels:
+    """Return each pixel's highest channel. It is far quicker than `max(axis=2)`."""
+    return pixels if pixels.ndim == 2 else np.asarray(reduce(np.maximum, np.moveaxis(pixels, 2, 0)))
 
 
 def contains(ascending: Integers, ids: Integers) -> Booleans:

@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import permutations
+from typing import TypeVar
 
 import numpy as np
 
-from likecase.arrays import Affine, Booleans, Pixels
+from likecase.arrays import Affine, Booleans, Floats, Pixels
+
+Length = TypeVar("Length", bound=float)
 
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 PLANES = ("sagittal", "coronal", "axial")
@@ -91,6 +94,11 @@ def bounding_box(mask: Booleans) -> tuple[int, int, int, int]:
     return int(columns[0]), int(rows[0]), int(columns[-1]) + 1, int(rows[-1]) + 1
 
 
+def relative_box(mask: Booleans) -> Floats:
+    """Return `bounding_box` as fractions of the mask's sides: [[x0, y0], [x1, y1]]."""
+    return np.asarray(np.reshape(bounding_box(mask), (2, 2)) / mask.shape[::-1])
+
+
 def cropped(mask: Booleans) -> tuple[tuple[int, int, int, int], Booleans]:
     """Return the box around a mask that is not empty, and a copy of the mask inside it."""
     x0, y0, x1, y1 = box = bounding_box(mask)
@@ -158,9 +166,13 @@ class Turn:
         flipped = self._flip(pixels)
         return flipped.swapaxes(0, 1) if self.transpose else flipped
 
+    def sides(self, down: Length, across: Length) -> tuple[Length, Length]:
+        """Return a shape, a spacing or an extent as it is after the turn."""
+        return (across, down) if self.transpose else (down, across)
+
     def matrix(self, shape: tuple[int, ...]) -> Affine:
         """Map (column, row, slice, 1) of the turned grid to a grid of (rows, columns)."""
-        rows, columns = (shape[1], shape[0]) if self.transpose else shape[:2]
+        rows, columns = self.sides(*shape[:2])
         matrix = np.eye(4)
         if self.flip_columns:
             matrix[0] = -1, 0, 0, columns - 1

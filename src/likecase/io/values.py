@@ -1,11 +1,10 @@
 """What pixel values mean, where only the values themselves can tell."""
 
 from collections.abc import Iterable
-from functools import reduce
 
 import numpy as np
 
-from likecase.arrays import Booleans, Pixels, bands
+from likecase.arrays import Booleans, Pixels, bands, channel_maximum
 from likecase.io.mapping import release
 
 MOST_LABELS = 32
@@ -74,19 +73,15 @@ def is_soft_drawing(page: Pixels) -> bool:
     if len(np.unique(sample)) > sample.size // 4 or sample.min() != 0:
         return False
     # A photograph's sample already shows a wide area that is not flat.
-    inner, flat = _inner_ink(_brightest(sample))
+    inner, flat = _inner_ink(channel_maximum(sample))
     if inner > 0.1 * sample.shape[0] * sample.shape[1] and flat < 0.3 * inner:
         return False
-    levels = _brightest(page)
+    levels = channel_maximum(page)
     paper = levels[levels <= INK * (top := float(levels.max()))]
     if paper.size < 0.1 * levels.size or np.count_nonzero(paper > 0.02 * top) > 0.05 * paper.size:
         return False
     inner, flat = _inner_ink(levels)
     return flat > 0.6 * inner
-
-
-def _brightest(page: Pixels) -> Pixels:
-    return page if page.ndim == 2 else np.asarray(reduce(np.maximum, np.moveaxis(page, 2, 0)))
 
 
 def _inner_ink(levels: Pixels) -> tuple[int, int]:
