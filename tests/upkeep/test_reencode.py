@@ -35,24 +35,48 @@ print(executed)
 """
 
 
-@pytest.fixture
-def model(tmp_path):
-    return str(write_onnx(tmp_path / "model.onnx"))
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    return str(write_onnx(tmp_path_factory.mktemp("model") / "model.onnx"))
 
 
-@pytest.fixture
-def worked(cases, tmp_path):
-    """An archive of its own copy of six patients' scans, with every kind of work in it."""
-    scans = shutil.copytree(cases.parent, tmp_path / "scans")
+@pytest.fixture(scope="module")
+def scans(cases, tmp_path_factory):
+    """The folder of the simulated scans, with a table of six patients."""
+    folder = shutil.copytree(cases.parent, tmp_path_factory.mktemp("six") / "scans")
     lines = cases.read_text().splitlines()
-    (scans / "cases.csv").write_text("\n".join(lines[:10] + lines[37:46]))
-    with Archive(tmp_path / "worked") as archive:
+    (folder / "cases.csv").write_text("\n".join(lines[:10] + lines[37:46]))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def worked_folder(scans):
+    with Archive(scans.with_name("worked")) as archive:
         archive.add(scans / "cases.csv")
         archive.label([1, 2], {"grade": 3})
         archive.add_region(2, box=(20, 22, 50, 56), label="mine")
         archive.collections.save(archive.collections.create("teaching").id, 2, "rim")
         archive.learn("finding")
+    return archive.path
+
+
+@pytest.fixture
+def worked(worked_folder, tmp_path):
+    """An archive of those scans, with every kind of work in it."""
+    with Archive(shutil.copytree(worked_folder, tmp_path / "worked")) as archive:
         yield archive
+
+
+def reencode_a_copy(archive, copy, model, kill_at):
+    command = [sys.executable, "-c", KILLED, str(kill_at), shutil.copytree(archive, copy), model]
+    return subprocess.run(command, stdout=subprocess.PIPE)
+
+
+@pytest.fixture(scope="module")
+def whole_run(worked_folder, model):
+    """The archive that a run makes if it is not killed, and the number of its SQL statements."""
+    folder = worked_folder.with_name("whole")
+    return folder, int(reencode_a_copy(worked_folder, folder, model, 0).stdout)
 
 
 def work(archive):
@@ -64,7 +88,9 @@ def work(archive):
     )
 
 
-def test_another_encoder_keeps_all_work_and_gives_what_a_new_archive_would(worked, model, tmp_path):
+def test_another_encoder_keeps_all_work_and_gives_what_a_new_archive_would(
+    worked, scans, model, tmp_path
+):
     before, seen = work(worked), []
     with Archive(worked.path) as other:
         expected = [(hit.id, hit.distance) for hit in other.search(5)]
@@ -74,15 +100,12 @@ def test_another_encoder_keeps_all_work_and_gives_what_a_new_archive_would(worke
             assert [(hit.id, hit.distance) for hit in other.search(5)] == expected
 
         done = worked.reencode(model, on_progress=search_meanwhile)
-        assert (done.images, done.missing, seen[-1]) == (
-            18,
-            [],
-            (18 + 13, 18 + 13),
-        )  # With the regions.
+        steps = 18 + 13  # With the regions.
+        assert (done.images, done.missing, seen[-1]) == (18, [], (steps, steps))
         assert other.info().encoder == done.encoder != DEFAULT
         assert work(other) == before
         with Archive(tmp_path / "new", encoder=model) as new:
-            new.add(tmp_path / "scans" / "cases.csv")
+            new.add(scans / "cases.csv")
             query = other.original(5).pixels + 1
             found, fresh = ([(h.path, h.distance) for h in a.search(query)] for a in (other, new))
             assert found == fresh
@@ -95,7 +118,10 @@ def test_another_encoder_keeps_all_work_and_gives_what_a_new_archive_would(worke
     assert [(hit.id, hit.distance) for hit in worked.search(5)] == expected
 
 
-def test_an_image_without_its_original_stays_findable_and_is_reported(worked, model, cli):
+def test_an_image_without_its_original_stays_findable_and_is_reported(
+    worked, scans, model, cli, tmp_path
+):
+    worked.check(moved=(scans, shutil.copytree(scans, tmp_path / "scans")))
     gone, changed = worked.get(2).path, worked.get(3).path
     aside, pixels = gone.rename(gone.with_suffix(".away")), worked.original(1).pixels
     shutil.copy(worked.get(1).path, changed)
@@ -156,15 +182,14 @@ def test_what_changes_meanwhile_is_taken_along(worked, model, tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("LIKECASE_KILLS", "3"))))
-def test_a_killed_run_leaves_a_sound_archive_and_resumes(worked, model, tmp_path, seed):
-    def run(folder, kill_at):
-        command = [sys.executable, "-c", KILLED, str(kill_at), worked.backup(folder), model]
-        return subprocess.run(command, stdout=subprocess.PIPE)
-
-    statements = int(run(tmp_path / "whole", 0).stdout)
+def test_a_killed_run_leaves_a_sound_archive_and_resumes(
+    worked, worked_folder, whole_run, model, tmp_path, seed
+):
+    folder, statements = whole_run
     moment = int(statements * (seed % 3 + np.random.default_rng(seed).uniform(0.4, 0.8)) / 3)
-    assert run(tmp_path / "killed", moment).returncode == -signal.SIGKILL
-    with Archive(tmp_path / "killed") as killed, Archive(tmp_path / "whole") as whole:
+    ran = reencode_a_copy(worked_folder, tmp_path / "killed", model, moment)
+    assert ran.returncode == -signal.SIGKILL
+    with Archive(tmp_path / "killed") as killed, Archive(folder) as whole:
         assert (killed.check().ok, len(killed.search(1, learned="finding", k=3))) == (True, 3)
         assert killed.reencode(model).images < (18 if seed % 3 else 19)
         assert (everything(killed), work(killed)) == (everything(whole), work(worked))
