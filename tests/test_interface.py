@@ -88,3 +88,16 @@ def test_a_series_travels_too_but_not_to_another_encoder(archive, tmp_path):
         pytest.raises(QueryError, match="cannot be compared"),
     ):
         other.search(described)
+
+
+def test_a_metric_can_be_forgotten_and_a_mistyped_field_is_suggested(archive):
+    with pytest.raises(QueryError, match=r"no field 'findng' \(did you mean finding\?\)"):
+        archive.learn("findng")
+    archive.learn("finding")
+    archive.search(1, learned="finding")
+    archive.forget_learned("Finding")
+    assert archive.info().learned == []
+    with pytest.raises(QueryError, match="nothing has been learned"):
+        archive.search(1, learned="finding")
+    with pytest.raises(QueryError, match="no metric has been learned for finding"):
+        archive.forget_learned("finding")

@@ -232,6 +232,10 @@ class Archive:
 
         return saved_report(self.catalog, field)
 
+    def forget_learned(self, field: str) -> None:
+        """Delete the metric that `learn` saved for a field. The labels stay."""
+        self.catalog.metrics.delete(field)
+
     def suggest(
         self, query: Query | Example, field: str, *, where: Where | None = None
     ) -> Suggestion:

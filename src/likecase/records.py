@@ -384,3 +384,5 @@ class Report:
     """What else would bring in labels or masks."""
     reports: int = 0
     """SRs and text files that were given to their studies."""
+    updated: int = 0
+    """Images that were there before, and whose fields a table or a pattern has changed."""

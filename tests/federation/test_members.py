@@ -167,6 +167,15 @@ def test_ids_are_never_taken_for_another_archives(two):
             use(foreign)
 
 
+def test_a_server_can_be_the_home_of_bare_ids_and_regions(two):
+    region = two.there.regions()[0]
+    with Federation({"here": two.here, "there": two.link}, home="there") as sites:
+        assert sites.preview(40).thumbnail == two.there.get(40).thumbnail
+        assert [(hit.archive, hit.id) for hit in sites.search(40, k=1)] == [("there", 40)]
+        [hit] = sites.search(region, k=1, method="region")
+        assert (hit.archive, hit.region.id) == ("there", region.id)
+
+
 def test_a_fault_in_the_query_is_raised_and_a_lack_in_one_member_is_named(two, archive):
     archive.learn("finding")
     with Federation({"own": archive, "north": two.link}, home="own") as sites:

@@ -3,7 +3,7 @@ import os
 import numpy as np
 import pytest
 
-from tests.ingest.contents import hits, picture, reasons, saved_again
+from tests.ingest.contents import hits, picture, reasons, saved_again, table
 from tests.io.files import ct_slice, dicom_bytes, nifti_bytes, noise, picture_bytes, save, zip_bytes
 
 
@@ -23,6 +23,27 @@ def test_only_new_and_changed_files_are_read(empty, tmp_path):
     assert after[:2] == before[:2]
     assert min(after[2:]) > max(before)
     assert not any(hit.exact for hit in empty.search(noise(seed=2)))
+
+
+def test_a_run_that_finds_nothing_new_leaves_the_revision_as_it_is(empty, tmp_path):
+    picture(tmp_path / "scans/a.png")
+    save(tmp_path / "scans/a.dcm", ct_slice(AccessionNumber="7"))
+    save(tmp_path / "scans/8.txt", b"A report that waits.")
+    rows = table(tmp_path / "scans/rows.csv", "accession,site", "7,north")
+    empty.add(tmp_path / "scans", rows)
+    revision, report = empty.catalog.revision, empty.add(tmp_path / "scans")
+    assert empty.catalog.revision == revision
+    assert "only if it is named as a source" in reasons(report.skipped)["rows.csv"]
+    empty.label(1, {"grade": 2})
+    assert empty.catalog.revision > revision
+
+
+def test_stored_images_whose_fields_change_are_counted(empty, tmp_path):
+    picture(tmp_path / "scans/cyst/a.png")
+    empty.add(tmp_path / "scans")
+    picture(tmp_path / "scans/cyst/b.png", 1)
+    reports = [empty.add(tmp_path / "scans", pattern="{label}/*") for _ in range(2)]
+    assert [(report.added, report.updated) for report in reports] == [(1, 1), (0, 0)]
 
 
 def test_a_corrected_header_updates_the_image_in_place(empty, tmp_path):

@@ -97,6 +97,7 @@ def test_what_a_pacs_both_offers_and_sends_is_one_image(pacs, empty):
     pacs.store(instance(1), instance(2), instance(3))
     assert (send(instance(1)), empty.add(pacs.url, sync=True).added) == (1, 2)
     assert (send(instance(2), instance(3)), empty.add(pacs.url, sync=True).added) == (0, 0)
+    assert empty.info().bytes >= len(bytes_in(empty.path))
     assert (empty.add(table(empty.path.parent / "a.csv", "path", pacs.url)).added, len(empty)) == (
         0,
         3,
@@ -127,9 +128,11 @@ def test_a_quiet_round_is_cheap_and_a_failing_pacs_costs_nothing(pacs, empty, mo
     with pacs.through(change) as (url, asked):
         assert empty.add(url, sync=True).added == 35
         assert sum("/series/2.29.1" in path for path, _ in asked) == 2  # Listed, and fetched whole.
+        revision = empty.catalog.revision
         for sync in (True, True, False):
             asked.clear()
             assert (empty.add(url, sync=sync).added, len(asked)) == (0, 5)
+        assert empty.catalog.revision == revision
 
         monkeypatch.setattr(syncing, "RELIST_SECONDS", 0)
         monkeypatch.setattr(syncing, "RELISTED_A_RUN", 0)
@@ -159,6 +162,15 @@ def test_a_quiet_round_is_cheap_and_a_failing_pacs_costs_nothing(pacs, empty, mo
         assert (empty.add(url, sync=True).added, len(empty)) == (1, 23)
 
 
+def test_with_a_limit_of_0_nothing_that_the_pacs_deletes_is_dropped(pacs, empty, monkeypatch):
+    monkeypatch.setenv("LIKECASE_MAX_DELETIONS", "0")
+    pacs.store(instance(1), instance(1, 1), instance(2))
+    empty.add(pacs.url, sync=True)
+    pacs.delete("2.1.1.1"), pacs.delete("2.2"), pacs.store(instance(3))
+    report = empty.add(pacs.url, sync=True)
+    assert (report.failed, patients(empty)) == ([], ["P1", "P1", "P2", "P3"])
+
+
 def test_a_pacs_that_hangs_refuses_or_sends_elsewhere_is_explained(pacs, empty, monkeypatch):
     def reason(url, **options):
         [problem] = empty.add(url, sync=True, **options).failed
@@ -169,6 +181,7 @@ def test_a_pacs_that_hangs_refuses_or_sends_elsewhere_is_explained(pacs, empty, 
         patch.setattr(session, "TIMEOUTS", (1, 0.3))
         patch.setattr(association, "SILENCE_SECONDS", 0.3)
         assert {reason(pacs.url), reason(pacs.dicom_url)} == {"the PACS does not answer"}
+    assert "is this its DICOMweb address?" in reason(pacs.root)
     assert "serve --dicom-port" in reason(pacs.dicom_url.replace("dicom", "dicom+move"))
     for address in ("dicom://127.0.0.1:1", "dicom+get://A@127.0.0.1:1", "dicom://A@127.0.0.1:x"):
         with pytest.raises(QueryError, match="dicom://AET@HOST:PORT"):

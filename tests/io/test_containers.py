@@ -9,7 +9,7 @@ from pydicom.fileset import FileSet
 import likecase
 from likecase.errors import NotAnImageError, ReadError
 from tests.ingest.contents import hits, reasons
-from tests.io.files import AFFINE, ct_slice, dicom_bytes, noise, save
+from tests.io.files import AFFINE, ct_slice, dicom_bytes, noise, save, zip_bytes
 
 SLICES = noise(3, 18, 22)
 
@@ -93,3 +93,10 @@ def test_a_numpy_array_is_never_unpickled(tmp_path):
 def test_a_packing_that_is_not_read_is_named(tmp_path):
     with pytest.raises(NotAnImageError, match="a 7-Zip file, which is not read; unpack it"):
         likecase.read(save(tmp_path / "a.7z", b"7z\xbc\xaf\x27\x1c"))
+
+
+def test_a_damaged_member_is_named_in_the_reason(tmp_path):
+    members = {"ct/a": dicom_bytes(ct_slice(0)), "ct/b": dicom_bytes(ct_slice(1))[:-40]}
+    with pytest.raises(ReadError) as raised:
+        likecase.read(path := save(tmp_path / "scan.zip", zip_bytes(members)))
+    assert (raised.value.path, raised.value.reason[:20]) == (path, "ct/b: cannot be read")

@@ -49,6 +49,8 @@ def test_a_filters_lists_hold_the_same_ids_sorted_or_not(values):
     passing = Passing([ids[[values[each] == n for each in ids]] for n in range(4)])
     asked = np.r_[0:310, 69_999:70_002]
     assert asked[passing.holds(asked)].tolist() == passing.ids.tolist() == ids.tolist()
+    arrays = [*passing._lists, passing.ids, *[passing.marks] * passing.is_wide]
+    assert sum(each.nbytes for each in arrays) <= passing.nbytes
 
 
 @pytest.mark.parametrize("where", FILTERS)

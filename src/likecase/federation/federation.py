@@ -27,7 +27,7 @@ from likecase.federation.members import FolderMember, Given, Member, Poll
 from likecase.federation.merging import FederatedHits, merged
 from likecase.io.walk import absolute
 from likecase.locations import is_url
-from likecase.records import Example, Hit, ImageDescriptors, Query
+from likecase.records import Example, Hit, ImageDescriptors, Query, Region
 from likecase.search import engine
 from likecase.search.describing import Purpose
 from likecase.search.keywords import takes_options
@@ -121,7 +121,7 @@ class Federation:
 
     def preview(self, query: Query | Example) -> Hit:
         """Return a query in the form of a hit, to show beside the real ones."""
-        query = as_query(query)
+        query = self._with_remote_hit(as_query(query))
         if isinstance(query.image, Hit) and query.image.archive:
             return query.image
         holder = self._holder(query)
@@ -247,6 +247,7 @@ class Federation:
         return replace(request, query=replace(described, like=like, unlike=unlike))
 
     def _described(self, query: Query, purpose: Purpose) -> list[ImageDescriptors]:
+        query = self._with_remote_hit(query)
         holder, image, mask = self._holder(query), query.image, query.mask
         query = replace(
             query,
@@ -260,6 +261,16 @@ class Federation:
         if holder:
             return list(self._ask_one(holder, "describe", query, purpose))
         return untied(self._describer.describe(query, purpose))
+
+    def _with_remote_hit(self, query: Query) -> Query:
+        """Turn a bare id or region into a hit, if `home` is on another machine."""
+        given, holder = query.image, self._holder(query)
+        if holder is None or isinstance(holder, FolderMember):
+            return query
+        if not isinstance(given, Hit):
+            region = given if isinstance(given, Region) else None
+            given = replace(self.get(holder.name, image_id(given) or 0), region=region)
+        return replace(query, image=replace(given, archive=holder.name))
 
     def _holder(self, query: Query) -> Member | None:
         """Return the member whose stored image a query is, as far as that is known here."""

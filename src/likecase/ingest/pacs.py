@@ -86,6 +86,7 @@ class PacsListing:
         self._ledger = catalog.pacs_studies
         self._known: dict[str, KnownStudy] = {}
         self._most_deletions = _most_deletions()
+        self._follows_deletions = sync and self._most_deletions != 0
         self.withdrawn: list[int] = []
         """The sources of what was withdrawn."""
 
@@ -119,8 +120,8 @@ class PacsListing:
             if found.proof != proof:
                 with self._catalog.write():
                     self._ledger.set_proof(asked, found.proof)
-            due = self._overdue()
-            if self._sync:
+            due = self._overdue(found)
+            if self._follows_deletions:
                 yield from self._drop_deleted(found, due)
             due |= self._with_other_series(found.studies)
         # The latest first, since a large PACS takes days.
@@ -136,9 +137,12 @@ class PacsListing:
 
     # The studies as a whole
 
-    def _overdue(self) -> set[str]:
+    def _overdue(self, found: StudyList) -> set[str]:
         """Return some of the studies that were listed long ago, since not every change shows."""
-        late = [s for s in self._known.values() if abs(time.time() - s.listed) > RELIST_SECONDS]
+        studies = (
+            s for s in self._known.values() if self._follows_deletions or s.uid in found.studies
+        )
+        late = [study for study in studies if abs(time.time() - study.listed) > RELIST_SECONDS]
         return {study.uid for study in sorted(late, key=lambda s: s.listed)[:RELISTED_A_RUN]}
 
     def _drop_deleted(self, found: StudyList, due: set[str]) -> Iterator[ReadError]:
@@ -243,7 +247,7 @@ class PacsListing:
         }
         contents.problems.extend(self._fetch(uid, contents, listed, corrected))
         is_whole = not (contents.problems or self._named[1:])
-        may_drop = self._sync and is_whole and self._denies(uid, before, listed)
+        may_drop = self._follows_deletions and is_whole and self._denies(uid, before, listed)
         after = listed if may_drop else _joined(before, listed)
         if not is_whole or after != listed:
             now.counts = ""
@@ -364,6 +368,7 @@ def _patient_in(match: Match) -> PatientId | None:
 
 
 def _most_deletions() -> int | None:
+    """Return the user's limit on the studies dropped in one run. With 0, nothing is dropped."""
     if not (given := os.environ.get("LIKECASE_MAX_DELETIONS")):
         return None
     if not given.isdecimal():

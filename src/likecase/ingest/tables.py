@@ -88,6 +88,8 @@ class TableImporter:
         self.lowest_changed = sys.maxsize
         """The lowest id among the images that rows with paths were applied to."""
         self._gone: set[int] | None = None
+        self._last_before = catalog.images.last_id
+        self._updated: set[int] = set()
 
     def look_for_moved_files(self) -> set[int]:
         """Return the tables and SEGs that are no longer where they were. Call it before a write."""
@@ -249,7 +251,10 @@ class TableImporter:
                 file = catalog.annotation_files.register(each.table)
                 given = catalog.regions.given_by(file, [image])[image]
                 take_back(catalog, file, image, given - each.regions)
-        catalog.filing.set_layers({i: own for i, own in after.items() if own != before[i]})
+        changed = {image: own for image, own in after.items() if own != before[image]}
+        catalog.filing.set_layers(changed)
+        self._updated.update(image for image in changed if image <= self._last_before)
+        self._report.updated = len(self._updated)
 
     def _remember(self, file: _FileRows, *, settled: bool) -> None:
         """After a problem, the rows are applied again by the next run."""

@@ -26,6 +26,7 @@ IMAGE_NAME = re.compile(
     r"(?!\._).*\.(dcm|dicom|ima|nii|nrrd|nhdr|mha|mhd|png|jpe?g|tiff?|zip|tar|tgz|mg[hz]|np[yz])(\.gz)?",
     re.I | re.S,
 )
+TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 CONTAINERS = ("zip", "tar")
 VOLUMES = ("nifti", "nrrd", "metaimage", "mgh", "npy")
 UNREAD = {
@@ -52,7 +53,14 @@ def recognise(entry: Entry) -> str:
     for name, signature in UNREAD.items():
         if re.match(signature, head):
             raise NotAnImageError(entry.location, f"{name}, which is not read; unpack it")
-    raise NotAnImageError(entry.location, "not an image")
+    raise not_an_image(entry)
+
+
+def not_an_image(entry: Entry, reason: str = "not an image") -> NotAnImageError:
+    """Return the error for a sound file without pixels. That of a table says how to add it."""
+    if entry.filename.lower().endswith(TABLE_SUFFIXES):
+        reason = "a table, which is read only if it is named as a source"
+    return NotAnImageError(entry.location, reason)
 
 
 def open_frames(entry: Entry, format_name: str) -> list[Frame]:

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from io import BytesIO
 from zipfile import ZipFile
 
-from likecase.errors import NotAnImageError, ReadError, UnavailableError
+from likecase.errors import ReadError, UnavailableError
 from likecase.geometry import evenly_spaced, position_of
 from likecase.io.entry import Entry, Frame
-from likecase.io.formats import CONTAINERS, open_frames, recognise
+from likecase.io.formats import CONTAINERS, not_an_image, open_frames, recognise
 from likecase.io.limits import MAX_ZIP_DEPTH, check_zip
 from likecase.io.tar import TarMembers, open_tar
 from likecase.io.walk import natural_order
@@ -151,6 +151,6 @@ def _members(entry: Entry, stack: ExitStack, *, tally: _Tally, depth: int) -> li
         check_zip(size=tally.size, members=tally.members, expanded=tally.expanded)
     names = {info.filename for info in container.infolist() if not info.is_dir()}
     if names & {"[Content_Types].xml", "mimetype"}:
-        raise NotAnImageError(entry.location, "an office document, not an image")
+        raise not_an_image(entry, "an office document, not an image")
     prefix = f"{entry.member}/" if depth else ""
     return [Entry(entry.path, container, name, prefix) for name in sorted(names, key=natural_order)]

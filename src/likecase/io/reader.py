@@ -1,7 +1,8 @@
 """Read the images of a file, a zip or a folder."""
 
 import os
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,15 +20,14 @@ def read(path: str | os.PathLike[str]) -> list[Image]:
     that are not images are passed over. Raises ReadError if there is no image, or if any
     file is damaged.
     """
-    with ExitStack() as stack:
-        return [image for part in _sound_parts(absolute(path), stack) for image in part.images()]
+    with _opened(absolute(path)) as parts:
+        return [image for part in parts for image in part.images()]
 
 
 def read_frame(path: str | os.PathLike[str], frame: int) -> tuple[Image, int]:
     """Return `read(path)[frame]` and `len(read(path))`, decoding that frame alone."""
     source = absolute(path)
-    with ExitStack() as stack:
-        parts = _sound_parts(source, stack, strict=source.is_dir())
+    with _opened(source, strict=source.is_dir()) as parts:
         count = sum(part.count for part in parts)
         index = frame
         for part in parts:
@@ -39,15 +39,24 @@ def read_frame(path: str | os.PathLike[str], frame: int) -> tuple[Image, int]:
 
 def frames_in(folder: Path) -> list[tuple[Location, int]]:
     """Return the file of each image of `read(folder)`, and its frame in that file."""
-    with ExitStack() as stack:
-        return [
-            (part.entry.path, part.first + index)
-            for part in _sound_parts(folder, stack)
-            for index in range(part.count)
-        ]
+    with _opened(folder) as parts:
+        return [(part.entry.path, part.first + i) for part in parts for i in range(part.count)]
 
 
-def _sound_parts(source: Path, stack: ExitStack, *, strict: bool = True) -> list[Part]:
+@contextmanager
+def _opened(source: Path, *, strict: bool = True) -> Iterator[list[Part]]:
+    """Yield a path's parts. An error about a member of a zip names that member in its reason."""
+    try:
+        with ExitStack() as stack:
+            yield _sound_parts(source, stack, strict=strict)
+    except ReadError as error:
+        if source.is_dir() or source not in Path(error.path).parents:
+            raise
+        member = Path(error.path).relative_to(source).as_posix()
+        raise type(error)(source, f"{member}: {error.reason}") from error
+
+
+def _sound_parts(source: Path, stack: ExitStack, *, strict: bool) -> list[Part]:
     parts: list[Part] = []
     errors: list[ReadError] = []
     for file in walk(source) if source.is_dir() else [source]:

@@ -15,12 +15,17 @@ from likecase.records import plain_name
 ZIP, COMPOUND_FILE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 SEPARATORS = "\t,;|"
 """Tab is first so that, in a table of one column, a comma is part of the path."""
-ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252", "cp1250"]
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252", "cp1250", "cp1254", "cp1257"]
 OTHER_ENCODINGS = ["cp1251", "cp1253", "cp932", "cp949", "gb18030"]
 """A short table in one of these is too often taken for another, so it is refused."""
 NOT_LATIN = re.compile(rb"[\x80-\xff]{3}")
 ASCII_WORDS = re.compile(rb"(?<=[\t\n ,;|])[\t\r\n -~]+[\t\n ,;|]")
 """They say nothing of the encoding, and in English would outvote a few Czech names."""
+TURKISH, ICELANDIC_VOWELS = (
+    re.compile(rb"[\xf0\xfd\xfe]"),
+    re.compile(rb"[\xe1\xe6\xe9\xed\xf3\xfa]"),
+)
+"""cp1254 has Turkish letters where cp1252 has Icelandic ones, and chardet confuses the two."""
 ZEROS_FORMAT = re.compile(rb'formatCode="00+"')
 MOST_TITLE_ROWS = 100
 
@@ -64,7 +69,8 @@ def decoded(content: bytes) -> str:
         raise ValueError(
             "its text is in no encoding that can be told; save it as text or CSV in UTF-8"
         )
-    return content.decode(found["encoding"])
+    is_turkish = found["encoding"] == "cp1252" and not ICELANDIC_VOWELS.search(words)
+    return content.decode("cp1254" if is_turkish and TURKISH.search(words) else found["encoding"])
 
 
 def _from_text(text: str, is_header: IsHeader) -> Sheet | None:

@@ -14,13 +14,13 @@ from urllib.parse import unquote_to_bytes
 
 from likecase.io.cells import NO_NUMBER, column_values, read_number, unguard_cell
 from likecase.io.entry import Entry
+from likecase.io.formats import TABLE_SUFFIXES
 from likecase.io.limits import check_table_bytes
 from likecase.io.sheets import Row, Sheet, column_name, open_sheet
 from likecase.io.walk import absolute, located
 from likecase.locations import is_url, server_of
 from likecase.records import ID_FIELDS, KEYS, Fields, Location, Shape, TableRow
 
-SUFFIXES = {".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 RESERVED = {"path", "mask", "frame", "mask_label"}
 NO_HEADER = 'no row names a "path" column'
 NUMBER = "(id|number|num|no|nr)"
@@ -60,7 +60,7 @@ FILE_URL = re.compile(r"file://(?:/(?=[A-Za-z]:))?")
 
 def is_table(path: Location) -> bool:
     """Tell whether a path that the user named is meant as a case table."""
-    return Path(path).suffix.lower() in SUFFIXES and not os.path.isdir(path)
+    return Path(path).suffix.lower() in (*TABLE_SUFFIXES, ".txt") and not os.path.isdir(path)
 
 
 def read_table(path: Location) -> list[TableRow]:

@@ -1,10 +1,11 @@
 """An open catalog: its transactions, and one repository for each kind of record."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from likecase.hierarchy import Hierarchy
-from likecase.locations import stamp_of
+from likecase.locations import INBOX_NAME, stamp_of
 from likecase.records import REPORT, Value
 from likecase.store import schema
 from likecase.store.access_log import AccessLog
@@ -89,6 +90,11 @@ class Catalog:
         return int(self.db.setting("images") or 0)
 
     @property
+    def revision(self) -> int:
+        """A number that rises whenever any process changes what the archive shows."""
+        return int(self.db.setting("writes") or 0)
+
+    @property
     def descriptors(self) -> Descriptors:
         """What the encoder in use has made."""
         return self.encoders.current
@@ -118,7 +124,7 @@ class Catalog:
                 path=self.folder,
                 format=schema.FORMAT,
                 encoder=self.descriptors.name,
-                bytes=sum(stamp_of(file)[1] for file in self.folder.iterdir()),
+                bytes=_size_on_disk(self.folder),
                 images=len(self),
                 series=self.db.value("SELECT count(*) FROM series"),
                 studies=self.db.value("SELECT count(*) FROM studies"),
@@ -155,3 +161,19 @@ class Catalog:
     def _check_and_log(self, edit: int, action: str, images: list[int]) -> None:
         refuse_overwriting(self.db, edit)
         self.log.record("change", action, images, detail=f"edit {edit}")
+
+
+def _size_on_disk(archive: Path) -> int:
+    """Return the bytes of an archive's own files, and of those that it has received."""
+    studies = archive.glob(f"{INBOX_NAME}/*")
+    return _size_of_files(archive) + sum(_size_of_study(each, stamp_of(each)) for each in studies)
+
+
+def _size_of_files(folder: Path) -> int:
+    return sum(stamp_of(file)[1] for file in folder.glob("*"))
+
+
+@lru_cache(2**17)
+def _size_of_study(folder: Path, _stamp: object) -> int:
+    """Add up a study only when its folder has changed, since there may be millions of files."""
+    return _size_of_files(folder)

@@ -59,6 +59,8 @@ class _Connection(sqlite3.Connection):
     writing = False
     due: list[Callable[[], None]]
     """Inside a write, what is to be called once it is committed."""
+    unshown = 0
+    """How many of `total_changes` were made by `execute_unshown`."""
     opened: tuple[str, str]
     seen: dict[str, Any] | None = None
     """Inside a read, the answers that `steady_value` has given."""
@@ -100,6 +102,10 @@ class Database:
 
     def execute(self, sql: str, *values: object) -> sqlite3.Cursor:
         return self._connection().execute(sql, values)
+
+    def execute_unshown(self, sql: str, *values: object) -> None:
+        """Run bookkeeping that no search or page shows, so that it does not count as a write."""
+        self._connection().unshown += self.execute(sql, *values).rowcount
 
     def execute_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         self._connection().executemany(sql, rows)
@@ -163,9 +169,11 @@ class Database:
         with self._transaction("BEGIN IMMEDIATE"):
             self._refuse_newer(self.value("PRAGMA user_version"))  # It may have been upgraded.
             connection.writing, connection.due = True, []
+            before = connection.total_changes - connection.unshown
             try:
                 yield
-                self.count("writes")
+                if connection.total_changes - connection.unshown > before:
+                    self.count("writes")
             finally:
                 connection.writing = False
         for call in connection.due:
@@ -192,7 +200,8 @@ class Database:
         return self.value("SELECT value FROM settings WHERE name = ?", name)
 
     def set(self, name: str, value: str | bytes | int | None) -> None:
-        self.execute("INSERT OR REPLACE INTO settings VALUES (?, ?)", name, value)
+        sql = "INSERT INTO settings VALUES (?1, ?2) ON CONFLICT DO UPDATE SET value = ?2"
+        self.execute(f"{sql} WHERE value IS NOT ?2", name, value)
 
     def count(self, counter: str, step: int = 1) -> None:
         """Add to a counter: `images`, or one of the kinds of change that caches watch."""

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 
 from likecase.arrays import Booleans, Integers, contains
-from likecase.errors import ArchiveError
+from likecase.errors import ArchiveError, QueryError
 from likecase.records import Encoding
 from likecase.store.database import AMONG, Database, listed
 from likecase.store.images import Ids
@@ -281,4 +281,12 @@ class Metrics:
     def save(self, field: str, packed: bytes, encoder: int) -> None:
         with self._db.write():
             self._db.execute("REPLACE INTO metrics VALUES (?, ?, ?)", field, packed, encoder)
+            self._db.count("metrics")
+
+    def delete(self, field: str) -> None:
+        """Delete a metric, even if no image has its field any more."""
+        with self._db.write():
+            sql = "DELETE FROM metrics WHERE field = ?"
+            if not self._db.execute(sql, str(field).strip().lower()).rowcount:
+                raise QueryError(f"no metric has been learned for {field}")
             self._db.count("metrics")

@@ -64,12 +64,12 @@ class PacsStudies:
         self, pacs: str, study: str, summary: KnownStudy, series: dict[str, KnownSeries]
     ) -> None:
         sql = "REPLACE INTO pacs_studies VALUES (?, ?, ?, ?)"
-        self._db.execute(sql, pacs, study, json.dumps(vars(summary)), json.dumps(series))
+        self._db.execute_unshown(sql, pacs, study, json.dumps(vars(summary)), json.dumps(series))
 
     def amend(self, pacs: str, study: str, summary: KnownStudy) -> None:
         """Renew a study's summary, unless it has been forgotten meanwhile."""
         sql = "UPDATE pacs_studies SET summary = ? WHERE pacs = ? AND study = ?"
-        self._db.execute(sql, json.dumps(vars(summary)), pacs, study)
+        self._db.execute_unshown(sql, json.dumps(vars(summary)), pacs, study)
 
     def forget(self, pacs: str, study: str) -> None:
         self._db.execute("DELETE FROM pacs_studies WHERE pacs = ? AND study = ?", pacs, study)

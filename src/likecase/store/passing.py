@@ -25,8 +25,9 @@ class Passing:
 
     @property
     def nbytes(self) -> int:
-        """The most that it may come to hold."""
-        return 8 * self._count + self.is_wide * self._end
+        """The most memory that it can take: its lists, their sorted copy, and its marks."""
+        copies = 1 if len(self._lists) == 1 else 2
+        return copies * 8 * self._count + self.is_wide * (self._end + 1)
 
     @cached_property
     def ids(self) -> Integers:

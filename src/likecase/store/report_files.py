@@ -44,7 +44,7 @@ class ReportFiles:
     def save(self, file: ReportSource) -> None:
         """Keep what is known of a file, unless its source has been forgotten meanwhile."""
         sql = "REPLACE INTO report_files SELECT id, ?2, ?3, ?4, ?5, ?6 FROM sources WHERE id = ?1"
-        self._db.execute(sql, *file)
+        self._db.execute_unshown(sql, *file)
 
     def location(self, file: ReportSource) -> Location | None:
         path = self._db.value("SELECT path FROM sources WHERE id = ?", file.source)

@@ -123,12 +123,14 @@ class Sources:
 
     def save_state(self, source: int, state: SourceState) -> None:
         changed = {name: value for name, value in vars(state).items() if value}
-        self._db.execute("UPDATE sources SET state = ? WHERE id = ?", json.dumps(changed), source)
+        sql = "UPDATE sources SET state = ?1 WHERE id = ?2 AND state IS NOT ?1"
+        self._db.execute(sql, json.dumps(changed), source)
 
     def amend_state(self, location: Location, **parts: object) -> None:
         """Merge entries into a state, unless its source has been removed meanwhile."""
-        sql = "UPDATE sources SET state = json_patch(state, ?) WHERE path = ?"
-        self._db.execute(sql, json.dumps(parts), os.fsencode(location))
+        sql = "UPDATE sources SET state = json_patch(state, ?1) WHERE path = ?2"
+        differs = "json_patch(state, ?1) != json(state)"
+        self._db.execute(f"{sql} AND {differs}", json.dumps(parts), os.fsencode(location))
 
     def move(self, places: Mapping[int, Location]) -> None:
         """Give sources new locations, which no other source may have."""

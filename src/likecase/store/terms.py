@@ -5,6 +5,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import cached_property
 
 import numpy as np
@@ -74,7 +75,8 @@ class Terms:
             if alike := [each for each in names if plain_name(each) == plain_name(stored)]:
                 return alike[0]
             known = ", ".join(names) or "none"
-            raise QueryError(f"there is no field {name!r}; this archive has: {known}")
+            hint = "".join(f" (did you mean {n}?)" for n in get_close_matches(stored, names, 1))
+            raise QueryError(f"there is no field {name!r}{hint}; this archive has: {known}")
         return stored
 
     def distinct(self, name: str) -> int:

@@ -19,6 +19,7 @@ from likecase.records import ID_FIELDS, RegionRecord
 from likecase.store.catalog import Catalog
 from likecase.store.images import StoredImage
 from likecase.upkeep.curation import TABLE, write_curation
+from likecase.wording import needs_extra
 
 BATCH = 4096
 CASE_COLUMNS = ["path", "frame", "mask", "mask_label"]
@@ -27,7 +28,7 @@ CASE_COLUMNS = ["path", "frame", "mask", "mask_label"]
 def export(catalog: Catalog, folder: Path, ids: Integers, *, parquet: bool) -> Path:
     """Fill a new or empty folder, and return its case table. A failure leaves nothing in it."""
     if parquet and find_spec("pyarrow") is None:
-        raise QueryError('writing Parquet needs an extra: pip install ".[parquet]"')
+        raise QueryError(needs_extra("writing Parquet", "parquet"))
     if not len(ids):
         raise QueryError("there are no images to export")
     table = folder / TABLE

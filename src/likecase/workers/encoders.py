@@ -18,6 +18,7 @@ from likecase.features.backbones import Device
 from likecase.features.image.encoder import Encoder
 from likecase.features.lesion.areas import Shown, with_places
 from likecase.records import Encoding
+from likecase.wording import needs_extra
 from likecase.workers.pool import Worker, WorkerPool
 
 BATCH = {"cpu": 1, "cuda": 64}
@@ -96,7 +97,7 @@ def _encode(recipe: bytes, device: Device, shown: list[Shown]) -> Iterator[list[
     try:
         yield with_places(_encoder(recipe, device), shown)
     except ModuleNotFoundError as error:
-        raise EncoderError(f'{error.name} is missing: pip install ".[gpu]"') from None
+        raise EncoderError(needs_extra(f"{error.name} is missing, so a GPU", "gpu")) from None
     except RuntimeError as error:  # Such as lack of memory. Its own class would import PyTorch.
         raise EncoderError(str(error)) from None
 

@@ -9,7 +9,7 @@ from likecase.errors import ReadError
 from likecase.ingest.layouts import bids, coco, masks, nnunet, totalsegmentator, voc, yolo
 from likecase.ingest.layouts.folder import DICOM, PICTURE, VOLUME, Finding, Folder
 from likecase.ingest.layouts.pattern import class_pattern
-from likecase.io.table import SUFFIXES
+from likecase.io.formats import TABLE_SUFFIXES
 from likecase.records import Location
 from likecase.workers.jobs import Row
 
@@ -24,7 +24,6 @@ LAYOUTS: dict[str, Callable[[Folder], Iterable[Finding]]] = {
     "YOLO": yolo.rows,
 }
 """Each is tried on every folder. Where several outline one image, the first counts."""
-TABLES = tuple(SUFFIXES - {".txt"})
 MOST_TABLES, MOST_FOLDERS = 5, 10_000
 
 
@@ -68,7 +67,7 @@ def survey(root: Path) -> Survey:
         kinds = (PICTURE, VOLUME, *([DICOM] if folder.split else []))
         if len(with_images) < MOST_FOLDERS and any(folder.images(*kinds)):
             with_images.add(folder.names)
-        tables = (folder.path / name for name in folder.files if name.lower().endswith(TABLES))
+        tables = (folder.path / n for n in folder.files if n.lower().endswith(TABLE_SUFFIXES))
         found.tables += [each for each in tables if each not in found.used][:MOST_TABLES]
         del found.tables[MOST_TABLES:]
     _settle(found, claims)

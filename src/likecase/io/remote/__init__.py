@@ -11,6 +11,7 @@ from likecase.errors import QueryError, ReadError
 from likecase.io.remote.listed import Listed, Narrowing
 from likecase.locations import server_of, stamp_of
 from likecase.records import Location
+from likecase.wording import needs_extra
 
 if TYPE_CHECKING:
     from likecase.io.remote.query import Pacs
@@ -72,8 +73,7 @@ def _module_for(url: str) -> ModuleType:
     try:
         return import_module(f"{__name__}.{module}")
     except ImportError:
-        needs = f'reading from {source} needs an extra: pip install ".[{extra}]"'
-        raise ReadError(server_of(url), needs) from None
+        raise ReadError(server_of(url), needs_extra(f"reading from {source}", extra)) from None
 
 
 def stamp_anywhere(location: Location) -> tuple[str, int]:

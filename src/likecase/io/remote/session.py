@@ -11,12 +11,14 @@ import requests
 from requests.auth import HTTPBasicAuth
 
 from likecase.errors import UnavailableError
+from likecase.io.remote.query import split_address
 from likecase.io.remote.retrying import UnreachableError
 
 TIMEOUTS = 5, 60
 """Seconds to connect, and to wait for the next bytes."""
 TRANSIENT = {408, 429, 502, 503, 504}
 PORTS = {"http": 80, "https": 443}
+WRONG_ADDRESS = "; is this its DICOMweb address? That often ends in /dicom-web"
 SIGN_IN = (
     "set LIKECASE_PACS_URL to its address, and LIKECASE_PACS_TOKEN, "
     "or LIKECASE_PACS_USER and LIKECASE_PACS_PASSWORD"
@@ -68,6 +70,7 @@ def _origin(url: str) -> tuple[str, str | None, int | None]:
 
 
 def _explained(error: Exception, url: str) -> UnavailableError:
+    doubt = "" if split_address(url)[1] else WRONG_ADDRESS
     match error:
         case requests.TooManyRedirects():
             return UnavailableError(url, "the PACS redirects elsewhere; give its final address")
@@ -80,9 +83,12 @@ def _explained(error: Exception, url: str) -> UnavailableError:
             answer = f"the PACS answered {status} {responses.get(status, '')}".strip()
             if status in (401, 403):
                 return UnavailableError(url, f"{answer}; {SIGN_IN}")
+            if status in (400, 404, 405):
+                return UnavailableError(url, answer + doubt)
             return (UnreachableError if status in TRANSIENT else UnavailableError)(url, answer)
         case requests.ConnectionError() | requests.Timeout():
             return UnreachableError(url, "the PACS does not answer")
         case requests.exceptions.ChunkedEncodingError():
             return UnreachableError(url, "the PACS broke off its answer")
-    return UnavailableError(url, f"no DICOMweb answer came from there ({type(error).__name__})")
+    kind = type(error).__name__
+    return UnavailableError(url, f"no DICOMweb answer came from there ({kind}){doubt}")

@@ -11,6 +11,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from likecase.errors import LikecaseError
+from likecase.wording import needs_extra
 
 QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -35,7 +36,7 @@ def connected(address: str) -> Iterator[Any]:
     try:
         import ray
     except ModuleNotFoundError as error:
-        raise LikecaseError('a Ray cluster needs an extra: pip install ".[ray]"') from error
+        raise LikecaseError(needs_extra("a Ray cluster", "ray")) from error
     with _lock:
         if is_ours := _users > 0 or not ray.is_initialized():
             if not _users:
