@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from likecase import Archive
 from likecase.errors import ReadError
 from likecase.evaluation.simulation import simulate_patient
+from tests.features.backbones.models import write_onnx
 from tests.ingest.contents import hits, mask, outlines, picture, saved_again, table
 from tests.io.files import ct_slice, dicom_bytes, nifti_bytes, noise, picture_bytes, save, zip_bytes
 
@@ -60,25 +61,36 @@ STEPS = st.lists(
 )
 
 
-@settings(max_examples=25)
-@given(STEPS)
-def test_no_work_ever_changes_owner(tmp_path_factory, steps):
-    scans = tmp_path_factory.mktemp("scans")
-    volume = noise(5, 18, 22, seed=50)
-    volume[[0, 4]] = 0
-    contents = [scan_of(n, f"P{n % 2}") for n in range(3)]
-    contents += [picture_bytes(noise(seed=20 + n)) for n in range(2)] + [nifti_bytes(volume)]
-    for number, content in enumerate(contents):
-        written(scans / f"IM{number}", content)
+VOLUME = noise(5, 18, 22, seed=50)
+VOLUME[[0, 4]] = 0
 
-    with Archive(tmp_path_factory.mktemp("archive")) as archive:
-        archive.add(scans)
-        owners = {}
+
+@pytest.fixture(scope="module")
+def start(tmp_path_factory):
+    """Scans and their archive, with work on every image; a copy to restore; each image's owner."""
+    folder, owners = tmp_path_factory.mktemp("owners") / "changing", {}
+    contents = [scan_of(n, f"P{n % 2}") for n in range(3)]
+    contents += [picture_bytes(noise(seed=20 + n)) for n in range(2)] + [nifti_bytes(VOLUME)]
+    for number, content in enumerate(contents):
+        written(folder / "scans" / f"IM{number}", content)
+    model = write_onnx(folder.with_name("model.onnx"))  # A quick one: no descriptor matters here.
+    with Archive(folder / "archive", encoder=str(model)) as archive:
+        archive.add(folder / "scans")
         for hit in hits(archive):
             work_on(archive, hit.id, f"work {hit.id}")
             owners[hit.id] = hit.fields.get("patient"), archive.original(hit.id).pixels
-        before = work(archive)
+    return folder, shutil.copytree(folder, folder.with_name("pristine")), owners
 
+
+@settings(max_examples=25)
+@given(STEPS)
+def test_no_work_ever_changes_owner(start, steps):
+    folder, pristine, owners = start
+    shutil.rmtree(folder)
+    scans = shutil.copytree(pristine, folder) / "scans"
+    with Archive(folder / "archive") as archive:
+        before = work(archive)
+        assert before.keys() == owners.keys()
         for turn, (step, number) in enumerate([*steps, ("add", 0)]):
             files = sorted(scans.iterdir())
             file = files[number % len(files)]
@@ -101,7 +113,7 @@ def test_no_work_ever_changes_owner(tmp_path_factory, steps):
                 file.unlink()
             elif step == "crop":
                 for path in (path for path in files if path.read_bytes()[344:347] == b"n+1"):
-                    written(path, nifti_bytes(volume[number % 3 : 5 - number % 2]))
+                    written(path, nifti_bytes(VOLUME[number % 3 : 5 - number % 2]))
             elif step == "add":
                 archive.add(scans)
                 assert work(archive) == before
