@@ -71,8 +71,9 @@ def main() -> None:
         random, results = np.random.default_rng(given.seed), []
         for pixels in sample(given.data, name, given.images, random):
             drawn, (x0, y0, x1, y1) = with_text(pixels, random)
-            found = any(a < x1 and c > x0 and b < y1 and d > y0 for a, b, c, d in find_text(drawn))
-            results.append((bool(find_text(pixels)), found))
+            boxes = find_text(drawn).boxes
+            found = any(a < x1 and c > x0 and b < y1 and d > y0 for a, b, c, d in boxes)
+            results.append((bool(find_text(pixels).boxes), found))
         held, recall = 100 * np.mean(results, axis=0)
         print(f"{name:16}{len(results):8}{held:15.0f}{recall:15.0f}")
 

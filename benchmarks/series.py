@@ -38,7 +38,7 @@ def quality(data: Path, work: Path, *, volumes: int, noise: float) -> None:
         archive.add(data / "body/ct.nii.gz", data / "body/ct_dicom", *files)
         [hit] = archive.search_series(data / "body/ct_part.nii.gz", k=1)
         print(f"ct_part finds {Path(hit.path).name}, {hit.details['summary']}")
-        with archive.catalog.db.read():
+        with archive.catalog.read():
             stored = [archive.catalog.image_vectors.fetch(archive.ids(file)) for file in files]
         rows = []
         for number, file in list(enumerate(files))[-volumes:]:

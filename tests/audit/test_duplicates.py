@@ -9,7 +9,7 @@ import pytest
 import likecase
 from benchmarks.alterations import ALTERATIONS, combined
 from likecase import Archive
-from likecase.audit import near
+from likecase.audit import near_copies
 from likecase.audit.report import audit_report
 from likecase.errors import QueryError
 from likecase.features.display import show
@@ -65,8 +65,8 @@ def test_copies_are_grouped_but_not_neighbours_or_blanks(audited):
 
 
 def test_worker_processes_find_the_same_copies(audited, monkeypatch):
-    monkeypatch.setattr(near, "WORTH_PROCESSES", 0)
-    monkeypatch.setattr(near, "TASK", 2)
+    monkeypatch.setattr(near_copies, "WORTH_PROCESSES", 0)
+    monkeypatch.setattr(near_copies, "TASK", 2)
     with Archive(audited.path) as fresh:
         assert names(fresh.duplicates()) == [["a.png", "a.tif"], ["b.jpg", "b.png"]]
 

@@ -3,7 +3,7 @@ import pytest
 
 from likecase.arrays import unit
 from likecase.audit import map as layout
-from likecase.audit.graph import nearest_among
+from likecase.audit.knn import nearest_among
 from likecase.audit.legend import legend_of
 from tests.audit.conftest import clusters
 

@@ -160,7 +160,7 @@ def test_a_case_whose_original_is_gone_is_held_back_with_all_its_text(empty, ima
 @pytest.mark.parametrize("turns", [0, 1])
 @pytest.mark.parametrize("sign", [1, -1])
 def test_text_is_found_light_or_dark_and_across_or_down(turns, sign):
-    assert find_text(sign * np.rot90(with_banner(PIXELS[0]), turns).astype(float))
+    assert find_text(sign * np.rot90(with_banner(PIXELS[0]), turns).astype(float)).has_long_line
 
 
 def test_anatomy_noise_and_a_ruler_are_not_text():
@@ -168,7 +168,7 @@ def test_anatomy_noise_and_a_ruler_are_not_text():
     ruler[10:18, ::6] = 1
     noise = np.random.default_rng(0).random((128, 128))
     scans = [simulate_patient(n, slices=1, size=128).pixels[0] for n in range(12)]
-    assert [find_text(each) for each in (*scans, ruler, noise, ruler[:1, :1])] == [[]] * 15
+    assert [find_text(each).boxes for each in (*scans, ruler, noise, ruler[:1, :1])] == [[]] * 15
 
 
 FORMS = "%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%y", "%Y%m%d", "%d %B %Y", "%b %d, %Y"

@@ -15,8 +15,8 @@ from likecase.render.plain import write_hits_csv
 from likecase.render.sheet import contact_sheet
 from likecase.search import engine
 from likecase.search.methods.lesion.areas import AreaFinder
+from likecase.search.methods.lesion.located import teaching_outlines
 from likecase.search.methods.lesion.spots import SpotFinder
-from likecase.search.methods.lesion.teachers import teaching_outlines
 from likecase.search.options import Options
 from likecase.search.query import resolve
 from tests.io.files import ct_slice, save_series

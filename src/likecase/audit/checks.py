@@ -1,4 +1,4 @@
-"""The findings about single images and files: labels, outliers, blanks, and what was not read."""
+"""Check single images and files: for wrong labels, outliers, blanks, and what was not read."""
 
 from collections import Counter
 from typing import Any, NamedTuple
@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from likecase.audit import labels
-from likecase.audit.findings import AuditFinding, FindingKind, spelt, standing
-from likecase.audit.groups import Group, as_hits
+from likecase.audit.findings import AuditFinding, FindingKind, sides_in_words, undismissed
+from likecase.audit.groups import HitGroup, as_hits
 from likecase.audit.leakage import sides_among
-from likecase.audit.outliers import FEWEST, outliers
-from likecase.audit.scope import Scope, Values
+from likecase.audit.outliers import FEWEST, find_outliers
+from likecase.audit.scope import FieldValues, Scope
 from likecase.locations import inside
 from likecase.records import SEVERAL, Problem
 from likecase.wording import counted
@@ -20,31 +20,34 @@ QUOTED = 10
 NO_FAILURE = "skipped", "outlines", "withheld"
 
 
-class Checked(NamedTuple):
+class CheckResult(NamedTuple):
+    """What a check found, and sentences on what it could not check."""
+
     findings: list[AuditFinding]
     unchecked: list[str]
 
 
-def conflicts(scope: Scope, label: str, values: Values) -> list[AuditFinding]:
+def conflicts(scope: Scope, label: str, values: FieldValues) -> list[AuditFinding]:
     """Return the copies whose labels disagree, and the images that are listed with several."""
-    groups = [each.hits for each in standing(scope.copies)]
+    groups = [each.hits for each in undismissed(scope.copies)]
     grouped = {hit.id for hits in groups for hit in hits}
     lone = sorted(image for image, own in values.items() if own[1:] and image not in grouped)
     found = []
     for hits in groups + as_hits(scope.catalog, [{image: {}} for image in lone]):
         if len(given := sides_among([hit.id for hit in hits], values)) > 1:
-            summary = f"one picture has several values of {label}: {spelt(given)}"
+            summary = f"one picture has several values of {label}: {sides_in_words(given)}"
             found.append(
                 AuditFinding("conflict", summary, hits, about=f"{label}={','.join(given)}")
             )
     return found
 
 
-def mislabelled(scope: Scope, label: str, values: Values) -> Checked:
+def mislabelled(scope: Scope, label: str, values: FieldValues) -> CheckResult:
+    """Find the images whose neighbours speak for another label."""
     single = {i: own[0] for i, own in values.items() if not own[1:] and SEVERAL not in own[0]}
     names, near = sorted(set(single.values())), scope.comparison.near
     if len(names) < 2 or near is None:
-        return Checked([], [])
+        return CheckResult([], [])
     scope.on_progress("Judging labels", 0, len(single))
     numbers = {name: number for number, name in enumerate(names)}
     classes = np.array([numbers.get(single.get(image, ""), -1) for image in near.ids.tolist()])
@@ -68,10 +71,12 @@ def mislabelled(scope: Scope, label: str, values: Values) -> Checked:
             "images": sorted(near.ids[doubt.rows].tolist()),
         }
         found.append((image, summary, details, f"{label}={single[image]}"))
-    return Checked(_lone(scope, "mislabelled", found), _doubtful(doubts, label, len(values)))
+    return CheckResult(
+        _single_findings(scope, "mislabelled", found), _unjudged(doubts, label, len(values))
+    )
 
 
-def _doubtful(doubts: labels.Doubts, label: str, labelled: int) -> list[str]:
+def _unjudged(doubts: labels.Doubts, label: str, labelled: int) -> list[str]:
     """Say where the labels could not be judged, so that few doubts are no all-clear."""
     if doubts.judged and doubts.agreement < labels.WEAK_AGREEMENT:
         how = "says nothing" if doubts.agreement < labels.LEAST_AGREEMENT else "says little"
@@ -87,16 +92,17 @@ def _doubtful(doubts: labels.Doubts, label: str, labelled: int) -> list[str]:
     return []
 
 
-def strays(scope: Scope) -> Checked:
+def outliers(scope: Scope) -> CheckResult:
+    """Find the images and series that look like none of the others."""
     near = scope.comparison.near
-    if near is None or (found := outliers(near)) is None:
-        return Checked([], [f"outliers, which need {FEWEST} series or pictures that differ"])
+    if near is None or (found := find_outliers(near)) is None:
+        return CheckResult([], [f"outliers, which need {FEWEST} series or pictures that differ"])
     said = []
     for row, ratio, images in found:
         which = f"this series of {images} slices" if images > 1 else "it"
         summary = f"{which} is {ratio:.1f} times as far from its neighbours as is usual"
         said.append((int(near.ids[row]), summary, {"ratio": round(ratio, 2)}, ""))
-    return Checked(_lone(scope, "outlier", said), [])
+    return CheckResult(_single_findings(scope, "outlier", said), [])
 
 
 def blanks(scope: Scope) -> list[AuditFinding]:
@@ -115,7 +121,7 @@ def blanks(scope: Scope) -> list[AuditFinding]:
         elif gaps := sorted(set(own).intersection(stack.ids[shown[0] : shown[-1]].tolist())):
             summary = f"{counted(len(gaps), 'slice')} in the midst of its series, with nothing on"
             found.append((gaps[0], summary, {"images": gaps}, ""))
-    return _lone(scope, "blank", found)
+    return _single_findings(scope, "blank", found)
 
 
 def unreadable(scope: Scope) -> list[AuditFinding]:
@@ -134,11 +140,11 @@ def unreadable(scope: Scope) -> list[AuditFinding]:
     ]
 
 
-def _lone(
+def _single_findings(
     scope: Scope, kind: FindingKind, found: list[tuple[int, str, dict[str, Any], str]]
 ) -> list[AuditFinding]:
     """Make a finding of each (image, summary, details, about)."""
-    groups: list[Group] = [
+    groups: list[HitGroup] = [
         {i: {"details": {**more, "summary": text}}} for i, text, more, _ in found
     ]
     return [

@@ -1,4 +1,4 @@
-"""What the pixels say of some images: the slow part of an audit, which no label changes."""
+"""Compare some images' pixels: the slow part of an audit, which no label changes."""
 
 import hashlib
 from collections.abc import Sequence
@@ -8,8 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from likecase.arrays import Floats, Integers
-from likecase.audit.copies import Copies
-from likecase.audit.near import Pair, join_near_copies
+from likecase.audit.copies import CopySets
+from likecase.audit.near_copies import Pair, join_near_copies
 from likecase.audit.neighbours import WHITENING, Neighbourhoods, find_neighbours, whiten
 from likecase.audit.progress import OnProgress
 from likecase.audit.same_patient import Link, find_links
@@ -21,17 +21,20 @@ ONE_SCAN = 4
 
 @dataclass(eq=False)
 class Comparison:
-    """Each part is worked out when it is first asked for, inside the caller's transaction."""
+    """The copies, neighbours and probable patients among some images.
+
+    Each part is worked out when it is first asked for, inside the caller's transaction.
+    """
 
     catalog: Catalog
     ids: Integers
-    copies: Copies
+    copies: CopySets
     close: dict[Pair, float]
     _links: dict[bytes, list[Link]] = field(default_factory=dict)
 
     @cached_property
     def near(self) -> Neighbourhoods | None:
-        """Of the scans; None if there is none."""
+        """Each scan's nearest neighbours; None if there is no scan."""
         images, wanted = self.catalog.images, set(self.ids.tolist())
         scans = [
             (image, stack.series)
@@ -65,16 +68,14 @@ class Comparison:
 def compare(catalog: Catalog, ids: Integers, on_progress: OnProgress) -> Comparison:
     """Compare images, unless these very ones have been while the archive is open."""
 
-    def work() -> Comparison:
-        copies = Copies(catalog, ids)
-        return Comparison(catalog, ids, copies, join_near_copies(catalog, copies, on_progress))
-
     held: dict[bytes, Comparison] = catalog.cached("comparison", dict, until="image_removals")
     series = [image.series for image in catalog.images.groupings(ids).values()]
     key = _fingerprint(ids) + _fingerprint([catalog.descriptors.id, *series])
     if (found := held.get(key)) is None:
         held.clear()
-        found = held[key] = work()
+        copies = CopySets(catalog, ids)
+        close = join_near_copies(catalog, copies, on_progress)
+        found = held[key] = Comparison(catalog, ids, copies, close)
     return found
 
 

@@ -18,8 +18,11 @@ Series = tuple[int, int]
 """An id, and which copy: a DICOM folder that was copied with its UIDs joins the same series."""
 
 
-class Copies:
-    """Starts with the exact copies among some images, blank ones apart. Near ones are joined on."""
+class CopySets:
+    """Disjoint sets of copies. They start with the exact ones, and near ones are joined on.
+
+    Blank images are left out.
+    """
 
     def __init__(self, catalog: Catalog, ids: Integers) -> None:
         self.original: dict[int, int] = {}
@@ -37,7 +40,7 @@ class Copies:
             self._place(stack)
 
     def may_join(self, first: int, second: int) -> bool:
-        """Two slices of one series are never copies, nor so is anything that copies them."""
+        """Tell whether two sets may be joined: not if they hold two slices of one series."""
         ours, theirs = self._slots[self._sets[first]], self._slots[self._sets[second]]
         fewer, more = sorted((ours, theirs), key=len)
         return ours is theirs or all(

@@ -106,13 +106,14 @@ def give_verdict(
         catalog.edits.label(ids, {REVIEW + kind: verdict and " ".join(filter(None, parts))})
 
 
-def standing(findings: Iterable[AuditFinding], *kinds: FindingKind) -> list[AuditFinding]:
+def undismissed(findings: Iterable[AuditFinding], *kinds: FindingKind) -> list[AuditFinding]:
     """Return those of some kinds, or of any, that nobody has dismissed."""
     chosen = (each for each in findings if not kinds or each.kind in kinds)
     return [each for each in chosen if each.verdict != "dismissed"]
 
 
 def exit_status(found: bool, unchecked: list[str]) -> int:
+    """Return 1 if anything was found, or else 3 if something was not checked, or else 0."""
     return 1 if found else 3 if unchecked else 0
 
 
@@ -120,7 +121,8 @@ def tally(sides: Iterable[str]) -> Sides:
     return dict(sorted(Counter(sides).items()))
 
 
-def spelt(sides: Sides) -> str:
+def sides_in_words(sides: Sides) -> str:
+    """Return counts as "3 in test, 9 in train"."""
     return ", ".join(f"{count:,} in {side}" for side, count in sides.items())
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
-from likecase.audit.copies import Copies, Series
+from likecase.audit.copies import CopySets, Series
 from likecase.records import Hit
 from likecase.store.catalog import Catalog
 from likecase.store.images import PICTURED
@@ -18,11 +18,12 @@ RIVALS = 8
 """How many of the series that hold a slice are compared with the next one, the longest first."""
 BATCH = 512
 
-Group = dict[int, dict[str, Any]]
+HitGroup = dict[int, dict[str, Any]]
 """Images, with the attributes of their hits."""
 
 
-def image_groups(copies: Copies) -> list[Group]:
+def image_groups(copies: CopySets) -> list[HitGroup]:
+    """Return each set of copies, with its exact ones marked."""
     holders = Counter(copies.original.values())
     return [
         {image: {"exact": holders[copies.original[image]] > 1} for image in group}
@@ -30,8 +31,11 @@ def image_groups(copies: Copies) -> list[Group]:
     ]
 
 
-def series_groups(copies: Copies) -> list[Group]:
-    """Show each series by the middle one of the slices that it shares."""
+def series_groups(copies: CopySets) -> list[HitGroup]:
+    """Return the groups of series that are copies of one another.
+
+    Show each series by the middle one of the slices that it shares.
+    """
     lengths = Counter(copies.series.values())
     slices: dict[Series, dict[int, int]] = defaultdict(dict)
     for number, group in enumerate(copies.groups()):
@@ -54,7 +58,7 @@ def series_groups(copies: Copies) -> list[Group]:
             for number in own:
                 holders[number] = [*holders[number], series][:RIVALS]
     pixels = Counter(copies.original[image] for own in copied.values() for image in own)
-    groups: dict[Series, Group] = defaultdict(dict)
+    groups: dict[Series, HitGroup] = defaultdict(dict)
     for series, images in sorted(copied.items()):
         count, length = len(images), lengths[series]
         summary = f"{count} of its {length} slices have a copy"
@@ -65,7 +69,7 @@ def series_groups(copies: Copies) -> list[Group]:
     return list(groups.values())
 
 
-def as_hits(catalog: Catalog, groups: Sequence[Group]) -> list[list[Hit]]:
+def as_hits(catalog: Catalog, groups: Sequence[HitGroup]) -> list[list[Hit]]:
     """Return groups as hits, with their distances from the first of each."""
     first_images = [image for group in groups[:PICTURED] for image in group][: 4 * PICTURED]
     pictures = catalog.images.thumbnails(first_images)

@@ -22,6 +22,8 @@ MARGIN = 0.6
 
 
 class Doubt(NamedTuple):
+    """A label that the neighbours vote against."""
+
     rows: Integers
     """The images that share the doubtful label. The first is the most doubtful."""
     likelier: int
@@ -32,6 +34,8 @@ class Doubt(NamedTuple):
 
 
 class Doubts(NamedTuple):
+    """The doubted labels, the kappa of all votes with their labels, and how many were judged."""
+
     found: list[Doubt]
     """The most doubtful first."""
     agreement: float

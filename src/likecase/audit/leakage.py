@@ -8,12 +8,12 @@ from likecase.audit.findings import (
     FindingKind,
     Sides,
     exit_status,
-    spelt,
-    standing,
+    sides_in_words,
     tally,
+    undismissed,
 )
-from likecase.audit.groups import Group, as_hits
-from likecase.audit.scope import Scope, Values
+from likecase.audit.groups import HitGroup, as_hits
+from likecase.audit.scope import FieldValues, Scope
 from likecase.errors import QueryError
 from likecase.records import Hit
 from likecase.render.plain import hit_json
@@ -79,8 +79,8 @@ class Leakage:
         return plain
 
 
-class Crossings:
-    """The findings of a scope, set against the sides of a split."""
+class LeakageCheck:
+    """Sets an audit's findings against the sides of a split."""
 
     def __init__(self, scope: Scope, field: str) -> None:
         self._scope, self.field, self._sides_of = scope, field, scope.values(field, as_sides=True)
@@ -88,7 +88,7 @@ class Crossings:
         self.anonymous = sum(image in self._sides_of for image in scope.anonymous)
 
     def refuse_one_side(self) -> None:
-        """Passing would say that a split is sound when there is none."""
+        """Raise QueryError if there is no split, which would otherwise pass as sound."""
         if len(self.sides) < 2:
             raise QueryError(
                 f"leakage needs two values of {self.field}, but the images have "
@@ -106,13 +106,13 @@ class Crossings:
     def with_sides(self, finding: AuditFinding) -> AuditFinding:
         """Return a group of copies, or a probable patient, with the sides that it lies on."""
         sides = self._sides(self._scope.covered(finding))
-        summary = finding.summary + f": {spelt(sides)}" * (len(sides) > 1)
+        summary = finding.summary + f": {sides_in_words(sides)}" * (len(sides) > 1)
         return replace(finding, sides=sides, summary=summary)
 
-    def by_record(self) -> list[AuditFinding]:
+    def recorded_leaks(self) -> list[AuditFinding]:
         """Return the images, patients and series that are on record as lying on several sides."""
         catalog, sides_of = self._scope.catalog, self._sides_of
-        found: list[tuple[AuditFinding, Group]] = []
+        found: list[tuple[AuditFinding, HitGroup]] = []
         for image in sorted(image for image, sides in sides_of.items() if sides[1:]):
             summary = f"one image is listed under {' and '.join(sides_of[image])}"
             found.append((self._finding("listed_twice", summary, [image]), {image: {}}))
@@ -129,28 +129,29 @@ class Crossings:
                 name, issuer = str(self._scope.images[own[0]].path), ""
                 finding = self._finding("shared_series", f"the study or series of {name}", own)
             firsts = {sides_of[image]: image for image in reversed(placed)}
-            summary = f"{finding.summary}: {spelt(finding.sides)}"
+            summary = f"{finding.summary}: {sides_in_words(finding.sides)}"
             finding = replace(finding, summary=summary, name=name, issuer=issuer or None)
             found.append((finding, {image: {} for image in sorted(firsts.values())}))
         hits = as_hits(catalog, [group for _, group in found])
         return [replace(each, hits=own) for (each, _), own in zip(found, hits, strict=True)]
 
-    def summed_up(
+    def leakage(
         self, findings: list[AuditFinding], label: str | None, unchecked: list[str]
     ) -> Leakage:
+        """Sum up the findings that cross the split."""
         leaks = [each for each in findings if each.leaks]
         patients, series = (
-            [Shared(each.name or "", each.issuer, each.sides) for each in standing(leaks, kind)]
+            [Shared(each.name or "", each.issuer, each.sides) for each in undismissed(leaks, kind)]
             for kind in ("shared_patient", "shared_series")
         )
         return Leakage(
             *(self.field, label, unchecked, self.sides),
-            listed_twice=[each.hits[0] for each in standing(leaks, "listed_twice")],
+            listed_twice=[each.hits[0] for each in undismissed(leaks, "listed_twice")],
             patients=patients,
             series=series,
-            probable_patients=[each.hits for each in standing(leaks, "same_patient")],
-            images=[each.hits for each in standing(leaks, "copies")],
-            conflicts=[each.hits for each in standing(findings, "conflict")],
+            probable_patients=[each.hits for each in undismissed(leaks, "same_patient")],
+            images=[each.hits for each in undismissed(leaks, "copies")],
+            conflicts=[each.hits for each in undismissed(findings, "conflict")],
             unassigned=len(self._scope.ids) - len(self._sides_of),
             anonymous=self.anonymous,
         )
@@ -163,5 +164,6 @@ class Crossings:
         return sides_among(images, self._sides_of)
 
 
-def sides_among(images: list[int], values: Values) -> Sides:
+def sides_among(images: list[int], values: FieldValues) -> Sides:
+    """Count how many of some images have each value."""
     return tally(side for image in images for side in values.get(image, ()))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from likecase.arrays import Floats, Integers, unit
-from likecase.audit.graph import nearest_among
+from likecase.audit.knn import nearest_among
 from likecase.audit.neighbours import batches, whitening
 from likecase.store.catalog import Catalog
 from likecase.store.filters import Where

@@ -1,4 +1,4 @@
-"""Each scan's nearest images in other series, which its label and its looks are judged by."""
+"""Find each scan's nearest images in other series, which its label and its looks are judged by."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from likecase.arrays import Booleans, Floats, Integers, unit
-from likecase.audit.graph import nearest_among
+from likecase.audit.knn import nearest_among
 
 NEIGHBOURS = 48
 PER_SERIES = 8
@@ -18,7 +18,10 @@ BATCH = 256
 
 @dataclass(frozen=True, eq=False)
 class Neighbourhoods:
-    """The arrays are in step. `rows` and those after it have a column for each neighbour."""
+    """Each image's neighbours. The arrays have a row for each image.
+
+    `rows` and those after it have a column for each neighbour.
+    """
 
     ids: Integers
     series: Integers

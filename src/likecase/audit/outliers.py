@@ -10,7 +10,7 @@ from likecase.audit.neighbours import Neighbourhoods
 FEWEST = 10
 """Series, among which one can be said to stand out."""
 RARE = 0.1
-"""Of the archive. Look-alikes that are fewer than this, and than DEEPEST, are strays together."""
+"""Of the archive. Look-alikes that are fewer than this, and than DEEPEST, are outliers together."""
 DEEPEST = 32
 RATIO = 2.2
 """An outlier is so many times as far from its neighbours as the usual image is, and as they are."""
@@ -23,7 +23,7 @@ class Outlier(NamedTuple):
     images: int
 
 
-def outliers(near: Neighbourhoods) -> list[Outlier] | None:
+def find_outliers(near: Neighbourhoods) -> list[Outlier] | None:
     """Return the strangest first, or None if there is too little to tell by."""
     starts = np.flatnonzero(np.diff(near.series, prepend=-1))
     if len(starts) < FEWEST or not near.counts.any(axis=1).all():

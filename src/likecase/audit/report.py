@@ -12,6 +12,7 @@ PICTURED = 200
 
 
 def duplicates_report(groups: Sequence[Sequence[Hit]]) -> str:
+    """Return a page of groups of copies."""
     page = templates().get_template("duplicates.html")
     return as_text(page.render(title="likecase: duplicates", groups=groups))
 

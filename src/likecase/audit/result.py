@@ -5,7 +5,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from likecase.audit.findings import TITLES, AuditFinding, FindingKind, exit_status, spelt, standing
+from likecase.audit.findings import (
+    TITLES,
+    AuditFinding,
+    FindingKind,
+    exit_status,
+    sides_in_words,
+    undismissed,
+)
 from likecase.audit.leakage import Leakage
 from likecase.locations import is_url
 from likecase.records import Problem
@@ -17,9 +24,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class Section(NamedTuple):
+class AuditSection(NamedTuple):
     key: str
-    """"leakage", or a kind."""
+    """A `FindingKind`, or "leakage" for the findings that cross the split."""
     title: str
     findings: list[AuditFinding]
 
@@ -39,12 +46,14 @@ class Audit:
     @property
     def copies(self) -> list[Hits]:
         """Groups of images that are one picture."""
-        return [Hits(each.hits, method="duplicates") for each in standing(self.findings, "copies")]
+        return [
+            Hits(each.hits, method="duplicates") for each in undismissed(self.findings, "copies")
+        ]
 
     @property
     def same_patient(self) -> list[Hits]:
         """Groups that probably show one patient, with one image for each study or series."""
-        found = standing(self.findings, "same_patient")
+        found = undismissed(self.findings, "same_patient")
         return [Hits(each.hits, method="audit") for each in found]
 
     @property
@@ -65,41 +74,41 @@ class Audit:
     @property
     def unreadable(self) -> list[Problem]:
         """The files that `add` could not read, and why."""
-        paths = ((e.name or "", e.summary) for e in standing(self.findings, "unreadable"))
+        paths = ((e.name or "", e.summary) for e in undismissed(self.findings, "unreadable"))
         return [Problem(path if is_url(path) else Path(path), reason) for path, reason in paths]
 
     @property
     def found(self) -> bool:
         """Whether there is any finding that nobody has dismissed."""
-        return bool(standing(self.findings))
+        return bool(undismissed(self.findings))
 
     @property
     def status(self) -> int:
         """0 if all is well, 1 if anything was found, or else 3 if something was not checked."""
         return exit_status(self.found, self.unchecked)
 
-    def sections(self) -> list[Section]:
+    def sections(self) -> list[AuditSection]:
         """Return the findings by kind, those that leak first. No section is empty."""
         leaks = [each for each in self.findings if each.leaks]
         found = (
-            [Section("leakage", f"Leakage across {self.leakage.field}", leaks)]
+            [AuditSection("leakage", f"Leakage across {self.leakage.field}", leaks)]
             if leaks and self.leakage is not None
             else []
         )
         for kind, title in TITLES.items():
             if own := [each for each in self.findings if each.kind == kind and not each.leaks]:
-                found.append(Section(kind, title, own))
+                found.append(AuditSection(kind, title, own))
         return found
 
     def conclusion(self) -> str:
         """Return the outcome in one sentence, which never passes over what was not checked."""
-        count = len(standing(self.findings))
+        count = len(undismissed(self.findings))
         text = f"{counted(count, 'finding') if count else 'nothing found'} in "
         text += counted(self.images, "image")
         if self.leakage is not None:
             none = "leakage cannot be ruled out" if self.leakage.unchecked else "no leakage found"
             outcome = "leakage found" if self.leakage else none
-            text += f"; {outcome} among {spelt(self.leakage.sides)}"
+            text += f"; {outcome} among {sides_in_words(self.leakage.sides)}"
             if self.leakage.unassigned:
                 text += f", and {self.leakage.unassigned:,} on no side"
         return text + "; not everything could be checked" * bool(self.unchecked)
@@ -138,7 +147,7 @@ class Audit:
         return data_frame(self.rows(), ["finding", "kind", "summary"])
 
     def _hits(self, kind: FindingKind) -> Hits:
-        return Hits((each.hits[0] for each in standing(self.findings, kind)), method="audit")
+        return Hits((each.hits[0] for each in undismissed(self.findings, kind)), method="audit")
 
     def _repr_html_(self) -> str:
         from likecase.audit.report import audit_summary

@@ -3,10 +3,10 @@
 from likecase.arrays import intersect
 from likecase.audit import checks
 from likecase.audit.comparison import compare
-from likecase.audit.copies import Copies
+from likecase.audit.copies import CopySets
 from likecase.audit.findings import AuditFinding
 from likecase.audit.groups import as_hits, image_groups, series_groups
-from likecase.audit.leakage import Crossings
+from likecase.audit.leakage import LeakageCheck
 from likecase.audit.progress import OnProgress, silently
 from likecase.audit.result import Audit
 from likecase.audit.scope import Scope
@@ -24,27 +24,30 @@ def audit(
     only_leakage: bool = False,
     on_progress: OnProgress = silently,
 ) -> Audit:
-    """Without `across`, a field `split` is checked if it has several values."""
+    """Run every check on the images that pass a filter, or only those for leakage.
+
+    Without `across`, a field `split` is checked if it has several values.
+    """
     with catalog.read():
         scope = Scope(catalog, where, on_progress)
-        label, crossings = scope.field_named(label, "label"), _crossings(scope, across)
+        label, check = scope.field_named(label, "label"), _leakage_check(scope, across)
         labels = scope.values(label) if label else {}
         findings: list[AuditFinding] = [*scope.copies, *scope.same_patient]
         unchecked = scope.unchecked()
-        if crossings:
-            findings = [*crossings.by_record(), *map(crossings.with_sides, findings)]
-            unchecked += crossings.unchecked()
+        if check:
+            findings = [*check.recorded_leaks(), *map(check.with_sides, findings)]
+            unchecked += check.unchecked()
         if label:
             findings += checks.conflicts(scope, label, labels)
-        leakage = crossings.summed_up(findings, label, list(unchecked)) if crossings else None
+        leakage = check.leakage(findings, label, list(unchecked)) if check else None
         if only_leakage:
             findings = [each for each in findings if each.leaks or each.kind == "conflict"]
         else:
             doubts = checks.mislabelled(scope, label or "", labels)
-            strays = checks.strays(scope)
-            findings += [*doubts.findings, *strays.findings]
+            outliers = checks.outliers(scope)
+            findings += [*doubts.findings, *outliers.findings]
             findings += [*checks.blanks(scope), *checks.unreadable(scope)]
-            unchecked += doubts.unchecked + strays.unchecked
+            unchecked += doubts.unchecked + outliers.unchecked
     return Audit(len(scope.ids), label, unchecked, findings, leakage)
 
 
@@ -56,15 +59,15 @@ def find_duplicates(
         ids = catalog.filters.passing(where) if where else catalog.images.ids()
         if series:
             ids = intersect(ids, catalog.images.in_longer_series())
-        copies = compare(catalog, ids, silently).copies if near else Copies(catalog, ids)
+        copies = compare(catalog, ids, silently).copies if near else CopySets(catalog, ids)
         groups = as_hits(catalog, series_groups(copies) if series else image_groups(copies))
     return [sorted(hits, key=lambda hit: hit.distance) for hits in groups]
 
 
-def _crossings(scope: Scope, across: str | None) -> Crossings | None:
+def _leakage_check(scope: Scope, across: str | None) -> LeakageCheck | None:
     if across is None:
-        usual = Crossings(scope, "split")
+        usual = LeakageCheck(scope, "split")
         return usual if len(usual.sides) > 1 else None
-    named = Crossings(scope, scope.field_named(across, "") or "")
+    named = LeakageCheck(scope, scope.field_named(across, "") or "")
     named.refuse_one_side()
     return named

@@ -77,7 +77,10 @@ def probable_patients(links: Iterable[Link], people: dict[int, int]) -> list[lis
 
 
 def _agreed(near: Neighbourhoods, pairs: Integers) -> Booleans:
-    """Between two volumes, one pair of slices may stand out by chance. Half of them will not."""
+    """Tell which pairs of slices belong to series that are linked by half of their slices.
+
+    Between two volumes, one pair of slices may stand out by chance. Half of them will not.
+    """
     slices = Counter(near.series[near.stands_for_series].tolist())
     keys = list(map(tuple, near.series[pairs].tolist()))
     links = Counter(key for key, _ in set(zip(keys, pairs[:, 0].tolist(), strict=True)))

@@ -9,7 +9,7 @@ import numpy as np
 from likecase.arrays import Integers
 from likecase.audit.comparison import Comparison, compare
 from likecase.audit.findings import AuditFinding
-from likecase.audit.groups import Group, as_hits, image_groups
+from likecase.audit.groups import HitGroup, as_hits, image_groups
 from likecase.audit.progress import OnProgress, silently
 from likecase.audit.same_patient import Link, probable_patients
 from likecase.records import SEVERAL, Value
@@ -19,12 +19,12 @@ from likecase.store.fields import DISPUTED, LABEL, Layers, fold, precedence
 from likecase.store.filters import CASE_SENSITIVE, Where
 from likecase.wording import counted
 
-Values = dict[int, tuple[str, ...]]
+FieldValues = dict[int, tuple[str, ...]]
 """Each image's value of a field; several where the tables that list it disagree."""
 
 
 class Scope:
-    """Use it inside one transaction."""
+    """The images that pass a filter, with their patients and copies. Use it in one transaction."""
 
     def __init__(
         self, catalog: Catalog, where: Where | None, on_progress: OnProgress = silently
@@ -67,9 +67,7 @@ class Scope:
         findings = []
         for hits in as_hits(self.catalog, image_groups(self.comparison.copies)):
             exact = len({self.comparison.copies.original[hit.id] for hit in hits}) == 1
-            summary = f"{len(hits)} images " + (
-                "with the same pixels" if exact else "of one picture"
-            )
+            summary = f"{len(hits)} images {'with the same pixels' if exact else 'of one picture'}"
             findings.append(AuditFinding("copies", summary, sorted(hits, key=lambda h: h.distance)))
         return findings
 
@@ -80,7 +78,7 @@ class Scope:
 
     @cached_property
     def same_patient(self) -> list[AuditFinding]:
-        groups: list[Group] = [
+        groups: list[HitGroup] = [
             {image: {} for image in group} for group in probable_patients(self.links, self.people)
         ]
         findings = []
@@ -106,7 +104,7 @@ class Scope:
             return None
         return terms.known_field(name)
 
-    def values(self, field: str, *, as_sides: bool = False) -> Values:
+    def values(self, field: str, *, as_sides: bool = False) -> FieldValues:
         """Return the images' values, with one spelling for all that a filter takes as equal.
 
         As sides, train|test is two values, and so are those of two tables that list a side each.

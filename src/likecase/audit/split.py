@@ -9,7 +9,7 @@ from numbers import Real
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
-from likecase.audit.findings import Sides, standing, tally
+from likecase.audit.findings import Sides, tally, undismissed
 from likecase.audit.progress import OnProgress
 from likecase.audit.scope import Scope
 from likecase.errors import QueryError
@@ -137,7 +137,7 @@ def deal(groups: list[Counter[str]], shares: list[float], seed: int) -> list[int
 def _groups(scope: Scope, share: float) -> list[list[int]]:
     """Return the images that must stay together, in an order that adding them anew would keep."""
     sets = DisjointSet(scope.members)
-    for finding in standing([*scope.copies, *scope.same_patient]):
+    for finding in undismissed([*scope.copies, *scope.same_patient]):
         for hit in finding.hits:
             sets.merge(scope.people[finding.hits[0].id], scope.people[hit.id])
     # A false link costs a split nothing, and a missed one leaks.

@@ -18,18 +18,20 @@ from likecase.store.catalog import Catalog
 BATCH, TASK = 1024, 64
 
 
-class Packed(NamedTuple):
+class PackedThumbnail(NamedTuple):
+    """A thumbnail in a form that is cheap to send to another process."""
+
     jpeg: bytes
     side: int
     """The image's longer one."""
     landmarks: Landmarks
 
     def picture(self) -> Picture:
-        return Picture(_at_most(grey_levels(self.jpeg), self.side), self.landmarks)
+        return Picture(_at_most(_grey_levels(self.jpeg), self.side), self.landmarks)
 
 
 class Thumbnails:
-    """`landmarks` and `sketches` are in step with `ids`, which ascend."""
+    """The landmarks and the sketch of each image, in the order of `ids`, which ascend."""
 
     def __init__(
         self, catalog: Catalog, ids: Integers, pool: Executor, on_progress: OnProgress
@@ -41,34 +43,35 @@ class Thumbnails:
         for start in range(0, len(ids), BATCH):
             batch = ids[start : start + BATCH].tolist()
             self._sides |= {each.id: max(each.shape or ()) for each in self._images.fetch(batch)}
-            jpegs = self.jpegs(batch)
+            jpegs = self._images.thumbnails(batch)
             tasks = range(start, start + len(batch), TASK)
             list(pool.map(self._describe, tasks, [jpegs] * len(tasks)))
             on_progress("Reading thumbnails", start + len(batch), len(ids))
 
-    def jpegs(self, ids: Iterable[int]) -> dict[int, bytes]:
-        """Read thumbnails. Only the thread that holds the transaction may."""
-        return self._images.thumbnails(list(ids))
-
-    def packed(self, ids: Iterable[int]) -> dict[int, Packed]:
-        """Like `jpegs`, with all else that it takes to compare them in another process."""
+    def packed(self, ids: Iterable[int]) -> dict[int, PackedThumbnail]:
+        """Read what another process needs to compare some images, on the transaction's thread."""
         return {
-            image: Packed(jpeg, self._sides[image], self.landmarks[self.ids.searchsorted(image)])
-            for image, jpeg in self.jpegs(ids).items()
+            image: PackedThumbnail(
+                jpeg, self._sides[image], self.landmarks[self.ids.searchsorted(image)]
+            )
+            for image, jpeg in self._images.thumbnails(list(ids)).items()
         }
 
     def _describe(self, start: int, jpegs: dict[int, bytes]) -> None:
         rows = slice(start, start + TASK)
-        own = {image: grey_levels(jpegs[image]) for image in self.ids[rows].tolist()}
+        own = {image: _grey_levels(jpegs[image]) for image in self.ids[rows].tolist()}
         self.sketches[rows] = list(map(sketch, own.values()))
         self.landmarks[rows] = find_landmarks([_at_most(own[i], self._sides[i]) for i in own])
 
 
 def _at_most(levels: Bytes, side: int) -> Bytes:
-    """A small image's thumbnail is enlarged, and its finest detail is only the enlarging's."""
+    """Shrink a thumbnail that is larger than its image back to the image's size.
+
+    A small image's thumbnail is enlarged, and its finest detail is only the enlarging's.
+    """
     rows, columns = levels.shape
     return levels if side >= max(rows, columns) else resized(levels, *fitted(rows, columns, side))
 
 
-def grey_levels(jpeg: bytes) -> Bytes:
+def _grey_levels(jpeg: bytes) -> Bytes:
     return np.asarray(cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_GRAYSCALE), np.uint8)

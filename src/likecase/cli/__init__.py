@@ -14,6 +14,7 @@ from likecase.errors import LikecaseError
 
 
 def build_app() -> typer.Typer:
+    """Return the application, with a command for each module of `commands`."""
     app = typer.Typer(
         help="Find the cases in an imaging archive that look like the one in front of you.",
         no_args_is_help=True,
@@ -48,15 +49,17 @@ def _common_options(
         ),
     ] = False,
 ) -> None:
-    """Typer takes the options that come before a command from this signature."""
+    """Declare the options that come before a command. Typer reads this signature."""
 
 
 def main() -> None:
+    """Run the command line. An error that the user can mend is printed, and exits with 2."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
         build_app()(prog_name="likecase")
     except (LikecaseError, OSError) as error:
-        complain(f"error: {error}")
+        for line in (f"error: {error}", *getattr(error, "__notes__", ())):
+            complain(line)
         sys.exit(2)

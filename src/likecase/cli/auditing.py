@@ -2,11 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from likecase.cli.console import LISTED, plain, progress_bar
-from likecase.errors import QueryError
 
 if TYPE_CHECKING:
     from likecase.audit.progress import OnProgress
@@ -17,17 +15,12 @@ SHOWN_IMAGES = 4
 
 @contextmanager
 def showing_progress() -> Iterator["OnProgress"]:
+    """Show a progress bar, and yield an `on_progress` that names an audit's stages on it."""
     with progress_bar() as bar:
         task = bar.add_task("", total=None)
         yield lambda stage, done, total: bar.update(
             task, description=stage.lower(), completed=done, total=total
         )
-
-
-def refuse_a_missing_folder(report: Path | None) -> None:
-    """Better now than after a long audit."""
-    if report and not report.parent.is_dir():
-        raise QueryError(f"there is no folder {report.parent} for the report")
 
 
 def print_unchecked(unchecked: list[str]) -> None:
@@ -37,18 +30,14 @@ def print_unchecked(unchecked: list[str]) -> None:
 
 def print_audit(audit: "Audit", *, all_of_it: bool) -> None:
     """Print what was not checked, then the findings by kind, and last the conclusion."""
-    from likecase.audit.findings import standing
+    from likecase.audit.findings import undismissed
 
     print_unchecked(audit.unchecked)
     for section in audit.sections():
-        shown = standing(section.findings)
+        shown = undismissed(section.findings)
         dismissed = len(section.findings) - len(shown)
-        print(
-            plain(
-                f"{section.title}: {len(shown):,}"
-                + f", and {dismissed:,} dismissed" * bool(dismissed)
-            )
-        )
+        aside = f", and {dismissed:,} dismissed" if dismissed else ""
+        print(plain(f"{section.title}: {len(shown):,}{aside}"))
         for finding in shown if all_of_it else shown[:LISTED]:
             name = f"{finding.name}: " * (not finding.hits)
             print(plain(f"  {name}{finding.summary}" + " (confirmed)" * bool(finding.verdict)))

@@ -4,12 +4,12 @@ import json
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, TextIO, cast
 
-from likecase.wording import counted as counted
+from likecase.wording import counted
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -22,10 +22,12 @@ LISTED = 8
 
 
 def plain(value: object) -> str:
+    """Return a value as text, with control characters spelt out."""
     return CONTROL.sub(lambda found: repr(found[0])[1:-1], str(value))
 
 
 def complain(message: str) -> None:
+    """Print to standard error."""
     print(plain(message), file=sys.stderr)
 
 
@@ -58,10 +60,8 @@ def print_problems(word: str, problems: Sequence["Problem"], *, all_of_them: boo
             reason if several else path
         )
     for (several, shared), items in groups.items():
-        count = (
-            f"{counted(len(items), 'part')} of" if several else f"{counted(len(items), 'file')}:"
-        )
-        print(plain(f"{word} {count} {shared}"))
+        count = counted(len(items), "part" if several else "file")
+        print(plain(f"{word} {count}{' of' if several else ':'} {shared}"))
         for item in items if all_of_them else items[:LISTED]:
             print(plain(f"  {item}"))
         if not all_of_them and len(items) > LISTED:
@@ -70,7 +70,7 @@ def print_problems(word: str, problems: Sequence["Problem"], *, all_of_them: boo
 
 @contextmanager
 def progress_bar() -> Iterator["Progress"]:
-    """A bar on standard error, with a task's description as its rate."""
+    """Show a bar on standard error, if that is a terminal."""
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemainingColumn
 
@@ -84,3 +84,11 @@ def progress_bar() -> Iterator["Progress"]:
         disable=not console.is_terminal,
     ) as bar:
         yield bar
+
+
+@contextmanager
+def counting(description: str = "") -> Iterator[Callable[[int, int], None]]:
+    """Show a progress bar, and yield an `on_progress(done, total)` that moves it."""
+    with progress_bar() as bar:
+        task = bar.add_task(description, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -4,7 +4,7 @@ import inspect
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import AbstractContextManager, contextmanager, redirect_stdout
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -49,7 +49,21 @@ MemberOption = Annotated[
     ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+CsvOption = Annotated[bool, typer.Option("--csv", help="Print CSV.")]
+RayOption = Annotated[str | None, typer.Option(help="The Ray cluster that the shards are on.")]
 IdOption = Annotated[list[int] | None, typer.Option("--id", help="An image's id. Repeatable.")]
+
+
+def _in_a_folder(file: Path | None) -> Path | None:
+    """Refuse a page that could not be written, before the work and not after it."""
+    if file and not file.parent.is_dir():
+        raise QueryError(f"there is no folder {file.parent} for {file.name}")
+    return file
+
+
+HtmlOption = Annotated[
+    Path | None, typer.Option(callback=_in_a_folder, help="Write a web page to this file too.")
+]
 
 
 def open_archive(path: Path) -> "Archive":
@@ -69,6 +83,29 @@ def open_shards(path: Path, ray: str | None, **options: Any) -> Iterator["Shards
     # Ray prints its warnings to standard output.
     with redirect_stdout(sys.stderr), Shards(path, ray=ray or "auto", **options) as shards:
         yield shards
+
+
+def open_archive_or_shards(
+    path: Path, ray: str | None
+) -> "AbstractContextManager[Archive | Shards]":
+    """Open an existing archive, or a set of shards if that is what the folder holds."""
+    return open_shards(path, ray) if is_sharded(path) else open_archive(path)
+
+
+def one_format(*, json: bool, csv: bool) -> None:
+    """Refuse `--json` together with `--csv`."""
+    if json and csv:
+        raise QueryError("choose --json or --csv")
+
+
+def targets_of(paths: Sequence[str] | None, ids: Sequence[int] | None) -> list[str | int] | None:
+    """Join a command's paths and its `--id`s. Return None if it has neither."""
+    return [*(paths or ()), *(ids or ())] or None
+
+
+def split_commas(texts: Sequence[str] | None) -> list[str]:
+    """Return the items of a repeatable option, each of which may list several."""
+    return [part.strip() for text in texts or () for part in text.split(",")]
 
 
 def parse_where(filters: Sequence[str] | None) -> dict[str, object] | None:

@@ -22,6 +22,8 @@ COMPARED = {"precision": "precision at {k}", "recall": "recall at {k}", "map": "
 
 @dataclass(frozen=True, eq=False)
 class EncoderComparison:
+    """Two encoders' evaluations, on the same queries."""
+
     evaluations: dict[str, Evaluation]
     """By encoder: the archive's own, and then the other."""
 

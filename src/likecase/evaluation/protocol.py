@@ -1,4 +1,4 @@
-"""Which images are queries, which answer them, and which a metric may learn from."""
+"""Decide which images are queries, which answer them, and which a metric may learn from."""
 
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass
@@ -18,6 +18,8 @@ LEARNING_FOLDS = 5
 
 @dataclass(frozen=True)
 class Protocol:
+    """The rules of an evaluation."""
+
     field: str
     """A hit is relevant if it has the query's value of this field."""
     _: KW_ONLY

@@ -11,7 +11,7 @@ PICTURED = 5
 
 
 def html_report(archive: Archive, evaluation: Evaluation) -> str:
-    """Its pictures of the worst queries carry no patient ids, dates or paths."""
+    """Return the page. Its pictures of the worst queries carry no patient ids, dates or paths."""
     field = evaluation.protocol.field.strip().lower()
 
     def pictured(trial: Trial) -> list[Hit]:

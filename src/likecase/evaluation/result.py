@@ -48,6 +48,8 @@ class Trial:
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
+    """The score of each query, and their means with confidence intervals."""
+
     protocol: Protocol
     options: Options
     method: str

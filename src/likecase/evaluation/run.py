@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -62,7 +62,8 @@ def evaluate(
             if not (queries & asked).any():
                 continue
             only, taught_by = cohort.ids[answerers & ~teaching], cohort.ids[answerers & teaching]
-            with _metric(catalog, options.learned, cohort.ids[teachers]):
+            learned = options.learned
+            with using_metric(catalog, learned, cohort.ids[teachers]) if learned else nullcontext():
                 for row in np.flatnonzero(queries & asked).tolist():
                     outline = outlines and outlines[cohort.images[row].id]
                     trials.append(judge.ask(row, outline or None, only, taught_by))
@@ -98,6 +99,8 @@ def _evaluation(
 
 
 class _Judge:
+    """Runs single queries, and scores their rankings against the cohort's labels."""
+
     def __init__(
         self, context: SearchContext, cohort: Cohort, options: Options, depth: int
     ) -> None:
@@ -106,7 +109,7 @@ class _Judge:
     def ask(
         self, row: int, outline: int | None, only: Integers, teachers: Integers
     ) -> Trial | None:
-        """Return None if nothing that may answer the query is relevant to it.
+        """Run and score one query. Return None if nothing that may answer it is relevant.
 
         Only the outlines of `teachers` teach, since a hit's own would give its place away.
         """
@@ -194,7 +197,3 @@ def _sample(cohort: Cohort, outlines: dict[int, int] | None, most: int) -> Boole
         )
     chosen = np.random.default_rng(0).permutation(np.flatnonzero(able))[:most]
     return np.isin(np.arange(len(able)), chosen)
-
-
-def _metric(catalog: Catalog, field: str | None, ids: Integers) -> AbstractContextManager[object]:
-    return using_metric(catalog, field, ids) if field else nullcontext()

@@ -23,7 +23,7 @@ DEEPEST = 200
 """How far a ranking of series is followed, since each has to be aligned."""
 
 
-class Answer(NamedTuple):
+class SeriesAnswer(NamedTuple):
     row: int
     """The query's image in the cohort."""
     selection: Selection
@@ -33,6 +33,8 @@ class Answer(NamedTuple):
 
 
 class SeriesTrials:
+    """Samples the series that ask, and runs a search with each."""
+
     def __init__(
         self, context: SearchContext, cohort: Cohort, protocol: Protocol, options: Options
     ) -> None:
@@ -43,13 +45,13 @@ class SeriesTrials:
         self.asked = self._sample(protocol.outlines or options.method == "shape")
         """The middle labelled scan of each series that asks."""
 
-    def answers(self) -> Iterator[Answer]:
+    def answers(self) -> Iterator[SeriesAnswer]:
         cohort, learned = self._cohort, self._options.learned
         for queries, answerers, teachers in cohort.rounds(learning=bool(learned)):
             for row in np.flatnonzero(queries & self.asked).tolist():
                 yield self._answer(row, cohort.ids[answerers], cohort.ids[teachers])
 
-    def _answer(self, row: int, only: Integers, teachers: Integers) -> Answer:
+    def _answer(self, row: int, only: Integers, teachers: Integers) -> SeriesAnswer:
         cohort, options, terms = self._cohort, self._options, self._context.catalog.terms
         started = time.perf_counter()
         query = stored_query(self._context, cohort.images[row].series, outlined=self._outlined)
@@ -66,7 +68,9 @@ class SeriesTrials:
 
         shown = ranked(options.k)
         seconds = time.perf_counter() - started
-        return Answer(row, selection, shown, [image for image, _ in ranked(self.depth)], seconds)
+        return SeriesAnswer(
+            row, selection, shown, [image for image, _ in ranked(self.depth)], seconds
+        )
 
     def _sample(self, needs_outlines: bool) -> Booleans:
         cohort, catalog = self._cohort, self._context.catalog

@@ -60,10 +60,11 @@ def _border_width(lines: Bytes) -> int:
     sampled = lines[:, :: max(lines.shape[1] // SAMPLES, 1)]
     level = np.sort(sampled[0], axis=0)[sampled.shape[1] // 2].astype(np.int16)
     bright = bool(level.max() > 4 * TOLERANCE)
-    if not _are_even(_offsets(sampled[:1], level), ripples=bright)[0]:
+    if not _evenness(_offsets(sampled[:1], level), ripples=bright)[1][0]:
         return 0
     offsets = _offsets(sampled, level)
-    shares, width = _shares(offsets <= TOLERANCE), _are_even(offsets, ripples=bright).argmin()
+    shares, even = _evenness(offsets, ripples=bright)
+    width = even.argmin()
     slanting = shares[width : width + int(SLANT * lines.shape[1])]
     # A collimator is seldom quite square to the plate. On black, that is how a body begins.
     if bright and width and len(slanting) and slanting[0] > EDGE_SHARE and slanting.min() < 0.02:
@@ -81,12 +82,15 @@ def _offsets(lines: Bytes, level: Integers) -> Integers:
     return np.asarray(reduce(np.maximum, (abs(lines[..., i] - v) for i, v in enumerate(level))))
 
 
-def _are_even(offsets: Integers, *, ripples: bool) -> Booleans:
-    """Tell which lines have the level. With `ripples`, allow for a JPEG's near a sharp edge."""
+def _evenness(offsets: Integers, *, ripples: bool) -> tuple[Floats, Booleans]:
+    """Return the share of each line that has the level, and whether that makes it even.
+
+    With `ripples`, allow for a JPEG's ringing near a sharp edge.
+    """
     even = (shares := _shares(offsets <= TOLERANCE)) >= EVEN_SHARE
     if ripples:
         even |= (shares > EDGE_SHARE) & (_shares(offsets <= RIPPLE) >= EVEN_SHARE)
-    return even
+    return shares, even
 
 
 def _shares(marked: Booleans) -> Floats:

@@ -6,6 +6,7 @@ sharply from what is behind them. Anatomy seldom lines up several such marks of 
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -18,7 +19,7 @@ LEVELS = 0.2, 0.35, 0.5, 0.7, 0.9
 """Shares of the image's range at which it is cut into marks."""
 SMALLEST, TALLEST = 5, 0.15
 """A letter's height: in pixels, and as a share of the longer side."""
-FEWEST_LETTERS = 4
+FEWEST_LETTERS, LONG_LINE = 4, 6
 TOUCHING = 10
 """Up to this height in pixels, the letters of a word may all run together."""
 CONTRAST = 0.17
@@ -28,8 +29,14 @@ ROUGH = 0.07
 MOST_MARKS = 1500
 
 
-def find_text(pixels: Pixels, *, fewest: int = FEWEST_LETTERS) -> list[Box]:
-    """Return boxes around lines of at least `fewest` letters: across or down, light or dark."""
+class BurnedInText(NamedTuple):
+    boxes: list[Box]
+    has_long_line: bool = False
+    """Whether a line has LONG_LINE letters, which anatomy does not mimic by chance."""
+
+
+def find_text(pixels: Pixels) -> BurnedInText:
+    """Find lines of at least FEWEST_LETTERS letters: across or down, light or dark."""
     grey = np.nan_to_num(
         pixels.mean(axis=2, dtype=np.float32) if pixels.ndim == 3 else pixels, posinf=0, neginf=0
     )
@@ -38,25 +45,29 @@ def find_text(pixels: Pixels, *, fewest: int = FEWEST_LETTERS) -> list[Box]:
     levels = cv2.resize(grey.astype(np.float32), size, interpolation=cv2.INTER_AREA)
     low, high = np.percentile(levels, (0.02, 99.98))
     if not low < high:
-        return []
+        return BurnedInText([])
     levels = np.clip((levels - low) / (high - low), 0, 1).astype(np.float32)
-    text = np.zeros(levels.shape, np.uint8)
+    text, has_long_line = np.zeros(levels.shape, np.uint8), False
     for plane in (levels, 1 - levels):
         steps = plane - cv2.erode(plane, np.ones((5, 5), np.uint8))
         # Over anatomy, no one level parts thin strokes from what is behind them.
         strokes = cv2.morphologyEx(plane, cv2.MORPH_TOPHAT, np.ones((5, 5), np.uint8))
         for cut in (*(plane > level for level in LEVELS), strokes > CONTRAST):
             marks, labels = _marks(cut, plane, steps)
-            for x0, y0, x1, y1 in _lines(marks, labels, plane, fewest):
-                text[y0:y1, max(x0 - (y1 - y0), 0) : x1 + (y1 - y0)] = 1  # A letter more each way.
-            for y0, x0, y1, x1 in _lines(marks[:, [1, 0, 3, 2, 4, 5]], labels.T, plane.T, fewest):
-                text[max(y0 - (x1 - x0), 0) : y1 + (x1 - x0), x0:x1] = 1
-    boxes = cv2.connectedComponentsWithStats(cv2.dilate(text, np.ones((7, 7), np.uint8)))[2][1:]
+            across = marks, labels, plane
+            down = marks[:, [1, 0, 3, 2, 4, 5]], labels.T, plane.T
+            for view, found in ((across, text), (down, text.T)):
+                lines = list(_lines(*view, FEWEST_LETTERS))
+                for x0, y0, x1, y1 in lines:  # Take a letter more each way.
+                    found[y0:y1, max(x0 - (y1 - y0), 0) : x1 + (y1 - y0)] = 1
+                has_long_line = has_long_line or bool(lines and any(_lines(*view, LONG_LINE)))
+    pieces = cv2.connectedComponentsWithStats(cv2.dilate(text, np.ones((7, 7), np.uint8)))[2][1:]
     rows, columns = grey.shape
-    return [
+    boxes = [
         (int(x / scale), int(y / scale), *_within((x + w) / scale, (y + h) / scale, columns, rows))
-        for x, y, w, h, _ in boxes.tolist()
+        for x, y, w, h, _ in pieces.tolist()
     ]
+    return BurnedInText(boxes, has_long_line)
 
 
 def _within(x: float, y: float, columns: int, rows: int) -> tuple[int, int]:

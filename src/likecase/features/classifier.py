@@ -17,12 +17,16 @@ Parts = Sequence[Floats]
 
 @dataclass(frozen=True)
 class Settings:
+    """The hyperparameters: how narrow the kernel is, and how strongly the fit is regularised."""
+
     sharpness: float
     ridge: float
 
 
 @dataclass(eq=False)
 class Classifier:
+    """Kernel ridge regression to one-hot classes. It is fitted when it is first used."""
+
     examples: Parts
     targets: Floats
     """One-hot. Shape: (examples, classes)."""
@@ -104,7 +108,10 @@ class Classifier:
     def _kernel(
         self, items: Parts, examples: Parts, products: Callable[[Floats, Floats], Floats] = np.inner
     ) -> Floats:
-        """Half for being alike in all ways at once, and half for being alike in any one."""
+        """Return each item's similarity to each example. Shape: (items, examples).
+
+        Half of it is for being alike in all parts at once, and half for being alike in any one.
+        """
         sharpness = np.float32(self.settings.sharpness)
         exponents = [products(sharpness * a, b) for a, b in zip(items, examples, strict=True)]
         for exponent in exponents:

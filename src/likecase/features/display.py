@@ -23,12 +23,7 @@ def show(image: Image, *, longest: int = LONGEST_SIDE, levels: Bytes | None = No
     `levels` are its `scan_levels`, if they are at hand.
     Shape: (rows, columns), or (rows, columns, 3) if it really has colour.
     """
-    header = image.header
-    turn = Turn.upright(header.affine)
-    height, width = np.multiply(image.pixels.shape[:2], header.spacing or (header.aspect, 1.0))
-    if turn.transpose:
-        height, width = width, height
-    size = fitted(height, width, min(max(image.pixels.shape[:2]), longest))
+    size = fitted(*upright_extent(image), min(max(image.pixels.shape[:2]), longest))
     return resized(scan_levels(image) if levels is None else levels, *size)
 
 
@@ -43,7 +38,22 @@ def scan_levels(image: Image) -> Bytes:
         return levels
     if (border := even_borders(levels)) is None:
         return levels
-    return _levels(pixels, image.header, border if outside is None else border | outside)
+    return _levels(pixels, image.header, _either(border, outside))
+
+
+def upright_extent(image: Image) -> tuple[float, float]:
+    """Return an image's height and width as it is shown: in mm, if it has a pixel spacing."""
+    header = image.header
+    sides = np.multiply(image.pixels.shape[:2], header.spacing or (header.aspect, 1.0))
+    return Turn.upright(header.affine).sides(*sides)
+
+
+def unmeasured_pixels(pixels: Pixels, padding: tuple[float, float] | None) -> Booleans | None:
+    """Mark the values that are padding, NaN or infinite. Return None if there can be none."""
+    marked = ~np.isfinite(pixels) if pixels.dtype.kind == "f" else None
+    if padding is None:
+        return marked
+    return _either(marked, (pixels >= padding[0]) & (pixels <= padding[1]))
 
 
 def extent(image: Image) -> float:
@@ -71,9 +81,23 @@ def fitted(height: float, width: float, side: int) -> tuple[int, int]:
 
 
 def resized(picture: Bytes, rows: int, columns: int) -> Bytes:
+    """Resize a picture: by averaging if it shrinks, and by cubic interpolation if it grows."""
     shrinks = rows * columns < picture.shape[0] * picture.shape[1]
     method = cv2.INTER_AREA if shrinks else cv2.INTER_CUBIC
     return np.asarray(cv2.resize(picture, (columns, rows), interpolation=method), np.uint8)
+
+
+def luminance(picture: Bytes) -> Bytes:
+    """Return a displayed picture in grey."""
+    grey = picture if picture.ndim == 2 else cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
+    return np.asarray(grey, np.uint8)
+
+
+def grey_square(picture: Bytes, side: int) -> Floats:
+    """Average a picture's channels, and shrink it to a square. Shape: (side, side)."""
+    grey = picture if picture.ndim == 2 else picture.mean(axis=2)
+    small = cv2.resize(grey.astype(np.float32), (side, side), interpolation=cv2.INTER_AREA)
+    return np.asarray(small, np.float32)
 
 
 def without_false_colour(pixels: Pixels) -> Pixels:
@@ -92,12 +116,12 @@ def _levels(pixels: Pixels, header: Header, outside: Booleans | None) -> Bytes:
     return levels if outside is None else levels * ~outside[..., np.newaxis]
 
 
-def _grey_levels(pixels: Pixels, header: Header, unmeasured: Booleans | None) -> Bytes:
-    if pixels.dtype.kind == "f":
-        unmeasured = ~np.isfinite(pixels) | (False if unmeasured is None else unmeasured)
-    if header.padding is not None:
-        padded = (pixels >= header.padding[0]) & (pixels <= header.padding[1])
-        unmeasured = padded if unmeasured is None else unmeasured | padded
+def _either(first: Booleans | None, second: Booleans | None) -> Booleans | None:
+    return second if first is None else first if second is None else first | second
+
+
+def _grey_levels(pixels: Pixels, header: Header, outside: Booleans | None) -> Bytes:
+    unmeasured = _either(outside, unmeasured_pixels(pixels, header.padding))
     if (offset := hounsfield_zero(Image(pixels, header=header))) is not None:
         levels = _curve(pixels, np.add(HOUNSFIELD[0], offset), HOUNSFIELD[1])
     elif header.suv_factor:

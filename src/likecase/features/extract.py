@@ -1,4 +1,4 @@
-"""All that is taken from an image's pixels before the encoder sees them."""
+"""Take from an image what the catalog keeps: its digests, mean value and thumbnail."""
 
 import hashlib
 from dataclasses import replace
@@ -50,6 +50,7 @@ def thumbnail_picture(jpeg: bytes) -> Bytes:
 
 
 def digest_of(image: Image) -> bytes:
+    """Hash an image's upright pixel values, so that one picture has one digest in any format."""
     return _digest(Turn.upright(image.affine).apply(without_false_colour(image.pixels)))
 
 
@@ -61,7 +62,7 @@ def turn_to(image: Image, stored: bytes | None) -> Turn | None:
 
 
 def mean_value(pixels: Pixels) -> float:
-    """El Houby's equations 1 and 4, over the modality values that are numbers."""
+    """Return the mean of the finite modality values (El Houby's equations 1 and 4)."""
     if pixels.dtype == np.uint8 and pixels.flags.c_contiguous and pixels.size:
         return sum(cv2.sumElems(pixels)) / pixels.size  # As exact, and several times as fast.
     values = pixels[np.isfinite(pixels)] if pixels.dtype.kind == "f" else pixels

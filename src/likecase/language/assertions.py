@@ -15,7 +15,7 @@ from likecase.language.words import WORD, stem, stems
 
 
 class Assertion(IntEnum):
-    """Where several cues govern a word, the highest holds."""
+    """What a sentence says of a word. Where several cues govern it, the highest holds."""
 
     AFFIRMED = 0
     HEDGED = 1
@@ -25,6 +25,8 @@ class Assertion(IntEnum):
 
 
 class Word(NamedTuple):
+    """An indexed word, with its place in its sentence."""
+
     stem: str
     start: int
     end: int

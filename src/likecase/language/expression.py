@@ -61,11 +61,15 @@ class Statement:
 
 @dataclass(frozen=True)
 class Either:
+    """Matches if any option does: OR."""
+
     options: tuple["Expression", ...]
 
 
 @dataclass(frozen=True)
 class Every:
+    """Matches if all that is wanted does, and nothing that is unwanted: AND and NOT."""
+
     wanted: tuple["Expression", ...]
     unwanted: tuple["Expression", ...]
 
@@ -201,7 +205,10 @@ class _Parser:
             yield term, self._is_finding(words[span.start : span.stop])
 
     def _is_finding(self, words: list[str]) -> bool:
-        """An adjective, as in "calcified nodule", belongs to the word that follows."""
+        """Tell whether some words name a finding.
+
+        An adjective, as in "calcified nodule", belongs to the word that follows.
+        """
         listed = stems(" ".join(words)) in self._vocabulary.findings
         return bool(listed or DISEASE.search(words[-1])) and not ADJECTIVE.search(words[-1])
 

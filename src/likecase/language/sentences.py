@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
-Section = Literal["indication", "preamble", "findings", "impression"]
+ReportSection = Literal["indication", "preamble", "findings", "impression"]
 """The preamble holds the technique, comparisons and advice: all that is neither asked nor found."""
 
-HEADINGS: dict[Section, str] = {
+HEADINGS: dict[ReportSection, str] = {
     "indication": (
         r"(?:(?:clinical|patient|relevant|medical|past) )*(?:indications?|history|hx)"
         r"(?: (?:for|of) (?:the )?\w+|(?: and | ?/ ?)\w+)?"
@@ -44,13 +44,13 @@ WRAPPED = 50
 class Sentence(NamedTuple):
     text: str
     """With single spaces for its line breaks."""
-    section: Section
+    section: ReportSection
 
 
 def sentences(report: str) -> list[Sentence]:
     """Return a report's sentences, without its headings. Text under none counts as findings."""
     headings = list(_headings(report))
-    sections: list[Section] = [next(s for s in HEADINGS if found[s]) for found in headings]
+    sections: list[ReportSection] = [next(s for s in HEADINGS if found[s]) for found in headings]
     starts = [found.start() for found in headings] + [len(report)]
     found = [Sentence(text, "findings") for text, _ in _split(report[: starts[0]])]
     for number, (heading, section) in enumerate(zip(headings, sections, strict=True)):

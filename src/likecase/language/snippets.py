@@ -15,13 +15,13 @@ MOST_SENTENCES = 3
 UNMARKED = str.maketrans("[]", "()")
 
 
-class Match(NamedTuple):
+class SnippetMatch(NamedTuple):
     snippet: str
     """With each match in square brackets. The report's own become round ones."""
     assertion: Assertion
 
 
-def best_match(report: str, expression: Expression) -> Match | None:
+def best_match(report: str, expression: Expression) -> SnippetMatch | None:
     """Return the surest sentence for each thing that is sought, the impression's if it has one."""
     parts = sentences(report)
     marked: dict[int, set[int]] = {}
@@ -39,7 +39,7 @@ def best_match(report: str, expression: Expression) -> Match | None:
     if not marked:
         return None
     shown = [mark(parts[number], sorted(marked[number])) for number in sorted(marked)]
-    return Match(" … ".join(shown[:MOST_SENTENCES]), max(levels))
+    return SnippetMatch(" … ".join(shown[:MOST_SENTENCES]), max(levels))
 
 
 def headline(report: str) -> str:

@@ -51,7 +51,7 @@ def is_identifier(field: str) -> bool:
 
 
 class Redactor:
-    """Knows the identifiers of some images, and the shapes of all others."""
+    """Removes from text the known identifiers of some images, and all that looks like one."""
 
     def __init__(
         self, images: Iterable[StoredImage], headers: Iterable[Identifying], ids: Iterable[str]

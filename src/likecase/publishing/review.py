@@ -12,7 +12,7 @@ import numpy as np
 
 from likecase.arrays import Pixels
 from likecase.errors import MaskError, QueryError, ReadError
-from likecase.features.burned_in import find_text
+from likecase.features.burned_in import BurnedInText, find_text
 from likecase.io.reports import Identifying, read_identifying
 from likecase.language.sentences import sentences
 from likecase.publishing.redacting import Redactor, is_identifier
@@ -40,8 +40,8 @@ HISTORY, REGION_LABEL = "history", "region_label"
 """The names under which a report's indication, and the labels of marks, are picked."""
 UNTAUGHT = dict.fromkeys(("rows", "columns", "role", "split", "fold"), "of no use to a student")
 EVERY_FIELD = "*"
-RARE, LONG_LINE = 10, 6
-"""Text on fewer than one slice in ten counts only where a line has six letters or more."""
+RARE = 10
+"""Text on fewer than one slice in ten counts only if it has a long line."""
 UNTITLED = "Teaching cases"
 
 
@@ -120,7 +120,7 @@ def review(
     cases, title = [], name
     examples: dict[str, list[str]] = defaultdict(list)
     for hits in by_case.values():
-        case, redactor = _whole_case(catalog, workers, hits, doubts)
+        case, redactor = _review_case(catalog, workers, hits, doubts)
         title = redactor.redact(title)
         for own, value in [*case.fields.items(), *((REGION_LABEL, v) for v in case.marks.values())]:
             examples[own] += [str(value)] * (value != "")
@@ -144,7 +144,7 @@ def review(
 def decide(
     catalog: Catalog, image: int, blank: Sequence[Sequence[float]] | None, passed: bool | None
 ) -> None:
-    """Note, for every slice of an image's series, what to blank and whether it is passed."""
+    """Record the boxes to blank in an image's series, and whether a person has passed it."""
     with catalog.write():
         own = catalog.images.get(image)
         held = catalog.clearances.of(catalog.images.of_series([own.series]).tolist())
@@ -185,7 +185,7 @@ def _refuse_unknown(include: Collection[str], known: Collection[str]) -> None:
         )
 
 
-def _whole_case(
+def _review_case(
     catalog: Catalog, workers: WorkerPool, hits: list[Hit], names: Collection[str]
 ) -> tuple[TeachingCase, Redactor]:
     """Return a case with the named fields, and what took the identifiers out of them."""
@@ -194,8 +194,8 @@ def _whole_case(
     for number, start in {hit.series: hit.id for hit in reversed(hits)}.items():
         own = [each for each in catalog.images.in_series(number) if each.displaced is None]
         own = own if start in [each.id for each in own] else [catalog.images.get(start)]
-        looked_at, said = _looked_at(catalog, workers, own, start)
-        series.insert(0, looked_at)
+        reviewed, said = _review_series(catalog, workers, own, start)
+        series.insert(0, reviewed)
         images += own
         headers += said
     ids = [image.id for image in images]
@@ -227,7 +227,7 @@ def _is_plain(name: str, value: object) -> bool:
     return name in NUMBERS and isinstance(value, int | float) and value <= LARGEST_NUMBER
 
 
-def _looked_at(
+def _review_series(
     catalog: Catalog, workers: WorkerPool, images: list[StoredImage], start: int
 ) -> tuple[TeachingSeries, list[Identifying]]:
     """Judge a series. Text on one slice holds back all, since it may be missed on the next."""
@@ -272,8 +272,6 @@ def _doubts(
             yield image.id, flag, []
 
 
-def _text_in(clearance: Clearance, image: Image) -> tuple[list[Box], bool]:
-    """Return the text outside what is blanked, and whether any line of it is long."""
-    pixels = blanked(image, clearance.blanked)
-    text = [] if clearance.passed else find_text(pixels)
-    return text, bool(text and find_text(pixels, fewest=LONG_LINE))
+def _text_in(clearance: Clearance, image: Image) -> BurnedInText:
+    """Return the text outside what is blanked, unless a person has passed the image."""
+    return BurnedInText([]) if clearance.passed else find_text(blanked(image, clearance.blanked))

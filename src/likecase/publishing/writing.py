@@ -7,6 +7,7 @@ may run scripts, so those carry the values. Nothing is copied from an original b
 import json
 import zlib
 from base64 import b64encode
+from collections.abc import Sequence
 from functools import partial
 from importlib.resources import files
 from pathlib import Path
@@ -17,16 +18,22 @@ import numpy as np
 
 from likecase.arrays import Floats, Pixels
 from likecase.errors import QueryError
-from likecase.features.display import PERCENTILES, fitted, hounsfield_zero, without_false_colour
+from likecase.features.display import (
+    PERCENTILES,
+    fitted,
+    hounsfield_zero,
+    unmeasured_pixels,
+    upright_extent,
+    without_false_colour,
+)
 from likecase.geometry import Turn, cropped
 from likecase.io.private import fresh_folder, write_private
 from likecase.publishing.review import HISTORY, TeachingCase, TeachingSeries, TeachingSet, blanked
-from likecase.records import Image, Region
+from likecase.records import Box, Image, Region
 from likecase.render.anonymous import NOTE
 from likecase.render.plain import outlines
 from likecase.render.sheet import as_text, templates
 from likecase.store.catalog import Catalog
-from likecase.store.clearances import Clearance
 from likecase.workers.originals import map_originals
 from likecase.workers.pool import WorkerPool
 
@@ -82,7 +89,7 @@ class _Writer:
         boxes = {box for each in clearances for box in each.blanked}
         if not boxes.issuperset(series.blanked):
             raise QueryError("what is blanked has changed since the review; publish again")
-        pack = partial(_packed, Clearance(blanked=tuple(boxes)))
+        pack = partial(_packed, tuple(boxes))
         for place, packed in enumerate(map_originals(self._workers, pack, images), 1):
             script = f"likecaseSlice({json.dumps(f'{name}-{place}')}, {json.dumps(packed)});\n"
             write_private(self._folder / "slices" / f"{name}-{place}.js", script)
@@ -107,10 +114,10 @@ def _rings(region: Region, turn: Turn) -> list[list[list[float]]]:
     return [(np.array(ring) / mask.shape[::-1]).round(4).tolist() for ring in outlines(upright)]
 
 
-def _packed(clearance: Clearance, image: Image) -> dict[str, Any]:
+def _packed(boxes: Sequence[Box], image: Image) -> dict[str, Any]:
     """Return an upright slice as 16-bit steps, and what turns those into modality values."""
     header, turn = image.header, Turn.upright(image.affine)
-    pixels = without_false_colour(turn.apply(blanked(image, clearance.blanked)))
+    pixels = without_false_colour(turn.apply(blanked(image, boxes)))
     values, window = _measured(pixels, header.padding)
     if max(values.shape[:2]) > LONGEST_SIDE:
         size = fitted(values.shape[0], values.shape[1], LONGEST_SIDE)[::-1]
@@ -124,14 +131,12 @@ def _packed(clearance: Clearance, image: Image) -> dict[str, Any]:
     steps[channels:] = steps[channels:] - steps[:-channels]
     zero = hounsfield_zero(image)
     in_hu = zero is not None
-    extent = np.multiply(image.pixels.shape[:2], header.spacing or (header.aspect, 1))[
-        :: -1 if turn.transpose else 1
-    ]
+    height, width = upright_extent(image)
     return {
         "rows": values.shape[0],
         "columns": values.shape[1],
         "channels": channels,
-        "aspect": round(float(extent[1] / extent[0]), 4),
+        "aspect": round(float(width / height), 4),
         "low": low - (zero or 0),
         "step": step,
         "window": [0, 255] if channels > 1 and pixels.dtype == np.uint8 else window,
@@ -144,9 +149,8 @@ def _packed(clearance: Clearance, image: Image) -> dict[str, Any]:
 def _measured(pixels: Pixels, padding: tuple[float, float] | None) -> tuple[Floats, list[float]]:
     """Return values with the lowest in place of what was not measured, and their usual window."""
     values = pixels.astype(np.float64)
-    measured = np.isfinite(values)
-    if padding:
-        measured &= (values < padding[0]) | (values > padding[1])
+    unmeasured = unmeasured_pixels(values, padding)
+    measured = np.ones(values.shape, bool) if unmeasured is None else ~unmeasured
     if not measured.any():
         return np.zeros_like(values), [0, 1]
     own = values[measured]

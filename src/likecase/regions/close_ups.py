@@ -22,6 +22,7 @@ from likecase.features.lesion.outline_vector import outline_vector
 from likecase.geometry import Turn
 from likecase.locations import is_url
 from likecase.records import Image, Region
+from likecase.regions.batches import file_batches
 from likecase.store.catalog import Catalog
 from likecase.store.descriptors import Descriptors
 from likecase.store.images import StoredImage
@@ -54,7 +55,7 @@ def close_up_new(
     load_encoder: Callable[[], Encoder],
     on_progress: Callable[[], None],
 ) -> None:
-    """See to the regions that have come since the last `add` ended."""
+    """Measure and describe the regions that have come since the last `add` ended."""
     due = due_regions(catalog, catalog.descriptors, after=catalog.measurements.last_tried)
     for _ in close_up(catalog, workers, catalog.descriptors, load_encoder, due):
         on_progress()
@@ -87,7 +88,7 @@ def close_up(
     load_encoder: Callable[[], Encoder],
     due: Due,
 ) -> Iterator[int]:
-    """Do the work, and yield at each commit how many regions it has dealt with."""
+    """Measure and describe the regions that are due. At each commit, yield how many it held."""
     if not due:
         return
     tasks = _tasks(catalog, descriptors, due)
@@ -122,26 +123,25 @@ def _tasks(catalog: Catalog, descriptors: Descriptors, due: Due) -> Iterator[_Ta
         for region in catalog.regions.existing(ids[start : start + REGIONS_A_PASS]):
             if region.origin != "automatic":
                 on_image[region.image].append((region, due[region.id]))
-        for own in catalog.images.by_source(list(on_image)).values():
-            images = [image for image in catalog.images.existing(own) if image.displaced is None]
-            images.sort(key=lambda image: image.frame)
-            for first in range(0, len(images), IMAGES_A_TASK):
-                some = images[first : first + IMAGES_A_TASK]
-                wanted = [i.id for i in some if any(close for _, close in on_image[i.id])]
-                regions = {image.frame: on_image[image.id] for image in some}
-                yield _Task(some, regions, descriptors.patch_codes(wanted))
+        for images in file_batches(catalog, list(on_image), IMAGES_A_TASK):
+            wanted = [i.id for i in images if any(close for _, close in on_image[i.id])]
+            regions = {image.frame: on_image[image.id] for image in images}
+            yield _Task(images, regions, descriptors.patch_codes(wanted))
 
 
 def _run(
     workers: WorkerPool, encoder: Encoder | None, silent: set[str], task: _Task
 ) -> list[tuple[Values, bytes | None]]:
-    """`silent` gathers the servers that gave no answer, which are not asked again."""
+    """Return the values and the close-up vector of each region of a task.
+
+    `silent` gathers the servers that gave no answer, which are not asked again.
+    """
     done: list[tuple[Values, bytes | None]] = []
     server = urlsplit(str(path)).netloc if is_url(path := task.images[0].path) else ""
     if server in silent:
         return done
     try:
-        read = map_originals(workers, partial(_look, task.regions), task.images, optional=True)
+        read = map_originals(workers, partial(_measure, task.regions), task.images, optional=True)
         for image, looks in zip(task.images, read, strict=True):
             for (region, _), (values, seen) in zip(task.regions[image.frame], looks, strict=True):
                 vector = None
@@ -156,10 +156,10 @@ def _run(
     return done
 
 
-def _look(
+def _measure(
     regions: Mapping[int, Sequence[tuple[Region, bool]]], image: Image
 ) -> list[tuple[Values, CloseUp | None]]:
-    """This runs in the worker that has decoded the image."""
+    """Return the values and any close-up of an image's regions, in the worker that decodes."""
     own, turn = regions[image.frame], Turn.upright(image.affine)
     chosen = [region for region, close in own if close]
     seen = dict(zip(chosen, close_ups(image, (turn.apply(r.mask) for r in chosen)), strict=True))

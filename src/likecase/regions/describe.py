@@ -25,6 +25,7 @@ class DescribedRegion(NamedTuple):
 
 
 def with_shape(record: RegionRecord, image: Placement) -> DescribedRegion:
+    """Describe a region by its shape. Its vector follows in `with_vectors`."""
     mask = uncropped(record.crop, record.box, image.shape)
     return DescribedRegion(record, describe_outline(mask, image.affine, image.spacing))
 

@@ -38,6 +38,8 @@ class MaskTarget(NamedTuple):
 
 
 class MaskJob(NamedTuple):
+    """One mask file, and the images that it is laid over."""
+
     location: Location
     member: str
     targets: Sequence[MaskTarget]

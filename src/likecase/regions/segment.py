@@ -10,6 +10,7 @@ from likecase.errors import ReadError
 from likecase.features.shape.outlines import describe_outline, find_outlines
 from likecase.geometry import cropped
 from likecase.records import Image, Problem, RegionRecord, Report
+from likecase.regions.batches import file_batches
 from likecase.regions.describe import DescribedRegion, store_regions
 from likecase.store.catalog import Catalog
 from likecase.store.images import StoredImage
@@ -19,6 +20,7 @@ from likecase.workers.pool import WorkerPool, usable_cores
 IMAGES_A_TASK = 64
 """A longer file is shared among workers, each of which has to open it."""
 FILES_A_COMMIT = 32
+NO_PIXELS = "was added as a vector, and has no pixels"
 
 Segmented = list[tuple[StoredImage, list[DescribedRegion]]]
 
@@ -48,15 +50,11 @@ def segment_images(
 
 
 def _tasks(catalog: Catalog, ids: Integers, report: Report) -> Iterator[list[StoredImage]]:
-    for own in catalog.images.by_source(ids).values():
-        images = sorted(catalog.images.existing(own), key=lambda image: image.frame)
-        if images and images[0].digest is None:
-            problem = Problem(images[0].path, "was added as a vector, and has no pixels")
+    for images in file_batches(catalog, ids, IMAGES_A_TASK):
+        if images[0].digest is not None:
+            yield images
+        elif (problem := Problem(images[0].path, NO_PIXELS)) not in report.skipped[-1:]:
             report.skipped.append(problem)
-            continue
-        images = [image for image in images if image.displaced is None]
-        for start in range(0, len(images), IMAGES_A_TASK):
-            yield images[start : start + IMAGES_A_TASK]
 
 
 def _segment(workers: WorkerPool, images: list[StoredImage]) -> tuple[Segmented, Problem | None]:

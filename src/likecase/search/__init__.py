@@ -1,1 +1,1 @@
-"""Searching: one module a method, then filter and group."""
+"""Resolve a query, rank the archive by a method, and filter and group the hits."""

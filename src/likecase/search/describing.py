@@ -31,7 +31,7 @@ def describe(context: SearchContext, given: Query | Example, method: str | None)
     if query.image is None:
         return query
     probes = resolve(context, query, whole_series=method == "series")
-    if (method == "series" or (method is None and len(probes) > 1)) and not _marked(probes):
+    if (method == "series" or (method is None and len(probes) > 1)) and not _has_mask(probes):
         from likecase.search.methods.series.query import with_stored_outlines
 
         probes, _ = with_stored_outlines(probes)
@@ -54,7 +54,7 @@ def describe_for(context: SearchContext, query: Query, purpose: Purpose) -> list
     Those that this archive holds say under which id. Call it inside `Catalog.read`.
     """
     probes = resolve(context, query, whole_series=purpose.whole_series)
-    if purpose.follows and _marked(probes):
+    if purpose.follows and _has_mask(probes):
         found = _for_following(probes, query)
     elif purpose.whole_series or (purpose.as_series and len(probes) > 1):
         found = _for_series(probes, outlined=purpose.outlined)
@@ -70,10 +70,12 @@ def _for_one_slice(probes: Sequence[Probe], *, shapes: bool) -> list[ImageDescri
     if shapes and chosen.mask is None:
         from likecase.search.methods.shape.matching import with_stored_shapes
 
-        return [_tied(chosen, with_stored_shapes(chosen))]
+        return [_with_stored_id(chosen, with_stored_shapes(chosen))]
     near = _near_mask(probes) | {probes.index(chosen)}
     return [
-        _tied(probe, probe.described(close_up=True) if index in near else probe.identity())
+        _with_stored_id(
+            probe, probe.described(close_up=True) if index in near else probe.identity()
+        )
         for index, probe in enumerate(probes)
     ]
 
@@ -98,7 +100,9 @@ def _for_series(given: Sequence[Probe], *, outlined: bool) -> list[ImageDescript
         at: replace(each, series=own[0].series)
         for at, each in zip(series.indices, own, strict=True)
     }
-    return [_tied(probe, chosen.get(at) or probe.identity()) for at, probe in enumerate(given)]
+    return [
+        _with_stored_id(probe, chosen.get(at) or probe.identity()) for at, probe in enumerate(given)
+    ]
 
 
 def _for_following(probes: Sequence[Probe], query: Query) -> list[ImageDescriptors]:
@@ -113,15 +117,15 @@ def _for_following(probes: Sequence[Probe], query: Query) -> list[ImageDescripto
     return found
 
 
-def _tied(probe: Probe, described: ImageDescriptors) -> ImageDescriptors:
+def _with_stored_id(probe: Probe, described: ImageDescriptors) -> ImageDescriptors:
     return replace(described, stored_as=probe.stored.id if probe.stored else None)
 
 
-def _marked(probes: Sequence[Probe]) -> bool:
+def _has_mask(probes: Sequence[Probe]) -> bool:
     return any(len(probe.parts) for probe in probes)
 
 
 def _near_mask(probes: Sequence[Probe]) -> set[int]:
-    """A search by lesion looks close up at a mask's largest slice, and at those beside it."""
-    largest = probes.index(one_slice(probes)) if _marked(probes) else None
+    """Return the slices that a lesion search sees close up: the mask's largest, and two beside."""
+    largest = probes.index(one_slice(probes)) if _has_mask(probes) else None
     return set() if largest is None else {largest - 1, largest, largest + 1}

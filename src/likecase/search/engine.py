@@ -83,6 +83,7 @@ def describe(context: SearchContext, given: Query | Example, method: str | None)
 
 
 def prepare(probes: Sequence[Probe], query: Query, options: Options) -> Search:
+    """Choose the query's slice, resolve its feedback, and select the images that may be hits."""
     probe = one_slice(probes)
     catalog = probe.catalog
     like, unlike = (
@@ -106,7 +107,10 @@ def ranker_for(search: Search) -> Ranker:
 
 
 def method_ranker(search: Search) -> MethodRanker:
-    """A method that takes neither feedback nor a metric gives a plain `Ranker`."""
+    """Return the ranker of the named method, or of the one that suits the query.
+
+    A method that takes neither feedback nor a metric gives a plain `Ranker`.
+    """
     method = search.options.method or ("image" if search.probe.mask is None else "region")
     module = import_module(f"likecase.search.methods.{METHODS[method].module}")
     return cast("MethodRanker", module.ranker(search))

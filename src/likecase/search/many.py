@@ -90,7 +90,7 @@ def _stored_image(context: SearchContext, given: Query | Example, options: Optio
 
 
 class _Batch:
-    """Ranks stored images as the engine would, and passes over those that need more than this."""
+    """Ranks many stored images at once, as the engine would. It leaves out those it cannot."""
 
     def __init__(self, context: SearchContext, options: Options, ids: set[int]) -> None:
         self._context, self._options, self._images = context, options, context.catalog.images

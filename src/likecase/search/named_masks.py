@@ -10,6 +10,8 @@ from likecase.records import Box, Outline
 
 
 class NamedCrop(NamedTuple):
+    """One structure's mask, cropped to its box, with its key and label."""
+
     key: str
     label: str | None
     box: Box
@@ -18,7 +20,7 @@ class NamedCrop(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class NamedMasks(Sequence[Booleans]):
-    """Whole masks to whoever reads them, but held cropped: a CT's organs would take gigabytes."""
+    """A sequence of whole masks that are held cropped, since a CT's organs would take gigabytes."""
 
     crops: Sequence[NamedCrop]
     shape: tuple[int, int]

@@ -32,9 +32,8 @@ def select(probes: Sequence[Probe], options: Options, *, strict: bool = True) ->
     ids = _patient_ids(first, related)
     if strict and not first.patient and all(map(catalog.patients.is_shared, ids)):
         why = f" (several people have its id, {ids[0].identifier})" if ids else ""
-        raise QueryError(
-            f"the query's patient is not known from its header or the archive{why}; "
-            "give Query(..., patient=ID) or --patient, or add a patient column in a case table"
+        _refuse_as_unknown(
+            f"from its header or the archive{why}", ", or add a patient column in a case table"
         )
     keys = {probe.keys for probe in probes if not isinstance(probe.subject, StoredImage)}
     keys.update(survey.series if survey else ())
@@ -61,7 +60,7 @@ def select_for_words(context: SearchContext, patient: str | None, options: Optio
     if not (options.other_patients or options.same_patient):
         return Selection(only)
     if patient is None:
-        raise QueryError("words belong to no patient; give Query(..., patient=ID) or --patient")
+        _refuse_as_unknown("from words alone")
     ids = [PatientId(str(patient)), *(context.survey.patient_ids if context.survey else ())]
     if options.other_patients:
         return Selection(only, catalog.images.of_series(patients.series_of_kin(ids)))
@@ -99,7 +98,10 @@ def fields_in(catalog: Catalog, where: Where | None) -> frozenset[str]:
 
 
 def _passing(context: SearchContext, where: Where | None) -> Passing | None:
-    """Nothing passes a filter on a field that only other members of a federation have."""
+    """Return the images that pass a filter, or None if there is no filter.
+
+    Nothing passes a filter on a field that only other members of a federation have.
+    """
     if not where:
         return None
     catalog, survey = context.catalog, context.survey
@@ -182,6 +184,13 @@ def _fitting(given: PatientId, ids: Iterable[PatientId]) -> set[PatientId]:
     """Return the ids that one may stand for. An id without an issuer may be any issuer's."""
     same = (each for each in ids if each.identifier == given.identifier)
     return {each for each in same if not given.issuer or each.issuer in ("", given.issuer)}
+
+
+def _refuse_as_unknown(why: str, more_advice: str = "") -> NoReturn:
+    """Raise QueryError. The advice is a note, since it does not hold in the page."""
+    error = QueryError(f"the query's patient is not known {why}")
+    error.add_note(f"give Query(..., patient=ID) or --patient{more_advice}")
+    raise error
 
 
 def _refuse_as_unclear(given: PatientId, issuers: Iterable[str]) -> NoReturn:

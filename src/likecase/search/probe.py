@@ -1,4 +1,4 @@
-"""One query image, described as stored images are, and only as far as a method asks."""
+"""A probe is one image of a query. It is described as stored images are, on demand."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from likecase.arrays import Affine, Booleans, Bytes, Floats
+from likecase.arrays import Affine, Booleans, Bytes, Floats, Integers
 from likecase.encoding import EncoderChoice
 from likecase.errors import MaskError, QueryError
 from likecase.features.image.codes import Patches
@@ -24,7 +24,7 @@ from likecase.workers.pool import WorkerPool
 
 if TYPE_CHECKING:
     from likecase.features.lesion.spots import Spots
-    from likecase.search.methods.lesion.asked import AskedLesion
+    from likecase.search.methods.lesion.query import QueryLesion
 
 Subject = StoredImage | Image | ImageDescriptors
 """A stored image, one that was read or given, or what is known of one, if only its vector."""
@@ -42,6 +42,8 @@ class SearchContext(NamedTuple):
 
 @dataclass(eq=False)
 class Probe:
+    """One image of a query, with its mask. Each descriptor is worked out when first asked for."""
+
     context: SearchContext
     subject: Subject
     frames: int = 1
@@ -128,7 +130,7 @@ class Probe:
 
     @property
     def digests(self) -> tuple[bytes, ...]:
-        """Of its pixels, upright and as stored."""
+        """The digests of its pixels, upright and as stored."""
         if isinstance(self.subject, ImageDescriptors):
             return self.subject.digests
         own = self.subject if isinstance(self.subject, StoredImage) else self._extracted[0]
@@ -140,6 +142,10 @@ class Probe:
         if digests := self.digests:
             return self.catalog.images.with_pixels(*digests)
         return [self.stored] if self.stored else []
+
+    @property
+    def copy_ids(self) -> Integers:
+        return np.array([copy.id for copy in self.copies], np.int64)
 
     @cached_property
     def stored(self) -> StoredImage | None:
@@ -186,20 +192,20 @@ class Probe:
         return describe_region(self.patches, self.upright_mask)
 
     @cached_property
-    def lesion(self) -> "AskedLesion":
-        from likecase.search.methods.lesion.asked import AskedLesion
+    def lesion(self) -> "QueryLesion":
+        from likecase.search.methods.lesion.query import QueryLesion
 
-        return AskedLesion(self)
+        return QueryLesion(self)
 
     @cached_property
     def spots(self) -> "Spots":
-        """Those that it has in the archive, or would have."""
+        """Its stored spots, or those that it would get if it were added."""
         from likecase.features.lesion.spots import Spots, spots_of
 
         if self.twin and (held := self.catalog.descriptors.places.fetch([self.twin.id])):
             return Spots(held[self.twin.id].spots)
         if isinstance(self.subject, Image):
-            return spots_of(self.subject, alone=self._stands_alone)
+            return spots_of(self.subject, alone=self._stands_alone, levels=self._levels)
         return Spots.unpack(b"")
 
     @cached_property
@@ -295,10 +301,16 @@ class Probe:
         return self.twin.affine if self.twin.digest != self._extracted[0].digest else None
 
     @cached_property
+    def _levels(self) -> Bytes:
+        from likecase.features.display import scan_levels
+
+        return scan_levels(self.image)
+
+    @cached_property
     def _extracted(self) -> tuple[Extract, Bytes]:
         from likecase.features.extract import extract
 
-        return extract(self.image)
+        return extract(self.image, self._levels)
 
     @cached_property
     def _encoding(self) -> Encoding:

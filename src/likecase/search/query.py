@@ -72,7 +72,7 @@ def resolve(context: SearchContext, query: Query, *, whole_series: bool = False)
             raise MaskError(f"a box needs a frame, since the query has {len(probes)}")
         probes[0].parts = [box_mask(query.box, probes[0].placement)]
     elif query.mask is not None:
-        laid = _laid(context.workers, query.mask, [probe.placement for probe in probes])
+        laid = _query_masks(context.workers, query.mask, [probe.placement for probe in probes])
         for probe, parts in zip(probes, laid, strict=True):
             probe.parts = parts
     return probes
@@ -88,6 +88,7 @@ def one_slice(probes: Sequence[Probe]) -> Probe:
 
 
 def box_mask(box: Box, target: Placement) -> Booleans:
+    """Return a box as a mask, or raise MaskError if it is empty or leaves the image."""
     rows, columns = target.shape
     try:
         left, top, right, bottom = box
@@ -127,7 +128,7 @@ def _as_list(examples: Sequence[Example | Query] | Example | Query | None) -> li
     return [] if examples is None else [examples]  # type: ignore[list-item]
 
 
-def _laid(
+def _query_masks(
     workers: WorkerPool,
     given: "str | os.PathLike[str] | Pixels | MaskFile",
     targets: Sequence[Placement],

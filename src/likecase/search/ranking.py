@@ -1,4 +1,4 @@
-"""What a method provides, and how its ranking becomes hits."""
+"""The interface of a method's ranker, and the grouping that turns its ranking into hits."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
@@ -21,6 +21,8 @@ NEIGHBOURHOOD = 200
 
 @dataclass(frozen=True, eq=False)
 class Search:
+    """All that a ranker is given."""
+
     catalog: Catalog
     probe: Probe
     options: Options
@@ -66,12 +68,16 @@ def image_distances(search: Search, images: Integers) -> Floats:
 
 
 class Candidate(NamedTuple):
+    """One row of a `Ranking`."""
+
     distance: float
     image: int
     region: int
 
 
 class Ranker(Protocol):
+    """What every method provides."""
+
     name: str
     demotes: bool
     """Whether distances are on the cosine scale, where images that are no scans go last."""
@@ -84,10 +90,10 @@ class Ranker(Protocol):
 
 
 class VectorRanker(Ranker, Protocol):
-    """One that compares unit vectors, and so can take feedback or a learned metric."""
+    """A ranker that compares unit vectors, and so can take feedback or a learned metric."""
 
     def rank(self, count: int, among: Selection | None = None) -> Ranking:
-        """`among` takes the place of the search's selection."""
+        """Like `Ranker.rank`, with `among` in the place of the search's selection."""
 
     def vectors(self, found: Ranking) -> Floats:
         """Return the vectors of candidates that `rank` has given."""
@@ -96,7 +102,7 @@ class VectorRanker(Ranker, Protocol):
 
 
 class MethodRanker(VectorRanker, Protocol):
-    """That of a method which takes feedback."""
+    """A method's own `VectorRanker`, before feedback or a metric is wrapped around it."""
 
     is_taught: bool
     """Whether it has dealt with `like` and `unlike` by itself."""
@@ -112,6 +118,7 @@ def neighbours(ranker: VectorRanker, probe: Probe) -> list[tuple[float, float]]:
 
 
 def best_hits(search: Search, ranker: Ranker) -> list[Hit]:
+    """Return a search's hits, with their thumbnails and what the ranker says of each."""
     images = search.catalog.images
     exact = {copy.id for copy in search.probe.copies}
     held: dict[int, StoredImage] = {}
@@ -135,7 +142,7 @@ def best_hits(search: Search, ranker: Ranker) -> list[Hit]:
 def best_candidates(
     search: Search, ranker: Ranker, held: dict[int, StoredImage] | None = None
 ) -> list[Candidate]:
-    """Ask for ever more candidates until enough groups are certain.
+    """Return the best candidate of each group, asking for more until enough are certain.
 
     The first few are likely to be the hits, so they are read whole into `held`, if it is given.
     """

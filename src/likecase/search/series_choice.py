@@ -13,6 +13,7 @@ from likecase.io.walk import split_number
 from likecase.records import Image, ImageDescriptors
 from likecase.search.probe import Probe, SearchContext, Subject
 from likecase.store.images import StoredImage
+from likecase.wording import counted
 
 ALL = "all"
 NAMED = 12
@@ -31,8 +32,7 @@ class SeriesChoice(NamedTuple):
     """False for a localiser, a dose screen or a mask."""
 
     def __str__(self) -> str:
-        count = len(self.indices)
-        return f"{self.number}: {self.description} ({count:,} image{'s' * (count != 1)})"
+        return f"{self.number}: {self.description} ({counted(len(self.indices), 'image')})"
 
 
 def series_in(subjects: Sequence[Subject]) -> list[SeriesChoice]:

@@ -1,4 +1,4 @@
-"""What the ranking of one query takes from the collection, in a form that adds up over archives."""
+"""The statistics of a collection that a ranking depends on. They add up over archives."""
 
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -11,7 +11,10 @@ SeriesKeys = tuple[str, str | None]
 
 @dataclass(frozen=True, kw_only=True)
 class Survey:
-    """Given the sum over a federation, each member ranks its images as one archive would."""
+    """What one archive holds that bears on a query, or the sum of that over a federation.
+
+    Given the sum, each member ranks its images as one archive of them all would.
+    """
 
     fields: frozenset[str] = frozenset()
     """The names in the filter that are fields."""

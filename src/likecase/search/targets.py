@@ -45,6 +45,7 @@ def find_images(
 
 
 def find_sources(catalog: Catalog, targets: list[Target]) -> list[int]:
+    """Return the ids of the indexed files that lie at or below the paths among the targets."""
     found = []
     for target in targets:
         if image_id(target) is not None:

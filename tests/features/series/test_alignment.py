@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from likecase.arrays import unit
-from likecase.features.series.alignment import Alignment, Layout, Sample, cheapest_path
+from likecase.features.series.alignment import Alignment, Sample, SliceLayout, cheapest_path
 
 
 def anatomy(slices=120, seed=0):
@@ -17,7 +17,9 @@ def anatomy(slices=120, seed=0):
 
 
 def layout(count, positions=None):
-    return Layout.of(np.full(count, np.nan) if positions is None else np.array(positions, float))
+    return SliceLayout.of(
+        np.full(count, np.nan) if positions is None else np.array(positions, float)
+    )
 
 
 def align(query, stored, *, ours=None, theirs=None, every=1):
@@ -125,7 +127,7 @@ def test_a_copy_overrules_headers_that_run_the_wrong_way():
 
 def test_scans_in_different_planes_have_no_level_in_common():
     axial, coronal = (
-        Layout.of(np.arange(120.0), np.eye(4)[:, a]) for a in (range(4), [0, 2, 1, 3])
+        SliceLayout.of(np.arange(120.0), np.eye(4)[:, a]) for a in (range(4), [0, 2, 1, 3])
     )
     sample = Sample(axial, np.arange(120), person(0), np.full(120, 1 / 120))
     assert Alignment(sample, axial, person(1)).evidence > 0

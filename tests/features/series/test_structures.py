@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from likecase.features.series.pairing import Structures, pair_up
-from likecase.features.series.structures import RAYS, Section, Space, describe_structure
+from likecase.features.series.structures import RAYS, CrossSection, Space, describe_structure
 from likecase.geometry import cropped, shifted
 
 ORGANS = {
@@ -30,7 +30,7 @@ def ellipsoid(centre, radii, *, voxel=(2, 2, 3), hollow=0.0, **name):
     affine = np.diag([*voxel, 1.0])
     affine[:3, 3] = -80
     space = Space([shifted(affine, n) for n in range(len(z))], np.full(len(z), voxel[2]), True)
-    sections = [Section(n, *cropped(mask)) for n, mask in enumerate(inside) if mask.any()]
+    sections = [CrossSection(n, *cropped(mask)) for n, mask in enumerate(inside) if mask.any()]
     return describe_structure(sections, space, **name)
 
 
@@ -74,7 +74,7 @@ def test_a_structure_at_the_end_of_the_scan_is_marked_as_cut():
 @given(st.lists(st.tuples(*[st.integers(0, 299)] * 3), min_size=1, max_size=4, unique=True))
 def test_even_scattered_specks_have_finite_measurements(specks):
     space = Space([shifted(np.eye(4), n) for n in range(300)], np.ones(300), True)
-    sections = [Section(z, (x, y, x + 1, y + 1), np.ones((1, 1), bool)) for x, y, z in specks]
+    sections = [CrossSection(z, (x, y, x + 1, y + 1), np.ones((1, 1), bool)) for x, y, z in specks]
     found = Structures([describe_structure(sections, space)])
     assert found.each[0].volume == len(specks)
     assert pair_up(found, found).distance == 0

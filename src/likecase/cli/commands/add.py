@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from likecase.cli.console import counted, plain, print_json, print_problems, progress_bar
+from likecase.cli.console import plain, print_json, print_problems, progress_bar
 from likecase.cli.options import DEFAULT_ARCHIVE, ArchiveOption, JsonOption, open_shards
 from likecase.errors import QueryError
 from likecase.federation.manifest import is_sharded
+from likecase.wording import counted
 
 if TYPE_CHECKING:
     from likecase.ingest.pipeline import Progress
@@ -56,12 +57,12 @@ def command(
             raise QueryError("shards take neither --sync nor --accession")
         with (
             open_shards(archive, ray, count=shards, encoder=encoder) as sharded,
-            shown_progress() as show,
+            _showing_progress() as show,
         ):
             report, total = sharded.add(*sources, **options, on_progress=show), sharded.count()
     else:
         options |= {"accession": accession, "sync": sync, "ray": ray}
-        with Archive(archive, encoder=encoder) as opened, shown_progress() as show:
+        with Archive(archive, encoder=encoder) as opened, _showing_progress() as show:
             report, total = opened.add(*sources, **options, on_progress=show), len(opened)
     if json:
         problems = {"skipped": report.skipped, "failed": report.failed}
@@ -92,7 +93,7 @@ def command(
 
 
 @contextmanager
-def shown_progress() -> Iterator[Callable[["Progress"], None]]:
+def _showing_progress() -> Iterator[Callable[["Progress"], None]]:
     with progress_bar() as bar:
         task = bar.add_task("listing", total=None)
         started = time.monotonic()

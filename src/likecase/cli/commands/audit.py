@@ -1,19 +1,20 @@
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from likecase.cli.auditing import print_audit, refuse_a_missing_folder, showing_progress
+from likecase.cli.auditing import print_audit, showing_progress
 from likecase.cli.console import csv_output, print_json
 from likecase.cli.options import (
     DEFAULT_ARCHIVE,
     ArchiveOption,
+    CsvOption,
+    HtmlOption,
     JsonOption,
     WhereOption,
+    one_format,
     open_archive,
     parse_where,
 )
-from likecase.errors import QueryError
 
 
 def command(
@@ -31,8 +32,8 @@ def command(
     where: WhereOption = None,
     verbose: Annotated[bool, typer.Option("--verbose", "-v", help="List every finding.")] = False,
     json: JsonOption = False,
-    csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
-    html: Annotated[Path | None, typer.Option(help="Write a report to this file.")] = None,
+    csv: CsvOption = False,
+    html: HtmlOption = None,
 ) -> None:
     """Find copies, leakage, wrong labels, outliers, and blank or unreadable images.
 
@@ -43,9 +44,7 @@ def command(
     from likecase.io.private import write_private
     from likecase.render.plain import write_rows
 
-    if json and csv:
-        raise QueryError("choose --json or --csv")
-    refuse_a_missing_folder(html)
+    one_format(json=json, csv=csv)
     with open_archive(archive) as opened:
         with showing_progress() as on_progress:
             audit = opened.audit(label, across, where=parse_where(where), on_progress=on_progress)

@@ -4,8 +4,9 @@ from typing import Annotated
 
 import typer
 
-from likecase.cli.console import counted, plain, print_json
+from likecase.cli.console import plain, print_json
 from likecase.cli.options import DEFAULT_ARCHIVE, ArchiveOption, JsonOption, open_archive
+from likecase.wording import counted
 
 
 def command(

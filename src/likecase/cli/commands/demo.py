@@ -3,8 +3,9 @@ from typing import Annotated
 
 import typer
 
-from likecase.cli.console import complain, counted, plain
+from likecase.cli.console import complain, plain
 from likecase.cli.options import DEFAULT_ARCHIVE, ArchiveOption
+from likecase.wording import counted
 
 
 def command(

@@ -1,20 +1,21 @@
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from likecase.cli.auditing import print_audit, refuse_a_missing_folder
-from likecase.cli.console import counted, print_json, print_table
+from likecase.cli.auditing import print_audit
+from likecase.cli.console import print_json, print_table
 from likecase.cli.options import (
     DEFAULT_ARCHIVE,
     ArchiveOption,
+    HtmlOption,
     JsonOption,
     WhereOption,
     open_archive,
     parse_where,
 )
 from likecase.errors import QueryError
+from likecase.wording import counted
 
 if TYPE_CHECKING:
     from likecase.records import Hit
@@ -35,7 +36,7 @@ def command(
         typer.Option(metavar="FIELD", help="What copies must agree on.  [default: label]"),
     ] = None,
     json: JsonOption = False,
-    html: Annotated[Path | None, typer.Option(help="Write a report to this file.")] = None,
+    html: HtmlOption = None,
 ) -> None:
     """Find copies, or leakage across a split. Nothing is deleted.
 
@@ -50,7 +51,6 @@ def command(
         raise QueryError("--label goes with --across")
     if across is not None and (series or exact):
         raise QueryError("--across checks every kind of copy, so it takes no --series or --exact")
-    refuse_a_missing_folder(html)
     with open_archive(archive) as opened:
         if across is None:
             groups = opened.duplicates(where=parse_where(where), near=not exact, series=series)

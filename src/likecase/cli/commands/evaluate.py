@@ -1,14 +1,12 @@
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from likecase.cli.console import plain, print_json, print_table, progress_bar
+from likecase.cli.console import counting, plain, print_json, print_table
 from likecase.cli.options import (
     DEFAULT_ARCHIVE,
     ArchiveOption,
+    HtmlOption,
     JsonOption,
     open_archive,
     with_search_flags,
@@ -42,7 +40,7 @@ def command(
         Text, typer.Option(metavar="ENCODER", help="Set this encoder beside the archive's own.")
     ] = None,
     json: JsonOption = False,
-    html: Annotated[Path | None, typer.Option(help="Write a report to this file.")] = None,
+    html: HtmlOption = None,
 ) -> None:
     """Measure precision, recall, mAP and latency, leaving out each query's patient.
 
@@ -65,7 +63,7 @@ def command(
     )
     with open_archive(archive) as opened:
         if compare:
-            with _progress() as on_progress:
+            with counting() as on_progress:
                 both = compare_encoders(
                     opened, compare, protocol, on_progress=on_progress, **options
                 )
@@ -76,7 +74,7 @@ def command(
                 print_table(header, rows)
                 print(plain(both.verdict()))
             return
-        with _progress() as on_progress:
+        with counting() as on_progress:
             found = evaluate(opened, protocol, on_progress=on_progress, **options)
         if json:
             print_json(found.as_json())
@@ -88,10 +86,3 @@ def command(
             from likecase.io.private import write_private
 
             write_private(html, html_report(opened, found))
-
-
-@contextmanager
-def _progress() -> Iterator[Callable[[int, int], None]]:
-    with progress_bar() as bar:
-        task = bar.add_task("", total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -4,7 +4,14 @@ from typing import Annotated
 import typer
 
 from likecase.cli.console import print_json, print_table
-from likecase.cli.options import DEFAULT_ARCHIVE, ArchiveOption, IdOption, JsonOption, open_archive
+from likecase.cli.options import (
+    DEFAULT_ARCHIVE,
+    ArchiveOption,
+    IdOption,
+    JsonOption,
+    open_archive,
+    targets_of,
+)
 
 
 def command(
@@ -19,10 +26,10 @@ def command(
     json: JsonOption = False,
 ) -> None:
     """List who changed labels, regions and notes, the latest first, or undo one of those edits."""
-    targets: list[str | int] = [*(paths or ()), *(id or ())]
+    targets = targets_of(paths, id)
     with open_archive(archive) as opened:
         if undo is None:
-            edits = opened.history(targets or None, user=user, limit=limit)
+            edits = opened.history(targets, user=user, limit=limit)
         else:
             edits = [opened.undo(undo)]
     if json:

@@ -1,7 +1,8 @@
 from dataclasses import asdict
 
-from likecase.cli.console import counted, plain, print_json, print_table
+from likecase.cli.console import plain, print_json, print_table
 from likecase.cli.options import DEFAULT_ARCHIVE, ArchiveOption, JsonOption, open_archive
+from likecase.wording import counted
 
 
 def command(archive: ArchiveOption = DEFAULT_ARCHIVE, json: JsonOption = False) -> None:

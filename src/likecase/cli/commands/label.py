@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from likecase.cli.console import counted, plain
+from likecase.cli.console import plain
 from likecase.cli.options import (
     DEFAULT_ARCHIVE,
     ArchiveOption,
@@ -11,8 +11,10 @@ from likecase.cli.options import (
     WhereOption,
     open_archive,
     parse_where,
+    targets_of,
 )
 from likecase.errors import QueryError
+from likecase.wording import counted
 
 
 def command(
@@ -39,7 +41,7 @@ def command(
         if not equals:
             raise QueryError(f"--set takes NAME=VALUE, but got {text}")
         fields[name] = typed_field(name, value)
-    targets: list[str | int] = [*(paths or ()), *(id or ())]
+    targets = targets_of(paths, id)
     with open_archive(archive) as opened:
         if hierarchy:
             opened.load_hierarchy(hierarchy)
@@ -54,7 +56,7 @@ def command(
             if not (targets or where):
                 raise QueryError("say what to label: a path, --id or --where")
             fields |= {} if class_name is None else {"class": class_name}
-            count = opened.label(targets or None, fields, where=parse_where(where))
+            count = opened.label(targets, fields, where=parse_where(where))
             print(f"labelled {counted(count, 'image')}")
             if not count:
                 raise typer.Exit(1)

@@ -5,9 +5,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from likecase.cli.console import counted, plain
-from likecase.cli.options import DEFAULT_ARCHIVE, ArchiveOption, open_archive, parse_numbers
+from likecase.cli.console import plain
+from likecase.cli.options import (
+    DEFAULT_ARCHIVE,
+    ArchiveOption,
+    open_archive,
+    parse_numbers,
+    split_commas,
+)
 from likecase.errors import QueryError
+from likecase.wording import counted
 
 if TYPE_CHECKING:
     from likecase.publishing.review import TeachingSet
@@ -45,7 +52,7 @@ def command(
 
     def confirm(teaching: "TeachingSet") -> bool:
         nonlocal agreed
-        _show(teaching)
+        _print_review(teaching)
         going = any(case.going for case in teaching.cases) and not dry_run
         agreed = going and (yes or not sys.stdin.isatty() or typer.confirm("Write this?"))
         return agreed
@@ -58,18 +65,18 @@ def command(
         for number in passed or ():
             opened.clear_burned_in(number, passed=True)
         teaching = opened.publish(
-            collection, folder, include=_split(include), exclude=_split(exclude), confirm=confirm
+            collection,
+            folder,
+            include=split_commas(include),
+            exclude=split_commas(exclude),
+            confirm=confirm,
         )
     print(plain(f"open {folder / 'index.html'}") if agreed else "nothing was written")
     if teaching.held:
         raise typer.Exit(1)
 
 
-def _split(lists: Names) -> list[str]:
-    return [name for names in lists or () for name in names.split(",")]
-
-
-def _show(teaching: "TeachingSet") -> None:
+def _print_review(teaching: "TeachingSet") -> None:
     going = [case for case in teaching.cases if case.going]
     print(plain(f'"{teaching.title}" will hold {counted(len(going), "case")}'))
     for number, case in enumerate(going, 1):

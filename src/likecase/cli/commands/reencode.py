@@ -2,8 +2,9 @@ from typing import Annotated
 
 import typer
 
-from likecase.cli.console import counted, plain, print_json, print_problems, progress_bar
+from likecase.cli.console import counting, plain, print_json, print_problems
 from likecase.cli.options import DEFAULT_ARCHIVE, ArchiveOption, JsonOption, open_archive
+from likecase.wording import counted
 
 
 def command(
@@ -16,11 +17,8 @@ def command(
 
     Ids, labels, regions and collections stay. Exits with 1 if an original could not be read.
     """
-    with open_archive(archive) as opened, progress_bar() as bar:
-        task = bar.add_task("re-encoding", total=None)
-        done = opened.reencode(
-            encoder, on_progress=lambda count, total: bar.update(task, completed=count, total=total)
-        )
+    with open_archive(archive) as opened, counting("re-encoding") as on_progress:
+        done = opened.reencode(encoder, on_progress=on_progress)
     if json:
         print_json(vars(done) | {"missing": [each._asdict() for each in done.missing]})
     else:

@@ -2,17 +2,17 @@ from typing import Annotated
 
 import typer
 
-from likecase.cli.console import counted
 from likecase.cli.options import (
     DEFAULT_ARCHIVE,
     ArchiveOption,
     IdOption,
+    RayOption,
     WhereOption,
-    open_archive,
-    open_shards,
+    open_archive_or_shards,
     parse_where,
+    targets_of,
 )
-from likecase.federation.manifest import is_sharded
+from likecase.wording import counted
 
 
 def command(
@@ -20,15 +20,15 @@ def command(
     archive: ArchiveOption = DEFAULT_ARCHIVE,
     id: IdOption = None,
     where: WhereOption = None,
-    ray: Annotated[str | None, typer.Option(help="The Ray cluster that the shards are on.")] = None,
+    ray: RayOption = None,
 ) -> None:
     """Erase images from the archive, never the originals. Exits with 1 if none matched."""
     from likecase.upkeep.remove import patients_named
 
-    targets: list[str | int] = [*(paths or ()), *(id or ())]
+    targets = targets_of(paths, id)
     wanted = parse_where(where)
-    with open_shards(archive, ray) if is_sharded(archive) else open_archive(archive) as opened:
-        removed, total = opened.remove(targets or None, where=wanted), len(opened)
+    with open_archive_or_shards(archive, ray) as opened:
+        removed, total = opened.remove(targets, where=wanted), len(opened)
     print(f"removed {counted(removed, 'image')}; the archive holds {total:,}")
     if patients := 0 if targets else len(patients_named(wanted or {})):
         print(f"{counted(patients, 'patient')} will stay out until `likecase readmit`")

@@ -10,14 +10,19 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
-from likecase.cli.console import complain, csv_output, plain, print_json, print_table
+from likecase.cli.console import complain, csv_output, plain, print_json
+from likecase.cli.hits import print_findings, print_hits
 from likecase.cli.options import (
     DEFAULT_ARCHIVE,
     ArchiveOption,
+    CsvOption,
+    HtmlOption,
     JsonOption,
     MemberOption,
+    one_format,
     open_archive,
     parse_numbers,
+    split_commas,
     with_search_flags,
 )
 from likecase.errors import QueryError
@@ -28,21 +33,7 @@ if TYPE_CHECKING:
     from likecase.archive import Archive
     from likecase.federation.federation import Federation
     from likecase.records import Hit
-    from likecase.search.findings import Finding
 
-SHOWN = (
-    "label",
-    "class",
-    "diagnosis",
-    "finding",
-    "modality",
-    "body_part",
-    "patient",
-    "date",
-    "role",
-)
-STRUCTURES = 4
-"""Of each kind, for each hit. The JSON has them all."""
 ELSEWHERE = re.compile(r"([0-9]+)@(.+)")
 """An image's id, and the member that holds it."""
 Text = str | None
@@ -78,15 +69,15 @@ def command(
         list[str] | None, typer.Option(help="The fields to show, with commas between.")
     ] = None,
     json: JsonOption = False,
-    csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
-    html: Annotated[Path | None, typer.Option(help="Write a contact sheet to this file.")] = None,
+    csv: CsvOption = False,
+    html: HtmlOption = None,
 ) -> None:
     """Find what looks like an image, a lesion or a series, or whose report says some words."""
     from likecase.records import Query
     from likecase.render.plain import hit_json, write_hits_csv
+    from likecase.search.series_choice import as_pick
 
-    if json and csv:
-        raise QueryError("choose --json or --csv")
+    one_format(json=json, csv=csv)
     corners: Any = box and parse_numbers(box, name="--box")
     learned = options["learned"]
     if query is None and text is None and not like:
@@ -96,7 +87,7 @@ def command(
         asked = Query(
             None if query is None else _example(query, opened),
             text=text,
-            pick=None if pick is None else _pick(pick),
+            pick=None if pick is None else as_pick(pick),
             frame=frame,
             mask=mask,
             box=corners,
@@ -106,7 +97,7 @@ def command(
         )
         if own is None and (suggest or findings):
             raise QueryError("--suggest and --findings work on one archive, not on a federation")
-        listed = (name.strip().lower() for names in show or () for name in names.split(","))
+        listed = map(str.lower, split_commas(show))
         picked = [name if own is None else own.catalog.terms.known_field(name) for name in listed]
         hits = (opened.search_series if series else opened.search)(asked, **options)
         unanswered: dict[str, str] | None = getattr(hits, "unanswered", None)
@@ -138,9 +129,8 @@ def command(
     else:
         usual = [*(options["where"] or ()), *filter(None, (learned, suggest))]
         print_hits(hits, also=picked or [name for name in usual if name != "report"])
-        _print_structures(hits)
         if findings:
-            _print_findings(commoner)
+            print_findings(commoner)
         if suggestion:
             print(plain(suggestion))
     if unanswered:
@@ -169,66 +159,8 @@ def _opened(
     return stack.enter_context(federation_of(members, home, **options)), None
 
 
-def print_hits(hits: Sequence["Hit"], *, also: Sequence[str] = ()) -> None:
-    """Print a table of hits, with the usual fields and those in `also`."""
-    if not hits:
-        print("no hits")
-        return
-    columns: dict[str, list[Any]] = {
-        "distance": [f"{hit.distance:.4f}" for hit in hits],
-        "id": [hit.id for hit in hits],
-        "archive": [hit.archive or "" for hit in hits],
-        "path": [hit.path for hit in hits],
-        "frame": [hit.frame for hit in hits],
-        "box": [",".join(map(str, hit.box or ())) for hit in hits],
-        "mm": [hit.size_mm or "" for hit in hits],
-    }
-    columns = {
-        name: [hit.fields.get(name, "") for hit in hits] for name in (*also, *SHOWN)
-    } | columns
-    order = dict.fromkeys(
-        ["distance", "id", "archive", *also, *SHOWN, "box", "mm", "frame", "path"]
-    )
-    shown = {name: columns[name] for name in order if any(cell != "" for cell in columns[name])}
-    shown[""] = [_remarks(hit) for hit in hits]
-    print_table(list(shown), zip(*shown.values(), strict=True))
-
-
-def _print_structures(hits: Sequence["Hit"]) -> None:
-    """Print each hit's largest structures beside the query's."""
-    from likecase.render.structures import COLUMNS, structure_rows
-
-    rows = [[hit.id, *row] for hit in hits for row in structure_rows(hit, most=STRUCTURES)]
-    if rows:
-        print("\nstructures, as query / hit:")
-        print_table(["id", *COLUMNS], rows)
-
-
-def _remarks(hit: "Hit") -> str:
-    remarks = ["exact" * hit.exact, "weak match" * hit.weak, "original is gone" * hit.missing]
-    remarks.append(hit.details.get("summary", ""))
-    if (assertion := hit.details.get("assertion")) != "affirmed":
-        remarks.append(assertion or "")
-    return "; ".join(filter(None, [*remarks, hit.details.get("snippet")]))
-
-
 def _with_only(hit: "Hit", names: Sequence[str]) -> "Hit":
     return replace(hit, fields={name: hit.fields[name] for name in names if name in hit.fields})
-
-
-def _print_findings(findings: Sequence["Finding"]) -> None:
-    if not findings:
-        print("nothing is far commoner in these hits' reports than in the archive's")
-    for finding in findings:
-        print(plain(finding))
-        for image, sentence in finding.sentences.items():
-            print(plain(f"  {image}: {sentence}"))
-
-
-def _pick(text: str) -> int | str:
-    from likecase.search.series_choice import as_pick
-
-    return as_pick(text)
 
 
 def _example(text: str, opened: "Archive | Federation") -> "str | int | Hit":

@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from likecase.cli.console import counted, print_problems, progress_bar
+from likecase.cli.console import counting, print_problems
 from likecase.cli.options import (
     DEFAULT_ARCHIVE,
     ArchiveOption,
@@ -10,7 +10,9 @@ from likecase.cli.options import (
     WhereOption,
     open_archive,
     parse_where,
+    targets_of,
 )
+from likecase.wording import counted
 
 
 def command(
@@ -23,14 +25,9 @@ def command(
     verbose: Annotated[bool, typer.Option("--verbose", help="List every file left out.")] = False,
 ) -> None:
     """Find automatic regions, for the shape method. Exits with 1 if any file failed."""
-    targets: list[str | int] = [*(paths or ()), *(id or ())]
-    with open_archive(archive) as opened, progress_bar() as bar:
-        task = bar.add_task("segmenting", total=None)
-        report = opened.segment(
-            targets or None,
-            where=parse_where(where),
-            on_progress=lambda done, total: bar.update(task, completed=done, total=total),
-        )
+    with open_archive(archive) as opened, counting("segmenting") as on_progress:
+        targets = targets_of(paths, id)
+        report = opened.segment(targets, where=parse_where(where), on_progress=on_progress)
     print_problems("skipped", report.skipped, all_of_them=verbose)
     print_problems("FAILED", report.failed, all_of_them=verbose)
     print(

@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from likecase.cli.auditing import print_unchecked, showing_progress
-from likecase.cli.console import counted, plain, print_json, print_table
+from likecase.cli.console import plain, print_json, print_table
 from likecase.cli.options import (
     DEFAULT_ARCHIVE,
     ArchiveOption,
@@ -11,8 +11,10 @@ from likecase.cli.options import (
     WhereOption,
     open_archive,
     parse_where,
+    split_commas,
 )
 from likecase.errors import QueryError
+from likecase.wording import counted
 
 
 def command(
@@ -31,21 +33,20 @@ def command(
 ) -> None:
     """Split the images, with each patient, probable patient and group of copies on one side."""
     wanted: dict[str, float] = {}
-    for text in (part for each in shares or () for part in each.split(",")):
+    for text in split_commas(shares):
         side, _, share = text.rpartition("=")
+        if side in wanted:
+            raise QueryError(f"the side {side} is named twice")
         try:
-            if side in wanted:
-                raise QueryError(f"the side {side} is named twice")
             wanted[side] = float(share.removesuffix("%"))
         except ValueError:
-            raise QueryError(f"each side is named once, as in train=0.8, but got {text}") from None
+            raise QueryError(f"write a side and its share as train=0.8, not {text}") from None
     with open_archive(archive) as opened, showing_progress() as on_progress:
-        chosen = parse_where(where)
         made = opened.split(
             wanted or None,
             label=label,
             field=field,
-            where=chosen,
+            where=parse_where(where),
             seed=seed,
             on_progress=on_progress,
         )

@@ -6,8 +6,9 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .outlines import Floats, heading, smooth
-from .tissues import Tissue
+from likecase.arrays import Floats
+from likecase.evaluation.simulation.outlines import heading, smooth
+from likecase.evaluation.simulation.tissues import Tissue
 
 Mask = NDArray[np.uint8]
 GRID = 512

@@ -3,9 +3,18 @@
 import cv2
 import numpy as np
 
-from .canvas import Canvas, Mask
-from .outlines import SIDES, Floats, heading, morph, points, ramp, smooth, symmetric
-from .tissues import Tissue
+from likecase.arrays import Floats
+from likecase.evaluation.simulation.canvas import Canvas, Mask
+from likecase.evaluation.simulation.outlines import (
+    SIDES,
+    heading,
+    morph,
+    points,
+    ramp,
+    smooth,
+    symmetric,
+)
+from likecase.evaluation.simulation.tissues import Tissue
 
 _Palette = dict[str, Tissue]
 _TABLE = {  # organ; HU and texture on plain CT; signal and texture on enhanced T1

@@ -5,13 +5,13 @@ patient's left and y posterior, as on a radiologist's screen.
 """
 
 from functools import cache
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.interpolate import CubicSpline  # type: ignore[import-untyped, unused-ignore]
 
-Floats = NDArray[np.floating[Any]]
+from likecase.arrays import Floats
+
 SIDES = (np.array([-1.0, 1.0]), np.array([1.0, 1.0]))  # factors: the patient's right, then left
 
 

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .abdomen import draw_abdomen
-from .canvas import Canvas
-from .chest import draw_chest
-from .head import draw_head
-from .pelvis import draw_pelvis
-from .scanner import Scanner
+from likecase.evaluation.simulation.abdomen import draw_abdomen
+from likecase.evaluation.simulation.canvas import Canvas
+from likecase.evaluation.simulation.chest import draw_chest
+from likecase.evaluation.simulation.head import draw_head
+from likecase.evaluation.simulation.pelvis import draw_pelvis
+from likecase.evaluation.simulation.scanner import Scanner
 
 CLASSES: tuple[str, ...] = (
     "head/brain/normal",

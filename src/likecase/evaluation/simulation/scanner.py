@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from .canvas import GRID, Canvas, Mask
-from .outlines import Floats
-from .tissues import ORGAN_VALUES, Tissue
+from likecase.arrays import Floats
+from likecase.evaluation.simulation.canvas import GRID, Canvas, Mask
+from likecase.evaluation.simulation.tissues import ORGAN_VALUES, Tissue
 
 
 class Scanner:

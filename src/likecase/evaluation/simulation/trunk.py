@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from .canvas import Canvas, Mask
-from .outlines import SIDES, Floats, points, smooth, symmetric
-from .tissues import Tissue
+from likecase.arrays import Floats
+from likecase.evaluation.simulation.canvas import Canvas, Mask
+from likecase.evaluation.simulation.outlines import SIDES, points, smooth, symmetric
+from likecase.evaluation.simulation.tissues import Tissue
 
 FAT = Tissue("fat", -102, 7)
 MUSCLE = Tissue("muscle", 45, 6, uptake=8)

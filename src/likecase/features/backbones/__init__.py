@@ -17,6 +17,8 @@ Network = Callable[[Floats], list[Outputs]]
 
 
 class Tokens(NamedTuple):
+    """What a backbone gives for one picture."""
+
     grid: Grid
     values: Floats | None
     """One for each kept patch, where the network has them. Shape: (patches, width)."""

@@ -31,10 +31,15 @@ Feed = dict[str, Floats]
 
 
 class Dinov2:
+    """The default backbone, on ONNX Runtime or, for a GPU, on PyTorch."""
+
     def __init__(
         self, *, taps: Sequence[int], patches: int, quantised: bool = True, device: Device = "cpu"
     ) -> None:
-        """`taps` are the blocks whose tokens are joined, and `patches` the size of the grid."""
+        """Load the network.
+
+        `taps` are the blocks whose tokens are joined, and `patches` the size of the grid.
+        """
         self._patches = patches
         parts = _cached(taps, levels=LEVELS if quantised else None)
         if device == "cpu":
@@ -85,6 +90,7 @@ def _one_by_one(session: Any, feeds: Sequence[Feed]) -> list[Floats]:
 def as_a_batch(
     blocks: Callable[[list[Floats]], list[Floats]], feeds: Sequence[Feed]
 ) -> list[Floats]:
+    """Embed each picture's patches, and run the transformer's blocks on them all at once."""
     return blocks([feed["patches"][0] @ feed["kernel"] + feed["offsets"][0] for feed in feeds])
 
 

@@ -32,7 +32,10 @@ class _Builder:
         return output
 
     def linear(self, x: str, weight: Floats, bias: Floats, *, levels: int | None) -> str:
-        """`weight` is (inputs, outputs), and is rounded to ±`levels` unless that is None."""
+        """Add a linear layer, and return its output's name.
+
+        `weight` is (inputs, outputs), and is rounded to ±`levels` unless that is None.
+        """
         if levels is None:
             return self.node("Add", self.node("MatMul", x, weight), bias)
         scale = np.maximum(np.abs(weight).max(axis=0), 1e-12) / levels
@@ -40,7 +43,7 @@ class _Builder:
         return self.node("DynamicQuantizeMatMul", x, rounded, scale, "", bias, domain=MICROSOFT)
 
     def serialised(self, inputs: Mapping[str, int], output: str) -> bytes:
-        """`inputs` gives the rank of each."""
+        """Return the ONNX model as bytes. `inputs` gives the rank of each input."""
         ports = [
             helper.make_tensor_value_info(name, TensorProto.FLOAT, [None] * rank)
             for name, rank in {**inputs, output: 3}.items()

@@ -21,7 +21,10 @@ from likecase.features.backbones.pytorch import prepare
 
 
 class Blocks:
-    """Products are in half precision on a GPU. The sums that run through the blocks are not."""
+    """DINOv2's transformer blocks, as a function of a batch.
+
+    Products are in half precision on a GPU. The sums that run through the blocks are not.
+    """
 
     def __init__(self, weights: Mapping[str, Floats], taps: Sequence[int], device: Device) -> None:
         prepare(device)

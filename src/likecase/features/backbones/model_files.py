@@ -17,6 +17,8 @@ HUB_SECONDS = 30
 
 @dataclass
 class ModelFiles:
+    """Finds one model's files, and downloads those of the hub as they are needed."""
+
     source: str
     """An absolute path, or a name on the hub."""
     revision: str | None = None

@@ -14,6 +14,7 @@ Forward = Callable[[Any, Any], Sequence[Any]]
 
 
 def network_of(module: Any, forward: Forward, device: Device) -> Network:
+    """Move a module to a device, and wrap it to take and give NumPy arrays."""
     prepare(device)
     module.float().eval().to(device)
 
@@ -27,6 +28,7 @@ def network_of(module: Any, forward: Forward, device: Device) -> Network:
 
 
 def prepare(device: Device) -> None:
+    """Set PyTorch up for a device, or raise EncoderError if that is not there."""
     torch.set_num_threads(1)  # The caller has a thread or a process on each core.
     if device == "cuda" and not torch.cuda.is_available():
         raise EncoderError("the device is cuda, but PyTorch sees no GPU; is it a CUDA build?")

@@ -19,13 +19,18 @@ LARGEST_GRID = 16
 
 @dataclass(frozen=True)
 class Preprocessing:
+    """The size and the normalisation that a network expects of its input."""
+
     side: int = 224
     mean: Sequence[float] = IMAGENET_MEAN
     """Of each channel that the network takes, one or three, on a scale of 0 to 1."""
     deviation: Sequence[float] = IMAGENET_DEVIATION
 
     def apply(self, picture: Bytes) -> Floats:
-        """Stretch, never crop: lesions lie at the edge too. Shape: (channels, side, side)."""
+        """Return a picture as the network's input. Shape: (channels, side, side).
+
+        It is stretched and never cropped, since lesions lie at the edge too.
+        """
         levels = np.atleast_3d(resized(picture, self.side, self.side)) / np.float32(255)
         if len(self.mean) == 1:
             levels = levels.mean(axis=2, keepdims=True)

@@ -42,10 +42,10 @@ class _Overlap(NamedTuple):
 
 
 def mismatch(first: Picture, second: Picture) -> float:
-    """Return the fine detail that two thumbnails do not share, over the most that copies lose.
+    """Return how far two thumbnails differ in fine detail: under 1 for copies.
 
-    So it is under 1 for copies, and may be a little under 0. It is infinite if one cannot be laid
-    over the other.
+    It is the detail that they do not share, divided by the most that copies lose, and may be a
+    little under 0. It is infinite if one cannot be laid over the other.
     """
     coarser, finer = sorted((first, second), key=lambda picture: picture.levels.size)
     if (found := register(coarser, finer)) is None:
@@ -66,6 +66,7 @@ def mismatch(first: Picture, second: Picture) -> float:
 
 
 def _lost(laid: _Overlap, tolerance: float) -> float:
+    """Return the `mismatch` of two pictures that are laid over each other."""
     one, other, shared = laid
     inner = _inner(shared)
     detail = _detail(one) * inner, _detail(other) * inner

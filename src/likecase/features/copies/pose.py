@@ -19,7 +19,7 @@ _WAVES = _ANGLES ** np.arange(HARMONICS)[:, np.newaxis]
 _WAVES = np.stack([_WAVES.real, -_WAVES.imag], axis=1).reshape(-1, ANGLES).astype(np.float32)
 
 
-class Matches(NamedTuple):
+class LandmarkMatches(NamedTuple):
     """How pairs of landmarks fit at best. The arrays are in step."""
 
     correlation: Floats
@@ -35,6 +35,8 @@ class Matches(NamedTuple):
 
 
 class Pose(NamedTuple):
+    """A rough alignment of two pictures, from their landmarks."""
+
     affine: Floats
     """From the first picture's (x, y, 1) to the second's. Shape: (2, 3)."""
     inverted: bool
@@ -42,7 +44,7 @@ class Pose(NamedTuple):
     """The weight of the matches that agree on it."""
 
 
-def match(first: Landmarks, second: Landmarks) -> Matches:
+def match(first: Landmarks, second: Landmarks) -> LandmarkMatches:
     """Correlate each landmark with its partner at every angle, as it is and mirrored."""
     ours, theirs = harmonics(first), harmonics(second)
     spectra = np.stack(
@@ -52,7 +54,7 @@ def match(first: Landmarks, second: Landmarks) -> Matches:
     correlations = (flat @ _WAVES).reshape(len(first), 2 * ANGLES)
     best = np.abs(correlations).argmax(axis=1)
     signed = correlations[np.arange(len(best)), best]
-    return Matches(np.abs(signed), _ANGLES[best % ANGLES], best >= ANGLES, signed < 0)
+    return LandmarkMatches(np.abs(signed), _ANGLES[best % ANGLES], best >= ANGLES, signed < 0)
 
 
 def find_pose(first: Landmarks, second: Landmarks) -> Pose | None:
@@ -64,7 +66,7 @@ def find_pose(first: Landmarks, second: Landmarks) -> Pose | None:
     kept = kept[found.correlation[kept] > ALIKE]
     if len(kept) < 2:
         return None
-    found = Matches(*(each[kept] for each in found))  # type: ignore[arg-type]
+    found = LandmarkMatches(*(each[kept] for each in found))  # type: ignore[arg-type]
     rows, columns = rows[kept], columns[kept]
     ours, theirs = first["place"][rows], second["place"][columns]
     ours = np.where(found.mirrored, ours.conj(), ours)

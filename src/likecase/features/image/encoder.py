@@ -16,6 +16,8 @@ from likecase.records import Encoding
 
 @dataclass(frozen=True)
 class Preset:
+    """An encoder that comes with likecase."""
+
     name: str
     """Names weights, preprocessing and projection together. If any changes, so must the name."""
     taps: tuple[int, ...]
@@ -31,6 +33,8 @@ EXTERNAL = "external"
 
 @dataclass(frozen=True, eq=False)
 class Encoder:
+    """Turns displayed pictures into whole-image vectors and patch codes."""
+
     backbone: Backbone
     projection: Projection | None
     """None for a backbone without patch tokens."""
@@ -52,7 +56,7 @@ class Encoder:
         return [self._encoding(tokens) for tokens in self.backbone.tokens(pictures)]
 
     def _encoding(self, tokens: Tokens) -> Encoding:
-        """A model's own embedding is what its makers trained and tested, so it is kept as it is."""
+        """Pool one picture's tokens. A model's own embedding, if it has one, is the vector."""
         pooled = None
         if self.projection is not None and tokens.values is not None:
             pooled = self.projection.encode(tokens.grid, tokens.values)
@@ -70,7 +74,7 @@ def preset_named(name: str) -> Preset | None:
 
 @cache
 def load_encoder(name: str, device: Device = "cpu") -> Encoder:
-    """Return a preset."""
+    """Load a preset by its name, once for each process and device."""
     if name == EXTERNAL:
         raise EncoderError(
             "this archive holds vectors that were made elsewhere, and cannot encode images; "

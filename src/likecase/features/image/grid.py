@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from likecase.arrays import Booleans, Bytes
+from likecase.arrays import Booleans, Bytes, channel_maximum
 
 DARK = 24
 """The grey level below which a smoothed picture counts as background."""
@@ -14,6 +14,8 @@ MAP_SIDE = 64
 
 @dataclass(frozen=True, eq=False)
 class Grid:
+    """Where an image's patches lie."""
+
     window: tuple[float, float, float, float]
     """(left, top, right, bottom), as fractions of the upright image."""
     kept: Booleans
@@ -23,7 +25,7 @@ class Grid:
 def foreground(picture: Bytes) -> Booleans:
     """Return where the subject is, dark parts inside it included. Shape: (64, 64)."""
     small = cv2.resize(picture, (MAP_SIDE, MAP_SIDE), interpolation=cv2.INTER_AREA)
-    bright = (small if small.ndim == 2 else small.max(axis=2)) > DARK
+    bright = channel_maximum(small) > DARK
     if not bright.any():
         return ~bright
     # The hull, not the filled outline: in ultrasound a shadow joins a dark lesion to the border.

@@ -33,7 +33,7 @@ class Projection:
             return cls(**{name: arrays[name].astype(np.float32) for name in arrays})
 
     def pack(self) -> bytes:
-        """In half precision, unless a backbone's tokens are too large or small for it."""
+        """Serialise it: in half precision, unless the values are too large or small for that."""
         peaks = [np.abs(array).max() for array in (self.centre, self.axes)]
         kind = np.float16 if min(peaks) > 1e-3 and max(peaks) < 1e3 else np.float32
         buffer = BytesIO()
@@ -41,7 +41,10 @@ class Projection:
         return buffer.getvalue()
 
     def encode(self, grid: Grid, backbone_tokens: Floats) -> Encoding:
-        """The vector says what is in the image, how varied it is, and roughly where it lies."""
+        """Return a picture's vector and its packed patch codes.
+
+        The vector says what is in the image, how varied it is, and roughly where it lies.
+        """
         tokens = (backbone_tokens - self.centre) @ self.axes
         mean = tokens.mean(axis=0)
         spread = log_spread(tokens) - self.usual_spread
@@ -58,4 +61,5 @@ class Projection:
 
 
 def log_spread(tokens: Floats) -> Floats:
+    """Return the log standard deviation of the tokens' first dimensions."""
     return np.asarray(np.log(tokens[:, :SPREAD_DIMENSIONS].std(axis=0) + 1e-3))

@@ -1,4 +1,4 @@
-"""The large places that stand out in an image, found in its patch codes, for a vector index."""
+"""Find the large areas that stand out in an image's patch codes, for a vector index."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -24,7 +24,7 @@ FAR = 8
 
 
 class Shown(NamedTuple):
-    """What the decoder hands on of an image."""
+    """A decoded image as the encoder takes it: its picture, its spots, and `stands_alone`."""
 
     picture: Bytes
     spots: bytes
@@ -82,5 +82,5 @@ def area_code(inside: Floats) -> Floats:
 
 
 def _codes(sums: Floats) -> Floats:
-    """A custom encoder's tokens may be narrower than a code."""
+    """Scale sums of tokens into area codes, padding a custom encoder's narrower ones."""
     return np.pad(LENGTH * unit(sums), ((0, 0), (0, DIMENSIONS - sums.shape[1])))

@@ -147,7 +147,10 @@ def _maxima(finer: _Level | None, own: _Level, coarser: _Level | None, most: int
 
 
 def _means_around(values: Floats, y: Integers, x: Integers) -> Floats:
-    """A few windows are quicker to read than all are to blur."""
+    """Return the mean of a window around each point.
+
+    A few windows are quicker to read than all are to blur.
+    """
     if 4 * CLUTTER_SIDE**2 * len(y) > values.size:
         return np.asarray(cv2.blur(values, (CLUTTER_SIDE, CLUTTER_SIDE))[y, x])
     rows, columns = _windows(len(values))[y] * values.shape[1], _windows(values.shape[1])[x]

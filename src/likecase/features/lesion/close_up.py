@@ -1,4 +1,4 @@
-"""What the original pixels tell of an outlined lesion: a close-up, its spot and its values."""
+"""Take a lesion's close-up, its spot and its values from the original pixels."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -7,10 +7,16 @@ import cv2
 import numpy as np
 
 from likecase.arrays import Booleans, Bytes, Floats, Pixels
-from likecase.features.display import extent, hounsfield_zero, show, without_false_colour
+from likecase.features.display import (
+    extent,
+    hounsfield_zero,
+    show,
+    unmeasured_pixels,
+    without_false_colour,
+)
 from likecase.features.image.grid import DARK
 from likecase.features.lesion.spots import LONGEST_SIDE, spot_finder
-from likecase.geometry import Turn, bounding_box
+from likecase.geometry import Turn, relative_box
 from likecase.records import Box, Image
 
 SIDE = 168
@@ -22,11 +28,13 @@ BLACK = DARK + 8
 """The close-up's lowest level. Anything darker the encoder would drop as background."""
 LUNG, SOFT_TISSUE, BONE = (-1350, 150), (-160, 240), (-450, 1050)
 """The usual CT windows, in HU."""
-WIDEST_SPOT = 0.12
-"""As a share of the image's width."""
+SPOT_SHARE = 0.12
+"""The widest spot, as a share of the image's longer side."""
 
 
 class CloseUp(NamedTuple):
+    """A magnified view of an outlined lesion, ready to be encoded."""
+
     picture: Bytes
     mask: Booleans
     """Of the lesion, in `picture`."""
@@ -41,11 +49,16 @@ def close_ups(image: Image, masks: Iterable[Booleans]) -> Iterator[CloseUp]:
     picture = find_spot = None
     for mask in masks:
         picture = show(image, longest=LONGEST_SIDE) if picture is None else picture
-        width, spot = np.sqrt(np.count_nonzero(mask)) / max(mask.shape), b""
-        if width < WIDEST_SPOT:
+        spot = b""
+        if could_be_spot(mask):
             find_spot = find_spot or spot_finder(picture, extent=extent(image))
             spot = find_spot(mask).pack()
-        yield CloseUp(*magnified(image, picture, mask), float(width * extent(image)), spot)
+        yield CloseUp(*magnified(image, picture, mask), float(_width(mask) * extent(image)), spot)
+
+
+def could_be_spot(mask: Booleans) -> bool:
+    """Tell whether a lesion is narrow enough to have a spot stored for it."""
+    return _width(mask) < SPOT_SHARE
 
 
 def values_under(image: Image, box: Box, crop: Booleans) -> tuple[float | None, float | None]:
@@ -56,9 +69,8 @@ def values_under(image: Image, box: Box, crop: Booleans) -> tuple[float | None, 
     header, (x0, y0, x1, y1) = image.header, box
     values = image.pixels[y0:y1, x0:x1][crop].astype(np.float64)
     values = values.mean(axis=1) if values.ndim == 2 else values
-    values = values[np.isfinite(values)]
-    if header.padding is not None:
-        values = values[(values < header.padding[0]) | (values > header.padding[1])]
+    if (unmeasured := unmeasured_pixels(values, header.padding)) is not None:
+        values = values[~unmeasured]
     values = (values - (hounsfield_zero(image) or 0)) * (header.suv_factor or 1)
     return (float(values.mean()), float(values.std())) if len(values) else (None, None)
 
@@ -70,7 +82,7 @@ def magnified(image: Image, picture: Bytes, mask: Booleans) -> tuple[Bytes, Bool
     covers it at any resolution. Shapes: (168, 168), with colour if `picture` has it.
     """
     sides = np.array(picture.shape[1::-1])
-    corners = np.reshape(bounding_box(mask), (2, 2)) / mask.shape[::-1]
+    corners = relative_box(mask)
     width = max(FIELD * ((corners[1] - corners[0]) * sides).max(), NARROWEST)
     window = corners.mean(axis=0) + np.array([[-0.5], [0.5]]) * width / sides
     cover = _cut(mask, window, cv2.BORDER_CONSTANT)
@@ -97,6 +109,11 @@ def lesion_window(values: Floats, inside: Booleans) -> tuple[float, float]:
         (1 - dense) * np.array(SOFT_TISSUE) + dense * np.array(BONE)
     ) + airy * np.array(LUNG)
     return float(low), float(high)
+
+
+def _width(mask: Booleans) -> float:
+    """Return the side of a square with a mask's area, as a share of its image's longer side."""
+    return float(np.sqrt(np.count_nonzero(mask)) / max(mask.shape))
 
 
 def _cut(pixels: Pixels, window: Floats, border: int) -> Floats:

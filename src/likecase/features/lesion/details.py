@@ -26,7 +26,7 @@ BLUR = cv2.getGaussianKernel(3, 0.6).astype(np.float32)
 
 
 class Detail(NamedTuple):
-    """The best place in one image."""
+    """The place in one image's finer patches that is most like the query."""
 
     distance: float
     centre: Floats
@@ -71,12 +71,12 @@ def sample_of(details: Patches) -> Bytes:
 
 
 class DetailLocator:
-    """Favours a place that is like the query and rare in the archive, as normal anatomy is not."""
+    """Finds places that are like the query and, unlike normal anatomy, rare in the archive."""
 
     def __init__(
         self, vector: Floats, usual: dict[int, Bytes], *, liked: Floats, unliked: Floats
     ) -> None:
-        """`usual` is a `sample_of` each image like the query's. The rest are `detail_vector`s."""
+        """Take `detail_vector`s, and in `usual` a `sample_of` each image like the query's."""
         codes = [sample[: -(-USUAL_TOKENS // len(usual))] for sample in usual.values()]
         self._usual = unit(decode(np.concatenate(codes)))
         self._owners = np.repeat(list(usual), list(map(len, codes)))

@@ -30,7 +30,7 @@ EDGE = 0.55
 
 
 @dataclass(frozen=True, eq=False)
-class Places:
+class BestPlaces:
     """The best place in each of several images."""
 
     vectors: Floats
@@ -43,8 +43,10 @@ class Places:
 
 
 class Locator:
+    """Finds the place in other images' patches that is most like one region."""
+
     def __init__(self, patches: Patches, mask: Booleans) -> None:
-        """`mask` is upright, and marks the region to look for."""
+        """Describe the region to look for. `mask` is upright."""
         self.vector = describe_region(patches, mask)
         cover = coverage(patches.grid, mask)
         self._place, cover = _peak(cover, patches.grid), cover[patches.grid.kept]
@@ -53,7 +55,8 @@ class Locator:
         inside = self.vector.reshape(3, -1)[:1]
         self._examples = _most_varied(unit(np.vstack([inside, patches.tokens[cover < 0.05]])))
 
-    def locate(self, images: Sequence[Patches]) -> Places:
+    def locate(self, images: Sequence[Patches]) -> BestPlaces:
+        """Return each image's best place, with a heat map."""
         rows, columns = np.max([image.grid.kept.shape for image in images], axis=0)
         # A spare row under each grid lets one filter run over all of them, stacked.
         kept = np.zeros((len(images), rows + 1, columns), bool)
@@ -89,7 +92,7 @@ class Locator:
         # Some place is always the best. One that hardly stands out is set farther off.
         doubt = np.exp(EVIDENCE_WEIGHT * (USUAL_EVIDENCE - evidence))
         distances = np.clip((1 - vectors @ self.vector) * doubt, 0, 2)
-        return Places(vectors, distances, heats, blobs)
+        return BestPlaces(vectors, distances, heats, blobs)
 
     def insides(self, vectors: Floats) -> Floats:
         """Return how far places are from the region, by what is inside them alone."""
@@ -106,7 +109,7 @@ class Locator:
         return bool(np.median(np.linalg.norm(places - self._place, axis=1)) < ANCHORED)
 
     def _likeness(self, tokens: Floats) -> Floats:
-        """How much more each patch is like the region than like anything else in the query."""
+        """Return how much more each patch is like the region than like the rest of its image."""
         similar = scratch("similar", len(self._examples), len(tokens))
         np.matmul(self._examples, tokens.T, out=similar)
         likeness = similar[0] - BACKGROUND_WEIGHT * similar[1:].max(axis=0, initial=0)

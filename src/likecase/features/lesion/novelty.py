@@ -1,4 +1,4 @@
-"""Tell when a hit is only the best of a bad lot, and when a query is unlike all that is known.
+"""Tell when a hit is too far to be a match, and when a query is unlike all that is known.
 
 The fixed distances are the default encoder's.
 """
@@ -16,7 +16,7 @@ FEWEST = 20
 
 
 def with_anatomy(distances: Floats, image_distances: Floats) -> Floats:
-    """Set farther off the lesions in another kind of image. Among images of a kind, none gains."""
+    """Raise the distances of lesions whose images are of another kind than the query's."""
     excess = np.maximum(image_distances - SAME_ANATOMY, 0)
     return np.asarray(distances * (1 + IMAGE_WEIGHT * excess))
 

@@ -9,7 +9,7 @@ import numpy as np
 from cv2.typing import MatLike
 
 from likecase.arrays import Booleans, Bytes, Floats
-from likecase.features.display import fitted, resized
+from likecase.features.display import fitted, luminance, resized
 
 SIDE = 256
 """Pictures are scaled to fit a square of this side, in which all lengths below are pixels."""
@@ -31,9 +31,9 @@ def structure_at(picture: Bytes, x: float, y: float) -> Booleans | None:
     `x` and `y` are fractions of a display picture's width and height. The mask covers the whole
     picture, on a grid that is SIDE long.
     """
-    grey = picture if picture.ndim == 2 else cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
+    grey = luminance(picture)
     rows, columns = fitted(grey.shape[0], grey.shape[1], SIDE)
-    small = resized(np.asarray(grey, np.uint8), rows, columns).astype(np.float32)
+    small = resized(grey, rows, columns).astype(np.float32)
     smooth = np.asarray(cv2.GaussianBlur(small, (0, 0), _BLUR), np.float32)
     slope = np.hypot(cv2.Sobel(smooth, -1, 1, 0), cv2.Sobel(smooth, -1, 0, 1))
     seed = min(int(x * columns), columns - 1), min(int(y * rows), rows - 1)

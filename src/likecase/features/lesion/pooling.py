@@ -86,6 +86,6 @@ def coverage(grid: Grid, mask: Booleans) -> Floats:
 
 
 def _overlaps(edges: Floats, pixels: int) -> Floats:
-    """How much of each pixel lies in each span between `edges`. Shape: (spans, pixels)."""
+    """Return how much of each pixel lies in each span between `edges`. Shape: (spans, pixels)."""
     reached = np.clip(edges[:, None] * pixels - np.arange(pixels), 0, 1)
     return np.asarray(np.diff(reached, axis=0), np.float32)

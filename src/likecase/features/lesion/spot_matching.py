@@ -47,12 +47,12 @@ def spot_distances(query: Spots, descriptors: Floats) -> Floats:
 
 
 class SpotJudge:
-    """Scores spots by the query's, by a person's verdicts, and by outlines that are like it."""
+    """Scores spots against the query's, a person's feedback, and outlines like the query."""
 
     def __init__(
         self, query: Spots, *, liked: Spots, unliked: Spots, outlined: Spots, usual: Spots
     ) -> None:
-        """`usual` are any spots of images like the query's."""
+        """Fit to the examples. `usual` are any spots of images like the query's."""
         outlined = outlined.take(np.flatnonzero(outlined.bright == query.bright[0]))
         self._wanted, self._unliked = Spots.joined([query, liked]), unliked
         examples = Spots.joined([self._wanted, outlined])
@@ -65,7 +65,7 @@ class SpotJudge:
         """Codes to ask the index for: the query's, a clearer one, and the examples' mean."""
 
     def distances(self, descriptors: Floats) -> Floats:
-        """Shape: (spots, 44) gives (spots,)."""
+        """Return each spot's distance. Shape: (spots, 44) gives (spots,)."""
         distances = spot_distances(self._wanted, descriptors)
         if self._teacher is not None:
             distances *= self._teacher.factors(descriptors)
@@ -120,5 +120,5 @@ def persistence(
 
 
 def with_persistence(distances: Floats, found: Floats, query: float = 0) -> Floats:
-    """Set farther off the spots whose `persistence` is not the query's, or not a nodule's."""
+    """Raise the distances of spots whose `persistence` differs from the query's."""
     return np.asarray(distances * (1 + PERSISTENCE_WEIGHT * np.abs(found - query)))

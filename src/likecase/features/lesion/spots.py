@@ -1,4 +1,4 @@
-"""The small places that stand out in a picture, each described by rings of grey levels."""
+"""Find and describe spots: the small blobs that stand out, such as nodules."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -108,6 +108,7 @@ class Spots:
 
 
 def descriptors_of(codes: NDArray[np.int8]) -> Floats:
+    """Turn the stored int8 codes of spots into their descriptors."""
     return codes.astype(np.float32) * STEP
 
 
@@ -157,7 +158,7 @@ def spot_finder(picture: Bytes, *, extent: float) -> Callable[[Booleans], Spots]
 
 
 def _green(picture: Bytes) -> Bytes:
-    """Blood and melanin contrast most in green."""
+    """Return a colour picture's green channel, in which blood and melanin contrast most."""
     return picture if picture.ndim == 2 else picture[..., 1]
 
 
@@ -180,7 +181,7 @@ def _described(picture: Bytes, blobs: Blobs, salience: Floats, extent: float) ->
 
 
 def _salience(blobs: Blobs) -> Floats:
-    """A blob stands out by being alone, and by being among its picture's strongest."""
+    """Score how much each blob stands out: by being alone, and by being among the strongest."""
     strength = np.log(np.abs(blobs.strength))
     relative = strength.copy()
     for alike in (blobs.strength > 0, blobs.strength < 0):

@@ -7,7 +7,7 @@ import numpy as np
 
 from likecase.arrays import Booleans, Floats, Integers, unit
 from likecase.features.image.codes import Patches, decode
-from likecase.features.lesion.locating import Locator, Places
+from likecase.features.lesion.locating import BestPlaces, Locator
 from likecase.features.lesion.spots import Spots, squared_distances
 
 USUAL_SPOTS, USUAL_TOKENS = 250, 1200
@@ -31,14 +31,14 @@ def choose_teachers(distances: Floats, image_distances: Floats) -> Integers:
 
 
 class Consensus:
-    """What the best few places agree on. It teaches where there are no examples."""
+    """Pseudo-relevance feedback: the best few places stand in for examples."""
 
     def __init__(self) -> None:
         self._centre: Floats | None = None
         self._typical = 0.0
 
     def adjusted(self, distances: Floats, vectors: Floats) -> Floats:
-        """Set farther off the places that are unlike the best. Those keep their mean distance.
+        """Raise the distances of places unlike the best few. Those keep their mean distance.
 
         The best are taken from the first call. Shapes: (places,) and (places, n), of length 1.
         """
@@ -54,7 +54,10 @@ class SpotTeacher:
     """Kernel ridge regression of liked spots against unliked and usual ones."""
 
     def __init__(self, liked: Spots, unliked: Spots, usual: Spots) -> None:
-        """`liked` includes the query's spot. `usual` are any spots of the images being searched."""
+        """Fit the regression.
+
+        `liked` includes the query's spot. `usual` are any spots of the images being searched.
+        """
         background = usual.descriptors[_sample(len(usual), USUAL_SPOTS)]
         self._examples = np.vstack([liked.descriptors, unliked.descriptors, background])
         counts = len(liked), len(unliked), len(background)
@@ -88,8 +91,9 @@ class TaughtLocator(Locator):
         unliked: Floats,
         usual: Sequence[Patches],
     ) -> None:
-        """`liked` and `unliked` are from `describe_region`, (examples, 3 n), without the query.
+        """Fit the discriminant.
 
+        `liked` and `unliked` are from `describe_region`, (examples, 3 n), without the query.
         `usual` are any of the images being searched, one at least.
         """
         super().__init__(patches, mask)
@@ -98,7 +102,7 @@ class TaughtLocator(Locator):
         wanted = _insides(np.vstack([self.vector, liked]))
         self._direction, self._typical = discriminant(wanted, _insides(unliked), background)
 
-    def locate(self, images: Sequence[Patches]) -> Places:
+    def locate(self, images: Sequence[Patches]) -> BestPlaces:
         places = super().locate(images)
         scores = _insides(places.vectors) @ self._direction
         distances = places.distances * np.exp(PATCH_GAIN * (self._typical - scores))

@@ -49,7 +49,7 @@ CORE, NEAR = 0.33, 0.15
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class SliceLayout:
     """Where the slices of a series lie. A place has several slices if the series has time."""
 
     places: Integers
@@ -62,8 +62,11 @@ class Layout:
     """The direction in the patient in which heights rise."""
 
     @classmethod
-    def of(cls, positions: Floats, affine: Affine | None = None) -> "Layout":
-        """Slices with no position (NaN), or all at one as in a cine, lie in the order given."""
+    def of(cls, positions: Floats, affine: Affine | None = None) -> "SliceLayout":
+        """Lay slices out by their positions in mm.
+
+        Slices with no position (NaN), or all at one as in a cine, lie in the order given.
+        """
         distinct, places = np.unique(positions.round(2), return_inverse=True)
         if len(distinct) < 2 or np.isnan(distinct[-1]):
             return cls(np.arange(len(positions)), np.arange(len(positions), dtype=float))
@@ -96,7 +99,7 @@ class Layout:
 class Sample(NamedTuple):
     """The slices that stand for a query, in anatomical order."""
 
-    layout: Layout
+    layout: SliceLayout
     """Of the whole query."""
     slices: Integers
     vectors: Floats
@@ -109,6 +112,8 @@ class Sample(NamedTuple):
 
 
 class Line(NamedTuple):
+    """A map from a query's heights to a stored series' heights, and how well it fits."""
+
     distance: float
     rate: float
     offset: float
@@ -122,7 +127,7 @@ class Alignment:
     """
 
     def __init__(
-        self, sample: Sample, layout: Layout, vectors: Floats, *, calibrated: bool = True
+        self, sample: Sample, layout: SliceLayout, vectors: Floats, *, calibrated: bool = True
     ) -> None:
         self._sample, self._layout, self._vectors = sample, layout, vectors
         self._calibrated = calibrated

@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 
 from likecase.arrays import Bytes, Floats, unit
+from likecase.features.display import grey_square
 from likecase.features.image.grid import DARK
 
 FEWEST = 8
@@ -35,8 +36,7 @@ def are_consecutive(pictures: Iterable[Bytes]) -> bool:
     strides: list[float] = []
     areas: list[float] = []
     for picture in pictures:
-        grey = picture if picture.ndim == 2 else picture.mean(axis=2)
-        small = cv2.resize(grey.astype(np.float32), (SIDE, SIDE), interpolation=cv2.INTER_AREA)
+        small = grey_square(picture, SIDE)
         if not (area := float(np.mean(small > DARK))) or not np.ptp(small):
             continue
         detail = cv2.GaussianBlur(small, (0, 0), 1) - cv2.GaussianBlur(small, (0, 0), 4)

@@ -86,6 +86,8 @@ class Structures:
 
 @dataclass(frozen=True, eq=False)
 class Pairing:
+    """Two scans' structures, matched one to one."""
+
     ours: Structures
     theirs: Structures
     pairs: Pairs

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from likecase.arrays import Bytes, Floats
+from likecase.features.display import grey_square
 from likecase.features.image.codes import Patches
 from likecase.features.series.alignment import placed_tokens
 
@@ -47,8 +48,9 @@ def refined(transform: Floats, ours: Bytes, theirs: Bytes) -> Floats:
     """
     to_pixels = np.array([[SIDE, 0, -0.5], [0, SIDE, -0.5], [0, 0, 1]])
     start = (to_pixels @ transform @ np.linalg.inv(to_pixels))[:2].astype(np.float32)
+    squares = grey_square(ours, SIDE), grey_square(theirs, SIDE)
     try:
-        _, warp = cv2.findTransformECC(_grey(ours), _grey(theirs), start, cv2.MOTION_AFFINE, STOP)
+        _, warp = cv2.findTransformECC(*squares, start, cv2.MOTION_AFFINE, STOP)
     except cv2.error:  # OpenCV's way to say that it did not converge.
         return transform
     found = np.linalg.inv(to_pixels) @ np.vstack([warp, (0, 0, 1)]) @ to_pixels
@@ -59,9 +61,3 @@ def refined(transform: Floats, ours: Bytes, theirs: Bytes) -> Floats:
 def _from_grid(patches: Patches) -> Floats:
     left, top, right, bottom = patches.grid.window
     return np.array([[right - left, 0, left], [0, bottom - top, top], [0, 0, 1]])
-
-
-def _grey(picture: Bytes) -> Floats:
-    grey = picture if picture.ndim == 2 else picture.mean(axis=2)
-    small = cv2.resize(grey.astype(np.float32), (SIDE, SIDE), interpolation=cv2.INTER_AREA)
-    return np.asarray(small, np.float32)

@@ -24,7 +24,7 @@ DEEPEST = 0.98
 """The quantile that stands for the greatest depth, which one voxel must not decide."""
 
 
-class Section(NamedTuple):
+class CrossSection(NamedTuple):
     """What a structure covers of one slice."""
 
     place: int
@@ -45,6 +45,8 @@ class Space(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Structure:
+    """The measurements of one outlined organ or lesion."""
+
     label: str | None
     key: str
     """Its value in a label map, or its number in a SEG or RTSTRUCT."""
@@ -67,7 +69,7 @@ class Structure:
 
 
 def describe_structure(
-    sections: Sequence[Section], space: Space, *, label: str | None = None, key: str = ""
+    sections: Sequence[CrossSection], space: Space, *, label: str | None = None, key: str = ""
 ) -> Structure:
     """Measure a structure from its sections, of which a slice may have several."""
     places = np.array([section.place for section in sections])

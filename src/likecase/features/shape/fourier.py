@@ -10,7 +10,7 @@ def fourier_distance(first: Points, second: Points) -> Floats:
     """Return how far two boundaries, (..., N), differ once one is laid best over the other.
 
     Equation 5 minimises the squared difference over translation, scale, rotation and starting
-    point. State it is divided by the first boundary's own sum of squares, and its root is taken,
+    point. Here it is divided by the first boundary's own sum of squares, and its root is taken,
     so the result is symmetric and runs from 0 (the same shape) to 1.
     """
     # Dropping the constant term centres each boundary, which settles the translation.

@@ -1,4 +1,4 @@
-"""Masks in an image's own pixels, as the components that shapes are matched by."""
+"""Find and describe the components of shape matching, in an image's own pixels."""
 
 import cv2
 import numpy as np
@@ -39,7 +39,4 @@ def describe_outline(
 ) -> Floats:
     """Return a mask's shape as it is in the patient, whichever way its image is stored."""
     turn = Turn.upright(affine)
-    down, across = spacing or (1.0, 1.0)
-    return describe_shape(
-        turn.apply(mask), spacing=(across, down) if turn.transpose else (down, across)
-    )
+    return describe_shape(turn.apply(mask), spacing=turn.sides(*spacing or (1.0, 1.0)))

@@ -1,4 +1,4 @@
-"""Compact closed edges that no line of equal grey follows.
+"""Find compact closed edges that no line of equal grey follows.
 
 A cyst between a kidney and fat is darker on one side and brighter on the other, and a tumour's
 bright rim may be broken. So from the middle of each area without edges, the steepest closed path

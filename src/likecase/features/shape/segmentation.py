@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from likecase.arrays import Booleans, Bytes, Floats, Integers
-from likecase.features.display import fitted, resized
+from likecase.features.display import fitted, luminance, resized
 from likecase.features.shape.rings import rings
 
 SIDE = 400
@@ -33,9 +33,9 @@ def segment(picture: Bytes) -> list[Booleans]:
 
     Regions may nest, as a nodule does in a lung. A picture without edges has none.
     """
-    grey = picture if picture.ndim == 2 else cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
-    rows, columns = _content(np.asarray(grey, np.uint8))
-    content = np.asarray(grey[rows, columns], np.uint8)
+    grey = luminance(picture)
+    rows, columns = _content(grey)
+    content = grey[rows, columns]
     # The padding that would make this square holds no edges, so it is never filled in.
     normalised = resized(content, *fitted(content.shape[0], content.shape[1], SIDE))
     masks = []

@@ -15,6 +15,8 @@ ExampleKind = Literal["image", "region", "close_up"]
 
 
 class Examples(NamedTuple):
+    """Labelled images or regions. The arrays have one row for each."""
+
     ids: Integers
     """Of images or of regions."""
     images: Integers
@@ -45,6 +47,7 @@ def sample(catalog: Catalog, kind: ExampleKind, labels: Labels, *, most: int) ->
 
 
 def vectors_of(catalog: Catalog, kind: ExampleKind, ids: Integers) -> Floats:
+    """Read the stored vectors of examples."""
     held = catalog.descriptors
     sets = {"image": held.image_vectors, "region": held.region_vectors, "close_up": held.close_ups}
     return sets[kind].fetch(ids)
@@ -61,8 +64,10 @@ def sees_close_up(catalog: Catalog, labels: Labels) -> bool:
 
 
 def as_parts(kind: ExampleKind, vectors: Floats, image_vectors: Floats) -> Parts:
-    """A region is seen in three ways: by its inside, by its ring, and by its whole image.
+    """Split vectors into the parts that a `Classifier` compares separately.
 
+    A region has three: its inside, its ring, and its whole image. Its close-up, with its size, is a
+    fourth.
     Its close-up, with its size, is a fourth.
     """
     if kind == "image":
@@ -75,4 +80,5 @@ def as_parts(kind: ExampleKind, vectors: Floats, image_vectors: Floats) -> Parts
 
 
 def parts_of(catalog: Catalog, kind: ExampleKind, ids: Integers, images: Integers) -> Parts:
+    """Read stored examples as `as_parts` gives them."""
     return as_parts(kind, vectors_of(catalog, kind, ids), catalog.image_vectors.fetch(images))

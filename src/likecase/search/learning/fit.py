@@ -32,7 +32,7 @@ MOST_CLASSES = 1000
 CHECKED_QUERIES = 1000
 CHOICES = Settings(2, 0.01), Settings(2, 0.1), Settings(5, 0.03)
 
-_standing_in: ContextVar[tuple[str, LearnedMetric] | None] = ContextVar("standing_in", default=None)
+_override: ContextVar[tuple[str, LearnedMetric] | None] = ContextVar("standing_in", default=None)
 
 
 @dataclass(frozen=True)
@@ -73,6 +73,7 @@ class Learned:
 
 
 def learn(catalog: Catalog, field: str, where: Where | None) -> Learned:
+    """Fit a metric to the labels of the images that pass a filter, save it, and report on it."""
     catalog.refuse_if_read_only()
     name = catalog.terms.known_field(field)
     _fit_and_save(catalog, name, catalog.filters.passing(where) if where else None)
@@ -96,6 +97,7 @@ def _fit_and_save(catalog: Catalog, name: str, only: Integers | None) -> None:
 
 
 def saved_report(catalog: Catalog, field: str) -> Learned:
+    """Return how a saved metric did, and whether its labels have changed since."""
     with catalog.read():
         name, metric = metric_for(catalog, field)
         about = metric.report
@@ -107,7 +109,7 @@ def saved_report(catalog: Catalog, field: str) -> Learned:
 def metric_for(catalog: Catalog, field: str) -> tuple[str, LearnedMetric]:
     """Return a field's name as stored, and its metric."""
     name = str(field).strip().lower()
-    if (held := _standing_in.get()) and held[0] == name:
+    if (held := _override.get()) and held[0] == name:
         return held
 
     def load() -> LearnedMetric:
@@ -123,11 +125,11 @@ def using_metric(catalog: Catalog, field: str, ids: Sequence[int] | Integers) ->
     """Have this thread's searches use a metric that knows the labels of these images alone."""
     with catalog.read():
         name = catalog.terms.known_field(field)
-        token = _standing_in.set((name, _fit(catalog, name, np.unique(ids))))
+        token = _override.set((name, _fit(catalog, name, np.unique(ids))))
     try:
         yield
     finally:
-        _standing_in.reset(token)
+        _override.reset(token)
 
 
 def _fit(catalog: Catalog, name: str, only: Integers | None) -> LearnedMetric:
@@ -188,15 +190,16 @@ def _fit_model(
         choices = [min(choices, key=lambda settings: trial(half, settings)[0])]
     _, gain, scores, best = min((trial(first, each) for each in choices), key=itemgetter(0))
     vectors = vectors_of(catalog, kind, first.ids)
-    before, after = _checked(vectors, softmax(scores, gain), first)
+    before, after = _map_before_and_after(vectors, softmax(scores, gain), first)
     blocks = [best, *(block(own, best.classifier.settings) for own in others)]
     # Without a check, the gain is not known, and the least would make every class as likely.
     return Ensemble(blocks, 8 if after is None else gain), Gain(len(examples.ids), before, after)
 
 
-def _checked(
+def _map_before_and_after(
     vectors: Floats, held_out: Floats, examples: Examples
 ) -> tuple[float | None, float | None]:
+    """Return mAP among other patients, plain and learned. Both are None if it is undefined."""
     queries = np.random.default_rng(0).permutation(len(vectors))[:CHECKED_QUERIES]
     own = examples.patients[queries, None] == examples.patients
     relevant = (examples.classes[queries, None] == examples.classes) & ~own

@@ -1,4 +1,4 @@
-"""How good one ranking is. `hits` says which of its ranks are relevant."""
+"""Measure the precision of a ranking. `hits` says which of its ranks are relevant."""
 
 import numpy as np
 

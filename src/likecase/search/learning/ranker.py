@@ -21,6 +21,8 @@ REMEMBERED = 200_000
 
 
 class LearnedRanker:
+    """Reorders another ranker's candidates by how likely each is to share the query's class."""
+
     demotes = True
 
     def __init__(self, search: Search, base: VectorRanker, field: str) -> None:
@@ -76,9 +78,10 @@ class LearnedRanker:
         return merged([near._replace(distances=distances)], count)
 
     def _probabilities(self, found: Ranking) -> Floats:
-        """Those of a located place depend on the query, so they alone are not remembered.
+        """Return each candidate's class probabilities. Shape: (candidates, classes).
 
-        An image that is unlike all that were learned from is of no class.
+        An image that is unlike all that were learned from is of no class. The results are cached,
+        but for located places, which depend on the query.
         """
         catalog, model = self._search.catalog, self._models[self._kind]
         regions = found.region_ids if self._kind == "region" else np.zeros_like(found.images)

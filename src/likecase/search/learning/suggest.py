@@ -76,7 +76,7 @@ class Strangeness(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class TrackRecord:
-    """How the vote does when the archive's own examples are the queries, each among other patients.
+    """How the vote does on the archive's own examples, each asked among other patients.
 
     The arrays have one row a trial.
     """
@@ -90,7 +90,10 @@ class TrackRecord:
     strangeness: Floats
 
     def confidence(self, share: float, *, without: Integers, classes: int) -> float:
-        """The rate among trials with about this share, drawn toward chance where they are few."""
+        """Return how often a vote with about this share was right.
+
+        It is drawn toward chance where such trials are few.
+        """
         nearness = self.weights * np.exp(-0.5 * ((self.shares - share) / 0.07) ** 2)
         nearness[contains(without, self.images)] = 0
         return float((nearness @ self.right + 1 / classes) / (nearness.sum() + 1))
@@ -111,6 +114,7 @@ def suggest(
     *,
     whole_series: bool = False,
 ) -> Suggestion:
+    """Let the nearest other patients vote on a field's value, or abstain if none is close."""
     catalog = context.catalog
     with catalog.read():
         name = catalog.terms.known_field(field)
@@ -132,7 +136,7 @@ def suggest(
         images = np.array([hit.id for hit in voters], np.int64)
         wholes = image_distances(search, images)
         key = "record", name, kind, labels.fingerprint if where else None
-        record = catalog.cached(key, lambda: _record(catalog, kind, labels))
+        record = catalog.cached(key, lambda: _track_record(catalog, kind, labels))
         most = FARTHEST if context.encoder.is_default else [np.inf] * len(FARTHEST)
     if probe.role != "scan":
         return Suggestion(name, None, 0.0, f"the query is no scan: its role is {probe.role}")
@@ -157,7 +161,7 @@ def suggest(
 
 
 def _kind_for(probe: Probe, labels: Labels, voters: Selection) -> ExampleKind:
-    """Outlines vote if the query has a region, and other patients' labelled images have any."""
+    """Choose what votes: outlines, if the query and other patients have any, or else images."""
     catalog = probe.catalog
     if probe.mask is None or not voters.allows(catalog.descriptors.outlines().images).any():
         return "image"
@@ -170,7 +174,7 @@ def _vote(distances: Floats, classes: Integers) -> Floats:
     return np.asarray(np.bincount(classes, weights) / weights.sum())
 
 
-def _record(catalog: Catalog, kind: ExampleKind, labels: Labels) -> TrackRecord:
+def _track_record(catalog: Catalog, kind: ExampleKind, labels: Labels) -> TrackRecord:
     pool = sample(catalog, kind, labels, most=TRIAL_POOL)
     vectors, wholes = vectors_of(catalog, kind, pool.ids), catalog.image_vectors.fetch(pool.images)
     # Every patient asks before any asks twice.

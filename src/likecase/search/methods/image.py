@@ -15,6 +15,8 @@ from likecase.store.vectors import closest
 
 
 class ImageRanker:
+    """Ranks by the index of whole-image vectors, with exact copies first."""
+
     name = "image"
     demotes = True
     is_taught = False
@@ -27,7 +29,7 @@ class ImageRanker:
         among = among or search.selection
         found = search.catalog.image_vectors.nearest(search.probe.vector, count, among)
         # The same pixels are at distance 0, though a header may have had them shown otherwise.
-        exact = np.array([copy.id for copy in search.probe.copies], np.int64)
+        exact = search.probe.copy_ids
         if not len(exact := exact[among.allows(exact)]):
             return Ranking(*found)
         others = ~np.isin(found.ids, exact)
@@ -54,5 +56,4 @@ class ImageRanker:
         return [{"weak": far > WEAK_IMAGE and image.id not in exact} for (image, _), far in pairs]
 
 
-def ranker(search: Search) -> ImageRanker:
-    return ImageRanker(search)
+ranker = ImageRanker

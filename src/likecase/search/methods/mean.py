@@ -14,6 +14,8 @@ from likecase.store.vectors import closest
 
 
 class MeanRanker:
+    """Visits the clusters from the nearest outward, until none can hold a better hit."""
+
     name = "mean"
     demotes = False
 
@@ -23,7 +25,7 @@ class MeanRanker:
 
     def rank(self, count: int) -> Ranking:
         search, options = self._search, self._search.options
-        exact = [copy.id for copy in search.probe.copies]
+        exact = search.probe.copy_ids
         limit = np.inf if options.threshold is None else options.threshold
         ids: Integers = np.zeros(0, np.int64)
         distances: Floats = np.zeros(0)
@@ -51,12 +53,14 @@ class MeanRanker:
         return {"mean": mean, "cluster": cluster, "summary": f"mean {mean:.6g}, cluster {cluster}"}
 
 
-def ranker(search: Search) -> MeanRanker:
-    return MeanRanker(search)
+ranker = MeanRanker
 
 
 def _clustered(catalog: Catalog, count: int | None) -> tuple[Integers, Clusters]:
-    """New images join the nearest cluster, until the archive has doubled or lost any."""
+    """Return the images' ids, and the clusters of their means.
+
+    New images join the nearest cluster, until the archive has doubled or lost any.
+    """
 
     ids, means = catalog.cached("means", catalog.images.means)
     centroids = catalog.cached(

@@ -49,13 +49,13 @@ def search_text(context: SearchContext, query: Query, options: Options) -> tuple
         for distance, images in groups:
             if distance > limit:
                 return
-            for image in _shown(catalog, images, options, met):
+            for image in _representatives(catalog, images, options, met):
                 found.append((distance, image))
                 if len(found) == options.most:
                     return
 
     if not by_picture:
-        take(_reported(catalog, _matches(context, text), selection))
+        take(_by_report(catalog, _matches(context, text), selection))
     reported = len(found)
     if has_tower and len(found) < options.most:
         if not by_picture and catalog.reports.any():
@@ -63,7 +63,7 @@ def search_text(context: SearchContext, query: Query, options: Options) -> tuple
             selection = replace(selection, without=np.union1d(selection.without, with_report))
         if len(selection.without) < len(catalog):
             offset = 0 if by_picture else UNREPORTED
-            take(_pictured(catalog, context.encoder.embed_text(text), selection, offset))
+            take(_by_picture(catalog, context.encoder.embed_text(text), selection, offset))
     stored = catalog.images.fetch([image for _, image in found])
     pictures = catalog.images.thumbnails([image.id for image in stored[:PICTURED]])
     hits = [
@@ -117,6 +117,7 @@ def _matches(context: SearchContext, text: str) -> Matches:
 
 
 def refuse_what_needs_an_image(query: Query, options: Options) -> None:
+    """Raise QueryError if a query of words alone has an option that needs an image."""
     given = {
         "a mask": query.mask is not None,
         "a box": query.box is not None,
@@ -129,7 +130,7 @@ def refuse_what_needs_an_image(query: Query, options: Options) -> None:
         raise QueryError(f"{needy[0]} needs an image, but the query has words alone")
 
 
-def _reported(
+def _by_report(
     catalog: Catalog, matches: Matches, selection: Selection
 ) -> Iterator[tuple[float, Integers]]:
     """Yield each report's distance and its allowed images, the best first, then the latest."""
@@ -147,7 +148,7 @@ def _reported(
             yield float(distances[batch[at]]), images[starts[at] : ends[at]]
 
 
-def _pictured(
+def _by_picture(
     catalog: Catalog, vector: Floats, selection: Selection, offset: float
 ) -> Iterator[tuple[float, Integers]]:
     """Yield every allowed scan, the nearest to a vector first."""
@@ -164,7 +165,7 @@ def _pictured(
         count *= 8
 
 
-def _shown(
+def _representatives(
     catalog: Catalog, images: Integers, options: Options, met: set[Hashable]
 ) -> Iterator[int]:
     """Yield the image that stands for each group that has not been met. Series go by study."""

@@ -14,6 +14,8 @@ KINDS = ("onnx_file", "open_clip_model", "timm_model", "transformers_model")
 
 
 class ModelKind(Protocol):
+    """The functions that each module of this package has."""
+
     def recognise(self, files: ModelFiles) -> list[str]:
         """Return the names of all files that decide the vectors, or none for another kind."""
 

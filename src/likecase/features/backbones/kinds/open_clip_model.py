@@ -42,7 +42,10 @@ def load(paths: Mapping[str, Path], device: Device) -> SquareBackbone:
 
 
 def has_text(files: ModelFiles) -> bool:
-    """A tower or a tokenizer that is named for another model would have to be fetched too."""
+    """Tell whether the model's own files hold its text tower.
+
+    A tower or a tokenizer that is named for another model would have to be fetched too.
+    """
     model = files.settings(CONFIG).get("model_cfg", {})
     text = model.get("text_cfg", {})
     return bool(text) and not model.get("custom_text") and not any("hf_" in key for key in text)

@@ -6,12 +6,12 @@ import numpy as np
 
 from likecase.arrays import Floats, Integers
 from likecase.features.display import fitted
-from likecase.features.image.codes import Patches
 from likecase.features.image.grid import Grid
 from likecase.features.lesion.areas import LENGTH, area_code
 from likecase.features.lesion.locating import blob_mask, over_image
 from likecase.features.lesion.teaching import Consensus, TaughtLocator
-from likecase.geometry import bounding_box
+from likecase.geometry import relative_box
+from likecase.search.methods.lesion.shortlist import stored_patches
 from likecase.search.probe import Probe
 from likecase.search.ranking import Search, image_distances
 from likecase.store.filters import Selection
@@ -29,6 +29,8 @@ USUAL_IMAGES = 12
 
 
 class AreaFinder:
+    """The `Finder` for lesions of a patch or more."""
+
     shortlist = 128
 
     def __init__(self, search: Search, selection: Selection, teachers: Integers) -> None:
@@ -48,7 +50,7 @@ class AreaFinder:
                 probe.upright_mask,
                 liked=liked,
                 unliked=unliked,
-                usual=self._patches(usual) or [probe.patches],
+                usual=stored_patches(search.catalog, usual) or [probe.patches],
             )
 
     def is_anchored(self) -> bool:
@@ -57,7 +59,8 @@ class AreaFinder:
         ids = search.catalog.image_vectors.nearest(
             search.probe.vector, 2 * USUAL_IMAGES, self._selection
         ).ids
-        return len(ids) >= USUAL_IMAGES and self._locator.is_anchored(self._patches(ids))
+        enough = len(ids) >= USUAL_IMAGES
+        return enough and self._locator.is_anchored(stored_patches(search.catalog, ids))
 
     def propose(self, count: int, among: Selection) -> Integers:
         return proposed_by_areas(self._search, self._probes, count, among)
@@ -65,7 +68,7 @@ class AreaFinder:
     def look(self, ids: Integers) -> Floats:
         distances = []
         for batch in np.split(ids, range(BATCH, len(ids), BATCH)):
-            patches = self._patches(batch)
+            patches = stored_patches(self._search.catalog, batch)
             places = self._locator.locate(patches)
             distances.append(places.distances)
             grids = (each.grid for each in patches)
@@ -83,14 +86,13 @@ class AreaFinder:
     def vectors_of(self, ids: Integers) -> Floats:
         return np.array([self._found[image][0] for image in ids.tolist()])
 
-    def drawn(
+    def boxes_and_heats(
         self, ids: Integers, shapes: Sequence[tuple[int, int]]
     ) -> Iterator[tuple[Floats, Floats]]:
         for image, shape in zip(ids.tolist(), shapes, strict=True):
             _, grid, heat, blob = self._found[image]
             inside = blob_mask(over_image(blob, grid, fitted(*shape, BOX_SIDE)), self._locator.edge)
-            box = np.divide(bounding_box(inside), inside.shape[::-1] * 2)
-            yield box, over_image(heat, grid, shape)
+            yield relative_box(inside).ravel(), over_image(heat, grid, shape)
 
     def _vectors_of(self, examples: Sequence[Probe]) -> Floats:
         probe = self._search.probe
@@ -98,10 +100,6 @@ class AreaFinder:
             probe.lesion.best_place(e) if e.mask is None else e.region_vector for e in examples
         ]
         return np.reshape(vectors, (len(examples), len(probe.region_vector))).astype(np.float32)
-
-    def _patches(self, ids: Integers) -> list[Patches]:
-        codes = self._search.catalog.descriptors.patch_codes(ids)
-        return [Patches.unpack(codes[image]) for image in ids.tolist()]
 
 
 def proposed_by_areas(search: Search, code: Floats, count: int, among: Selection) -> Integers:

@@ -13,8 +13,9 @@ from likecase.features.lesion.locating import over_image
 from likecase.features.lesion.novelty import with_anatomy
 from likecase.features.lesion.pooling import describe_boxes
 from likecase.features.lesion.teaching import Consensus
-from likecase.geometry import Turn, bounding_box
+from likecase.geometry import Turn, relative_box
 from likecase.search.methods.lesion.areas import proposed_by_areas
+from likecase.search.methods.lesion.shortlist import stored_patches
 from likecase.search.probe import Probe
 from likecase.search.ranking import Search, image_distances
 from likecase.store.filters import Selection
@@ -25,6 +26,8 @@ MOST_TEACHERS = 24
 
 
 class DetailFinder:
+    """The `Finder` for small lesions in images that have finer patches."""
+
     shortlist = 160
 
     def __init__(self, search: Search, teachers: Integers) -> None:
@@ -32,9 +35,8 @@ class DetailFinder:
         self.images = catalog.descriptors.detailed_images()
         """Those that it can look into."""
         assert probe.lesion.detail is not None
-        self._vector, mask = probe.lesion.detail, probe.upright_mask
-        corners = np.reshape(bounding_box(mask), (2, 2)) / mask.shape[::-1]
-        self._half = np.diff(corners, axis=0)[0] / 2
+        self._vector = probe.lesion.detail
+        self._half = np.diff(relative_box(probe.upright_mask), axis=0)[0] / 2
         liked = np.vstack([self._examples(search.like), self._outlined(teachers[:MOST_TEACHERS])])
         unliked = self._examples(search.unlike)
         self._locator = DetailLocator(self._vector, self._usual(), liked=liked, unliked=unliked)
@@ -46,7 +48,7 @@ class DetailFinder:
 
     def look(self, ids: Integers) -> Floats:
         for batch in np.split(ids, range(BATCH, len(ids), BATCH)):
-            images = self._details(batch)
+            images = stored_patches(self._search.catalog, batch, "details")
             found = zip(self._locator.locate(batch, images), (i.grid for i in images), strict=True)
             self._found.update(zip(batch.tolist(), found, strict=True))
         best = [self._found[image][0] for image in ids.tolist()]
@@ -56,11 +58,10 @@ class DetailFinder:
         return with_anatomy(distances, image_distances(self._search, ids))
 
     def vectors_of(self, ids: Integers) -> Floats:
-        codes = self._search.catalog.descriptors.patch_codes(ids)
         boxes = np.array([[self._box(image)] for image in ids.tolist()])
-        return describe_boxes([Patches.unpack(codes[image]) for image in ids.tolist()], boxes)[:, 0]
+        return describe_boxes(stored_patches(self._search.catalog, ids), boxes)[:, 0]
 
-    def drawn(
+    def boxes_and_heats(
         self, ids: Integers, shapes: Sequence[tuple[int, int]]
     ) -> Iterator[tuple[Floats, Floats]]:
         for image, shape in zip(ids.tolist(), shapes, strict=True):
@@ -68,7 +69,7 @@ class DetailFinder:
             yield self._box(image), over_image(detail.heat, grid, shape)
 
     def _box(self, image: int) -> Floats:
-        """It has the query's size, as far as the image leaves room around its centre."""
+        """Return a box of the query's size around the best place, kept inside the image."""
         centre = self._found[image][0].centre
         half = np.minimum(self._half, np.minimum(centre, 1 - centre))
         return np.append(centre - half, centre + half)
@@ -82,22 +83,21 @@ class DetailFinder:
         found = {image: held.get(image) for image in ids.tolist()}
         new = np.array([image for image, sample in found.items() if sample is None], np.int64)
         for batch in np.split(new, range(BATCH, len(new), BATCH)):
-            for image, details in zip(batch.tolist(), self._details(batch), strict=True):
-                found[image] = sample_of(details)
+            details = stored_patches(catalog, batch, "details")
+            found.update(zip(batch.tolist(), map(sample_of, details), strict=True))
         samples = {image: sample for image, sample in found.items() if sample is not None}
         if len(held) > REMEMBERED:
             held.clear()
         held.update(samples)
         return samples
 
-    def _details(self, ids: Integers) -> list[Patches]:
-        codes = self._search.catalog.descriptors.patch_codes(ids, "details")
-        return [Patches.unpack(codes[image]) for image in ids.tolist()]
-
     def _examples(self, examples: Sequence[Probe]) -> Floats:
-        """Those without a region, or without finer patches, are left to ordinary feedback."""
-        known = [each for each in examples if each.mask is not None and each.details]
-        vectors = [detail_vector(e.details, e.upright_mask) for e in known if e.details]
+        """Return the `detail_vector` of each example that has a region and finer patches.
+
+        The others are left to ordinary feedback.
+        """
+        outlined = (each for each in examples if each.mask is not None)
+        vectors = [detail_vector(e.details, e.upright_mask) for e in outlined if e.details]
         return np.reshape(vectors, (-1, len(self._vector))).astype(np.float32)
 
     def _outlined(self, teachers: Integers) -> Floats:

@@ -16,6 +16,7 @@ from likecase.store.images import StoredImage
 
 
 def ranker(search: Search) -> MethodRanker:
+    """Return the ranker for the `region` method, for `locate`, or for both at once."""
     catalog, method = search.catalog, search.options.method
     has_outlines = len(catalog.descriptors.outlines().ids) > 0
     if method == "region":
@@ -38,7 +39,7 @@ def ranker(search: Search) -> MethodRanker:
 
 
 class EverywhereRanker:
-    """Outlines in the series that have any, and located places in all the others."""
+    """Ranks outlines in the series that have any, and located places in all the others."""
 
     name = "region+locate"
     demotes = True

@@ -17,13 +17,16 @@ from likecase.features.display import fitted
 from likecase.features.lesion.details import NARROWEST
 from likecase.features.lesion.novelty import is_weak
 from likecase.features.lesion.spots import Spots
-from likecase.geometry import Turn, bounding_box
+from likecase.features.lesion.teaching import MOST_TEACHERS, choose_teachers
+from likecase.geometry import Turn, relative_box
 from likecase.records import Box
+from likecase.search import patients
 from likecase.search.methods.lesion.areas import AreaFinder
 from likecase.search.methods.lesion.details import DetailFinder
+from likecase.search.methods.lesion.outlined import RegionRanker
 from likecase.search.methods.lesion.shortlist import Finder, Shortlist
 from likecase.search.methods.lesion.spots import SpotFinder
-from likecase.search.methods.lesion.teachers import teaching_outlines
+from likecase.search.options import Options
 from likecase.search.probe import Probe
 from likecase.search.ranking import Candidate, Ranking, Search, image_distances, merged
 from likecase.store.filters import Selection
@@ -35,12 +38,14 @@ CLEAR_SPOT = 0.5
 
 
 class LocateRanker:
+    """Ranks images by their best place, with the `Finder` that suits the lesion's size."""
+
     name = "locate"
     demotes = True
 
     def __init__(self, search: Search, selection: Selection | None = None) -> None:
         self._search, self._selection = search, selection or search.selection
-        self._copies = np.array([copy.id for copy in search.probe.copies], np.int64)
+        self._copies = search.probe.copy_ids
         self._teachers = teaching_outlines(search)
         self._fine = self._fine_finder()
         self._spots = self._fine if isinstance(self._fine, SpotFinder) else None
@@ -88,7 +93,7 @@ class LocateRanker:
         return vectors
 
     def vector_of(self, example: Probe) -> Floats:
-        """An example without a region stands for its place most like the query's."""
+        """Return an example's region vector, or that of its place most like the query."""
         if example.mask is not None:
             return example.region_vector
         return self._search.probe.lesion.best_place(example)
@@ -99,13 +104,15 @@ class LocateRanker:
         shapes = [fitted(*_upright_shape(image), HEAT_SIDE) for image in images]
         drawn: dict[int, tuple[Floats, Floats]] = {}
         for finder, own in self._by_finder(ids):
-            drawn.update(zip(own, finder.drawn(ids[own], [shapes[i] for i in own]), strict=True))
+            drawn.update(
+                zip(own, finder.boxes_and_heats(ids[own], [shapes[i] for i in own]), strict=True)
+            )
         distances = self._shortlist.distances(ids)
         weak = is_weak(distances, image_distances(search, ids))
         weak &= search.probe.context.encoder.is_default
         explained = []
         for index, image in enumerate(images):
-            box, heat = drawn.get(index) or self._as_asked(shapes[index])
+            box, heat = drawn.get(index) or self._own_place(shapes[index])
             turn = Turn.upright(image.affine)
             explained.append(
                 {
@@ -121,7 +128,7 @@ class LocateRanker:
         return AreaFinder(self._search, self._selection, self._teachers)
 
     def _by_finder(self, ids: Integers) -> list[tuple[Finder, Integers]]:
-        """Say which finder has looked into which images, by their indexes. Copies are left out."""
+        """Return each finder with the indexes of the images that it searched, copies aside."""
         others = ~np.isin(ids, self._copies)
         pairs: list[tuple[Finder, Integers]] = []
         if self._fine and (fine := others & contains(self._fine.images, ids)).any():
@@ -132,7 +139,7 @@ class LocateRanker:
         return pairs
 
     def _fine_finder(self) -> SpotFinder | DetailFinder | None:
-        """Return what sees a small lesion better than the ordinary patches, if anything does."""
+        """Choose a finder for a lesion that is too small for ordinary patches, if it is."""
         search, descriptors = self._search, self._search.catalog.descriptors
         lesion = search.probe.lesion
         spotted = len(descriptors.places.images()) and lesion.is_spot
@@ -144,18 +151,35 @@ class LocateRanker:
             return SpotFinder(search, self._selection, self._teachers)
         return None
 
-    def _as_asked(self, shape: tuple[int, int]) -> tuple[Floats, Floats]:
+    def _own_place(self, shape: tuple[int, int]) -> tuple[Floats, Floats]:
         """Return the query's own box and heat map."""
         mask = self._search.probe.upright_mask
         heat = cv2.resize(
             mask.view(np.uint8) * np.float32(1), shape[::-1], interpolation=cv2.INTER_AREA
         )
-        return np.divide(bounding_box(mask), mask.shape[::-1] * 2), heat / heat.max()
+        return relative_box(mask).ravel(), heat / heat.max()
+
+
+def teaching_outlines(search: Search) -> Integers:
+    """Return the ids of stored outlines like the query, as examples for the finders.
+
+    The search's filter does not apply. The query's own patient never teaches, so no evaluation can
+    flatter itself by that.
+    """
+    outlines = search.catalog.descriptors.outlines()
+    allowed = search.teachers.allows(outlines.images)
+    if not allowed.any():
+        return outlines.ids[:0]
+    others = patients.select([search.probe], Options(other_patients=True), strict=False)
+    allowed &= others.allows(outlines.images)
+    if not allowed.any():
+        return outlines.ids[:0]
+    found = RegionRanker(search).nearest(2 * MOST_TEACHERS, allowed)
+    return found.region_ids[choose_teachers(found.distances, image_distances(search, found.images))]
 
 
 def _upright_shape(image: StoredImage) -> tuple[int, int]:
-    rows, columns = image.placement.shape
-    return (columns, rows) if Turn.upright(image.affine).transpose else (rows, columns)
+    return Turn.upright(image.affine).sides(*image.placement.shape)
 
 
 def _stored_box(box: Floats, image: StoredImage) -> Box:

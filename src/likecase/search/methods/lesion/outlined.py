@@ -10,7 +10,7 @@ from likecase.arrays import Booleans, Floats, Integers, contains, unit
 from likecase.features.lesion.novelty import is_weak, with_anatomy
 from likecase.features.lesion.outline_vector import LARGE, LOG_SIZES, joined_vector
 from likecase.regions.lesions import lesion_size
-from likecase.search.methods.lesion.asked import whole_lesions
+from likecase.search.methods.lesion.query import whole_lesions
 from likecase.search.probe import Probe
 from likecase.search.ranking import Candidate, Ranking, Search, image_distances, merged
 from likecase.store.filters import Selection
@@ -22,7 +22,7 @@ SPARE = 30
 
 
 class RegionRanker:
-    """Outlines are compared close up where both originals were read, and else in context."""
+    """Ranks outlines: by close-ups where both originals were read, or else by patch codes."""
 
     name = "region"
     demotes = True
@@ -30,9 +30,9 @@ class RegionRanker:
 
     def __init__(self, search: Search) -> None:
         self._search, self._descriptors = search, search.catalog.descriptors
-        self._context, self._asked = search.probe.region_vector, search.probe.lesion
+        self._context, self._lesion = search.probe.region_vector, search.probe.lesion
         self._outlines = self._descriptors.outlines()
-        self._close_up = search.probe.lesion.close_up if self._outlines.seen.any() else None
+        self._close_up = self._lesion.close_up if self._outlines.seen.any() else None
         self._passing = search.catalog.filters.regions_passing(search.options.where)
         self._distances: dict[int, float] = {}
 
@@ -49,7 +49,7 @@ class RegionRanker:
     def nearest(self, count: int, allowed: Booleans) -> Ranking:
         """Return the nearest outlines by their own vectors. `allowed` has a flag for each."""
         outlines, descriptors = self._outlines, self._descriptors
-        same = np.isin(outlines.ids, [region.id for region in self._search.probe.lesion.regions])
+        same = np.isin(outlines.ids, [region.id for region in self._lesion.regions])
         same &= allowed
         parts = [Ranking(outlines.images[same], np.zeros(same.sum()), outlines.ids[same])]
         allowed = allowed & ~same
@@ -68,7 +68,10 @@ class RegionRanker:
         return merged(parts, count)
 
     def vectors(self, found: Ranking) -> Floats:
-        """Close-ups serve only if every lesion has one, since feedback compares like with like."""
+        """Return the candidates' vectors, for feedback.
+
+        Close-ups serve only if every lesion has one, since feedback compares like with like.
+        """
         if not self._all_close:
             return self.contexts(found)
         seen = contains(self._outlines.ids[self._outlines.seen], found.region_ids)
@@ -92,11 +95,11 @@ class RegionRanker:
         return _stand_in(self.context_of(example))
 
     def context_of(self, example: Probe) -> Floats:
-        """An example without a region stands for its outline, or place, most like the query's."""
+        """Return an example's region vector, or that of its part most like the query."""
         if example.mask is not None:
             return example.region_vector
         own = self._own_outline(example)
-        return np.asarray(self.contexts(own)[0]) if own else self._asked.best_place(example)
+        return np.asarray(self.contexts(own)[0]) if own else self._lesion.best_place(example)
 
     def explain(self, found: Sequence[tuple[StoredImage, Candidate]]) -> list[dict[str, Any]]:
         search, regions = self._search, [candidate.region for _, candidate in found]
@@ -145,14 +148,14 @@ class RegionRanker:
         if self._close_up is None or not collection.spans_slices:
             return distances
         lesions = self._outlines.lesions[self._outlines.ids.searchsorted(regions)]
-        asked = self._asked_in_3d
+        asked = self._query_in_3d
         for lesion, vector in whole_lesions(self._descriptors, np.unique(lesions)).items():
             # Its best slice stays the one to show.
             distances[np.argmax(lesions == lesion)] = max(1 - float(vector @ asked), 0)
         return distances
 
     @cached_property
-    def _asked_in_3d(self) -> Floats:
+    def _query_in_3d(self) -> Floats:
         assert self._close_up is not None
         search = self._search
         if (stored := search.probe.lesion.whole) is not None:

@@ -6,7 +6,6 @@ from likecase.features.lesion.spot_matching import persistence
 from likecase.features.lesion.spots import Spots
 from likecase.geometry import Turn
 from likecase.store.catalog import Catalog
-from likecase.store.images import StoredImage
 
 
 def persistence_in(catalog: Catalog, spots: dict[int, Spots]) -> dict[int, float]:
@@ -14,7 +13,8 @@ def persistence_in(catalog: Catalog, spots: dict[int, Spots]) -> dict[int, float
     wanted = {}
     for image in catalog.images.with_position(list(spots)):
         if image.spacing:
-            sides = _upright_sides(image)
+            extent = np.multiply(image.placement.shape, image.spacing)
+            sides = Turn.upright(image.affine).sides(*extent)[::-1]
             width = float((spots[image.id].sizes[0] * sides).mean())
             wanted[image.id] = sides, catalog.images.slices_beyond(image, width)
     others = catalog.descriptors.places.fetch([i for _, near in wanted.values() for i in near])
@@ -29,9 +29,3 @@ def persistence_in(catalog: Catalog, spots: dict[int, Spots]) -> dict[int, float
         for image, (sides, near) in wanted.items()
         if near and near.keys() <= others.keys()
     }
-
-
-def _upright_sides(image: StoredImage) -> tuple[float, float]:
-    """Return (width, height) in mm."""
-    height, width = np.multiply(image.placement.shape, image.spacing or 1)
-    return (height, width) if Turn.upright(image.affine).transpose else (width, height)

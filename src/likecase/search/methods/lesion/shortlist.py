@@ -6,7 +6,10 @@ from typing import Protocol
 import numpy as np
 
 from likecase.arrays import Floats, Integers, ranks_within
+from likecase.features.image.codes import Patches
 from likecase.search.ranking import Ranking, Search, merged
+from likecase.store.catalog import Catalog
+from likecase.store.descriptors import DescriptorKind
 from likecase.store.filters import Selection
 
 SPARE = 200
@@ -31,14 +34,22 @@ class Finder(Protocol):
     def vectors_of(self, ids: Integers) -> Floats:
         """Return the `describe_region` vectors of places that `look` has found."""
 
-    def drawn(
+    def boxes_and_heats(
         self, ids: Integers, shapes: Sequence[tuple[int, int]]
     ) -> Iterator[tuple[Floats, Floats]]:
         """Yield each one's upright box, in fractions, and its heat map of the given shape."""
 
 
+def stored_patches(
+    catalog: Catalog, ids: Integers, kind: DescriptorKind = "patches"
+) -> list[Patches]:
+    """Read the patch tokens of stored images, in the order of `ids`."""
+    codes = catalog.descriptors.patch_codes(ids, kind)
+    return [Patches.unpack(codes[image]) for image in ids.tolist()]
+
+
 class Shortlist:
-    """The images that one search has looked into. Each is given to one finder alone."""
+    """Has finders search the likeliest images, and remembers each image's distance."""
 
     def __init__(self, search: Search, *, threshold: float | None) -> None:
         self._catalog, self._per = search.catalog, search.options.per

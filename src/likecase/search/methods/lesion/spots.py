@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from likecase.arrays import Floats, Integers
-from likecase.features.image.codes import Patches
 from likecase.features.lesion.novelty import with_anatomy
 from likecase.features.lesion.pooling import describe_boxes
 from likecase.features.lesion.spot_matching import (
@@ -17,6 +16,7 @@ from likecase.features.lesion.spot_matching import (
 )
 from likecase.features.lesion.spots import Spots, descriptors_of
 from likecase.search.methods.lesion.persistence import persistence_in
+from likecase.search.methods.lesion.shortlist import stored_patches
 from likecase.search.probe import Probe
 from likecase.search.ranking import Search, image_distances
 from likecase.store.filters import Selection
@@ -31,6 +31,8 @@ CANDIDATES = 6
 
 
 class SpotFinder:
+    """The `Finder` for lesions smaller than a patch, such as nodules."""
+
     shortlist = 60
 
     def __init__(self, search: Search, selection: Selection, teachers: Integers) -> None:
@@ -68,7 +70,7 @@ class SpotFinder:
     def vectors_of(self, ids: Integers) -> Floats:
         return np.array([self._found[image][2] for image in ids.tolist()], np.float32)
 
-    def drawn(
+    def boxes_and_heats(
         self, ids: Integers, shapes: Sequence[tuple[int, int]]
     ) -> Iterator[tuple[Floats, Floats]]:
         for image, shape in zip(ids.tolist(), shapes, strict=True):
@@ -87,8 +89,8 @@ class SpotFinder:
         by_image = np.lexsort((scores, np.repeat(np.arange(len(held)), sizes)))
         # An image with few spots has its last one several times.
         chosen = by_image[starts + np.minimum(np.arange(CANDIDATES), np.array(sizes)[:, None] - 1)]
-        codes = search.catalog.descriptors.patch_codes(list(held))
-        contexts = describe_boxes([Patches.unpack(codes[i]) for i in held], spots.boxes[chosen])
+        patches = stored_patches(search.catalog, np.array(list(held)))
+        contexts = describe_boxes(patches, spots.boxes[chosen])
         scores = with_context(scores[chosen], contexts, search.probe.region_vector)
         for row, (image, order) in enumerate(zip(held, scores.argsort(kind="stable"), strict=True)):
             context = contexts[row, order[0]].copy()
@@ -103,7 +105,7 @@ class SpotFinder:
         return result
 
     def _spots_of(self, examples: Sequence[Probe]) -> Spots:
-        """An example without a region stands for its spot that is most like the query's."""
+        """Return each example's outlined spot, or else its spot most like the query's."""
         found = []
         for example in examples:
             if example.mask is not None:

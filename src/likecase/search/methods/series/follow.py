@@ -17,17 +17,18 @@ from likecase.features.extract import extract, thumbnail_picture
 from likecase.features.image.codes import Patches
 from likecase.features.lesion.locating import Locator, blob_mask, over_image
 from likecase.features.series.same_place import refined, transform_between
-from likecase.geometry import Turn, bounding_box
+from likecase.geometry import Turn, bounding_box, relative_box
 from likecase.records import Box, Hit, Image, ImageDescriptors, Query, Region, Value
 from likecase.regions.lesions import lesion_size
 from likecase.search import patients
-from likecase.search.methods.series.match import Match, load_series
+from likecase.search.methods.series.match import SeriesMatch, load_series
 from likecase.search.methods.series.query import SeriesQuery, prepare, stored_query
 from likecase.search.options import Options
 from likecase.search.probe import Probe
 from likecase.search.query import one_slice, resolve
 from likecase.search.series_choice import series_in
 from likecase.store.images import StoredImage
+from likecase.wording import counted
 
 LEAST_EVIDENCE = -1.0
 """One person's scans are likelier to show the same anatomy than two strangers' are."""
@@ -47,7 +48,7 @@ class Sighting:
     """The lesion's place in one series."""
 
     image: StoredImage
-    match: Match
+    match: SeriesMatch
     box: Box
     distance: float
     """How unlike the lesion that place now looks, as `locate` measures it."""
@@ -61,7 +62,7 @@ class Sighting:
 
 def follow(probes: Sequence[Probe], given: Query, options: Options) -> list[Hit]:
     """Return a hit for each other study that shows the place, the earliest first."""
-    lesion = Lesion(probes, given)
+    lesion = FollowedLesion(probes, given)
     catalog = lesion.probe.catalog
     selection = patients.select(probes, options)
     assert selection.only is not None
@@ -69,7 +70,9 @@ def follow(probes: Sequence[Probe], given: Query, options: Options) -> list[Hit]
     best: dict[Hashable, Sighting] = {}
     for number in series.tolist():
         [stored] = load_series(catalog, [number], selection)
-        if "scan" in stored.stack.roles and (seen := lesion.seen_in(Match(lesion.series, stored))):
+        if "scan" in stored.stack.roles and (
+            seen := lesion.seen_in(SeriesMatch(lesion.series, stored))
+        ):
             study = seen.image.study or ("series", number)
             best[study] = max(best.get(study, seen), seen, key=lambda each: each.merit)
     limit = np.inf if options.threshold is None else options.threshold
@@ -84,20 +87,21 @@ def in_time_order(hits: Sequence[Hit], most: int | None) -> list[Hit]:
 
 
 def date_of(probe: Probe) -> Value | None:
+    """Return the date of a query's study, from the archive if it is stored there."""
     own = probe.subject
     if isinstance(own, ImageDescriptors):
         return own.date
     return (own.fields | (probe.twin.fields if probe.twin else {})).get("date")
 
 
-class Lesion:
+class FollowedLesion:
     """What is followed: a region on one slice, in the series that it is part of."""
 
     def __init__(self, probes: Sequence[Probe], given: Query) -> None:
         self.probe = probe = one_slice(probes)
         self._patches, mask = probe.patches, probe.upright_mask
         self._locator = Locator(self._patches, mask)
-        self._corners = np.reshape(bounding_box(mask), (2, 2)) / mask.shape[::-1]
+        self._corners = relative_box(mask)
         self.series, self._index = in_its_series(probe, probes, given)
         own, self._date = probe.subject, date_of(probe)
         named = own if isinstance(own, ImageDescriptors) else given.image
@@ -106,7 +110,7 @@ class Lesion:
         if probe.twin:
             self._thumbnail = probe.catalog.images.thumbnails([probe.twin.id])[probe.twin.id]
 
-    def seen_in(self, match: Match) -> Sighting | None:
+    def seen_in(self, match: SeriesMatch) -> Sighting | None:
         """Return None if the series does not show the lesion's level."""
         if (level := match.counterparts[self._index]) < 0 and match.evidence > LEAST_EVIDENCE:
             level = match.level[self._index]
@@ -143,7 +147,7 @@ class Lesion:
     def hit(self, seen: Sighting) -> Hit:
         catalog, image, region = self.probe.catalog, seen.image, seen.region
         when, days = _when(self._date, image.fields.get("date"))
-        words = f"{abs(days):,} day{'s' * (abs(days) != 1)} {when}" if days else when
+        words = f"{counted(abs(days), 'day')} {when}" if days else when
         details: dict[str, Any] = {
             "when": when,
             "days": days,
@@ -206,7 +210,7 @@ class Lesion:
         blob = blob_mask(
             over_image(places.blobs[0], patches.grid, (FINE, FINE)), self._locator.edge
         )
-        found = np.reshape(bounding_box(blob), (2, 2)) / FINE
+        found = relative_box(blob)
         off = np.linalg.norm(found.mean(axis=0) - expected.mean(axis=0))
         if width >= LOCATED and off <= width / 3:
             return (found + expected) / 2, float(places.distances[0])
@@ -262,13 +266,12 @@ def _mask_of(corners: Floats, shape: tuple[int, int]) -> Booleans:
 
 def _box_in(image: StoredImage, corners: Floats) -> Box:
     """Return upright corners as a box in an image's own pixels."""
-    turn, (rows, columns) = Turn.upright(image.affine), image.placement.shape
-    upright = (columns, rows) if turn.transpose else (rows, columns)
-    return bounding_box(turn.undo(_mask_of(corners, upright)))
+    turn = Turn.upright(image.affine)
+    return bounding_box(turn.undo(_mask_of(corners, turn.sides(*image.placement.shape))))
 
 
 def _upright_corners(image: StoredImage, box: Box) -> Floats:
     """Undo `_box_in`."""
     shape = image.placement.shape
     mask = Turn.upright(image.affine).apply(_mask_of(np.reshape(box, (2, 2)) / shape[::-1], shape))
-    return np.asarray(np.reshape(bounding_box(mask), (2, 2)) / mask.shape[::-1])
+    return relative_box(mask)

@@ -15,6 +15,7 @@ from likecase.features.classifier import Classifier, Parts, Settings, calibrated
 from likecase.features.image.encoder import DEFAULT
 from likecase.features.series.pairing import RESEMBLANCE, Structures, pair_up
 from likecase.search.learning.fit import Gain, metric_for
+from likecase.search.learning.metric import VISUAL_WEIGHT, one_hot
 from likecase.search.learning.precision import mean_average_precision
 from likecase.search.methods.series.match import StoredSeries
 from likecase.search.methods.series.query import SeriesQuery, stored_query
@@ -29,12 +30,10 @@ MARGIN = 1.5
 """A series may be this much farther from the labelled ones than they are from each other."""
 NEAR, FAR = 0.08, 0.17
 """With the default encoder, series this near are always alike, and those this far never are."""
-PLAIN_WEIGHT = 0.02
-"""Enough to order the series of one class by their looks, and too little to mix classes."""
 
 
 class Profile(NamedTuple):
-    """What is learned from, of one series."""
+    """What the model knows of one series."""
 
     look: Floats
     """The mean of its slices' vectors."""
@@ -102,8 +101,8 @@ class SeriesModel:
         """The structures of a typical series. Those of every other are paired with these."""
         slots = np.array([self._slots(profile.structures) for profile in profiles])
         self._usual = np.nansum(slots, axis=0) / np.maximum(np.isfinite(slots).sum(axis=0), 1)
-        one_hot = np.eye(len(self.classes), dtype=np.float32)[self._targets]
-        self._classifier = Classifier(self._parts(self._looks, slots), one_hot, SETTINGS)
+        targets = one_hot(self._targets, len(self.classes))
+        self._classifier = Classifier(self._parts(self._looks, slots), targets, SETTINGS)
         scores = self._classifier.held_out_scores(teachers.patients)
         self._gain, _ = calibrated(scores, self._targets)
         self._held_out = softmax(scores, self._gain)
@@ -132,12 +131,12 @@ class SeriesModel:
         right = self._held_out.argmax(axis=1) == self._targets
         return float((nearness @ right + 2 / max(len(self.classes), 2)) / (nearness.sum() + 2))
 
-    def checked(self) -> tuple[float | None, float | None]:
+    def map_before_and_after(self) -> tuple[float | None, float | None]:
         """Return mAP among other patients, by mean appearance and then as learned."""
         relevant = (self._targets[:, None] == self._targets) & np.isfinite(self._apart)
         if not relevant.any():
             return None, None
-        learned = PLAIN_WEIGHT * self._apart - self._held_out[:, self._targets]
+        learned = VISUAL_WEIGHT * self._apart - self._held_out[:, self._targets]
         before, after = (mean_average_precision(each, relevant) for each in (self._apart, learned))
         return before, after
 
@@ -194,7 +193,7 @@ def series_gain(context: SearchContext, field: str) -> Gain | None:
         model = model_for(context, name, metric.labels(catalog, name), nobody, outlined=True)
     if model is None or len(model.classes) < 2:
         return None
-    return Gain(len(model.teachers.series), *model.checked())
+    return Gain(len(model.teachers.series), *model.map_before_and_after())
 
 
 class LearnedScore:
@@ -211,7 +210,10 @@ class LearnedScore:
         return Selection(own[among.allows(own)])
 
     def distance(self, stored: StoredSeries, plain: float) -> float:
-        """A series without a label is classified, unless it is unlike the labelled ones."""
+        """Return a series' learned distance, given its plain one.
+
+        A series without a label is classified, unless it is unlike the labelled ones.
+        """
         model, ids = self._model, stored.stack.ids
         if len(labelled := ids[contains(self._labels.images, ids)]):
             agreement = self._wanted[np.bincount(self._labels.of(labelled)).argmax()]
@@ -219,13 +221,13 @@ class LearnedScore:
             profile = Profile.stored(model.context, stored.stack.series, outlined=model.outlined)
             known = model.strangeness(profile) <= model.reach
             agreement = known and model.probabilities(profile) @ self._wanted[model.classes]
-        return float(max(1 - agreement, 0) + PLAIN_WEIGHT * plain)
+        return float(max(1 - agreement, 0) + VISUAL_WEIGHT * plain)
 
 
 def learned_score(
     query: SeriesQuery, name: str, labels: Labels, selection: Selection
 ) -> LearnedScore | None:
-    """Return None for a query that is unlike the labelled series, which is then ranked plainly."""
+    """Return a query's scorer; None if it is unlike the labelled series, and is ranked plainly."""
     outlined, profile = query.structures is not None, Profile.of(query)
     # A search among other patients must not be told the answer by the query's own label.
     model = model_for(query.context, name, labels, selection.without, outlined=outlined)

@@ -1,4 +1,4 @@
-"""One stored series set against the query, and the hit that says how they correspond."""
+"""Compare one stored series with the query, and make the hit that says how they correspond."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
@@ -11,7 +11,7 @@ import numpy as np
 from likecase.arrays import Booleans, Floats, Integers
 from likecase.features.image.codes import Patches
 from likecase.features.image.encoder import DEFAULT
-from likecase.features.series.alignment import Alignment, Layout, patch_evidence
+from likecase.features.series.alignment import Alignment, SliceLayout, patch_evidence
 from likecase.features.series.pairing import Pairing, pair_up
 from likecase.records import Hit, Region
 from likecase.search.methods.series.focus import Focus
@@ -35,20 +35,23 @@ SAME_STRUCTURES = 3.0
 
 @dataclass(frozen=True, eq=False)
 class StoredSeries:
+    """A candidate's slices, with their vectors."""
+
     stack: Stack
-    layout: Layout
+    layout: SliceLayout
     vectors: Floats
     allowed: Booleans
     """Which slices may be hits."""
 
 
 def load_series(catalog: Catalog, series: Iterable[int], among: Selection) -> list[StoredSeries]:
+    """Read the slices and vectors of some stored series."""
     stacks = catalog.images.stacks(series)
     firsts = catalog.images.fetch([int(stack.ids[0]) for stack in stacks])
     return [
         StoredSeries(
             stack,
-            Layout.of(stack.positions, first.affine),
+            SliceLayout.of(stack.positions, first.affine),
             catalog.image_vectors.fetch(stack.ids),
             among.allows(stack.ids),
         )
@@ -56,7 +59,9 @@ def load_series(catalog: Catalog, series: Iterable[int], among: Selection) -> li
     ]
 
 
-class Match:
+class SeriesMatch:
+    """The comparison of a query with one stored series. Each part is worked out on demand."""
+
     def __init__(
         self, query: SeriesQuery, stored: StoredSeries, focus: Focus | None = None
     ) -> None:
@@ -214,7 +219,8 @@ class Match:
         return np.asarray(self.stack.ids[indices[self.allowed[indices]]])
 
 
-def as_hits(catalog: Catalog, ranked: Sequence[tuple[float, Match]]) -> list[Hit]:
+def as_hits(catalog: Catalog, ranked: Sequence[tuple[float, SeriesMatch]]) -> list[Hit]:
+    """Return a hit for each match, shown by its best slice."""
     stored = catalog.images.fetch([match.best_image() for _, match in ranked])
     pictures = catalog.images.thumbnails([image.id for image in stored[:PICTURED]])
     return [

@@ -8,7 +8,7 @@ import numpy as np
 
 from likecase.arrays import Affine, Floats, Integers
 from likecase.features.image.codes import Patches
-from likecase.features.series.alignment import Layout, Sample
+from likecase.features.series.alignment import Sample, SliceLayout
 from likecase.features.series.pairing import Structures
 from likecase.records import Encoding, Image, ImageDescriptors
 from likecase.search.methods.series.structures import measure, stored_outlines, stored_structures
@@ -27,6 +27,8 @@ MASK_WEIGHT = 0.8
 
 @dataclass(frozen=True, eq=False)
 class SeriesQuery:
+    """The slices of a query's one series, and the sample of them that is compared."""
+
     probes: list[Probe]
     indices: list[int]
     """Where each probe came in what the user gave."""
@@ -58,16 +60,20 @@ class SeriesQuery:
 
 
 def stored_query(context: SearchContext, series: int, *, outlined: bool) -> SeriesQuery:
+    """Return a stored series as a query."""
     slices = context.catalog.images.in_series(series)
     return prepare([Probe(context, image) for image in slices], outlined=outlined)
 
 
 def prepare(given: Sequence[Probe], *, outlined: bool) -> SeriesQuery:
-    """With `outlined`, structures are measured: the mask's, or else those of a stored series."""
+    """Pick the series among a query's images, order its slices, and encode a sample.
+
+    With `outlined`, structures are measured: the mask's, or else those of a stored series.
+    """
     indices = only_series(given)
     probes = [given[index] for index in indices]
     positions = np.array([probe.position for probe in probes], float)
-    layout = Layout.of(positions, _affine(probes[0]))
+    layout = SliceLayout.of(positions, _affine(probes[0]))
     structures = None
     if outlined and any(len(probe.parts) for probe in probes):
         crops = [named_crops(probe.parts) for probe in probes]

@@ -11,7 +11,7 @@ from likecase.search import patients
 from likecase.search.learning.fit import metric_for
 from likecase.search.methods.series.focus import Focus
 from likecase.search.methods.series.learning import LearnedScore, learned_score
-from likecase.search.methods.series.match import Match, StoredSeries, as_hits, load_series
+from likecase.search.methods.series.match import SeriesMatch, StoredSeries, as_hits, load_series
 from likecase.search.methods.series.query import SeriesQuery, prepare
 from likecase.search.methods.series.shortlist import shortlist
 from likecase.search.methods.series.structures import by_volumes
@@ -28,7 +28,7 @@ EFFORT = 4000
 OVERHEAD = 40
 """What one more series costs, in slices."""
 
-Ranked = tuple[float, Match]
+RankedMatch = tuple[float, SeriesMatch]
 
 
 def search_series(probes: Sequence[Probe], given: Query, options: Options) -> list[Hit]:
@@ -52,6 +52,8 @@ def search_series(probes: Sequence[Probe], given: Query, options: Options) -> li
 
 
 class SeriesSearch:
+    """Aligns shortlisted series with one query, until enough hits are found."""
+
     def __init__(
         self,
         query: SeriesQuery,
@@ -78,16 +80,16 @@ class SeriesSearch:
 
     def ranked(
         self, like: Sequence[SeriesQuery] = (), unlike: Sequence[SeriesQuery] = ()
-    ) -> list[Ranked]:
+    ) -> list[RankedMatch]:
         """Return the best match of each of the nearest groups, with its distance."""
         options = self._options
         if self._by_shape and (like or unlike):
             raise QueryError("the shape method takes no like or unlike")
         limit = np.inf if options.threshold is None else options.threshold
-        best: dict[Hashable, Ranked] = {}
+        best: dict[Hashable, RankedMatch] = {}
         effort = beyond = 0
         for aligned, stored in enumerate(self._candidates(like), 1):
-            match = Match(self._query, stored, self._focus)
+            match = SeriesMatch(self._query, stored, self._focus)
             if self._by_shape and not match.pairing:
                 continue
             found = self._distance(match, stored, like, unlike), match
@@ -103,7 +105,7 @@ class SeriesSearch:
 
     def _distance(
         self,
-        match: Match,
+        match: SeriesMatch,
         stored: StoredSeries,
         like: Sequence[SeriesQuery],
         unlike: Sequence[SeriesQuery],
@@ -112,10 +114,10 @@ class SeriesSearch:
             return match.pairing.distance
         distance = match.distance
         if like or unlike:
-            liked = [distance, *(Match(example, stored).distance for example in like)]
+            liked = [distance, *(SeriesMatch(example, stored).distance for example in like)]
             distance = (min(liked) + float(np.mean(liked))) / 2
         if unlike:  # Giacinto and Roli's score: the share of the way to the nearest bad example.
-            nearest = min(Match(example, stored).distance for example in unlike)
+            nearest = min(SeriesMatch(example, stored).distance for example in unlike)
             distance = distance / (distance + nearest) if nearest else 1.0
         return self._learned.distance(stored, distance) if self._learned else distance
 
@@ -134,7 +136,7 @@ class SeriesSearch:
         while batch := list(islice(new, BATCH)):
             yield from load_series(catalog, batch, selection)
 
-    def _patient(self, match: Match) -> int:
+    def _patient(self, match: SeriesMatch) -> int:
         image = int(match.stack.ids[match.allowed][0])
         return self._catalog.images.groupings([image])[image].patient_key
 
@@ -147,8 +149,8 @@ def _in_turn(shortlists: Sequence[Iterator[int]]) -> Iterator[int]:
             yield series
 
 
-def _rank(found: Ranked) -> tuple[float, bool, bool, int]:
-    """Among exact copies, the query's own series comes first."""
+def _rank(found: RankedMatch) -> tuple[float, bool, bool, int]:
+    """Return the key to sort matches by. Among exact copies, the query's own series is first."""
     distance, match = found
     stored = match.query.probes[0].stored
     own = stored is not None and stored.series == match.stack.series

@@ -1,4 +1,4 @@
-"""Name the series that are worth aligning, by where a query's slices find neighbours."""
+"""Shortlist the series that are worth aligning: those where a query's slices find neighbours."""
 
 from collections.abc import Iterator, Sequence
 
@@ -25,8 +25,7 @@ def shortlist(
     heavy = np.flatnonzero(sample.weights >= sample.weights.max() / 8)
     voters = evenly(heavy, VOTERS)
     # A header may have had the same pixels shown otherwise, and so described otherwise.
-    middle = query.probes[sample.slices[voters[len(voters) // 2]]]
-    copies = np.array([copy.id for copy in middle.copies], int)
+    copies = query.probes[sample.slices[voters[len(voters) // 2]]].copy_ids
     first = images.fetch([*copies[selection.allows(copies)].tolist(), *leads])
     certain = [image.series for image in first]
     count = FIRST_COUNT

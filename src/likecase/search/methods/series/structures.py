@@ -1,4 +1,4 @@
-"""The outlined structures of a query and of stored series, and how a hit reports on them."""
+"""Measure the outlined structures of a query and of stored series, and report on their pairs."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from likecase.arrays import Affine, Floats, Integers
-from likecase.features.series.alignment import Layout
+from likecase.features.series.alignment import SliceLayout
 from likecase.features.series.pairing import RESEMBLANCE, Pairing, Structures
-from likecase.features.series.structures import Section, Space, describe_structure
+from likecase.features.series.structures import CrossSection, Space, describe_structure
 from likecase.records import Placement
 from likecase.search.named_masks import NamedCrop, NamedMasks
 from likecase.store.catalog import Catalog
@@ -33,7 +33,7 @@ def measure(
 
     Return None if that is no volume: one slice, the frames of a cine, or slices of several sizes.
     """
-    layout = Layout.of(positions)
+    layout = SliceLayout.of(positions)
     marked = np.flatnonzero([len(own) for own in outlines])
     marked = marked[layout.times[marked] == layout.times[marked].min(initial=len(outlines))]
     is_cine = layout.step is None and not np.isnan(positions).any()
@@ -42,13 +42,13 @@ def measure(
     sections = defaultdict(list)
     for index in marked:
         for key, label, box, crop in outlines[index]:
-            sections[key, label].append(Section(int(layout.places[index]), box, crop))
+            sections[key, label].append(CrossSection(int(layout.places[index]), box, crop))
     space = _space(layout, [placements[index].affine for index in layout.slices[0]])
     order = sorted(sections, key=lambda name: (name[1] or "", len(name[0]), name[0]))
     return Structures([describe_structure(sections[n], space, key=n[0], label=n[1]) for n in order])
 
 
-def _space(layout: Layout, affines: Sequence[Affine | None]) -> Space:
+def _space(layout: SliceLayout, affines: Sequence[Affine | None]) -> Space:
     placed = [affine for affine in affines if affine is not None]
     if layout.step is None or len(placed) < len(affines):
         steps = np.zeros((len(affines), 4, 4))
@@ -79,6 +79,7 @@ def stored_outlines(catalog: Catalog, slices: Sequence[StoredImage]) -> list[Nam
 
 
 def stored_structures(catalog: Catalog, series: int) -> Structures | None:
+    """Return a stored series' structures; None unless they are outlined on several slices."""
     known: dict[int, Structures | None] = catalog.cached("structures", dict)
     if series in known:
         return known[series]

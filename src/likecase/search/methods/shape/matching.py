@@ -26,6 +26,8 @@ CHUNK = 256
 
 @dataclass(frozen=True, eq=False)
 class ShapeIndex:
+    """The shape vectors of all stored regions, in memory."""
+
     components: Components
     regions: Integers
     """The id of each component."""
@@ -54,7 +56,7 @@ class ShapeIndex:
         return slice(start, start + self.components.counts[place])
 
 
-class Matches:
+class ShapeMatches:
     """One query's distance to each image: estimated for all, and exact for those asked about."""
 
     def __init__(self, search: Search) -> None:
@@ -73,7 +75,7 @@ class Matches:
             weights=EQUAL_WEIGHTS if weights is None else weights,
         )
         estimates = self.matcher.estimate()
-        estimates[np.isin(self.index.images, [copy.id for copy in probe.copies])] = -1
+        estimates[np.isin(self.index.images, probe.copy_ids)] = -1
         order = np.argsort(estimates, kind="stable")
         self.order = order if partial else order[self.index.segmented[order]]
         """Places in the index, the most promising first."""
@@ -88,13 +90,13 @@ class Matches:
         return [self._assignments[image] for image in images]
 
 
-class MatchRanker:
-    """Ranks by equations 3 and 4 alone."""
+class FeatureRanker:
+    """Ranks by the eight features alone (equations 3 and 4)."""
 
     name = "shape"
     demotes = False
 
-    def __init__(self, search: Search, matches: Matches, selection: Selection) -> None:
+    def __init__(self, search: Search, matches: ShapeMatches, selection: Selection) -> None:
         self._search, self._matches = search, matches
         index = matches.index
         order = matches.order[selection.allows(index.images)[matches.order]]
@@ -119,7 +121,7 @@ class MatchRanker:
 
 
 def with_stored_shapes(probe: Probe) -> ImageDescriptors:
-    """Describe a query that has no mask by the shapes that `Matches` would ask with."""
+    """Describe a query that has no mask by the shapes that `ShapeMatches` would ask with."""
     catalog, twin = probe.catalog, probe.twin
     if twin and (regions := catalog.regions.on([twin.id])):
         index = catalog.cached("shapes", lambda: ShapeIndex.read(catalog))
@@ -135,7 +137,7 @@ def _require_segmented(search: Search, index: ShapeIndex) -> None:
 
     Their outlines alone would pair a head with a tumour, and no hits would say that none is alike.
     """
-    among, copies = search.selection, [copy.id for copy in search.probe.copies]
+    among, copies = search.selection, search.probe.copy_ids
 
     def has_others(images: Integers) -> bool:
         return bool(np.isin(images[among.allows(images)], copies, invert=True).any())
@@ -152,9 +154,10 @@ def _require_segmented(search: Search, index: ShapeIndex) -> None:
 
 
 def _own_rows(probe: Probe, index: ShapeIndex) -> slice | None:
-    """A segmented image is asked with its stored regions, which carry a person's corrections.
+    """Return the rows of the stored regions that the query asks with, if it does.
 
-    Where none is segmented, an outlined image is asked with its outlines, like with like.
+    A segmented image asks with them, since they carry a person's corrections. Where no image is
+    segmented, an outlined one asks with its outlines, like with like.
     """
     described = isinstance(probe.subject, ImageDescriptors)
     twin = probe.twin or (next(iter(probe.copies), None) if described else None)

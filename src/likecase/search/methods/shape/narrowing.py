@@ -8,7 +8,7 @@ import numpy as np
 from likecase.arrays import Floats, Integers, intersect
 from likecase.errors import QueryError
 from likecase.hierarchy import CLASS_FIELD, levels
-from likecase.search.methods.shape.matching import Matches, MatchRanker
+from likecase.search.methods.shape.matching import FeatureRanker, ShapeMatches
 from likecase.search.ranking import Search
 from likecase.store.catalog import Catalog
 from likecase.store.filters import Selection
@@ -17,7 +17,7 @@ SHAPE_NEIGHBOURS, IMAGE_NEIGHBOURS = 10, 256
 RIDGE = 0.02
 
 
-def narrowed(search: Search, matches: Matches) -> tuple[str | None, Selection]:
+def narrowed(search: Search, matches: ShapeMatches) -> tuple[str | None, Selection]:
     """Return the deepest class on the way to the wanted one that holds a hit, and its images."""
     catalog, index, wanted = search.catalog, matches.index, search.options.narrow
     if not wanted:
@@ -49,7 +49,7 @@ def _named(catalog: Catalog, wanted: str) -> str:
     raise QueryError(f"there is no class or class code {wanted!r}; `likecase label` lists them")
 
 
-def _suggested(search: Search, matches: Matches) -> str | None:
+def _suggested(search: Search, matches: ShapeMatches) -> str | None:
     """Return the class that the query's neighbours speak for, by shape and by appearance.
 
     The two err on different findings, and only images that the search may return have a say.
@@ -61,7 +61,7 @@ def _suggested(search: Search, matches: Matches) -> str | None:
         )
     among = _within(search.selection, classified)
     by_series = replace(search, options=replace(search.options, per="series"))
-    by_shape = MatchRanker(by_series, matches, among).best(SHAPE_NEIGHBOURS)
+    by_shape = FeatureRanker(by_series, matches, among).best(SHAPE_NEIGHBOURS)
     by_look = vectors.nearest(search.probe.vector, IMAGE_NEIGHBOURS, among).ids
     if not by_shape:
         return None

@@ -9,7 +9,7 @@ from likecase.arrays import Floats
 from likecase.features.shape.signature import Shapes
 from likecase.hierarchy import CLASS_FIELD
 from likecase.search.methods.shape.components import Assignment
-from likecase.search.methods.shape.matching import CHUNK, Matches, MatchRanker
+from likecase.search.methods.shape.matching import CHUNK, FeatureRanker, ShapeMatches
 from likecase.search.methods.shape.narrowing import narrowed
 from likecase.search.ranking import Candidate, Ranking, Search
 from likecase.store.images import StoredImage
@@ -21,16 +21,16 @@ Plain = dict[str, Any]
 
 
 class ShapeRanker:
-    """The eight features choose and pair, and every hit is at its Fourier distance."""
+    """Shortlists and pairs by the eight features, then ranks by Fourier distance."""
 
     name = "shape"
     demotes = False
 
     def __init__(self, search: Search) -> None:
         self._catalog = search.catalog
-        self._matches = Matches(search)
+        self._matches = ShapeMatches(search)
         self._class, selection = narrowed(search, self._matches)
-        self._by_features = MatchRanker(search, self._matches, selection)
+        self._by_features = FeatureRanker(search, self._matches, selection)
         self._known: dict[int, tuple[float, Floats]] = {}
 
     def rank(self, count: int) -> Ranking:
@@ -93,8 +93,7 @@ class ShapeRanker:
         return [{"region": region, "label": labels[region]} | each for region, each in described]
 
 
-def ranker(search: Search) -> ShapeRanker:
-    return ShapeRanker(search)
+ranker = ShapeRanker
 
 
 def _components(vectors: Floats) -> list[Plain]:

@@ -10,10 +10,10 @@ from itertools import chain
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
-from likecase.audit.candidates import candidates
-from likecase.audit.copies import Copies
+from likecase.audit.copies import CopySets
+from likecase.audit.copy_candidates import candidates
 from likecase.audit.progress import OnProgress
-from likecase.audit.thumbnails import BATCH, TASK, Packed, Thumbnails
+from likecase.audit.thumbnails import BATCH, TASK, PackedThumbnail, Thumbnails
 from likecase.features.copies.mismatch import mismatch
 from likecase.store.catalog import Catalog
 from likecase.workers.pool import PATIENCE, WorkerPool, usable_cores
@@ -31,7 +31,7 @@ Pair = tuple[int, int]
 
 
 def join_near_copies(
-    catalog: Catalog, copies: Copies, on_progress: OnProgress
+    catalog: Catalog, copies: CopySets, on_progress: OnProgress
 ) -> dict[Pair, float]:
     """Join the closest pairs first, so that a copy goes to its own slice and not the next.
 
@@ -55,7 +55,7 @@ def join_near_copies(
 
 def _explore(
     thumbnails: Thumbnails,
-    copies: Copies,
+    copies: CopySets,
     compare: Callable[[list[Pair]], Iterable[float]],
     on_progress: OnProgress,
 ) -> dict[Pair, float]:
@@ -102,7 +102,7 @@ def _explore(
 def _mismatches(
     thumbnails: Thumbnails, pairs: list[Pair], pool: Executor, workers: WorkerPool
 ) -> Iterable[float]:
-    """Comparing holds the interpreter's lock for half its time, so many pairs go to processes."""
+    """Compare pairs of thumbnails: many in processes, since it holds the GIL half the time."""
     packed = thumbnails.packed({image for pair in pairs for image in pair})
     if len(pairs) < WORTH_PROCESSES:
         return _compared(pairs, packed)
@@ -115,7 +115,7 @@ def _mismatches(
     return chain.from_iterable(pool.map(elsewhere, range(0, len(pairs), TASK)))
 
 
-def _compared(pairs: list[Pair], packed: dict[int, Packed]) -> list[float]:
+def _compared(pairs: list[Pair], packed: dict[int, PackedThumbnail]) -> list[float]:
     picture = cache(lambda image: packed[image].picture())
     return [mismatch(*map(picture, pair)) for pair in pairs]
 

@@ -1,11 +1,10 @@
 """Propose a few likely copies for each image, at a cost that does not grow with the archive."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from likecase.arrays import Floats, Integers, ranks_within, unit
-from likecase.audit.graph import nearest_among
+from likecase.audit.knn import nearest_among
+from likecase.audit.neighbours import batches
 from likecase.audit.thumbnails import Thumbnails
 from likecase.features.copies.landmarks import COUNT, Landmarks, invariants
 from likecase.features.copies.pose import match
@@ -54,8 +53,11 @@ def _by_landmarks(landmarks: Landmarks) -> Proposals:
     vectors = _compact(flat)
     nearest = nearest_among(vectors, vectors, MATCHES + 1, per_list=96, lists=3).ids
     keys, weights = [], []
-    for rows in _batches(len(flat)):
-        ours, theirs = np.repeat(rows, MATCHES + 1), nearest[rows].ravel()
+    for rows in batches(len(flat), BATCH):
+        ours, theirs = (
+            np.arange(*rows.indices(len(flat))).repeat(MATCHES + 1),
+            nearest[rows].ravel(),
+        )
         others = (theirs >= 0) & (owners[ours] != owners[theirs])
         ours, theirs = ours[others], theirs[others]
         keys.append(owners[ours] * len(landmarks) + owners[theirs])
@@ -74,8 +76,8 @@ def _compact(landmarks: Landmarks) -> Floats:
     variances, axes = np.linalg.eigh(np.cov(sample, rowvar=False))
     axes = axes[:, -DIMENSIONS:] / np.maximum(variances[-DIMENSIONS:], 1e-4) ** 0.25
     axes = axes.astype(np.float32)
-    parts = [unit((invariants(landmarks[rows]) - mean) @ axes) for rows in _batches(len(landmarks))]
-    return np.concatenate(parts)
+    parts = (landmarks[rows] for rows in batches(len(landmarks), BATCH))
+    return np.concatenate([unit((invariants(part) - mean) @ axes) for part in parts])
 
 
 def _by_sketch(sketches: Floats) -> Proposals:
@@ -83,7 +85,3 @@ def _by_sketch(sketches: Floats) -> Proposals:
     rows = np.broadcast_to(np.arange(len(sketches))[:, np.newaxis], partners.shape)
     kept = (partners != rows) & (distances < SKETCH_DISTANCE)
     return rows[kept], partners[kept], -distances[kept]
-
-
-def _batches(count: int) -> Iterator[Integers]:
-    return (np.arange(start, min(start + BATCH, count)) for start in range(0, count, BATCH))

@@ -1,4 +1,4 @@
-"""The lesion that a query or an example outlines, described as far as its pixels allow."""
+"""Describe the lesion that a query or an example outlines, as far as its pixels allow."""
 
 from contextlib import suppress
 from functools import cached_property
@@ -8,7 +8,7 @@ import numpy as np
 from likecase.arrays import Floats, Integers, contains, ranks_within, unit
 from likecase.errors import ReadError
 from likecase.features.display import show
-from likecase.features.lesion.close_up import WIDEST_SPOT, CloseUp, close_ups
+from likecase.features.lesion.close_up import CloseUp, close_ups, could_be_spot
 from likecase.features.lesion.details import WIDEST, detail_vector
 from likecase.features.lesion.locating import Locator
 from likecase.features.lesion.outline_vector import outline_vector
@@ -27,7 +27,9 @@ POOLED = 3
 """A lesion's largest slices that stand for it in three dimensions."""
 
 
-class AskedLesion:
+class QueryLesion:
+    """The descriptors of a probe's lesion. Each is worked out when it is first asked for."""
+
     def __init__(self, probe: Probe) -> None:
         self._probe, self._catalog = probe, probe.catalog
         self._mask, self._patches = probe.upright_mask, probe.patches
@@ -60,8 +62,8 @@ class AskedLesion:
     @cached_property
     def detail(self) -> Floats | None:
         """Its `detail_vector`, if it is narrow enough to need one and its image has details."""
-        if self._described is not None:
-            return self._described.detail
+        if self._descriptors is not None:
+            return self._descriptors.detail
         if self.width > WIDEST or (details := self._probe.details) is None:
             return None
         image = self._original
@@ -71,15 +73,19 @@ class AskedLesion:
     @cached_property
     def spot(self) -> Spots:
         """The spot that it outlines, or none."""
-        if self._described is not None:
-            return Spots.unpack(self._described.spot)
-        if self._own is not None:
-            return Spots.unpack(self._catalog.measurements.spots([self._own]).get(self._own, b""))
-        if np.sqrt(np.count_nonzero(self._mask)) >= WIDEST_SPOT * max(self._mask.shape):
+        if self._descriptors is not None:
+            return Spots.unpack(self._descriptors.spot)
+        if self._stored_region is not None:
+            return Spots.unpack(
+                self._catalog.measurements.spots([self._stored_region]).get(
+                    self._stored_region, b""
+                )
+            )
+        if not could_be_spot(self._mask):
             return Spots.unpack(b"")
         if self._probe.twin and len(sure := self._probe.spots.under(self._mask, surely=True)):
             return sure
-        return Spots.unpack(self._seen.spot) if self._seen else self.stored_spot
+        return Spots.unpack(self._close_up.spot) if self._close_up else self.stored_spot
 
     @cached_property
     def stored_spot(self) -> Spots:
@@ -89,14 +95,14 @@ class AskedLesion:
     @cached_property
     def close_up(self) -> Floats | None:
         """Its `outline_vector`. None if that is not stored, and the original cannot be read."""
-        if self._described is not None:
-            return self._described.close_up
-        if self._own is not None:
-            return np.asarray(self._catalog.descriptors.close_ups.fetch([self._own])[0])
-        if self._seen is None:
+        if self._descriptors is not None:
+            return self._descriptors.close_up
+        if self._stored_region is not None:
+            return np.asarray(self._catalog.descriptors.close_ups.fetch([self._stored_region])[0])
+        if self._close_up is None:
             return None
         encoder = self._probe.context.encoder.load()
-        return outline_vector(self._patches, self._mask, self._seen, encoder)
+        return outline_vector(self._patches, self._mask, self._close_up, encoder)
 
     @cached_property
     def whole(self) -> Floats | None:
@@ -109,8 +115,8 @@ class AskedLesion:
     @cached_property
     def persistence(self) -> float:
         """How far its spot goes on into the stored slices beside it."""
-        if self._described is not None:
-            return self._described.persistence
+        if self._descriptors is not None:
+            return self._descriptors.persistence
         if (twin := self._probe.twin) is None or not len(self.spot):
             return 0.0
         return persistence_in(self._catalog, {twin.id: self.spot}).get(twin.id, 0.0)
@@ -124,20 +130,20 @@ class AskedLesion:
         return np.asarray(self.locator.locate([example.patches]).vectors[0])
 
     @cached_property
-    def _own(self) -> int | None:
+    def _stored_region(self) -> int | None:
         """One of `regions` that has been seen close up."""
         twin = self._probe.twin
         own = [region.id for region in self.regions if twin and region.image == twin.id]
         return next(iter(self._catalog.descriptors.having("close_up", own).tolist()), None)
 
     @property
-    def _described(self) -> ImageDescriptors | None:
+    def _descriptors(self) -> ImageDescriptors | None:
         """The query's plain descriptors, unless it has been given another mask since."""
         subject, parts = self._probe.subject, self._probe.parts
         return subject if isinstance(subject, ImageDescriptors) and parts is subject.parts else None
 
     @cached_property
-    def _seen(self) -> CloseUp | None:
+    def _close_up(self) -> CloseUp | None:
         return next(close_ups(self._original, [self._mask])) if self._original else None
 
     @cached_property
