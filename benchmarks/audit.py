@@ -5,7 +5,6 @@ regression and from nearest neighbours, and the better of the two is shown.
 """
 
 import argparse
-import csv
 import json
 import subprocess
 import sys
@@ -16,6 +15,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from benchmarks.public_data import rows_of
 from likecase import Archive
 
 SEEDS = range(5)
@@ -51,9 +51,8 @@ print(json.dumps([[
 Rows = list[dict[str, str]]
 
 
-def rows_of(folder: Path) -> Rows:
-    with (folder / "cases.csv").open() as file:
-        return [row | {"path": str(folder / row["path"])} for row in csv.DictReader(file)]
+def located_rows(folder: Path) -> Rows:
+    return [row | {"path": str(folder / row["path"])} for row in rows_of(folder)]
 
 
 def opened(work: Path, name: str, rows: Rows) -> tuple[Archive, list[int]]:
@@ -154,7 +153,7 @@ def main() -> None:
     parser.add_argument("--peer", default=sys.executable, help="a Python with cleanlab and torch")
     parser.add_argument("--work", type=Path, help="keeps the archives for the next run")
     given = parser.parse_args()
-    sets = {name: rows_of(given.data.resolve() / name) for name in SETS}
+    sets = {name: located_rows(given.data.resolve() / name) for name in SETS}
     with TemporaryDirectory() as scratch:
         for name, (label, patient) in SETS.items():
             archive, ids = opened((given.work or Path(scratch)).resolve(), name, rows := sets[name])

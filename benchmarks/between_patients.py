@@ -13,7 +13,7 @@ import nibabel
 import numpy as np
 
 import likecase
-from benchmarks.figures import indexed, parser
+from benchmarks.public_data import indexed, parser
 from likecase import Archive, Hit, Image, Query
 from likecase.evaluation import Protocol, evaluate
 

@@ -7,8 +7,7 @@ import cv2
 import numpy as np
 
 import likecase
-from benchmarks.figures import parser
-from benchmarks.quality import rows_of
+from benchmarks.public_data import parser, rows_of
 from likecase.features.display import show
 from likecase.features.image.encoder import DEFAULT, load_encoder
 

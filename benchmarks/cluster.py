@@ -13,7 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.loopback_ray import loopback_cluster
-from benchmarks.quality import rows_of
+from benchmarks.public_data import rows_of
 from likecase import Archive, Progress, Query, Shards
 from likecase.federation.manifest import Manifest
 from likecase.federation.shard import Shard

@@ -22,6 +22,7 @@ from scipy.sparse.csgraph import connected_components
 
 import likecase
 from benchmarks.alterations import ALTERATIONS
+from benchmarks.public_data import rows_of
 from likecase.arrays import Bytes, Floats, Integers
 from likecase.features.display import show
 from likecase.features.extract import digest_of
@@ -48,8 +49,7 @@ def sources(data: Path, half: int, size: int) -> Iterator[tuple[str, list[Image]
     """Yield a name, images, and whether they are added as a series or as loose pictures."""
 
     def of_patients(folder: str, column: str) -> list[Image]:
-        with (data / folder / "cases.csv").open() as file:
-            rows = [r for r in csv.DictReader(file) if zlib.crc32(r[column].encode()) % 2 == half]
+        rows = [r for r in rows_of(data / folder) if zlib.crc32(r[column].encode()) % 2 == half]
         return [likecase.read(data / folder / row["path"])[0] for row in rows[:size]]
 
     def of_volume(path: Path) -> list[Image]:

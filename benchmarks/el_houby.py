@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.figures import indexed, parser, plot
+from benchmarks.figures import plot
+from benchmarks.public_data import indexed, parser
 from likecase import Archive, Hit
 from likecase.features.mean import Clusters, fit_centroids
 from likecase.render.sheet import contact_sheet

@@ -18,8 +18,8 @@ from typing import Any
 import faiss
 import numpy as np
 
-from benchmarks.figures import indexed, parser
 from benchmarks.processes import LIKECASE, run
+from benchmarks.public_data import indexed, parser
 from benchmarks.server import Client, running
 from likecase import Archive, Federation, Query
 from likecase.arrays import unit

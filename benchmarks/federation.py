@@ -8,9 +8,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from benchmarks.figures import parser
-from benchmarks.quality import rows_of
-from benchmarks.small_lesions import archive_of
+from benchmarks.public_data import archive_of, parser, rows_of
 from likecase import Archive, Federation, Query
 
 MEMBERS = 4

@@ -1,32 +1,11 @@
-"""What the reproductions share: their arguments, their archives and their plots."""
+"""Save the plots of the manual, all in one style."""
 
-import argparse
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import matplotlib.pyplot as plt
-
-from likecase import Archive
-
-
-def parser(description: str | None) -> argparse.ArgumentParser:
-    made = argparse.ArgumentParser(description=description)
-    made.add_argument("data", type=Path, help="the folder of public data")
-    made.add_argument(
-        "--work", type=Path, default=Path("build/papers"), help="keeps archives for the next run"
-    )
-    made.add_argument("--plots", type=Path, default=Path("docs/images"), help="gets the plots")
-    return made
-
-
-def indexed(folder: Path, source: Path) -> Archive:
-    """Return an archive of a source. Only the first run has to read it."""
-    archive = Archive(folder)
-    if failed := archive.add(source).failed:
-        raise SystemExit(f"{failed[0].path}: {failed[0].reason}")
-    return archive
 
 
 @contextmanager

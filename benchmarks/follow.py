@@ -12,7 +12,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from benchmarks.figures import parser
+from benchmarks.public_data import parser
 from likecase import Archive, Query
 from likecase.arrays import Affine, Floats
 

@@ -1,21 +1,22 @@
 """Indexing and one search, each from a cold process, beside two peers and an older likecase."""
 
 import shutil
+from functools import partial
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from benchmarks.figures import parser
 from benchmarks.processes import LIKECASE, add_peer_option, peer, run
+from benchmarks.public_data import parser
 from likecase.evaluation.simulation import simulate_patient, write_series
 
 SLICES = 25
 
 
-def jpeg_files(data: Path, folder: Path, count: int) -> Path:
+def public_files(name: str, data: Path, folder: Path, count: int) -> Path:
     """Fill a folder, and return one more file to search with."""
     folder.mkdir()
-    *files, query = sorted((data / "brain-tumours/images").iterdir())[: count + 1]
+    *files, query = sorted((data / name / "images").iterdir())[: count + 1]
     for file in files:
         shutil.copy(file, folder)
     return query
@@ -28,16 +29,11 @@ def dicom_files(data: Path, folder: Path, count: int) -> Path:
     return write_series(simulate_patient(0, seed=1, slices=1, size=512), folder.parent / "query")[0]
 
 
-def photographs(data: Path, folder: Path, count: int) -> Path:
-    """Fundus photographs of 12 megapixels. There are only a few."""
-    folder.mkdir()
-    *files, query = sorted((data / "fundus/images").iterdir())[: count + 1]
-    for file in files:
-        shutil.copy(file, folder)
-    return query
-
-
-KINDS = {"JPEG": jpeg_files, "DICOM": dicom_files, "photographs": photographs}
+KINDS = {
+    "JPEG": partial(public_files, "brain-tumours"),
+    "DICOM": dicom_files,
+    "photographs": partial(public_files, "fundus"),  # Of 12 megapixels. There are only a few.
+}
 
 
 def main() -> None:

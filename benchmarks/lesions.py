@@ -7,9 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from benchmarks.figures import parser
-from benchmarks.quality import rows_of
-from benchmarks.small_lesions import archive_of
+from benchmarks.public_data import archive_of, parser, rows_of
 from likecase import Archive, Hit, Query
 from likecase.geometry import bounding_box
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from benchmarks.figures import indexed, parser, plot
+from benchmarks.figures import plot
+from benchmarks.public_data import indexed, parser
 from likecase.evaluation import Protocol, evaluate
 from likecase.search.options import Method
 

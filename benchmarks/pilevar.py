@@ -12,7 +12,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from benchmarks.figures import indexed, parser, plot
+from benchmarks.figures import plot
+from benchmarks.public_data import indexed, parser
 from likecase import Archive, Image, Query
 from likecase.arrays import Pixels
 from likecase.evaluation.simulation import CLASSES, simulate_patient, write_collection

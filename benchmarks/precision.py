@@ -4,13 +4,13 @@ python -m benchmarks.precision DATA [--images 25]
 """
 
 import argparse
-import csv
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 import likecase
+from benchmarks.public_data import rows_of
 from likecase.arrays import Bytes, Floats, unit
 from likecase.features.backbones import Tokens
 from likecase.features.backbones.dinov2 import Dinov2
@@ -23,8 +23,7 @@ def samples(data: Path, count: int) -> Iterator[tuple[str, list[Bytes]]]:
         return items[:: max(len(items) // count, 1)][:count]
 
     for name in ("brain-tumours", "chest-xrays"):
-        with (data / name / "cases.csv").open() as rows:
-            paths = [data / name / row["path"] for row in csv.DictReader(rows)]
+        paths = [data / name / row["path"] for row in rows_of(data / name)]
         yield name, [show(likecase.read(path)[0]) for path in spread(paths)]
     yield "CT", [show(image) for image in spread(likecase.read(data / "body" / "ct.nii.gz"))]
 

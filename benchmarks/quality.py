@@ -1,6 +1,5 @@
 """Whole-image retrieval without labels, beside the PyTorch script, on five kinds of picture."""
 
-import csv
 import json
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,8 +10,8 @@ import faiss
 import numpy as np
 
 import likecase
-from benchmarks.figures import indexed, parser
 from benchmarks.processes import add_peer_option, peer, run
+from benchmarks.public_data import indexed, parser, rows_of
 from likecase.evaluation.simulation import simulate_patient, write_series
 
 
@@ -27,11 +26,6 @@ class Task(NamedTuple):
     folder: Path
     items: dict[Path, Item]
     k: int = 10
-
-
-def rows_of(folder: Path) -> list[dict[str, str]]:
-    with (folder / "cases.csv").open(encoding="utf-8") as table:
-        return list(csv.DictReader(table))
 
 
 def tasks(data: Path, work: Path) -> Iterator[Task]:

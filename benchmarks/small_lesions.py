@@ -1,6 +1,5 @@
 """Nodules, fundus lesions and fractures between patients, and when a suggestion abstains."""
 
-import csv
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -11,8 +10,7 @@ import cv2
 import numpy as np
 
 import likecase
-from benchmarks.figures import indexed, parser
-from benchmarks.quality import rows_of
+from benchmarks.public_data import archive_of, parser, rows_of
 from likecase import Archive, Hit, Query
 from likecase.geometry import bounding_box
 from likecase.render.sheet import contact_sheet
@@ -21,26 +19,6 @@ Row = dict[str, str]
 RATED = "likely benign", "suspicious"
 TOLERANCES = {"fundus": 30}
 ORGANS = 40
-
-
-def archive_of(folder: Path, work: Path, name: str, outlined: set[str] | None = None) -> Archive:
-    """Return an archive of a set, in which only some patients have their outlines, or all."""
-    rows, work = rows_of(folder), work.resolve()
-    bare, path = work / f"{folder.name}-bare.likecase", work / f"{folder.name}-{name}.likecase"
-    if name != "bare" and not path.exists():
-        with archive_of(folder, work, "bare", set()) as without:
-            without.backup(path)
-    work.mkdir(parents=True, exist_ok=True)
-    with (table := path.with_suffix(".csv")).open("w", encoding="utf-8", newline="") as file:
-        kept = [name for name in ("patient", "label", "fold") if name in rows[0]]
-        kept = ["patient"] if "all_mask" in rows[0] else kept  # An image has several labels.
-        writer = csv.writer(file)
-        writer.writerow(["path", "mask", *kept])
-        for row in rows:
-            given = row["mask"] and (outlined is None or row["patient"] in outlined)
-            mask = folder / row["mask"] if given else ""
-            writer.writerow([folder / row["path"], mask, *(row[name] for name in kept)])
-    return indexed(bare if name == "bare" else path, table)
 
 
 @cache

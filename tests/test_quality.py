@@ -14,6 +14,7 @@ import pytest
 
 from likecase import Archive, Query, read
 from likecase.evaluation import Protocol, evaluate
+from likecase.features.image.encoder import Encoder
 
 K = 5
 
@@ -43,7 +44,9 @@ def tumours(data, tmp_path_factory):
 
 
 @pytest.fixture
-def chests(data, tmp_path):
+def chests(data, tmp_path, monkeypatch):
+    """Without their finer patches, which take most of the time and serve only `locate`."""
+    monkeypatch.setattr(Encoder, "details_of", lambda _, pictures: [None] * len(pictures))
     yield from sampled(data, "chest-xrays", tmp_path, column="view", labels=("ap", "pa"), count=45)
 
 

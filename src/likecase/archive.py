@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from likecase.encoding import EncoderChoice
-from likecase.errors import LikecaseError, QueryError
+from likecase.errors import QueryError
 from likecase.hierarchy import Hierarchy
 from likecase.io.walk import absolute
 from likecase.records import Box, Example, Hit, Image, Query, Region, Report
@@ -22,7 +22,7 @@ from likecase.search import engine
 from likecase.search.keywords import takes_options
 from likecase.search.options import Options
 from likecase.search.probe import SearchContext
-from likecase.search.query import resolve
+from likecase.search.query import drawn_mask
 from likecase.search.targets import Targets, as_list, find_images, find_sources
 from likecase.store.browse import Browser
 from likecase.store.cases import Case
@@ -177,13 +177,7 @@ class Archive:
         """Return what `search` does for each query, in their order. It is quicker than a loop."""
         from likecase.search.many import search_many
 
-        answers = []
-        for number, answer in enumerate(search_many(self.context, queries, options)):
-            if isinstance(answer, LikecaseError):
-                answer.add_note(f"That is query {number}, counted from 0.")
-                raise answer
-            answers.append(Hits(answer[1], method=answer[0]))
-        return answers
+        return search_many(self.context, queries, options)
 
     def findings(self, hits: Sequence[Hit]) -> list[Finding]:
         """Return what some hits' reports affirm far more often than the archive's others do."""
@@ -219,12 +213,8 @@ class Archive:
     def learn(self, field: str, *, where: Where | None = None) -> Learned:
         """Fit and save a metric for `search(..., learned=field)`, from the images that pass."""
         from likecase.search.learning.fit import learn
-        from likecase.search.methods.series.learning import series_gain
 
-        learned = learn(self.catalog, field, where)
-        if gain := series_gain(self.context, field):
-            learned.gains["series"] = gain
-        return learned
+        return learn(self.context, field, where)
 
     def learned(self, field: str) -> Learned:
         """Return how a saved metric did, and whether its labels have changed since."""
@@ -272,12 +262,9 @@ class Archive:
 
     def review(self, finding: AuditFinding, verdict: Verdict | None) -> None:
         """Remember a finding as "confirmed" or "dismissed", or with None as open again."""
-        from likecase.audit.findings import give_verdict
+        from likecase.audit.findings import review_finding
 
-        images = [hit.id for hit in finding.hits]
-        give_verdict(
-            self.catalog, finding.kind, finding.about, verdict, images=images, source=finding.source
-        )
+        review_finding(self.catalog, finding, verdict)
 
     def split(
         self,
@@ -316,11 +303,9 @@ class Archive:
         self, across: str, *, where: Where | None = None, label: str | None = None
     ) -> Leakage:
         """Return the patients and images that are shared between the values of a field."""
-        from likecase.audit.run import audit
+        from likecase.audit.run import find_leakage
 
-        found = audit(self.catalog, label or "label", across, where, only_leakage=True)
-        assert found.leakage is not None
-        return found.leakage
+        return find_leakage(self.catalog, across, where, label)
 
     # Looking
 
@@ -435,7 +420,9 @@ class Archive:
         """Store an outline on an image. It is searchable at once."""
         from likecase.regions.edit import draw
 
-        return self._drawn(draw(self.catalog, image, self._mask(image, mask, box), label))
+        return self._drawn(
+            draw(self.catalog, image, drawn_mask(self.context, image, mask, box), label)
+        )
 
     def redraw_region(
         self, region: int, *, mask: Source | Pixels | None = None, box: Box | None = None
@@ -443,7 +430,7 @@ class Archive:
         """Give a region another outline. It keeps its label, and gets a new id."""
         from likecase.regions.edit import redraw
 
-        outline = self._mask(self.region(region).image, mask, box)
+        outline = drawn_mask(self.context, self.region(region).image, mask, box)
         return self._drawn(redraw(self.catalog, region, outline))
 
     def label_region(self, region: int, label: str | None) -> Region:
@@ -555,22 +542,9 @@ class Archive:
         The safe fields go out, with `include` and without `exclude`. Nothing is written without a
         `folder`, or unless `confirm` agrees to what it is shown.
         """
-        from likecase.io.private import refuse_if_used
-        from likecase.publishing.review import review
-        from likecase.publishing.writing import write
+        from likecase.publishing.writing import publish
 
-        if folder is not None:
-            refuse_if_used(absolute(folder), "a teaching set")
-        number = self.collections.named(collection).id
-        picked, unpicked = (
-            [each] if isinstance(each, str) else each for each in (include, exclude)
-        )
-        teaching = review(self.catalog, self.workers, number, picked, unpicked)
-        if folder is not None and confirm(teaching):
-            write(self.catalog, self.workers, teaching, absolute(folder))
-            sent = (image for case in teaching.cases for own in case.going for image in own.images)
-            self.catalog.log.record("export", "publish", sent)
-        return teaching
+        return publish(self.catalog, self.workers, collection, folder, include, exclude, confirm)
 
     def clear_burned_in(
         self,
@@ -580,9 +554,9 @@ class Archive:
         passed: bool | None = None,
     ) -> None:
         """Set the boxes that `publish` blanks in an image's series, or whether it is passed."""
-        from likecase.publishing.review import decide
+        from likecase.publishing.review import clear_burned_in
 
-        decide(self.catalog, image, blank, passed)
+        clear_burned_in(self.catalog, image, blank, passed)
 
     def check(self, *, moved: tuple[Source, Source] | None = None) -> Checkup:
         """Verify the archive and repair what is derived. `moved` re-points (old, new) folders."""
@@ -608,17 +582,9 @@ class Archive:
 
     def _close_up(self, regions: list[int]) -> None:
         """Describe and measure regions from their originals, if those can be read."""
-        from likecase.regions.close_ups import close_up
+        from likecase.regions.close_ups import close_up_regions
 
-        catalog, due = self.catalog, dict.fromkeys(regions, True)
-        for _ in close_up(catalog, self.workers, catalog.descriptors, self._encoder.load, due):
-            pass
-
-    def _mask(self, image: int, mask: Source | Pixels | None, box: Box | None) -> Pixels:
-        [probe] = resolve(self.context, Query(image, mask=mask, box=box))
-        if probe.mask is None:
-            raise QueryError("a region needs a mask or a box")
-        return probe.mask
+        close_up_regions(self.catalog, self.workers, self._encoder.load, regions)
 
 
 def _several(given: object) -> list[object]:

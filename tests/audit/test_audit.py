@@ -210,11 +210,12 @@ def test_the_report_is_the_same_as_text_json_csv_html_and_a_table(labelled, cli,
         assert run(*wrong).status == 2
 
 
-def test_with_across_only_leakage_fails_unless_strict(archive, cli):
-    archive.split({"train": 0.5, "test": 0.5}, label="class")
-    archive.add(picture(archive.path.parent / "blank.png", np.zeros((32, 32), np.uint8)))
+def test_with_across_only_leakage_fails_unless_strict(empty, four, cli):
+    empty.add(table(four / "cases.csv", "path,patient", *(f"{n}.png,p{n}" for n in range(4))))
+    empty.split({"train": 0.5, "test": 0.5})
+    empty.add(picture(four / "blank.png", np.zeros((32, 32), np.uint8)))
     statuses = [
-        cli("audit", "-a", archive.path, *arguments).status
+        cli("audit", "-a", empty.path, *arguments).status
         for arguments in ([], ["--across", "split"], ["--across", "split", "--strict"])
     ]
     assert statuses == [1, 0, 1]

@@ -145,6 +145,7 @@ def test_leakage_names_patients_images_and_labels(audited):
     page = audit_report(audited.catalog, audited.audit())
     assert "&lt;b&gt;tumour" in page
     assert "<b>tumour" not in page
+    assert ("label: cyst, split: train" in page, "<span>label</span>" in page) == (True, False)
     assert "data:image/jpeg" in page
 
 

@@ -9,7 +9,9 @@ from dataclasses import replace
 import numpy as np
 import PIL.Image
 import pytest
+import typer
 
+from likecase.cli import build_app
 from likecase.render.sheet import card_of
 
 HEAVY = {"numpy", "cv2", "pydicom", "onnxruntime", "faiss", "scipy", "fastapi", "torch"}
@@ -23,6 +25,39 @@ def imported_by(*arguments):
 
 def test_help_imports_no_heavy_library():
     assert imported_by("--help") == set()
+
+
+def test_help_names_values_and_not_their_python_types(cli):
+    commands = [[name] for name in typer.main.get_command(build_app()).commands]
+    shown = "".join(cli(*name, "--help").out for name in (*commands, ["users", "add"]))
+    assert not re.search(r"<(str|int|float|path|list)", shown)
+    assert all(part in shown for part in ("--id ID", "--show FIELD", "--role reader|editor|admin"))
+
+
+@pytest.mark.parametrize("command", [["search", 1], ["evaluate"], ["audit"], ["duplicates"]])
+def test_a_page_without_a_folder_is_refused_before_the_work(cli, tmp_path, command):
+    done = cli(*command, "--html", tmp_path / "typo" / "page.html")
+    assert (done.status, "there is no folder" in done.err) == (2, True)
+
+
+def test_advice_for_the_command_line_follows_the_cause(cli, empty):
+    empty.add_vectors(np.eye(2), {"path": ["/a", "/b"]})
+    cause, advice = cli("search", 1, "--other-patients", "-a", empty.path).err.splitlines()
+    assert ("patient is not known" in cause, "--patient" in cause) == (True, False)
+    assert "--patient" in advice
+
+
+def test_a_field_may_be_spelt_as_its_column_was(cli, archive, tmp_path):
+    for body in ("head", "chest"):
+        archive.label(None, {"teaching_point": body}, where={"body": body})
+    name, page = "Teaching point", tmp_path / "page.html"
+    for command in (
+        ["learn", name],
+        ["search", 1, "--learned", name, "--suggest", name, "--show", name],
+        ["evaluate", name, "--queries", 3, "--html", page],
+    ):
+        done = cli(*command, "-a", archive.path)
+        assert (done.status, done.err) == (0, "")
 
 
 def test_a_search_by_stored_image_needs_no_encoder(archive):
@@ -54,7 +89,6 @@ def test_a_sheet_draws_outlines_boxes_and_heat(cli, archive, tmp_path):
 
 
 def test_overlays_turn_with_the_thumbnail(archive):
-
     # Columns run to the back, and rows to the patient's right: transposed, then mirrored.
     affine = np.array([[0, 1, 0, 0], [-1, 0, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1.0]])
     card = card_of(replace(archive.get(1), shape=(30, 20), affine=affine))
@@ -88,6 +122,8 @@ def test_info_learn_and_remove(cli, archive, cases):
     assert cli("remove", "-a", archive.path).status == 2
     assert json.loads(cli("info", "--json", "-a", archive.path).out)["images"] == 69
     assert "has changed" in cli("search", 40, "--learned", "body", "-a", archive.path).err
+    assert [cli("learn", "body", "--forget", "-a", archive.path).status for _ in "ab"] == [0, 2]
+    assert not archive.info().learned
 
 
 @pytest.mark.parametrize("command", [["info"], ["search", "1"], ["remove", "x"], ["learn", "x"]])
@@ -95,6 +131,17 @@ def test_only_adding_creates_an_archive(cli, tmp_path, command):
     done = cli(*command, "--archive", tmp_path / "typo")
     assert (done.status, done.err.startswith("error: there is no archive")) == (2, True)
     assert not (tmp_path / "typo").exists()
+
+
+def test_an_add_that_cannot_start_creates_no_archive(cli, tmp_path):
+    done = cli("add", tmp_path, "--modality", "CT", "-a", tmp_path / "new")
+    assert (done.status, "must be a PACS" in done.err) == (2, True)
+    assert not (tmp_path / "new").exists()
+
+
+def test_a_table_for_stored_images_says_what_it_changed(cli, archive, tmp_path):
+    (tmp_path / "more.csv").write_text(f"path,grade\n{archive.get(1).path},2")
+    assert "set fields on 1 image\n" in cli("add", tmp_path / "more.csv", "-a", archive.path).out
 
 
 def test_a_file_named_like_an_id_is_a_file(cli, archive, tmp_path, monkeypatch):

@@ -108,6 +108,9 @@ def test_only_safe_or_picked_fields_go_and_the_review_says_which(empty, image, t
     kept = {field.name for field in teaching.kept}
     assert kept >= {"sex", "history", "report", "collection_note", "region_label", "description"}
     assert kept.isdisjoint({"patient", "date", "accession", "patient_name"})
+    spelt = empty.publish(1, None, include=["Region label"], exclude=["Body Part", " SEX"])
+    assert "region_label" in {field.name for field in spelt.sent}
+    assert {"sex", "body_part"}.isdisjoint(field.name for field in spelt.sent)
     for name, why in (("date", "is an identifier"), ("lable", "no field 'lable'")):
         with pytest.raises(QueryError, match=why):
             empty.publish(1, None, include=[name])
@@ -123,12 +126,35 @@ def test_text_in_one_slice_holds_the_series_back_until_it_is_blanked(empty, tmp_
     held = cli(*publish)
     assert (held.status, "HELD BACK" in held.out, (tmp_path / "set").exists()) == (1, True, False)
     assert cli(*publish, "--blank", f"{image}:100,100,128,128", "--dry-run").status == 1
-    assert cli(*publish, *held.out.split(", or ")[-1].splitlines()[0].split()).status == 0
+    advised = held.out.split(", or ")[-1].splitlines()[0].split()
+    for tried in (advised, ["--pass", image]):
+        assert cli(*publish, *tried, "--dry-run").status == 0
+        assert len(empty.publish(1, None).held) == 1
+    done = cli(*publish, *advised)
+    assert (done.status, "wrote 1 case; open" in done.out) == (0, True)
     blanked = values(tmp_path / "set", "1-1-3")
     assert blanked[:14].max() < 1500
     assert np.array_equal(blanked[30:], PIXELS[2][30:] - 1024.0)
     with pytest.raises(MaskError, match="128 x 128"):
         empty.clear_burned_in(image, blank=[(200, 0, 300, 9)])
+
+
+def test_a_teaching_file_is_collected_and_published_on_the_command_line(archive, cli, tmp_path):
+    def run(*arguments):
+        return cli(*arguments, "-a", archive.path)
+
+    assert "likecase collect" in run("publish", "Tumours", tmp_path / "set").err
+    assert run("collect", "Tumours", "--where", "finding=none").status == 1
+    assert archive.collections.all() == []
+    done = run("collect", "Tumours", "--where", "finding=tumor", "--note", "A ring.")
+    assert done.out == 'saved 2 cases to "Tumours", which holds 2\n'
+    for case in archive.collections.cases(1):
+        outlines = archive.regions(archive.series(case.id))
+        assert case.id == max(outlines, key=lambda region: region.crop.sum()).image
+        assert case.details["note"] == "A ring."
+    assert "which holds 4" in run("collect", "Tumours", "--id", 1, "--id", 2).out
+    assert run("collect").out.splitlines()[1].split() == ["Tumours", "4"]
+    assert "wrote 3 cases" in run("publish", "Tumours", tmp_path / "set").out
 
 
 def test_a_long_series_is_held_back_for_a_name_on_one_slice(empty, tmp_path):

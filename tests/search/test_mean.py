@@ -33,9 +33,14 @@ def means(archive, level, **options):
     return [hit.details["mean"] for hit in hits]
 
 
+@pytest.fixture(scope="module")
+def true(indexed):
+    with Archive(indexed) as archive:
+        return {image: archive.original(image).pixels.mean() for image in archive.ids()}
+
+
 @pytest.mark.parametrize("clusters", [None, 1, 5, 72, 500])
-def test_any_number_of_clusters_gives_the_true_nearest_means(archive, clusters):
-    true = {image: archive.original(image).pixels.mean() for image in archive.ids()}
+def test_any_number_of_clusters_gives_the_true_nearest_means(archive, true, clusters):
     for query in archive.ids()[::20]:
         hits = archive.search(query, method="mean", clusters=clusters, per="image", k=15)
         expected = sorted(abs(mean - true[query]) for mean in true.values())[:15]

@@ -53,11 +53,9 @@ def _by_landmarks(landmarks: Landmarks) -> Proposals:
     vectors = _compact(flat)
     nearest = nearest_among(vectors, vectors, MATCHES + 1, per_list=96, lists=3).ids
     keys, weights = [], []
-    for rows in batches(len(flat), BATCH):
-        ours, theirs = (
-            np.arange(*rows.indices(len(flat))).repeat(MATCHES + 1),
-            nearest[rows].ravel(),
-        )
+    for part in batches(len(flat), BATCH):
+        ours = np.arange(*part.indices(len(flat))).repeat(MATCHES + 1)
+        theirs = nearest[part].ravel()
         others = (theirs >= 0) & (owners[ours] != owners[theirs])
         ours, theirs = ours[others], theirs[others]
         keys.append(owners[ours] * len(landmarks) + owners[theirs])

@@ -85,6 +85,14 @@ class AuditFinding:
         return {name: getattr(self, name) for name in named} | {"hits": [*map(hit_json, self.hits)]}
 
 
+def review_finding(catalog: Catalog, finding: AuditFinding, verdict: Verdict | None) -> None:
+    """Like `give_verdict`, for a finding that is at hand."""
+    images = [hit.id for hit in finding.hits]
+    give_verdict(
+        catalog, finding.kind, finding.about, verdict, images=images, source=finding.source
+    )
+
+
 def give_verdict(
     catalog: Catalog,
     kind: FindingKind,

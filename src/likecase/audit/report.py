@@ -1,6 +1,7 @@
 """An audit as one HTML page that needs no other file."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from likecase.audit.result import Audit
 from likecase.records import Hit
@@ -25,10 +26,15 @@ def audit_report(catalog: Catalog, audit: Audit) -> str:
     with catalog.read():
         jpegs = catalog.images.thumbnails(list(ids))
         stored = catalog.images.existing(list(ids))
-    pictures = {image.id: image.as_hit(thumbnail=jpegs.get(image.id)) for image in stored}
-    fields = [audit.label, None if audit.leakage is None else audit.leakage.field]
+    judged = audit.label, None if audit.leakage is None else audit.leakage.field
+    pictures, headings = {}, {}
+    for image in stored:  # The judged fields move from a card's rows to its heading.
+        fields = dict(image.fields)
+        said = (f"{name}: {fields.pop(name)}" for name in judged if name and name in fields)
+        headings[image.id] = ", ".join(said)
+        pictures[image.id] = replace(image.as_hit(thumbnail=jpegs.get(image.id)), fields=fields)
     page = templates().get_template("audit.html")
-    values = {"audit": audit, "pictures": pictures, "fields": fields}
+    values = {"audit": audit, "pictures": pictures, "headings": headings}
     return as_text(page.render(title="likecase: audit", pictured=PICTURED, **values))
 
 

@@ -6,7 +6,7 @@ from likecase.audit.comparison import compare
 from likecase.audit.copies import CopySets
 from likecase.audit.findings import AuditFinding
 from likecase.audit.groups import as_hits, image_groups, series_groups
-from likecase.audit.leakage import LeakageCheck
+from likecase.audit.leakage import Leakage, LeakageCheck
 from likecase.audit.progress import OnProgress, silently
 from likecase.audit.result import Audit
 from likecase.audit.scope import Scope
@@ -49,6 +49,13 @@ def audit(
             findings += [*checks.blanks(scope), *checks.unreadable(scope)]
             unchecked += doubts.unchecked + outliers.unchecked
     return Audit(len(scope.ids), label, unchecked, findings, leakage)
+
+
+def find_leakage(catalog: Catalog, across: str, where: Where | None, label: str | None) -> Leakage:
+    """Return what the values of a field share. Copies must agree on `label`, by default "label"."""
+    found = audit(catalog, label or "label", across, where, only_leakage=True)
+    assert found.leakage is not None
+    return found.leakage
 
 
 def find_duplicates(

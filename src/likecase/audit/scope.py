@@ -12,7 +12,7 @@ from likecase.audit.findings import AuditFinding
 from likecase.audit.groups import HitGroup, as_hits, image_groups
 from likecase.audit.progress import OnProgress, silently
 from likecase.audit.same_patient import Link, probable_patients
-from likecase.records import SEVERAL, Value
+from likecase.records import SEVERAL, Value, plain_name
 from likecase.store.adding import unfinished_add
 from likecase.store.catalog import Catalog
 from likecase.store.fields import DISPUTED, LABEL, Layers, fold, precedence
@@ -98,8 +98,9 @@ class Scope:
     def field_named(self, name: str | None, usual: str) -> str | None:
         """Return a field's name as stored. Only the usual one may be missing."""
         terms = self.catalog.terms
-        if name and terms.has_field(DISPUTED + (plain := name.strip().lower())):
-            return plain
+        for stored in (name.strip().lower(), plain_name(name)) if name else ():
+            if terms.has_field(DISPUTED + stored):
+                return stored
         if name is None or (name == usual and not terms.has_field(usual)):
             return None
         return terms.known_field(name)

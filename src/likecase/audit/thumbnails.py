@@ -27,7 +27,7 @@ class PackedThumbnail(NamedTuple):
     landmarks: Landmarks
 
     def picture(self) -> Picture:
-        return Picture(_at_most(_grey_levels(self.jpeg), self.side), self.landmarks)
+        return Picture(_at_most(grey_levels(self.jpeg), self.side), self.landmarks)
 
 
 class Thumbnails:
@@ -59,7 +59,7 @@ class Thumbnails:
 
     def _describe(self, start: int, jpegs: dict[int, bytes]) -> None:
         rows = slice(start, start + TASK)
-        own = {image: _grey_levels(jpegs[image]) for image in self.ids[rows].tolist()}
+        own = {image: grey_levels(jpegs[image]) for image in self.ids[rows].tolist()}
         self.sketches[rows] = list(map(sketch, own.values()))
         self.landmarks[rows] = find_landmarks([_at_most(own[i], self._sides[i]) for i in own])
 
@@ -73,5 +73,5 @@ def _at_most(levels: Bytes, side: int) -> Bytes:
     return levels if side >= max(rows, columns) else resized(levels, *fitted(rows, columns, side))
 
 
-def _grey_levels(jpeg: bytes) -> Bytes:
+def grey_levels(jpeg: bytes) -> Bytes:
     return np.asarray(cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_GRAYSCALE), np.uint8)

@@ -10,6 +10,7 @@ import typer
 
 from likecase.cli import commands
 from likecase.cli.console import complain
+from likecase.cli.help import PlainHelpCommand
 from likecase.errors import LikecaseError
 
 
@@ -28,7 +29,7 @@ def build_app() -> typer.Typer:
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
-            app.command(name)(command)
+            app.command(name, cls=PlainHelpCommand)(command)
     app.callback()(_common_options)
     return app
 

@@ -12,7 +12,7 @@ PICTURED = 5
 
 def html_report(archive: Archive, evaluation: Evaluation) -> str:
     """Return the page. Its pictures of the worst queries carry no patient ids, dates or paths."""
-    field = evaluation.protocol.field.strip().lower()
+    field = archive.catalog.terms.known_field(evaluation.protocol.field)
 
     def pictured(trial: Trial) -> list[Hit]:
         query = archive.get(trial.image)

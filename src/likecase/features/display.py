@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from likecase.arrays import Booleans, Bytes, Floats, Pixels, bands
+from likecase.arrays import Booleans, Bytes, Floats, Pixels, bands, is_measured
 from likecase.features.borders import even_borders, outside_apertures
 from likecase.geometry import Turn
 from likecase.hounsfield import hounsfield_offset
@@ -38,7 +38,7 @@ def scan_levels(image: Image) -> Bytes:
         return levels
     if (border := even_borders(levels)) is None:
         return levels
-    return _levels(pixels, image.header, _either(border, outside))
+    return _levels(pixels, image.header, border if outside is None else border | outside)
 
 
 def upright_extent(image: Image) -> tuple[float, float]:
@@ -46,14 +46,6 @@ def upright_extent(image: Image) -> tuple[float, float]:
     header = image.header
     sides = np.multiply(image.pixels.shape[:2], header.spacing or (header.aspect, 1.0))
     return Turn.upright(header.affine).sides(*sides)
-
-
-def unmeasured_pixels(pixels: Pixels, padding: tuple[float, float] | None) -> Booleans | None:
-    """Mark the values that are padding, NaN or infinite. Return None if there can be none."""
-    marked = ~np.isfinite(pixels) if pixels.dtype.kind == "f" else None
-    if padding is None:
-        return marked
-    return _either(marked, (pixels >= padding[0]) & (pixels <= padding[1]))
 
 
 def extent(image: Image) -> float:
@@ -116,12 +108,10 @@ def _levels(pixels: Pixels, header: Header, outside: Booleans | None) -> Bytes:
     return levels if outside is None else levels * ~outside[..., np.newaxis]
 
 
-def _either(first: Booleans | None, second: Booleans | None) -> Booleans | None:
-    return second if first is None else first if second is None else first | second
-
-
-def _grey_levels(pixels: Pixels, header: Header, outside: Booleans | None) -> Bytes:
-    unmeasured = _either(outside, unmeasured_pixels(pixels, header.padding))
+def _grey_levels(pixels: Pixels, header: Header, unmeasured: Booleans | None) -> Bytes:
+    if pixels.dtype.kind == "f" or header.padding is not None:
+        missing = ~is_measured(pixels, header.padding)
+        unmeasured = missing if unmeasured is None else unmeasured | missing
     if (offset := hounsfield_zero(Image(pixels, header=header))) is not None:
         levels = _curve(pixels, np.add(HOUNSFIELD[0], offset), HOUNSFIELD[1])
     elif header.suv_factor:

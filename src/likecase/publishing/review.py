@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from likecase.features.burned_in import BurnedInText, find_text
 from likecase.io.reports import Identifying, read_identifying
 from likecase.language.sentences import sentences
 from likecase.publishing.redacting import Redactor, is_identifier
-from likecase.records import REPORT, Box, Fields, Hit, Image, Location
+from likecase.records import REPORT, Box, Fields, Hit, Image, Location, plain_name
 from likecase.render.anonymous import (
     COLLECTION_NAME,
     EXAMPLES,
@@ -43,6 +44,9 @@ EVERY_FIELD = "*"
 RARE = 10
 """Text on fewer than one slice in ten counts only if it has a long line."""
 UNTITLED = "Teaching cases"
+
+Clearances = dict[int, Clearance]
+"""By image."""
 
 
 @dataclass(frozen=True)
@@ -95,15 +99,29 @@ class TeachingSet:
         return [series for case in self.cases for series in case.series if series.held]
 
 
+class Decision(NamedTuple):
+    """What a person says of an image's series. None leaves that part as it is."""
+
+    image: int
+    blank: Sequence[Sequence[float]] | None = None
+    passed: bool | None = None
+
+
 def review(
     catalog: Catalog,
     workers: WorkerPool,
-    collection: int,
+    collection: str | int,
     include: Collection[str],
     exclude: Collection[str],
+    assuming: Sequence[Decision] = (),
 ) -> TeachingSet:
-    """Read every original, and return the set with the safe fields and the included ones."""
-    name, saved = catalog.collections.get(collection).name, catalog.collections.cases(collection)
+    """Read every original, and return the set with the safe fields and the included ones.
+
+    The decisions in `assuming` are tried out, and not stored.
+    """
+    assumed = _clearances_after(catalog, assuming)
+    chosen = catalog.collections.named(collection)
+    name, saved = chosen.name, catalog.collections.cases(chosen.id)
     if not saved:
         raise QueryError(f"the collection {name!r} has no cases")
     by_case: dict[int, list[Hit]] = defaultdict(list)
@@ -113,14 +131,16 @@ def review(
     judged = {each.name: each for each in review_fields(saved) if not is_identifier(each.name)}
     doubts = {own: each.withheld or UNTAUGHT.get(own) for own, each in judged.items()}
     doubts = {HISTORY: UNLISTED, **doubts, REGION_LABEL: UNLISTED, COLLECTION_NAME: UNLISTED}
-    _refuse_unknown(include, [*doubts, NOTE, REPORT, EVERY_FIELD])
+    known = [*doubts, NOTE, REPORT, EVERY_FIELD]
+    include, exclude = _as_spelt(include, known), _as_spelt(exclude, known)
+    _refuse_unknown(include, known)
     include = doubts if EVERY_FIELD in include else include
     sent = chosen_fields([own for own, why in doubts.items() if not why], include, exclude)
 
     cases, title = [], name
     examples: dict[str, list[str]] = defaultdict(list)
     for hits in by_case.values():
-        case, redactor = _review_case(catalog, workers, hits, doubts)
+        case, redactor = _review_case(catalog, workers, hits, doubts, assumed)
         title = redactor.redact(title)
         for own, value in [*case.fields.items(), *((REGION_LABEL, v) for v in case.marks.values())]:
             examples[own] += [str(value)] * (value != "")
@@ -141,17 +161,31 @@ def review(
     )
 
 
-def decide(
+def clear_burned_in(
     catalog: Catalog, image: int, blank: Sequence[Sequence[float]] | None, passed: bool | None
 ) -> None:
     """Record the boxes to blank in an image's series, and whether a person has passed it."""
     with catalog.write():
+        decided = _clearances_after(catalog, [Decision(image, blank, passed)])
+        for clearance in set(decided.values()):
+            catalog.clearances.set(decided, clearance)
+
+
+def _clearances_after(catalog: Catalog, decisions: Sequence[Decision]) -> Clearances:
+    """Return what some decisions, in turn, would make of their series' clearances."""
+    decided: Clearances = {}
+    for image, blank, passed in decisions:
         own = catalog.images.get(image)
-        held = catalog.clearances.of(catalog.images.of_series([own.series]).tolist())
+        held = _clearances(catalog, catalog.images.of_series([own.series]).tolist(), decided)
         boxes = dict.fromkeys(box for each in held.values() for box in each.blanked)
         chosen = boxes if blank is None else [_checked(box, own) for box in blank]
         passed = all(each.passed for each in held.values()) if passed is None else passed
-        catalog.clearances.set(held, Clearance(passed, tuple(chosen)))
+        decided |= dict.fromkeys(held, Clearance(passed, tuple(chosen)))
+    return decided
+
+
+def _clearances(catalog: Catalog, ids: list[int], assumed: Clearances) -> Clearances:
+    return {image: assumed.get(image, held) for image, held in catalog.clearances.of(ids).items()}
 
 
 def blanked(image: Image, boxes: Sequence[Box]) -> Pixels:
@@ -176,6 +210,13 @@ def _checked(box: Sequence[float], image: StoredImage) -> Box:
     )
 
 
+def _as_spelt(names: Collection[str], known: Collection[str]) -> list[str]:
+    """Return names as the fields spell them, so that a spreadsheet's heading will do."""
+    spellings = {plain_name(each): each for each in known}
+    listed = [names] if isinstance(names, str) else names
+    return [name if name in known else spellings.get(plain_name(name), name) for name in listed]
+
+
 def _refuse_unknown(include: Collection[str], known: Collection[str]) -> None:
     for name in sorted(chosen_fields((), include, ()).difference(known)):
         if is_identifier(name):
@@ -186,7 +227,11 @@ def _refuse_unknown(include: Collection[str], known: Collection[str]) -> None:
 
 
 def _review_case(
-    catalog: Catalog, workers: WorkerPool, hits: list[Hit], names: Collection[str]
+    catalog: Catalog,
+    workers: WorkerPool,
+    hits: list[Hit],
+    names: Collection[str],
+    assumed: Clearances,
 ) -> tuple[TeachingCase, Redactor]:
     """Return a case with the named fields, and what took the identifiers out of them."""
     series: list[TeachingSeries] = []
@@ -194,7 +239,7 @@ def _review_case(
     for number, start in {hit.series: hit.id for hit in reversed(hits)}.items():
         own = [each for each in catalog.images.in_series(number) if each.displaced is None]
         own = own if start in [each.id for each in own] else [catalog.images.get(start)]
-        reviewed, said = _review_series(catalog, workers, own, start)
+        reviewed, said = _review_series(catalog, workers, own, start, assumed)
         series.insert(0, reviewed)
         images += own
         headers += said
@@ -228,10 +273,14 @@ def _is_plain(name: str, value: object) -> bool:
 
 
 def _review_series(
-    catalog: Catalog, workers: WorkerPool, images: list[StoredImage], start: int
+    catalog: Catalog,
+    workers: WorkerPool,
+    images: list[StoredImage],
+    start: int,
+    assumed: Clearances,
 ) -> tuple[TeachingSeries, list[Identifying]]:
     """Judge a series. Text on one slice holds back all, since it may be missed on the next."""
-    clearances = catalog.clearances.of(image.id for image in images)
+    clearances = _clearances(catalog, [image.id for image in images], assumed)
     passed = all(each.passed for each in clearances.values())
     ids, boxes = [image.id for image in images], list(clearances[start].blanked)
     series = TeachingSeries(ids, start, None, start, [], boxes, passed)
@@ -253,7 +302,7 @@ def _doubts(
     workers: WorkerPool,
     images: list[StoredImage],
     headers: dict[tuple[Location, str], Identifying],
-    clearances: dict[int, Clearance],
+    clearances: Clearances,
 ) -> Iterator[tuple[int, str, list[Box]]]:
     """Yield each image that a person has yet to clear, with why, and where its text seems to be."""
     found = [

@@ -5,9 +5,10 @@ may run scripts, so those carry the values. Nothing is copied from an original b
 """
 
 import json
+import os
 import zlib
 from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from importlib.resources import files
 from pathlib import Path
@@ -16,19 +17,26 @@ from typing import Any
 import cv2
 import numpy as np
 
-from likecase.arrays import Floats, Pixels
+from likecase.arrays import Floats, Pixels, is_measured
 from likecase.errors import QueryError
 from likecase.features.display import (
     PERCENTILES,
     fitted,
     hounsfield_zero,
-    unmeasured_pixels,
     upright_extent,
     without_false_colour,
 )
 from likecase.geometry import Turn, cropped
-from likecase.io.private import fresh_folder, write_private
-from likecase.publishing.review import HISTORY, TeachingCase, TeachingSeries, TeachingSet, blanked
+from likecase.io.private import fresh_folder, refuse_if_used, write_private
+from likecase.io.walk import absolute
+from likecase.publishing.review import (
+    HISTORY,
+    TeachingCase,
+    TeachingSeries,
+    TeachingSet,
+    blanked,
+    review,
+)
 from likecase.records import Box, Image, Region
 from likecase.render.anonymous import NOTE
 from likecase.render.plain import outlines
@@ -48,7 +56,27 @@ QUESTION = (
 STATIC = "teaching.js", "teaching.css"
 
 
-def write(catalog: Catalog, workers: WorkerPool, teaching: TeachingSet, folder: Path) -> None:
+def publish(
+    catalog: Catalog,
+    workers: WorkerPool,
+    collection: str | int,
+    folder: str | os.PathLike[str] | None,
+    include: Sequence[str],
+    exclude: Sequence[str],
+    confirm: Callable[[TeachingSet], bool],
+) -> TeachingSet:
+    """Review a collection, and write it if there is a folder and `confirm` agrees."""
+    if folder is not None:
+        refuse_if_used(absolute(folder), "a teaching set")
+    teaching = review(catalog, workers, collection, include, exclude)
+    if folder is not None and confirm(teaching):
+        _write(catalog, workers, teaching, absolute(folder))
+        sent = (image for case in teaching.cases for own in case.going for image in own.images)
+        catalog.log.record("export", "publish", sent)
+    return teaching
+
+
+def _write(catalog: Catalog, workers: WorkerPool, teaching: TeachingSet, folder: Path) -> None:
     """Fill a new or empty folder with the cases that are not held back, if there are any."""
     if not (cases := [case for case in teaching.cases if case.going]):
         return
@@ -149,9 +177,7 @@ def _packed(boxes: Sequence[Box], image: Image) -> dict[str, Any]:
 def _measured(pixels: Pixels, padding: tuple[float, float] | None) -> tuple[Floats, list[float]]:
     """Return values with the lowest in place of what was not measured, and their usual window."""
     values = pixels.astype(np.float64)
-    unmeasured = unmeasured_pixels(values, padding)
-    measured = np.ones(values.shape, bool) if unmeasured is None else ~unmeasured
-    if not measured.any():
+    if not (measured := is_measured(values, padding)).any():
         return np.zeros_like(values), [0, 1]
     own = values[measured]
     window = np.percentile(own[:: 1 + own.size // 100_000], PERCENTILES)

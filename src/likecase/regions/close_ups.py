@@ -64,6 +64,16 @@ def close_up_new(
             catalog.measurements.mark_tried(max(due))
 
 
+def close_up_regions(
+    catalog: Catalog, workers: WorkerPool, load_encoder: Callable[[], Encoder], ids: Sequence[int]
+) -> None:
+    """Measure and describe some regions at once, as after a person has drawn them."""
+    for _ in close_up(
+        catalog, workers, catalog.descriptors, load_encoder, dict.fromkeys(ids, True)
+    ):
+        pass
+
+
 def due_regions(catalog: Catalog, descriptors: Descriptors, *, after: int = 0) -> Due:
     """Return the outlines that lack their values, or a close-up that they should have."""
     with catalog.read():

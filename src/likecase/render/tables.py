@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from likecase.errors import LikecaseError
 from likecase.records import Hit
+from likecase.wording import needs_extra
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,7 +40,7 @@ def data_frame(rows: Iterable[Mapping[str, Any]], always: Sequence[str]) -> "pd.
     try:
         import pandas as pd
     except ImportError:
-        raise LikecaseError('to_pandas needs an extra: pip install ".[pandas]"') from None
+        raise LikecaseError(needs_extra("to_pandas", "pandas")) from None
     table = pd.DataFrame(list(rows)).dropna(axis="columns", how="all")
     table = table.reindex(columns=list(dict.fromkeys([*always, *table.columns])))
     floats = [name for name in COUNTS if name in table and table[name].dtype.kind == "f"]

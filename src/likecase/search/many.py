@@ -19,6 +19,7 @@ from likecase.errors import LikecaseError, QueryError
 from likecase.features.lesion.novelty import WEAK_IMAGE
 from likecase.io.walk import absolute
 from likecase.records import REPORT, Example, Hit, Query
+from likecase.render.hits import Hits
 from likecase.search import engine, patients
 from likecase.search.options import Options
 from likecase.search.probe import Probe, SearchContext
@@ -32,23 +33,35 @@ GROWTH = 1, 4, 16, 64
 """Times the hits that are wanted: how many candidates a query gets in each round."""
 GROUPS = {"image": "id", "series": "series", "patient": "patient_key"}
 
-Answer = tuple[str, list[Hit]] | LikecaseError
-"""The method and its hits, or why there are none."""
 Ranked = list[tuple[int, float]]
 
 
 def search_many(
     context: SearchContext, queries: Iterable[Query | Example], options: Options
-) -> Iterator[Answer]:
-    """Yield what `search` gives for each query, in their order."""
+) -> list[Hits]:
+    """Return each query's hits, in their order, or raise the first query's error."""
+    found = []
+    for number, answer in enumerate(answer_each(context, queries, options)):
+        if isinstance(answer, LikecaseError):
+            answer.add_note(f"That is query {number}, counted from 0.")
+            raise answer
+        found.append(answer)
+    return found
+
+
+def answer_each(
+    context: SearchContext, queries: Iterable[Query | Example], options: Options
+) -> Iterator[Hits | LikecaseError]:
+    """Yield each query's hits or its error, in their order."""
     if isinstance(queries, str) or not isinstance(queries, Iterable):
         raise QueryError("search_many takes a list of queries; use search for a single one")
 
-    def alone(query: Query | Example) -> Answer:
+    def alone(query: Query | Example) -> Hits | LikecaseError:
         try:
-            return engine.search(context, query, options)
+            method, hits = engine.search(context, query, options)
         except LikecaseError as error:
             return error
+        return Hits(hits, method=method)
 
     waiting = iter(queries)
     while batch := list(islice(waiting, BATCH)):
@@ -60,7 +73,7 @@ def search_many(
             others = (q for q, image in zip(batch, ids, strict=True) if image not in shared.ranked)
             rest = threads.map(alone, others)
             for image in ids:
-                yield ("image", shared.hits(image)) if image in shared.ranked else next(rest)
+                yield shared.hits(image) if image in shared.ranked else next(rest)
         finally:
             threads.shutdown(cancel_futures=True)
 
@@ -105,8 +118,8 @@ class _Batch:
         self._weak = WEAK_IMAGE if context.encoder.is_default else np.inf
         self._hits = self._found()
 
-    def hits(self, query: int) -> list[Hit]:
-        found = []
+    def hits(self, query: int) -> Hits:
+        found = Hits(method="image")
         for image, distance in self.ranked[query]:
             hit = object.__new__(Hit)  # Copying is several times as quick as constructing.
             own = vars(hit)

@@ -87,6 +87,19 @@ def one_slice(probes: Sequence[Probe]) -> Probe:
     return max(probes, key=lambda probe: 0 if probe.mask is None else int(probe.mask.sum()))
 
 
+def drawn_mask(
+    context: SearchContext,
+    image: int,
+    mask: str | os.PathLike[str] | Pixels | None,
+    box: Box | None,
+) -> Booleans:
+    """Return what a mask or a box marks on a stored image, in that image's own pixels."""
+    [probe] = resolve(context, Query(image, mask=mask, box=box))
+    if probe.mask is None:
+        raise QueryError("a region needs a mask or a box")
+    return probe.mask
+
+
 def box_mask(box: Box, target: Placement) -> Booleans:
     """Return a box as a mask, or raise MaskError if it is empty or leaves the image."""
     rows, columns = target.shape
@@ -96,7 +109,10 @@ def box_mask(box: Box, target: Placement) -> Booleans:
     except (TypeError, ValueError, OverflowError):
         raise MaskError(f"a box is four numbers, (x0, y0, x1, y1), but this is {box!r}") from None
     if left >= right or top >= bottom:
-        raise MaskError(f"box {x0, y0, x1, y1} is empty: it is (x0, y0, x1, y1), half-open")
+        raise MaskError(
+            f"box {x0, y0, x1, y1} is empty: a box is left, top, right, bottom, "
+            "so right and bottom must be the greater"
+        )
     if x0 < 0 or y0 < 0 or x1 > columns or y1 > rows:
         raise MaskError(f"box {x0, y0, x1, y1} lies outside {target.name}, {columns} x {rows}")
     mask = np.zeros(target.shape, bool)

@@ -47,6 +47,7 @@ def command(
 ) -> None:
     """Index scans. Run again, it reads only what is new. Exits with 1 if any file failed."""
     from likecase.archive import Archive
+    from likecase.ingest.discover import understood
 
     started = time.monotonic()
     dates = (since, until) if since or until else None
@@ -61,6 +62,7 @@ def command(
         ):
             report, total = sharded.add(*sources, **options, on_progress=show), sharded.count()
     else:
+        understood(sources, modality, dates, accession)  # Before an archive is created for it.
         options |= {"accession": accession, "sync": sync, "ray": ray}
         with Archive(archive, encoder=encoder) as opened, _showing_progress() as show:
             report, total = opened.add(*sources, **options, on_progress=show), len(opened)
@@ -79,6 +81,8 @@ def command(
             print(plain(f"hint: {hint}"))
         if report.reports:
             print(f"gave {counted(report.reports, 'report')} to their studies")
+        if report.updated:
+            print(f"set fields on {counted(report.updated, 'image')}")
         if report.joined:
             print(f"joined {counted(report.joined, 'row')} to images")
         skipped, failed = ({path for path, _ in each} for each in (report.skipped, report.failed))

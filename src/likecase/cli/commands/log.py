@@ -31,7 +31,9 @@ def command(
     archive: ArchiveOption = DEFAULT_ARCHIVE,
     user: Annotated[str | None, typer.Option(help="Only what this user did.")] = None,
     patient: Annotated[str | None, typer.Option(help="Only what concerns this patient.")] = None,
-    action: Annotated[ActionChoice | None, typer.Option(help="Only this kind.")] = None,
+    action: Annotated[
+        ActionChoice | None, typer.Option(help=f"Only one of: {', '.join(ActionChoice)}.")
+    ] = None,
     day: Annotated[str | None, typer.Option("--date", help="One day, as 2025-03-14.")] = None,
     since: Annotated[str | None, typer.Option(help="From this day or time on.")] = None,
     until: Annotated[str | None, typer.Option(help="Up to this day or time.")] = None,

@@ -1,7 +1,7 @@
 import sys
 from pathlib import Path
 from textwrap import indent, shorten
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -36,44 +36,60 @@ def command(
         Ids, typer.Option("--pass", help="You saw no identifying text in this image's series.")
     ] = None,
     hold: Annotated[Ids, typer.Option(help="Take back this series' pass and its boxes.")] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would leave.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only show what would leave, and store nothing.")
+    ] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask in a terminal.")] = False,
 ) -> None:
     """Write a teaching set that opens in a browser, and holds no id, date, path or UID."""
-    boxes: dict[int, list[Any]] = {}
-    for text in blank or ():
+    from likecase.publishing.review import Decision, review
+
+    decisions = [Decision(image, [], False) for image in hold or ()]
+    decisions += [Decision(*each) for each in _boxes(blank or []).items()]
+    decisions += [Decision(image, passed=True) for image in passed or ()]
+    picked, unpicked, written = split_commas(include), split_commas(exclude), 0
+
+    def confirm(teaching: "TeachingSet") -> bool:
+        nonlocal written
+        _print_review(teaching)
+        going = sum(bool(case.going) for case in teaching.cases)
+        if going and (yes or not sys.stdin.isatty() or typer.confirm("Write this?")):
+            written = going
+        return bool(written)
+
+    with open_archive(archive) as opened:
+        if not opened.collections.all():
+            raise QueryError(
+                "this archive has no collections; make one with `likecase collect`, or in the page"
+            )
+        if dry_run:
+            teaching = review(
+                opened.catalog, opened.workers, collection, picked, unpicked, decisions
+            )
+            _print_review(teaching)
+        else:
+            for each in decisions:
+                opened.clear_burned_in(each.image, blank=each.blank, passed=each.passed)
+            teaching = opened.publish(
+                collection, folder, include=picked, exclude=unpicked, confirm=confirm
+            )
+    wrote = f"wrote {counted(written, 'case')}; open {folder / 'index.html'}"
+    print(plain(wrote) if written else "nothing was written")
+    if teaching.held:
+        raise typer.Exit(1)
+
+
+def _boxes(blanks: list[str]) -> dict[int, list[list[float]]]:
+    """Read what `--blank` was given, by image."""
+    boxes: dict[int, list[list[float]]] = {}
+    for text in blanks:
         image, colon, corners = text.partition(":")
         if not (colon and image.isdecimal()):
             raise QueryError(
                 f"--blank takes an image's id and a box, like 7:0,0,512,40, not {text}"
             )
         boxes.setdefault(int(image), []).append(parse_numbers(corners, name="--blank"))
-    agreed = False
-
-    def confirm(teaching: "TeachingSet") -> bool:
-        nonlocal agreed
-        _print_review(teaching)
-        going = any(case.going for case in teaching.cases) and not dry_run
-        agreed = going and (yes or not sys.stdin.isatty() or typer.confirm("Write this?"))
-        return agreed
-
-    with open_archive(archive) as opened:
-        for number in hold or ():
-            opened.clear_burned_in(number, blank=[], passed=False)
-        for number, own in boxes.items():
-            opened.clear_burned_in(number, blank=own)
-        for number in passed or ():
-            opened.clear_burned_in(number, passed=True)
-        teaching = opened.publish(
-            collection,
-            folder,
-            include=split_commas(include),
-            exclude=split_commas(exclude),
-            confirm=confirm,
-        )
-    print(plain(f"open {folder / 'index.html'}") if agreed else "nothing was written")
-    if teaching.held:
-        raise typer.Exit(1)
+    return boxes
 
 
 def _print_review(teaching: "TeachingSet") -> None:

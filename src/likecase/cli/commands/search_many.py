@@ -24,13 +24,13 @@ def command(
     """
     from likecase.render.plain import hit_json, write_rows
     from likecase.render.tables import hit_row
-    from likecase.search.many import search_many
+    from likecase.search.many import answer_each
     from likecase.search.options import Options
     from likecase.search.query_lists import is_no_query, listed_queries
 
     asked, failed, rows = listed_queries(queries), 0, []
     with open_archive(archive) as opened:
-        answers = search_many(opened.context, asked, Options(**options))
+        answers = answer_each(opened.context, asked, Options(**options))
         for query, answer in zip(asked, answers, strict=True):
             name = {"query": str(query.image), "query_frame": query.frame}
             if isinstance(answer, LikecaseError):
@@ -38,9 +38,9 @@ def command(
                     failed += 1
                     complain(f"failed {query.image}: {getattr(answer, 'reason', answer)}")
             elif json:
-                print_json(name | {"method": answer[0], "hits": [*map(hit_json, answer[1])]})
+                print_json(name | {"method": answer.method, "hits": [*map(hit_json, answer)]})
             else:
-                rows += [name | hit_row(rank, hit) for rank, hit in enumerate(answer[1], 1)]
+                rows += [name | hit_row(rank, hit) for rank, hit in enumerate(answer, 1)]
     if not json:
         write_rows(rows, csv_output(), always=["query"])
     raise typer.Exit(int(failed > 0))

@@ -20,9 +20,7 @@ from likecase.wording import counted
 def command(
     shares: Annotated[
         list[str] | None,
-        typer.Argument(
-            metavar="[SIDE=SHARE]...", help="By default train=0.8 validation=0.1 test=0.1."
-        ),
+        typer.Argument(metavar="SIDE=SHARE", help="By default train=0.8 validation=0.1 test=0.1."),
     ] = None,
     archive: ArchiveOption = DEFAULT_ARCHIVE,
     label: Annotated[str, typer.Option(metavar="FIELD", help="The labels to balance.")] = "label",

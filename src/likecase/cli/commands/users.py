@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from likecase.cli.console import complain, plain, print_json, print_table
+from likecase.cli.help import PlainHelpCommand
 from likecase.cli.options import DEFAULT_ARCHIVE, ArchiveOption, JsonOption, open_archive
 from likecase.locations import CATALOG_NAME
 
@@ -18,12 +19,15 @@ class RoleChoice(StrEnum):
     ADMIN = "admin"
 
 
-@command.command("add")
+@command.command("add", cls=PlainHelpCommand)
 def add(
     name: NameArgument,
     role: Annotated[
         RoleChoice,
-        typer.Option(help="A reader searches, an editor also labels, and an admin also erases."),
+        typer.Option(
+            metavar="|".join(RoleChoice),
+            help="A reader searches, an editor also labels, and an admin also erases.",
+        ),
     ] = RoleChoice.READER,
     replace: Annotated[
         bool, typer.Option("--replace", help="Give an existing user this role and a new token.")
@@ -42,7 +46,7 @@ def add(
     print(token)
 
 
-@command.command("list")
+@command.command("list", cls=PlainHelpCommand)
 def list_users(archive: ArchiveOption = DEFAULT_ARCHIVE, json: JsonOption = False) -> None:
     """List the users and their roles."""
     with open_archive(archive) as opened:
@@ -55,7 +59,7 @@ def list_users(archive: ArchiveOption = DEFAULT_ARCHIVE, json: JsonOption = Fals
         print("no users; likecase serve prints a link with a token of its own")
 
 
-@command.command("remove")
+@command.command("remove", cls=PlainHelpCommand)
 def remove(name: NameArgument, archive: ArchiveOption = DEFAULT_ARCHIVE) -> None:
     """Remove a user. A running server refuses them at once, and their work stays."""
     with open_archive(archive) as opened:

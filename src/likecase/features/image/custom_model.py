@@ -17,6 +17,7 @@ from likecase.features.backbones.square import SquareBackbone
 from likecase.features.image.calibration import calibrate, dead_leaves
 from likecase.features.image.encoder import Encoder
 from likecase.features.image.projection import Projection
+from likecase.wording import needs_extra
 
 CALIBRATION_PICTURES = 96
 
@@ -148,8 +149,6 @@ def _explained(source: str) -> Iterator[None]:
     except LikecaseError:
         raise
     except ModuleNotFoundError as error:
-        raise EncoderError(
-            f'{source} needs an extra, since {error.name} is missing: pip install ".[torch]"'
-        ) from error
+        raise EncoderError(needs_extra(f"{error.name} is missing, so {source}", "torch")) from error
     except Exception as error:  # Each framework refuses a bad model in ways of its own.
         raise EncoderError(f"cannot use {source} as an encoder: {error}") from error

@@ -6,12 +6,11 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from likecase.arrays import Booleans, Bytes, Floats, Pixels
+from likecase.arrays import Booleans, Bytes, Floats, Pixels, is_measured
 from likecase.features.display import (
     extent,
     hounsfield_zero,
     show,
-    unmeasured_pixels,
     without_false_colour,
 )
 from likecase.features.image.grid import DARK
@@ -69,8 +68,7 @@ def values_under(image: Image, box: Box, crop: Booleans) -> tuple[float | None, 
     header, (x0, y0, x1, y1) = image.header, box
     values = image.pixels[y0:y1, x0:x1][crop].astype(np.float64)
     values = values.mean(axis=1) if values.ndim == 2 else values
-    if (unmeasured := unmeasured_pixels(values, header.padding)) is not None:
-        values = values[~unmeasured]
+    values = values[is_measured(values, header.padding)]
     values = (values - (hounsfield_zero(image) or 0)) * (header.suv_factor or 1)
     return (float(values.mean()), float(values.std())) if len(values) else (None, None)
 

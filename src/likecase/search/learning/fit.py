@@ -23,6 +23,7 @@ from likecase.search.learning.examples import (
 )
 from likecase.search.learning.metric import VISUAL_WEIGHT, Block, Ensemble, LearnedMetric, one_hot
 from likecase.search.learning.precision import mean_average_precision
+from likecase.search.probe import SearchContext
 from likecase.store.catalog import Catalog
 from likecase.store.filters import Where
 
@@ -72,12 +73,18 @@ class Learned:
         return "\n".join(lines + ["the labels have changed since; learn again"] * self.stale)
 
 
-def learn(catalog: Catalog, field: str, where: Where | None) -> Learned:
+def learn(context: SearchContext, field: str, where: Where | None) -> Learned:
     """Fit a metric to the labels of the images that pass a filter, save it, and report on it."""
+    from likecase.search.methods.series.learning import series_gain
+
+    catalog = context.catalog
     catalog.refuse_if_read_only()
     name = catalog.terms.known_field(field)
     _fit_and_save(catalog, name, catalog.filters.passing(where) if where else None)
-    return saved_report(catalog, name)
+    learned = saved_report(catalog, name)
+    if gain := series_gain(context, name):
+        learned.gains["series"] = gain
+    return learned
 
 
 def learn_again(catalog: Catalog) -> None:
@@ -109,6 +116,8 @@ def saved_report(catalog: Catalog, field: str) -> Learned:
 def metric_for(catalog: Catalog, field: str) -> tuple[str, LearnedMetric]:
     """Return a field's name as stored, and its metric."""
     name = str(field).strip().lower()
+    with suppress(QueryError):  # A metric may outlast its field.
+        name = catalog.terms.known_field(field)
     if (held := _override.get()) and held[0] == name:
         return held
 
