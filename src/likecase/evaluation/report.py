@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from likecase.archive import Archive
-from likecase.evaluation.result import Evaluation, Trial
+from likecase.evaluation.result import Evaluation, ScoredQuery
 from likecase.records import Hit
 from likecase.render.sheet import as_text, templates
 
@@ -14,7 +14,7 @@ def html_report(archive: Archive, evaluation: Evaluation) -> str:
     """Return the page. Its pictures of the worst queries carry no patient ids, dates or paths."""
     field = archive.catalog.terms.known_field(evaluation.protocol.field)
 
-    def pictured(trial: Trial) -> list[Hit]:
+    def pictured(trial: ScoredQuery) -> list[Hit]:
         query = archive.get(trial.image)
         hits = [replace(query, region=archive.region(trial.outline)) if trial.outline else query]
         hits += [replace(archive.get(i), distance=d) for i, d in trial.shown[:PICTURED]]

@@ -20,11 +20,11 @@ SCORES = {
     "chance": "chance",
     "placed": "placed",
 }
-"""The name of each mean, and of the score in a Trial that it is the mean of."""
+"""The name of each mean, and of the score in a ScoredQuery that it is the mean of."""
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class ScoredQuery:
     """One query, and how it did."""
 
     image: int
@@ -54,7 +54,7 @@ class Evaluation:
     options: Options
     method: str
     images: int
-    trials: Sequence[Trial] = field(repr=False)
+    trials: Sequence[ScoredQuery] = field(repr=False)
     unanswerable: int
     """Queries left out because nothing that might answer them was relevant."""
 
@@ -68,9 +68,9 @@ class Evaluation:
             if getattr(trials[0], score) is not None
         }
 
-    def worst(self) -> list[Trial]:
+    def worst(self) -> list[ScoredQuery]:
         """Return the queries of the lowest average precision, one to a patient."""
-        each: dict[int, Trial] = {}
+        each: dict[int, ScoredQuery] = {}
         for trial in sorted(self.trials, key=lambda trial: trial.average_precision):
             each.setdefault(trial.patient, trial)
         return list(each.values())[:WORST]
@@ -132,7 +132,7 @@ class Evaluation:
         return {"median": float(median), "p95": float(slow)}
 
 
-def fold_weights(trials: Sequence[Trial]) -> Floats:
+def fold_weights(trials: Sequence[ScoredQuery]) -> Floats:
     """Average over each fold's queries, then over the folds."""
     folds = np.array([trial.fold for trial in trials])
     return np.asarray(1 / np.bincount(folds)[folds])

@@ -12,7 +12,7 @@ from likecase.arrays import Booleans, Integers
 from likecase.errors import MaskError, QueryError
 from likecase.evaluation import metrics
 from likecase.evaluation.protocol import Cohort, Protocol
-from likecase.evaluation.result import CURVE_RANKS, Evaluation, Trial
+from likecase.evaluation.result import CURVE_RANKS, Evaluation, ScoredQuery
 from likecase.records import Hit, Query
 from likecase.search import engine
 from likecase.search.keywords import takes_options
@@ -57,7 +57,7 @@ def evaluate(
         asked = _sample(cohort, outlines, protocol.queries)
         judge = _Judge(archive.context, cohort, replace(options, where=None), protocol.depth)
         teaching = cohort.teaching(protocol.teachers)
-        trials: list[Trial | None] = []
+        trials: list[ScoredQuery | None] = []
         for queries, answerers, teachers in cohort.rounds(learning=bool(options.learned)):
             if not (queries & asked).any():
                 continue
@@ -91,7 +91,11 @@ def _evaluate_series(
 
 
 def _evaluation(
-    protocol: Protocol, options: Options, method: str, cohort: Cohort, trials: list[Trial | None]
+    protocol: Protocol,
+    options: Options,
+    method: str,
+    cohort: Cohort,
+    trials: list[ScoredQuery | None],
 ) -> Evaluation:
     if not (judged := [trial for trial in trials if trial]):
         raise QueryError(f"no query shares its {protocol.field} with a patient who may answer it")
@@ -108,7 +112,7 @@ class _Judge:
 
     def ask(
         self, row: int, outline: int | None, only: Integers, teachers: Integers
-    ) -> Trial | None:
+    ) -> ScoredQuery | None:
         """Run and score one query. Return None if nothing that may answer it is relevant.
 
         Only the outlines of `teachers` teach, since a hit's own would give its place away.
@@ -142,7 +146,7 @@ class _Judge:
         shown: list[tuple[int, float]],
         ranked: list[int],
         seconds: float,
-    ) -> Trial | None:
+    ) -> ScoredQuery | None:
         cohort, k = self._cohort, int(self._options.most)
         allowed, alike = selection.allows(cohort.ids), cohort.labels == cohort.labels[row]
         if not (relevant := len(np.unique(cohort.units[allowed & alike]))):
@@ -150,7 +154,7 @@ class _Judge:
         hits = alike[np.searchsorted(cohort.ids, ranked)]
         found = int(alike[np.searchsorted(cohort.ids, [image for image, _ in shown])].sum())
         reachable = min(relevant, self._depth)
-        return Trial(
+        return ScoredQuery(
             image=cohort.images[row].id,
             outline=outline,
             label=str(cohort.values[cohort.labels[row]]),

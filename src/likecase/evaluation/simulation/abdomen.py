@@ -3,25 +3,11 @@
 import numpy as np
 
 from likecase.arrays import Floats
-from likecase.evaluation.simulation.canvas import Canvas, Mask
-from likecase.evaluation.simulation.outlines import (
-    SIDES,
-    heading,
-    morph,
-    points,
-    ramp,
-    smooth,
-    symmetric,
-)
-from likecase.evaluation.simulation.tissues import Tissue
-from likecase.evaluation.simulation.trunk import (
-    BLOOD,
-    FAT,
-    MUSCLE,
-    draw_ribs,
-    draw_spine,
-    draw_wall,
-)
+
+from .canvas import Canvas, Mask
+from .outlines import SIDES, heading, morph, points, ramp, smooth, symmetric
+from .tissues import Tissue
+from .trunk import BLOOD, FAT, MUSCLE, draw_ribs, draw_spine, draw_wall
 
 _CAVITY = "0,-94 44,-91 88,-71 119,-34 129,10 118,52 88,80 46,86 0,78"
 _LIVER = (

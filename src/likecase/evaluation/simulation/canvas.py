@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from likecase.arrays import Floats
-from likecase.evaluation.simulation.outlines import heading, smooth
-from likecase.evaluation.simulation.tissues import Tissue
+
+from .outlines import heading, smooth
+from .tissues import Tissue
 
 Mask = NDArray[np.uint8]
 GRID = 512

@@ -3,27 +3,11 @@
 import numpy as np
 
 from likecase.arrays import Floats
-from likecase.evaluation.simulation.canvas import Canvas, Mask
-from likecase.evaluation.simulation.outlines import (
-    SIDES,
-    heading,
-    morph,
-    points,
-    ramp,
-    smooth,
-    symmetric,
-)
-from likecase.evaluation.simulation.tissues import Tissue
-from likecase.evaluation.simulation.trunk import (
-    BLOOD,
-    CORTEX,
-    FAT,
-    MARROW,
-    MUSCLE,
-    draw_ribs,
-    draw_spine,
-    draw_wall,
-)
+
+from .canvas import Canvas, Mask
+from .outlines import SIDES, heading, morph, points, ramp, smooth, symmetric
+from .tissues import Tissue
+from .trunk import BLOOD, CORTEX, FAT, MARROW, MUSCLE, draw_ribs, draw_spine, draw_wall
 
 _CAGE = "0,-82 42,-84 86,-68 117,-32 127,10 117,52 88,83 46,91 0,82"
 _MEDIASTINUM = (

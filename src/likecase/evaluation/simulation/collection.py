@@ -6,8 +6,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from likecase.evaluation.simulation.dicom import write_series
-from likecase.evaluation.simulation.patient import simulate_patient
+from .dicom import write_series
+from .patient import simulate_patient
 
 
 def write_collection(

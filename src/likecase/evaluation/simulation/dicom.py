@@ -6,7 +6,7 @@ from pathlib import Path
 from pydicom.dataset import Dataset, FileMetaDataset
 from pydicom.uid import UID, CTImageStorage, ExplicitVRLittleEndian, MRImageStorage
 
-from likecase.evaluation.simulation.patient import Scan
+from .patient import Scan
 
 _MAKER = "likecase simulator"
 _DISPLAY = {  # the protocol's name, then its window's centre and width

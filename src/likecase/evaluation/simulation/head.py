@@ -4,17 +4,10 @@ import cv2
 import numpy as np
 
 from likecase.arrays import Floats
-from likecase.evaluation.simulation.canvas import Canvas, Mask
-from likecase.evaluation.simulation.outlines import (
-    SIDES,
-    heading,
-    morph,
-    points,
-    ramp,
-    smooth,
-    symmetric,
-)
-from likecase.evaluation.simulation.tissues import Tissue
+
+from .canvas import Canvas, Mask
+from .outlines import SIDES, heading, morph, points, ramp, smooth, symmetric
+from .tissues import Tissue
 
 _Palette = dict[str, Tissue]
 _TABLE = {  # organ; HU and texture on plain CT; signal and texture on enhanced T1

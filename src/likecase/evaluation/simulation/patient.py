@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from likecase.evaluation.simulation.abdomen import draw_abdomen
-from likecase.evaluation.simulation.canvas import Canvas
-from likecase.evaluation.simulation.chest import draw_chest
-from likecase.evaluation.simulation.head import draw_head
-from likecase.evaluation.simulation.pelvis import draw_pelvis
-from likecase.evaluation.simulation.scanner import Scanner
+from .abdomen import draw_abdomen
+from .canvas import Canvas
+from .chest import draw_chest
+from .head import draw_head
+from .pelvis import draw_pelvis
+from .scanner import SimulatedScanner
 
 CLASSES: tuple[str, ...] = (
     "head/brain/normal",
@@ -83,7 +83,7 @@ def simulate_patient(number: int, *, seed: int = 0, slices: int = 20, size: int 
     body, structure, finding = label.split("/")
     draw, modality, width, slab, noise = _PROTOCOLS[structure]
     anatomy, acquisition, person = np.random.SeedSequence([seed, number]).spawn(3)
-    scanner = Scanner(
+    scanner = SimulatedScanner(
         np.random.default_rng(acquisition), modality=modality, width=width, noise=noise, size=size
     )
     acquired = []

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from likecase.evaluation.simulation.canvas import Canvas
-from likecase.evaluation.simulation.outlines import SIDES, heading, morph, points, ramp, symmetric
-from likecase.evaluation.simulation.tissues import Tissue
+from .canvas import Canvas
+from .outlines import SIDES, heading, morph, points, ramp, symmetric
+from .tissues import Tissue
 
 _FAT = Tissue("fat", 720, 30)
 _MUSCLE = Tissue("muscle", 175, 18)

@@ -5,11 +5,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from likecase.arrays import Floats
-from likecase.evaluation.simulation.canvas import GRID, Canvas, Mask
-from likecase.evaluation.simulation.tissues import ORGAN_VALUES, Tissue
+
+from .canvas import GRID, Canvas, Mask
+from .tissues import ORGAN_VALUES, Tissue
 
 
-class Scanner:
+class SimulatedScanner:
     """What stays the same across one patient's slices.
 
     `width` is the canvas's width in mm, `noise` a typical standard deviation in HU or signal.

@@ -3,9 +3,10 @@
 import numpy as np
 
 from likecase.arrays import Floats
-from likecase.evaluation.simulation.canvas import Canvas, Mask
-from likecase.evaluation.simulation.outlines import SIDES, points, smooth, symmetric
-from likecase.evaluation.simulation.tissues import Tissue
+
+from .canvas import Canvas, Mask
+from .outlines import SIDES, points, smooth, symmetric
+from .tissues import Tissue
 
 FAT = Tissue("fat", -102, 7)
 MUSCLE = Tissue("muscle", 45, 6, uptake=8)
