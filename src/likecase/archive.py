@@ -112,8 +112,7 @@ class Archive:
         from likecase.ingest.add import add
 
         return add(
-            *(self.catalog, self.workers, self._pipeline),
-            [one for each in sources for one in _several(each)],
+            *(self.catalog, self.workers, self._pipeline, sources),
             pattern=pattern,
             modality=modality,
             dates=dates,
@@ -145,12 +144,7 @@ class Archive:
         with self.catalog.read():
             ids = find_images(self.catalog, named, where, displaced=True)
             sources = [] if where else find_sources(self.catalog, named or [])
-        count = remove(self.catalog, ids, also_sources=sources, targets=named or (), where=where)
-        if cut := self.catalog.regions.unlinked():
-            from likecase.regions.lesions import link_lesions
-
-            link_lesions(self.catalog, cut)
-        return count
+        return remove(self.catalog, ids, also_sources=sources, targets=named or (), where=where)
 
     def readmit(self, patient: str, *, issuer: str | None = None) -> bool:
         """Let an erased patient be added again, by any of their ids. Tell whether they were out."""
@@ -333,9 +327,7 @@ class Archive:
 
     def get(self, image: int) -> Hit:
         """Return a stored image's path, fields and thumbnail."""
-        with self.catalog.read():
-            stored = self.catalog.images.get(image)
-            return stored.as_hit(thumbnail=self.catalog.images.thumbnails([image]).get(image))
+        return self.catalog.images.hit(image)
 
     def series(self, image: int) -> list[Hit]:
         """Return all of an image's series, in anatomical order."""
@@ -394,10 +386,8 @@ class Archive:
     def regions(self, targets: Targets = None, *, where: Where | None = None) -> list[Region]:
         """Return the regions of the images among the targets that pass a filter."""
         with self.catalog.read():
-            found = self.catalog.regions.on(find_images(self.catalog, targets, where))
-            passing = self.catalog.filters.regions_passing(where)
-        allowed = None if passing is None else set(passing.tolist())
-        return [region for region in found if allowed is None or region.id in allowed]
+            images = find_images(self.catalog, targets, where)
+            return self.catalog.regions.on(images, only=self.catalog.filters.regions_passing(where))
 
     def region(self, region: int) -> Region:
         """Return the region that has this id."""
@@ -524,9 +514,7 @@ class Archive:
         from likecase.upkeep.export import export
 
         ids = find_images(self.catalog, None, where)
-        table = export(self.catalog, absolute(folder), ids, parquet=parquet)
-        self.catalog.log.record("export", "export archive", ids)
-        return table
+        return export(self.catalog, absolute(folder), ids, parquet=parquet)
 
     def publish(
         self,
@@ -566,7 +554,7 @@ class Archive:
 
     def backup(self, folder: Source) -> Path:
         """Copy the archive to a new folder, safely even while it is being written."""
-        from likecase.store.upkeep import back_up
+        from likecase.store.maintenance import back_up
 
         return back_up(self.catalog, absolute(folder))
 
@@ -585,8 +573,3 @@ class Archive:
         from likecase.regions.close_ups import close_up_regions
 
         close_up_regions(self.catalog, self.workers, self._encoder.load, regions)
-
-
-def _several(given: object) -> list[object]:
-    """Return the sources in a list, a tuple or an iterator such as `glob`; or the one given."""
-    return list(given) if isinstance(given, list | tuple | set | Iterator) else [given]

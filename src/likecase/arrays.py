@@ -2,9 +2,9 @@
 
 import math
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import reduce
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,8 @@ Booleans = NDArray[np.bool_]
 
 Affine = NDArray[np.float64]
 """4 x 4, from (column, row, slice, 1) to millimetres toward right, anterior and superior."""
+
+Sliceable = TypeVar("Sliceable", bound=Sequence[Any] | NDArray[Any])
 
 
 def unit(vectors: Floats) -> Floats:
@@ -41,10 +43,26 @@ def scratch(purpose: str, *shape: int) -> Floats:
     return held[:size].reshape(shape)
 
 
+def batches(items: Sliceable, size: int) -> Iterator[Sliceable]:
+    """Cut a list or an array into runs of at most `size` items."""
+    for start in range(0, len(items), size):
+        yield cast("Sliceable", items[start : start + size])
+
+
 def bands(pixels: Pixels) -> Iterator[slice]:
     """Cut the first axis into runs of about a million values, to keep temporaries small."""
     step = max(2**20 * len(pixels) // max(pixels.size, 1), 1)
     return (slice(start, start + step) for start in range(0, len(pixels), step))
+
+
+def rescale(stored: Pixels, slope: float, intercept: float) -> Pixels:
+    """Return modality values, by the same arithmetic for every format."""
+    if slope == 1 and intercept == 0:
+        return stored
+    values = np.empty(stored.shape, np.float32 if stored.itemsize <= 2 else np.float64)
+    for band in bands(stored):
+        values[band] = stored[band] * np.float64(slope) + intercept
+    return values
 
 
 def is_measured(values: Pixels, padding: tuple[float, float] | None) -> Booleans:

@@ -14,6 +14,8 @@ Length = TypeVar("Length", bound=float)
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 PLANES = ("sagittal", "coronal", "axial")
 """Indexed by the patient axis that the plane cuts across."""
+SAME_PLANE = 0.05
+"""In mm. Slices this near count as one, since writers round positions to one or two decimals."""
 PROJECTION_DEPTH = 1e4
 """In mm. A radiograph sums through the whole patient, so its affine is that of one thick slice."""
 

@@ -12,7 +12,7 @@ from threading import Thread
 import psutil
 import requests
 
-from likecase.io.remote.pacs import AS_STORED, JSON
+from likecase.io.remote.dicomweb import AS_STORED, JSON
 from tests.io.files import dicom_bytes
 
 ORTHANC = Path("/usr/sbin/Orthanc")

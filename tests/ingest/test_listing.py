@@ -14,10 +14,10 @@ pytest.importorskip("requests")
 import requests
 
 from likecase.io.remote import pacs_at
+from likecase.io.remote.dicomweb import TAGS, listing, open_file
 from likecase.io.remote.listed import Narrowing
 from likecase.io.remote.multipart import split_parts
-from likecase.io.remote.pacs import TAGS, listing, open_file
-from likecase.io.remote.query import ATTRIBUTES, Answer, look_up
+from likecase.io.remote.query import ATTRIBUTES, FindResult, look_up
 from likecase.io.remote.studies import list_studies
 from tests.ingest.servers import Orthanc, answering
 from tests.ingest.test_pacs import instance
@@ -52,7 +52,7 @@ class Capped:
         self.asked += 1
         found = [match for match in self.studies if passes(match, filters)]
         matches = {match["StudyInstanceUID"]: match for match in found[: self.cap]}
-        return Answer(matches, self.says and len(found) > self.cap)
+        return FindResult(matches, self.says and len(found) > self.cap)
 
 
 TRAITS = st.tuples(st.integers(0, 3), st.sampled_from(["080000", "093015", "120000", "235959"]))

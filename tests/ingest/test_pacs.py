@@ -16,7 +16,7 @@ from tests.io.files import ct_slice, dicom_bytes, noise
 
 pytest.importorskip("requests")
 
-from likecase.io.remote import pacs as dicomweb
+from likecase.io.remote import dicomweb
 from likecase.io.remote.listed import Narrowing
 from tests.ingest.servers import PASSWORD, answering, certificate_in
 
@@ -287,7 +287,7 @@ def test_a_senseless_narrowing_is_refused(options, message, empty, tmp_path):
 
 
 def test_the_missing_extra_is_named(empty, monkeypatch):
-    for name in ("likecase.io.remote.pacs", "likecase.io.remote.session"):
+    for name in ("likecase.io.remote.dicomweb", "likecase.io.remote.session"):
         monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, "requests", None)
     with (

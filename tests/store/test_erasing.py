@@ -12,7 +12,6 @@ import pytest
 
 from likecase import Archive
 from likecase.errors import ArchiveError
-from likecase.store import upkeep
 from likecase.store.index.ivf import Ivf
 from tests.ingest.contents import mask, table
 from tests.io.files import ct_slice, dicom_bytes, save, zip_bytes
@@ -120,7 +119,7 @@ def test_removing_writes_nothing_to_the_temporary_folder(large, tmp_path):
 def test_check_finishes_a_removal_that_was_interrupted(archive, monkeypatch):
     secret = bytes(archive.get(1).path)
     with monkeypatch.context() as patch:
-        patch.setattr(upkeep, "erase", lambda _: None)
+        patch.setattr(maintenance, "erase", lambda _: None)
         archive.remove(1)
     assert "erased" in archive.check().repaired[0]
     assert (traces(archive, secret), archive.check().repaired) == ([], [])

@@ -14,7 +14,7 @@ from likecase.arrays import unit
 from likecase.store.filters import Selection
 from likecase.store.index import building, upkeep
 from likecase.store.index.ivf import Ivf
-from likecase.store.index.scan import Scanner
+from likecase.store.index.scan import SnapshotSearcher
 from likecase.store.passing import Passing
 from likecase.store.vectors import closest
 from tests.store.vectors import INDEXED_FROM, SIZE, add, clustered, nearest, recall, snapshot_of
@@ -71,7 +71,7 @@ def test_recall_holds_through_faiss(large, through_faiss, where, monkeypatch):
 def test_a_range_finds_as_much_unsorted_as_sorted(large, request, route, field, monkeypatch):
     request.getfixturevalue(route)
     unsorted = recall(large, UNSEEN, where={field: (3, 4)})
-    monkeypatch.setattr(Scanner, "_glance", lambda *_: None)
+    monkeypatch.setattr(SnapshotSearcher, "_estimated", lambda *_: None)
     assert unsorted >= recall(large, UNSEEN, where={field: (3, 4)}) > 0.97
 
 

@@ -10,10 +10,10 @@ from typing import Any
 
 from likecase.errors import ArchiveError, ReadError
 from likecase.federation.cluster import ShardMember, disks
-from likecase.federation.dealing import shard_of
 from likecase.federation.members import Poll
-from likecase.ingest.discover import Found, KeyedTable
-from likecase.ingest.pipeline import NO_IMAGES, Progress, note_in
+from likecase.federation.sharding import shard_of
+from likecase.ingest.discover import KeyedTable, ListingItem
+from likecase.ingest.pipeline import NO_IMAGES, Progress, add_to_report
 from likecase.io.reports import looks_like_report
 from likecase.records import Location, Problem, Report, TableRow
 from likecase.workers.jobs import Job
@@ -25,7 +25,7 @@ MOST_LIVES = 3
 UNMATCHED = "no image has its key; add the table again once they have come"
 
 
-def run(
+def run_on_shards(
     orders: Mapping[ShardMember, tuple[Any, ...]],
     operation: str,
     timeout: float,
@@ -53,7 +53,7 @@ def run(
     return {shard: call.result() for shard, call in calls.items() if shard not in errors}, errors
 
 
-class Adding:
+class ShardedAdd:
     """One call of `add`. No image and no descriptor passes through this process."""
 
     def __init__(
@@ -76,14 +76,14 @@ class Adding:
             for shard in shards
         }
 
-    def add(self, listing: Iterable[Found], sources: list[Location]) -> Report:
+    def add(self, listing: Iterable[ListingItem], sources: list[Location]) -> Report:
         tables, listed = [], iter(listing)
         while some := list(islice(listed, FILES_A_SHARD * len(self._shards))):
             for found in some:
                 if isinstance(found, KeyedTable):
                     tables.append(found)
                 elif not isinstance(found, Job):
-                    note_in(self._report, found)
+                    add_to_report(self._report, found)
             self._deal([found for found in some if isinstance(found, Job)])
         self._progress.listing = False
         orders = {
@@ -117,7 +117,7 @@ class Adding:
         for reader, owners in self._run_on_all(orders, "owners").items():
             for job, owner in zip(parts[reader], owners, strict=True):
                 if isinstance(owner, ReadError):
-                    note_in(self._report, owner)
+                    add_to_report(self._report, owner)
                 else:
                     number = shard_of(job, owner, len(shards), as_series=self._as_series)
                     dealt[shards[number]].append(job)
@@ -148,7 +148,7 @@ class Adding:
         self, orders: Mapping[ShardMember, tuple[Any, ...]], operation: str
     ) -> dict[ShardMember, Any]:
         """Without every shard's word, a file might be dealt to a second one."""
-        results, errors = run(orders, operation, self._timeout)
+        results, errors = run_on_shards(orders, operation, self._timeout)
         for shard, error in errors.items():
             raise ArchiveError(f"nothing was added, since {shard.name} failed: {error}")
         return results
@@ -158,7 +158,7 @@ class Adding:
     ) -> dict[ShardMember, Any]:
         """A shard that fails is reported, and the others go on."""
         alive = {shard: own for shard, own in orders.items() if shard in self._shards}
-        results, errors = run(alive, operation, self._timeout, self._show)
+        results, errors = run_on_shards(alive, operation, self._timeout, self._show)
         for shard, error in errors.items():
             reason = f"{error}; add the same sources again to finish this shard"
             self._report.failed.append(Problem(shard.name, reason))

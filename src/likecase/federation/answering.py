@@ -65,15 +65,15 @@ class Request:
         return filtered or self.names_patient or self.has_lesion or self.has_feedback
 
 
-class Found(NamedTuple):
+class GroupedHit(NamedTuple):
     hit: Hit
     groups: frozenset[str]
     """Opaque keys. Of the hits that share one, one archive would have given only the best."""
 
 
-class Answer(NamedTuple):
+class SearchAnswer(NamedTuple):
     method: str
-    found: list[Found]
+    found: list[GroupedHit]
 
 
 class Answerer:
@@ -116,7 +116,7 @@ class Answerer:
                 found += Survey(neighbours=tuple(near))
             return found
 
-    def search(self, request: Request) -> Answer:
+    def search(self, request: Request) -> SearchAnswer:
         context = self.archive.context._replace(survey=request.survey)
         with self._catalog.read():
             method, hits = engine.search(
@@ -126,7 +126,7 @@ class Answerer:
             by_study = method == "follow" or (per == "series" and not request.slices)
             stored = self._catalog.images.fetch([hit.id for hit in hits])
             groups = (self._groups(image, "study" if by_study else per) for image in stored)
-            return Answer(method, list(map(Found, hits, groups)))
+            return SearchAnswer(method, list(map(GroupedHit, hits, groups)))
 
     def _groups(self, image: StoredImage, per: str) -> frozenset[str]:
         """Name an image, and its group, as any other archive that has a part of it would."""

@@ -4,7 +4,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from likecase.errors import ArchiveError, LikecaseError
-from likecase.federation.manifest import LABEL, Place
+from likecase.federation.manifest import LABEL, ShardLocation
 from likecase.federation.members import AT_ONCE
 from likecase.federation.shard import ShardActor
 from likecase.workers.ray.connection import VERSION, live_nodes
@@ -22,7 +22,7 @@ def disks(ray: Any) -> dict[str, int]:
 
 
 class ShardMember:
-    def __init__(self, ray: Any, name: str, place: Place) -> None:
+    def __init__(self, ray: Any, name: str, place: ShardLocation) -> None:
         self.name, self.place, self.ray = name, place, ray
         self._has_answered = False
         # It reserves no CPU, so that one program can search while another adds.

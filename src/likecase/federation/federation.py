@@ -23,7 +23,7 @@ from likecase.federation.answering import (
     without_ids,
 )
 from likecase.federation.manifest import QUERIES, Manifest, is_sharded
-from likecase.federation.members import FolderMember, Given, Member, Poll
+from likecase.federation.members import FolderMember, Member, MemberSpec, Poll
 from likecase.federation.merging import FederatedHits, merged
 from likecase.io.walk import absolute
 from likecase.locations import is_url
@@ -47,7 +47,7 @@ class Federation:
 
     def __init__(
         self,
-        members: Iterable[Given] | Mapping[str, Given],
+        members: Iterable[MemberSpec] | Mapping[str, MemberSpec],
         *,
         timeout: float = TIMEOUT,
         home: str | None = None,
@@ -128,7 +128,7 @@ class Federation:
         here = holder.answerer if isinstance(holder, FolderMember) else self._describer
         return here.archive.preview(replace(query, like=(), unlike=()))
 
-    def _join(self, name: str | None, given: Given, ray: str) -> None:
+    def _join(self, name: str | None, given: MemberSpec, ray: str) -> None:
         if name and _is_link(name) and isinstance(given, str) and not _is_link(given):
             given = name, given
             name = None  # {URL: TOKEN}
@@ -311,10 +311,12 @@ class Federation:
         return answers[member.name]
 
 
-def _named(members: Iterable[Given] | Mapping[str, Given]) -> list[tuple[str | None, Given]]:
+def _named(
+    members: Iterable[MemberSpec] | Mapping[str, MemberSpec],
+) -> list[tuple[str | None, MemberSpec]]:
     if isinstance(members, str | os.PathLike | Archive):
         members = [members]
-    named: list[tuple[str | None, Given]] = (
+    named: list[tuple[str | None, MemberSpec]] = (
         [(str(name), given) for name, given in members.items()]
         if isinstance(members, Mapping)
         else [(None, given) for given in members]
@@ -341,7 +343,7 @@ def federation_of(
     listed: Iterable[str], home: tuple[str, Archive] | None, **options: Any
 ) -> Federation:
     """Open members as they are typed, `[NAME=]FOLDER` or `[NAME=]LINK`, after a named archive."""
-    named: list[tuple[str, Given]] = [home] if home else []
+    named: list[tuple[str, MemberSpec]] = [home] if home else []
     for text in listed:
         if (typed := NAMED.fullmatch(text)) and not os.path.exists(text):
             named.append((typed[1], typed[2]))

@@ -15,7 +15,7 @@ LABEL = "likecase-disk"
 """A node with this label offers a disk that lasts. The value names it, whatever its address."""
 
 
-class Place(NamedTuple):
+class ShardLocation(NamedTuple):
     """Where a shard is."""
 
     disk: str
@@ -26,7 +26,7 @@ class Place(NamedTuple):
 class Manifest(NamedTuple):
     """It is written once: a patient's shard depends on how many there are."""
 
-    shards: list[Place]
+    shards: list[ShardLocation]
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -34,7 +34,7 @@ class Manifest(NamedTuple):
             said = json.loads((folder / FILE).read_bytes())
             if said["format"] != FORMAT:
                 raise ArchiveError(f"{folder} was made by a newer version of likecase")
-            return cls([Place(**each) for each in said["shards"]])
+            return cls([ShardLocation(**each) for each in said["shards"]])
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise ArchiveError(f"{folder / FILE} cannot be read: {error}") from error
 

@@ -9,7 +9,7 @@ from likecase.archive import Archive
 from likecase.errors import ArchiveError, LikecaseError, QueryError
 from likecase.federation.answering import Answerer
 
-Given = str | os.PathLike[str] | tuple[str, str] | Archive
+MemberSpec = str | os.PathLike[str] | tuple[str, str] | Archive
 """A folder, a server's link or its (URL, token), or an open archive."""
 AT_ONCE = 8
 """How many searches a member is asked at a time. Others wait their turn."""

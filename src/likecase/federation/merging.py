@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from html import escape
 
-from likecase.federation.answering import Answer, Found
+from likecase.federation.answering import GroupedHit, SearchAnswer
 from likecase.records import Hit
 from likecase.render.hits import Hits
 from likecase.search.options import Options
@@ -33,7 +33,7 @@ def left_out(unanswered: Mapping[str, str]) -> list[str]:
 
 
 def merged(
-    answers: Mapping[str, Answer], options: Options, *, unanswered: Mapping[str, str]
+    answers: Mapping[str, SearchAnswer], options: Options, *, unanswered: Mapping[str, str]
 ) -> FederatedHits:
     """Return the best hit of each of the nearest groups. Among equals, earlier members lead.
 
@@ -57,7 +57,7 @@ def merged(
     return FederatedHits(hits, method=method, unanswered=unanswered)
 
 
-def _rank(found: Found, method: str) -> tuple[bool, float, bool]:
+def _rank(found: GroupedHit, method: str) -> tuple[bool, float, bool]:
     """Of a study that is followed in two archives, the part with an outline is shown."""
     hit = found.hit
     return method == "follow" and hit.region is None, hit.distance, not hit.exact

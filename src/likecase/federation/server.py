@@ -16,7 +16,7 @@ import httpx
 from pydantic import TypeAdapter, ValidationError
 
 from likecase.errors import ArchiveError, LikecaseError, QueryError
-from likecase.federation.answering import Answer, Greeting, Request
+from likecase.federation.answering import Greeting, Request, SearchAnswer
 from likecase.federation.members import AT_ONCE, too_slow
 from likecase.federation.wire import (
     Described,
@@ -90,7 +90,7 @@ class ServerMember:
     def survey(self, request: Request) -> Survey:
         return self._fetch("survey", MemberRequest.of(request), Survey)
 
-    def search(self, request: Request) -> Answer:
+    def search(self, request: Request) -> SearchAnswer:
         return self._fetch("search", MemberRequest.of(request), MemberAnswer).read()
 
     def _explained(self, operation: str, *arguments: object) -> Any:

@@ -11,14 +11,14 @@ from uuid import uuid4
 from likecase.archive import Archive
 from likecase.errors import ReadError
 from likecase.federation.answering import Answerer
-from likecase.federation.dealing import Owner, owner_of
+from likecase.federation.sharding import ShardKey, shard_key_of
 from likecase.ingest.admission import ERASED, admitted
-from likecase.ingest.discover import Found, KeyedTable
-from likecase.ingest.joining import Joiner
-from likecase.ingest.numbered import join_numbered
+from likecase.ingest.discover import KeyedTable, ListingItem
+from likecase.ingest.keyed_tables import KeyedTableImporter
+from likecase.ingest.numbered_pictures import join_numbered
+from likecase.ingest.pacs_deletions import erase_traces
 from likecase.ingest.pipeline import Pipeline, Progress
 from likecase.ingest.tables import TableImporter
-from likecase.ingest.withdrawal import erase_traces
 from likecase.records import Location, Report
 from likecase.search.patients import fields_in
 from likecase.store.descriptors import EncoderRecord
@@ -47,9 +47,9 @@ class Shard(Answerer):
             states = map(self._catalog.sources.state_of, files)
             return [index for index, state in enumerate(states) if state and state.images]
 
-    def owners(self, files: Sequence[Location], cores: int) -> list[Owner | ReadError]:
+    def owners(self, files: Sequence[Location], cores: int) -> list[ShardKey | ReadError]:
         with ThreadPoolExecutor(cores) as threads:
-            return list(threads.map(partial(owner_of, self.archive.workers), files))
+            return list(threads.map(partial(shard_key_of, self.archive.workers), files))
 
     def add(
         self, batches: list[Any], sources: list[Location], as_series: bool | None, cores: int
@@ -57,7 +57,7 @@ class Shard(Answerer):
         """Add the files that were dealt to this shard. `batches` lie in Ray's object store."""
         import ray
 
-        def listing() -> Iterator[Found]:
+        def listing() -> Iterator[ListingItem]:
             for batch in batches:
                 for found in ray.get(batch):
                     is_job = isinstance(found, Job)
@@ -84,9 +84,9 @@ class Shard(Answerer):
         """Return the lines of a table whose keys lead to images here. None is kept."""
         catalog, report = self._catalog, Report()
         tables = TableImporter(catalog, self.archive.workers, report)
-        tables.look_for_moved_files()  # Outside the write.
+        tables.missing_annotation_files()  # Outside the write.
         with suppress(_TriedError), catalog.write():
-            Joiner(catalog, tables, report).keep(table)
+            KeyedTableImporter(catalog, tables, report).keep(table)
             file = catalog.annotation_files.register(table.location)
             lines = set(catalog.keyed_rows.matches(file))
             raise _TriedError

@@ -11,10 +11,10 @@ from typing import Any, cast
 from likecase.archive import Archive, Source
 from likecase.errors import ArchiveError, QueryError
 from likecase.federation import TIMEOUT
-from likecase.federation.adding import Adding, run
+from likecase.federation.adding import ShardedAdd, run_on_shards
 from likecase.federation.cluster import ShardMember, disks
 from likecase.federation.federation import Federation
-from likecase.federation.manifest import LABEL, QUERIES, Manifest, Place, is_sharded
+from likecase.federation.manifest import LABEL, QUERIES, Manifest, ShardLocation, is_sharded
 from likecase.federation.members import Poll
 from likecase.ingest.discover import list_jobs, understood
 from likecase.ingest.layouts.pattern import Pattern
@@ -80,13 +80,14 @@ class Shards(Federation):
         on_progress: Callable[[Progress], None] = lambda _: None,
     ) -> Report:
         """Like `Archive.add`. A shard that is lost meanwhile is among the report's failures."""
-        named = [one for each in sources for one in as_list(each) or ()]
-        locations, narrowing = understood(named, modality, dates)
+        locations, narrowing = understood(sources, modality, dates)
         locations = list(map(as_table, locations))
         naming = None if pattern is None else Pattern(pattern)
         self._from_all("greet")
         listing = list_jobs(self._describers[0].archive.workers, locations, narrowing, naming)
-        return Adding(self._shards, self._timeout, as_series, on_progress).add(listing, locations)
+        return ShardedAdd(self._shards, self._timeout, as_series, on_progress).add(
+            listing, locations
+        )
 
     def remove(self, targets: Targets = None, *, where: Where | None = None) -> int:
         """Like `Archive.remove`, for paths, hits and filters. Every shard must be up."""
@@ -105,7 +106,7 @@ class Shards(Federation):
             shard: (None if named is None else [*paths, *ids.get(shard.name, ())], where, fields)
             for shard in self._shards
         }
-        removed, errors = run(orders, "remove", self._timeout)
+        removed, errors = run_on_shards(orders, "remove", self._timeout)
         for shard, error in errors.items():
             if isinstance(error, QueryError) and not any(removed.values()):
                 raise error
@@ -136,7 +137,7 @@ def _create(folder: Path, count: int, encoder: str | None, address: str, timeout
             record = queries.catalog.descriptors.encoder
         own = secrets.token_hex(4)  # A node may still have the shards of an earlier set.
         places = [
-            Place(offered[number % len(offered)], str(folder / f"shard-{number}-{own}"))
+            ShardLocation(offered[number % len(offered)], str(folder / f"shard-{number}-{own}"))
             for number in range(count)
         ]
         shards = [

@@ -25,7 +25,7 @@ from pydantic import (
 from likecase.archive import Archive
 from likecase.arrays import Booleans, Floats
 from likecase.errors import MaskError, QueryError
-from likecase.federation.answering import Answer, Found, Request
+from likecase.federation.answering import GroupedHit, Request, SearchAnswer
 from likecase.geometry import cropped, uncropped
 from likecase.patient_ids import PatientId
 from likecase.records import (
@@ -367,9 +367,11 @@ class MemberAnswer(Message):
     hits: list[MemberHit]
 
     @classmethod
-    def of(cls, answer: Answer) -> Self:
+    def of(cls, answer: SearchAnswer) -> Self:
         return cls(method=answer.method, hits=[MemberHit.of(*each) for each in answer.found])
 
-    def read(self) -> Answer:
+    def read(self) -> SearchAnswer:
         _refuse_past_limit([hit.region.outline.pixels for hit in self.hits if hit.region])
-        return Answer(self.method, [Found(hit.read(), frozenset(hit.groups)) for hit in self.hits])
+        return SearchAnswer(
+            self.method, [GroupedHit(hit.read(), frozenset(hit.groups)) for hit in self.hits]
+        )

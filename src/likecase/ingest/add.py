@@ -7,20 +7,20 @@ from pathlib import Path
 
 from likecase.errors import ReadError
 from likecase.ingest.admission import ERASED, admitted
-from likecase.ingest.discover import NO_FILES, Found, list_jobs, understood
+from likecase.ingest.discover import NO_FILES, ListingItem, list_jobs, understood
 from likecase.ingest.layouts.pattern import Pattern
-from likecase.ingest.numbered import join_numbered
+from likecase.ingest.numbered_pictures import join_numbered
 from likecase.ingest.pacs import PacsListing
+from likecase.ingest.pacs_deletions import erase_traces
 from likecase.ingest.pipeline import Pipeline, Progress
-from likecase.ingest.withdrawal import erase_traces
 from likecase.io.inbox import Inbox
 from likecase.io.remote import is_pacs
-from likecase.io.remote.listed import Listed
+from likecase.io.remote.listed import ListedFile
 from likecase.locations import parent_of, stamp_of
 from likecase.records import Location, Report
 from likecase.store.catalog import Catalog
 from likecase.upkeep.curation import as_table, restore_curation
-from likecase.upkeep.received import follow_archive
+from likecase.upkeep.received import relocate_inbox
 from likecase.workers.jobs import Job
 from likecase.workers.pool import WorkerPool
 
@@ -47,15 +47,15 @@ def add(
     locations, narrowing = understood(sources, modality, dates, accession)
     locations = list(map(as_table, locations))
     naming = None if pattern is None else Pattern(pattern)
-    follow_archive(catalog)
-    tally, inbox = _Tally(on_progress), Inbox(catalog.folder)
+    relocate_inbox(catalog)
+    tally, inbox = _Totals(on_progress), Inbox(catalog.folder)
     pacs = {
         url: PacsListing(catalog, workers, url, narrowing, sync=sync, tick=tally.tick)
         for url in locations
         if isinstance(url, str) and is_pacs(url)
     }
-    listings: dict[Location, Iterable[Listed | ReadError]] = {
-        folder: (Listed(file, *stamp_of(file)) for file in inbox.files(below=folder))
+    listings: dict[Location, Iterable[ListedFile | ReadError]] = {
+        folder: (ListedFile(file, *stamp_of(file)) for file in inbox.files(below=folder))
         for folder in locations
         if isinstance(folder, Path) and inbox.folder in (folder, folder.parent)
     }
@@ -78,7 +78,7 @@ def add(
     return report
 
 
-class _Tally:
+class _Totals:
     """Makes one report, and one count of progress, of several feeds."""
 
     def __init__(self, on_progress: Callable[[Progress], None]) -> None:
@@ -99,11 +99,11 @@ class _Tally:
             setattr(self.report, name, getattr(self.report, name) + getattr(report, name))
 
 
-def _steps(listing: Iterator[Found]) -> Iterator[Iterator[Found]]:
+def _steps(listing: Iterator[ListingItem]) -> Iterator[Iterator[ListingItem]]:
     """Cut a listing between series. There is always one step, since a feed also settles."""
     step, count, series = 0, 0, None
 
-    def step_of(found: Found) -> int:
+    def step_of(found: ListingItem) -> int:
         nonlocal step, count, series
         if isinstance(found, Job):
             if count >= FILES_A_FEED and parent_of(found.location) != series:

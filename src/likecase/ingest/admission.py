@@ -7,7 +7,7 @@ from likecase.errors import NotAnImageError, ReadError
 from likecase.io.inbox import Inbox
 from likecase.patient_ids import PatientId
 from likecase.records import Extract, Fields, Location, TableRow
-from likecase.store import upkeep
+from likecase.store import maintenance
 from likecase.store.catalog import Catalog
 from likecase.store.exclusions import Trait
 from likecase.store.fields import fold
@@ -76,7 +76,7 @@ def without_erased(catalog: Catalog, rows: Iterable[TableRow]) -> list[TableRow]
     return kept
 
 
-def pass_over(catalog: Catalog, job: Job, erasure: int) -> None:
+def exclude_file(catalog: Catalog, job: Job, erasure: int) -> None:
     """Forget a file that is all an erased patient's, and spare reading it again. Inside a write."""
     catalog.sources.forget(list(filter(None, [catalog.sources.id_of(job.location)])))
     if (inbox := Inbox(catalog.folder)).holds(job.location):
@@ -85,14 +85,18 @@ def pass_over(catalog: Catalog, job: Job, erasure: int) -> None:
         catalog.exclusions.add_traits(erasure, [_file_trait(job)])
 
 
-def keeps_out(catalog: Catalog, location: Location, member: str, patient: PatientId | None) -> bool:
+def exclude_if_erased(
+    catalog: Catalog, location: Location, member: str, patient: PatientId | None
+) -> bool:
     """Tell whether a report or outlines are an erased patient's, and if so forget their file."""
     if not (erasure := catalog.exclusions.of_patient([patient])):
         return False
     if not member and (state := catalog.sources.state_of(location)):
         with catalog.write():
-            pass_over(catalog, Job(location, state.stamp, 0), erasure)
-            upkeep.note_removal(catalog)  # Its path was stored before it was known whose it is.
+            exclude_file(catalog, Job(location, state.stamp, 0), erasure)
+            maintenance.note_removal(
+                catalog
+            )  # Its path was stored before it was known whose it is.
     return True
 
 

@@ -3,22 +3,21 @@
 import sys
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 from likecase.features.extract import REVISION
-from likecase.ingest.admission import ERASED, erasure_of, pass_over
+from likecase.ingest.admission import ERASED, erasure_of, exclude_file
 from likecase.ingest.discover import no_such_frame
-from likecase.ingest.displaced import drawings_fit, hand_on_work
+from likecase.ingest.displaced import drawings_fit, transfer_work
 from likecase.ingest.matching import ImageKey, recognisable, same_pixels
-from likecase.ingest.newcomers import Newcomers
-from likecase.ingest.reports import Met
+from likecase.ingest.reports import ReportCandidate
 from likecase.ingest.tables import TableImporter
 from likecase.io.inbox import Inbox
 from likecase.io.reports import looks_like_report, may_be_report
 from likecase.locations import inside, is_gone
-from likecase.records import Location, Problem, Report
+from likecase.records import Encoding, Location, Problem, Report
 from likecase.store.catalog import Catalog
 from likecase.store.descriptors import EncoderRecord
 from likecase.store.fields import Layers
@@ -29,6 +28,7 @@ from likecase.workers.jobs import TRANSIENT, DecodedImage, Finished, Job, LeftOu
 from likecase.workers.reading import MASK
 
 COMMIT_SECONDS = 1.0
+IMAGES_AN_INSERT = 256
 KEPT = "the archive keeps the images that it gave before"
 WITHHELD = "some of its images are an erased patient's, and stay out"
 
@@ -46,6 +46,47 @@ class _OpenFile:
     """That of a patient whose images it holds, and which were kept out."""
 
 
+class _InsertBatch:
+    """New images, held back inside a write so that they are inserted together.
+
+    Inserting one image takes some fifty statements, and so does inserting hundreds.
+    """
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._images: list[tuple[NewImage, Encoding]] = []
+        self._keys: set[object] = set()
+        self._calls: list[Callable[[], None]] = []
+
+    def has_any(self, keys: Iterable[object]) -> bool:
+        """Tell whether any that wait have one of these digests or UIDs."""
+        return not self._keys.isdisjoint(keys)
+
+    def add(self, images: Iterable[tuple[NewImage, Encoding]], keys: Iterable[object]) -> None:
+        self._images += images
+        self._keys.update(keys)
+        if len(self._images) >= IMAGES_AN_INSERT:
+            self.insert()
+
+    def after_insert(self, call: Callable[[], None]) -> None:
+        """Call something once those that wait are in."""
+        if self._images:
+            self._calls.append(call)
+        else:
+            call()
+
+    def insert(self) -> None:
+        waiting, calls = self._images, self._calls
+        self._images, self._keys, self._calls = [], set(), []
+        if waiting:
+            images, encodings = zip(*waiting, strict=True)
+            ids = self._catalog.filing.insert(images)
+            by_id = dict(zip(ids, encodings, strict=True))
+            self._catalog.descriptors.put_images(by_id, revision=REVISION)
+        for call in calls:
+            call()
+
+
 class Committer:
     """Each step leaves the catalog in a state from which a killed run resumes."""
 
@@ -56,16 +97,16 @@ class Committer:
         self._inbox = Inbox(catalog.folder)
         self._open: dict[Job, _OpenFile] = {}
         self._steps: deque[Callable[[], None]] = deque()
-        self._newcomers = Newcomers(catalog)
+        self._batch = _InsertBatch(catalog)
         self._committed = time.monotonic()
         self.contours: list[tuple[Location, str]] = []
         """The SEGs and RTSTRUCTs that were met, as (file, member). They need their images first."""
-        self.fruitful: dict[Location, bool] = {}
+        self.gave_anything: dict[Location, bool] = {}
         """For each source that the user named, whether it gave an image, outlines or a failure."""
         self.lowest_changed = sys.maxsize
         """The lowest id among the stored images whose headers were read again."""
-        self.reports: list[Met] = []
-        """So do the SRs and text files."""
+        self.reports: list[ReportCandidate] = []
+        """The SRs and text files that were met. They too need their images first."""
 
     def take(self, job: Job, message: Message) -> None:
         """Note what a reader says. A member is stored once all its images have come."""
@@ -81,7 +122,9 @@ class Committer:
         if isinstance(message, DecodedImage):
             file.held_back.append(message)
         elif isinstance(message, Finished):
-            self._steps.append(partial(self._newcomers.then, partial(self._finish, job, message)))
+            self._steps.append(
+                partial(self._batch.after_insert, partial(self._finish, job, message))
+            )
 
     def keep(self, job: Job, state: SourceState) -> None:
         """Account for a file that need not be read, though its rows may have changed."""
@@ -98,7 +141,7 @@ class Committer:
                 self._steps.popleft()()
                 while self._steps and time.monotonic() < deadline:
                     self._steps.popleft()()
-                self._newcomers.insert()
+                self._batch.insert()
                 # Note the members that are in, so that a long zip resumes where it was.
                 for job, file in self._open.items():
                     if len(file.state.members) > file.saved:
@@ -137,8 +180,8 @@ class Committer:
         if not (decoded := self._admitted(job, decoded)):
             return
         digests, uids = _recognisable(decoded)
-        if self._newcomers.include([*digests, *uids]):
-            self._newcomers.insert()
+        if self._batch.has_any([*digests, *uids]):
+            self._batch.insert()
         # An instance that a PACS both offers and has sent is one image, in the received file.
         if (twin := self._inbox.twin_of(job.location)) and catalog.sources.has_images(twin):
             return
@@ -159,10 +202,10 @@ class Committer:
         self._open[job].state.members.append(member)
         if not (here or holders):
             images = [(with_rows(index, {}), each) for index, each in enumerate(encodings)]
-            self._newcomers.add(images, [*digests, *uids])
+            self._batch.add(images, [*digests, *uids])
             self._report.added += len(images)
             return
-        self._newcomers.insert()
+        self._batch.insert()
 
         # Another file's image is taken only if that file no longer has it.
         keys = list(map(ImageKey.of, new))
@@ -188,7 +231,7 @@ class Committer:
         catalog.descriptors.put_images({ids[i]: encodings[i] for i in fresh}, revision=REVISION)
         for index in pairs.keys() - same.keys():  # The same pixels, but shown or stored otherwise.
             former, later = pairs[index], catalog.images.get(ids[index])
-            hand_on_work(catalog, former, later, drawings=drawings_fit(former, later))
+            transfer_work(catalog, former, later, drawings=drawings_fit(former, later))
 
         if emptied := {image.source for image in pairs.values()} & deleted:
             catalog.sources.forget(emptied)
@@ -208,7 +251,7 @@ class Committer:
         state.complete = all(kind not in TRANSIENT for kind, _, _ in state.left_out)
         state.companions, state.members, state.images = finished.companions, [], bool(held)
         if file.erasure and not held and state.complete:
-            pass_over(self._catalog, job, file.erasure)
+            exclude_file(self._catalog, job, file.erasure)
             state.left_out = []
         elif job.stamp:
             self._save(job, file)
@@ -233,7 +276,7 @@ class Committer:
             if kind == "outlines":
                 self.contours.append((job.location, member))
             elif kind == "skipped" and may_be_report(inside(job.location, member), reason):
-                self.reports.append(Met(job.location, member, reason))
+                self.reports.append(ReportCandidate(job.location, member, reason))
             else:
                 problems = self._report.skipped if kind == "skipped" else self._report.failed
                 problems.append(Problem(inside(job.location, member), reason))
@@ -248,7 +291,7 @@ class Committer:
                     for kind, member, reason in state.left_out
                 )
             )
-            self.fruitful[job.source] = self.fruitful.get(job.source) or gave
+            self.gave_anything[job.source] = self.gave_anything.get(job.source) or gave
         if any(member and reason == MASK for _, member, reason in state.left_out):
             self._report.hints.append(f"{job.location} holds masks; unpack it to bring them in")
         if job.rows and (state.images or not state.withheld):

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from likecase.errors import MaskError, ReadError
-from likecase.ingest.admission import ERASED, keeps_out
+from likecase.ingest.admission import ERASED, exclude_if_erased
 from likecase.io.masks import open_masks
 from likecase.locations import inside
 from likecase.patient_ids import PatientId
@@ -63,7 +63,7 @@ def _import(
         ]
     jobs = [MaskJob(*file, [MaskTarget(image.placement) for image in images])] if images else []
     problem, fitted = "the images that it outlines are not in the archive", []
-    if not images and keeps_out(catalog, *file, patient):
+    if not images and exclude_if_erased(catalog, *file, patient):
         problem = ERASED
     for laid, image in zip(lay_masks(workers, jobs), images, strict=True):
         if isinstance(laid, ReadError):

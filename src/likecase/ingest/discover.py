@@ -5,16 +5,17 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import chain
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from likecase.errors import NotAnImageError, QueryError, ReadError
-from likecase.ingest.layouts import Survey, survey
+from likecase.ingest.layouts import LayoutSurvey, survey
 from likecase.ingest.layouts.pattern import Pattern
 from likecase.io.formats import IMAGE_NAME
 from likecase.io.reader import frames_in
 from likecase.io.remote import is_pacs, pacs_at, server_for, stamp_anywhere
-from likecase.io.remote.listed import Listed, Narrowing
+from likecase.io.remote.listed import ListedFile, Narrowing
 from likecase.io.remote.query import split_address
 from likecase.io.remote.retrying import UnreachableError
 from likecase.io.reports import is_text_report
@@ -24,7 +25,7 @@ from likecase.locations import inside, is_url, server_of, stamp_of
 from likecase.records import Location, TableRow
 from likecase.store.catalog import Catalog
 from likecase.store.sources import SourceState, location_of
-from likecase.workers.jobs import Job, Row
+from likecase.workers.jobs import Job, JobRow
 from likecase.workers.pool import WorkerPool
 from likecase.workers.reading import MASK
 
@@ -49,7 +50,7 @@ class Remark(NamedTuple):
     is_layout: bool = False
 
 
-Found = Job | KeyedTable | Remark | ReadError
+ListingItem = Job | KeyedTable | Remark | ReadError
 """What a listing holds."""
 
 
@@ -61,7 +62,7 @@ def understood(
 ) -> tuple[list[Location], Narrowing]:
     """Return what a request names, or refuse it before any of it is carried out."""
     locations = []
-    for source in sources:
+    for source in chain.from_iterable(map(_several, sources)):
         # An empty path, as from an unset shell variable, would mean the working folder.
         if not isinstance(source, str | os.PathLike) or not os.fspath(source):
             given = "an empty one" if source == "" else type(source).__name__
@@ -79,14 +80,19 @@ def understood(
     return locations, narrowing
 
 
+def _several(given: object) -> Iterable[object]:
+    """Return the sources in a list, a tuple or an iterator such as `glob`; or the one given."""
+    return given if isinstance(given, list | tuple | set | Iterator) else [given]
+
+
 def list_jobs(
     workers: WorkerPool,
     sources: Sequence[Location],
     narrowing: Narrowing,
     pattern: Pattern | None = None,
     *,
-    listings: Mapping[Location, Iterable[Listed | ReadError]] | None = None,
-) -> Iterator[Found]:
+    listings: Mapping[Location, Iterable[ListedFile | ReadError]] | None = None,
+) -> Iterator[ListingItem]:
     """Yield one job for each file, however many sources lead to it.
 
     `listings` are of the sources that the caller lists itself. They may rightly give no image.
@@ -155,22 +161,22 @@ def remaining(catalog: Catalog, job: Job, state: SourceState | None) -> Job:
 
 def _files(
     source: Location, narrowing: Narrowing, folders: set[Path]
-) -> Iterator[Listed | ReadError]:
+) -> Iterator[ListedFile | ReadError]:
     """Yield the file at a location, or those below it that lie in none of `folders`."""
-    found: Iterable[Listed | ReadError]
+    found: Iterable[ListedFile | ReadError]
     if isinstance(source, str):
         found = server_for(source).listing(source, narrowing)
     else:
         files = files_of(source, seen=folders)
-        found = (f if isinstance(f, ReadError) else Listed(f, *stamp_of(f)) for f in files)
+        found = (f if isinstance(f, ReadError) else ListedFile(f, *stamp_of(f)) for f in files)
     file = None
     for file in found:
         yield file
     if file is None and (isinstance(source, str) or not any(files_of(source))):
-        yield no_files(source, narrowing)
+        yield no_files_error(source, narrowing)
 
 
-def no_files(source: Location, narrowing: Narrowing) -> ReadError:
+def no_files_error(source: Location, narrowing: Narrowing) -> ReadError:
     asked = "with that accession number" if narrowing.accession else "of that modality and date"
     return NotAnImageError(source, NO_FILES if narrowing == Narrowing() else f"{NO_FILES} {asked}")
 
@@ -180,7 +186,7 @@ class _Tree:
 
     def __init__(self, source: Location, pattern: Pattern | None, *, surveyed: bool) -> None:
         self._source, self._pattern = source, pattern
-        self.found = Survey()
+        self.found = LayoutSurvey()
         if surveyed and isinstance(source, Path) and source.is_dir():
             self.found = survey(source)
         self._fits = self._misfits = 0
@@ -199,7 +205,7 @@ class _Tree:
                 f'to make fields of them, add it with --pattern "{found.class_pattern}"'
             )
 
-    def with_rows(self, file: Location, of_tables: list[Row]) -> tuple[Row, ...]:
+    def with_rows(self, file: Location, of_tables: list[JobRow]) -> tuple[JobRow, ...]:
         """Return a file's rows. Where they disagree, the later ones show."""
         masks = {row.case.mask for row in of_tables} - {None}
         rows = [
@@ -209,7 +215,7 @@ class _Tree:
         if self._pattern:
             names = self._way_to(file)
             if (fields := self._pattern.fields(names)) is not None:
-                rows.append(Row(TableRow(file, fields), inside(self._source, PATTERN)))
+                rows.append(JobRow(TableRow(file, fields), inside(self._source, PATTERN)))
                 self._fits += 1
             elif not is_table(file) and not names[-1].startswith("."):
                 self._misfits, self._example = self._misfits + 1, "/".join(names)
@@ -236,8 +242,8 @@ class _Tables:
     """The rows of case tables, by the file that they apply to."""
 
     def __init__(self, workers: WorkerPool) -> None:
-        self.rows: dict[Location, list[Row]] = defaultdict(list)
-        self.files: dict[Location, Listed] = {}
+        self.rows: dict[Location, list[JobRow]] = defaultdict(list)
+        self.files: dict[Location, ListedFile] = {}
         self.named: set[Location] = set()
         self._down: set[str] = set()
         self._frames_in = cache(
@@ -270,7 +276,7 @@ class _Tables:
                         yield file
                     else:
                         self.files[file.location] = file
-                        self.rows[file.location].append(Row(case, table))
+                        self.rows[file.location].append(JobRow(case, table))
             except ReadError as error:
                 yield error
 
@@ -283,9 +289,9 @@ class _Tables:
             raise ReadError(path, no_such_frame(frame, len(frames)))
         return frames[frame]
 
-    def _files_of(self, path: Location, frame: int | None) -> Iterable[Listed | ReadError]:
+    def _files_of(self, path: Location, frame: int | None) -> Iterable[ListedFile | ReadError]:
         if not os.path.isdir(path):
-            file = self.files.get(path) or Listed(path, *stamp_anywhere(path))
+            file = self.files.get(path) or ListedFile(path, *stamp_anywhere(path))
             if file.stamp or isinstance(path, Path):
                 self.named.add(path)
                 return [file]

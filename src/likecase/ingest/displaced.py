@@ -37,7 +37,7 @@ def settle_displaced(
     return kept
 
 
-def unclear_owner(image: StoredImage) -> Problem:
+def stranded_work(image: StoredImage) -> Problem:
     return Problem(
         inside(image.path, image.member),
         f"it has changed or gone, and what was drawn or labelled on image {image.id} no longer "
@@ -45,7 +45,7 @@ def unclear_owner(image: StoredImage) -> Problem:
     )
 
 
-def hand_on_work(catalog: Catalog, old: StoredImage, new: StoredImage, *, drawings: bool) -> None:
+def transfer_work(catalog: Catalog, old: StoredImage, new: StoredImage, *, drawings: bool) -> None:
     """Give an image's labels, table fields, notes and history to its successor, and delete it."""
     regions = catalog.regions
     catalog.filing.set_layers({new.id: _joined(old.layers, new.layers)})
@@ -103,7 +103,7 @@ def _find_twins(catalog: Catalog, lost: list[StoredImage], since: int, report: R
     for index, other in same_pixels(own, list(map(ImageKey.of, twins))).items():
         image, twin = lost[index], twins[other]
         if not is_identical(catalog, image, twin):
-            hand_on_work(catalog, image, twin, drawings=True)
+            transfer_work(catalog, image, twin, drawings=True)
             continue
         imported = list(catalog.regions.records(twin.id).values())
         catalog.filing.take_place(image.id, twin.id, _joined(image.layers, twin.layers))
@@ -142,7 +142,7 @@ def _replace_or_drop(
         pairs = [(lost[0], later[0], False)]
     for old, new, drawings in pairs:
         if drawings or not any(r.is_own_work for r in catalog.regions.records(old.id).values()):
-            hand_on_work(catalog, left.pop(old.id), new, drawings=drawings)
+            transfer_work(catalog, left.pop(old.id), new, drawings=drawings)
     catalog.filing.delete([image for image in left if image not in busy])
     return [image for image in left.values() if image.id in busy]
 

@@ -7,13 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from likecase.features.copies.resemblance import SAME_PICTURE, SAME_PICTURE_RESIZED, detail_of
+from likecase.geometry import SAME_PLANE
 from likecase.patient_ids import PatientId
 from likecase.store.catalog import Catalog
 from likecase.store.filing import NewImage
 from likecase.store.images import StoredImage
-
-SAME_PLANE = 0.05
-"""In mm: writers round positions to one or two decimals."""
 
 
 class ImageKey(NamedTuple):

@@ -14,13 +14,13 @@ from itertools import accumulate
 
 from likecase.errors import NotAnImageError, QueryError, ReadError, UnavailableError
 from likecase.ingest.admission import ERASED, admitted
-from likecase.ingest.discover import is_current, no_files
-from likecase.ingest.displaced import unclear_owner
-from likecase.ingest.holdings import Addresses, Copies, Holdings
-from likecase.ingest.withdrawal import withdraw
+from likecase.ingest.discover import is_current, no_files_error
+from likecase.ingest.displaced import stranded_work
+from likecase.ingest.pacs_deletions import withdraw
+from likecase.ingest.pacs_retrieval import DimseRetrieval, Retrieval, WebRetrieval
 from likecase.io.entry import opaque_key
 from likecase.io.remote import is_dicomweb, pacs_at
-from likecase.io.remote.listed import Listed, Narrowing
+from likecase.io.remote.listed import ListedFile, Narrowing
 from likecase.io.remote.query import (
     KEYS,
     SERIES,
@@ -57,7 +57,7 @@ RECENT_SERIES = 190
 """The series of the latest studies are asked for in each run, up to what fits into one page."""
 
 Series = dict[str, KnownSeries]
-Files = Iterator[Listed | ReadError]
+Files = Iterator[ListedFile | ReadError]
 
 
 class PacsListing:
@@ -78,10 +78,10 @@ class PacsListing:
         self._sync, self._tick = sync, tick
         self._base, self._named = split_address(url)
         self._pacs = pacs_at(self._base)
-        self._holdings: Holdings = (
-            Addresses(catalog, workers, self._base, sync=sync)
+        self._retrieval: Retrieval = (
+            WebRetrieval(catalog, workers, self._base, sync=sync)
             if is_dicomweb(url)
-            else Copies(catalog, workers, self._pacs, tick)  # type: ignore[arg-type]
+            else DimseRetrieval(catalog, workers, self._pacs, tick)  # type: ignore[arg-type]
         )
         self._ledger = catalog.pacs_studies
         self._known: dict[str, KnownStudy] = {}
@@ -101,7 +101,7 @@ class PacsListing:
         """Return what the PACS has deleted, and the archive keeps for the work done on it."""
         is_whole = self._sync and not (self._named or self._narrowing.accession)
         images = self._catalog.images.displaced() if is_whole else []
-        return [unclear_owner(image) for image in images if self._holdings.covers(image.path)]
+        return [stranded_work(image) for image in images if self._retrieval.covers(image.path)]
 
     def _files(self) -> Files:
         only, asked = next(iter(self._named), None), opaque_key(self._base, self._narrowing)
@@ -110,7 +110,7 @@ class PacsListing:
         found = list_studies(self._pacs, self._narrowing, only=only, proof=proof)
         yield from found.problems
         if not (found.studies or found.problems):
-            yield no_files(self._url, self._narrowing)
+            yield no_files_error(self._url, self._narrowing)
         if self._sync and self._narrowing.accession and len(found.studies) > NAMESAKES:
             reason = f"{len(found.studies):,} studies have that accession number; use the UID"
             raise UnavailableError(self._url, reason)
@@ -264,16 +264,16 @@ class PacsListing:
             self._ledger.save(self._base, opaque_key(uid), now, after)
         yield from contents.problems
         for series, instances in contents.instances.items():
-            files = (self._holdings.file((uid, series, i), own) for i, own in instances.items())
+            files = (self._retrieval.file((uid, series, i), own) for i, own in instances.items())
             yield from (file for file in files if file.stamp)
 
     def _fetch(
         self, study: str, contents: Contents, listed: Series, corrected: Series
     ) -> Iterator[ReadError]:
         """Fetch what is new or corrected, and strike from `listed` what is not kept."""
-        holdings = self._holdings
+        retrieval = self._retrieval
         for series, instances in contents.instances.items():
-            files = {uid: holdings.file((study, series, uid)) for uid in instances}
+            files = {uid: retrieval.file((study, series, uid)) for uid in instances}
             wanted = {
                 uid: instances[uid]
                 for uid, file in files.items()
@@ -281,13 +281,13 @@ class PacsListing:
             }
             try:
                 if wanted:
-                    holdings.fetch((study, series), contents.series[series], wanted)
+                    retrieval.fetch((study, series), contents.series[series], wanted)
             except UnreachableError:
                 raise
             except ReadError as error:
                 yield error
             else:
-                lacking = {uid for uid in wanted if not holdings.file((study, series, uid)).stamp}
+                lacking = {uid for uid in wanted if not retrieval.file((study, series, uid)).stamp}
                 listed[series].instances[:] = [uid for uid in instances if uid not in lacking]
 
     def _denies(self, study: str, before: Series, listed: Series) -> bool:
@@ -300,7 +300,7 @@ class PacsListing:
 
     def _withdraw(self, study: str, before: Series, after: Series) -> None:
         gone = {
-            self._holdings.file((study, series, uid)).location: uid
+            self._retrieval.file((study, series, uid)).location: uid
             for series, own in before.items()
             for uid in own.instances
         }
@@ -318,7 +318,7 @@ class PacsListing:
                 return (held.get("patient"), held.get("accession")) != now
         return False
 
-    def _is_settled(self, file: Listed) -> bool:
+    def _is_settled(self, file: ListedFile) -> bool:
         """Tell whether a file has been read, or stays out."""
         state = self._catalog.sources.state_of(file.location)
         jobs = admitted(self._catalog, Job(*file), sync=self._sync)
@@ -330,9 +330,9 @@ class PacsListing:
     def _series_of(self, study: str) -> Series:
         return self._ledger.series(self._base, opaque_key(study))
 
-    def _files_of(self, study: str, series: Series) -> Iterator[Listed]:
+    def _files_of(self, study: str, series: Series) -> Iterator[ListedFile]:
         for uid, own in series.items():
-            yield from (self._holdings.file((study, uid, each)) for each in own.instances)
+            yield from (self._retrieval.file((study, uid, each)) for each in own.instances)
 
     def _summary(self, match: Match) -> KnownStudy:
         # A birth date could be guessed from its hash. Its year is known from the age anyway.

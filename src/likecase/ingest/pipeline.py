@@ -13,12 +13,12 @@ from likecase.encoding import EncoderChoice, loader_of
 from likecase.errors import ArchiveError, NotAnImageError, ReadError
 from likecase.ingest.commit import Committer
 from likecase.ingest.contours import import_contours
-from likecase.ingest.discover import Found, KeyedTable, Remark, is_current, remaining
-from likecase.ingest.displaced import settle_displaced, unclear_owner
-from likecase.ingest.joining import Joiner
-from likecase.ingest.reports import ReportImporter
+from likecase.ingest.discover import KeyedTable, ListingItem, Remark, is_current, remaining
+from likecase.ingest.displaced import settle_displaced, stranded_work
+from likecase.ingest.keyed_tables import KeyedTableImporter
+from likecase.ingest.pacs_prefetch import prefetch_series
+from likecase.ingest.reports import ReportCandidate, ReportImporter
 from likecase.ingest.tables import TableImporter
-from likecase.ingest.whole_series import with_content
 from likecase.records import Location, Problem, Report
 from likecase.regions.close_ups import close_up_new
 from likecase.regions.lesions import link_lesions
@@ -65,7 +65,7 @@ class Pipeline:
 
     def feed(
         self,
-        listing: Iterable[Found],
+        listing: Iterable[ListingItem],
         *,
         folders: Sequence[Location] = (),
         ray: str | None = None,
@@ -81,7 +81,7 @@ class Pipeline:
 
     def _feed(
         self,
-        listing: Iterable[Found],
+        listing: Iterable[ListingItem],
         folders: Sequence[Location],
         ray: str | None,
         on_progress: Callable[[Progress], None],
@@ -91,36 +91,26 @@ class Pipeline:
         since, troubled = catalog.images.last_id, {i.path for i in catalog.images.displaced()}
         tables = TableImporter(catalog, self._workers, report)
         committer = Committer(catalog, self._encoder.name, tables, report)
-        joiner = Joiner(catalog, tables, report)
-        with _waiting_room(catalog.folder) as waiting:
+        joiner = KeyedTableImporter(catalog, tables, report)
+        with _job_spool(catalog.folder) as spool:
             count = 0
-            for job in listing:
-                if isinstance(job, KeyedTable):
-                    joiner.keep(job)
-                    continue
-                if not isinstance(job, Job):
-                    note_in(report, job)
-                    continue
-                troubled.discard(job.location)
-                if job.rows:
-                    tables.look_for_moved_files()
-                state = catalog.sources.state_of(job.location)
-                if state and is_current(job, state):
-                    committer.keep(job, state)
-                    tables.apply()
+            for found in listing:
+                if isinstance(found, KeyedTable):
+                    joiner.keep(found)
+                elif not isinstance(found, Job):
+                    add_to_report(report, found)
                 else:
-                    pickle.dump(remaining(catalog, job, state), waiting)
-                    count += 1
-                    progress.total += job.size
-                progress.files += 1
-                on_progress(progress)
+                    troubled.discard(found.location)
+                    if job := self._unread_part(found, committer, tables):
+                        pickle.dump(job, spool)
+                        count, progress.total = count + 1, progress.total + job.size
+                    progress.files += 1
+                    on_progress(progress)
             progress.listing = False
-            waiting.seek(0)
+            spool.seek(0)
             if count:
-                jobs: Iterator[Job] = (pickle.load(waiting) for _ in range(count))
-                jobs = with_content(catalog, self._workers, jobs) if ray is None else jobs
-                jobs = breaker.worth_trying(jobs)
-                with closing(self._read(jobs, count, ray)) as answers:
+                jobs = (pickle.load(spool) for _ in range(count))
+                with closing(self._read(jobs, count, ray, breaker)) as answers:
                     for answer in _counted(answers, progress):
                         if answer is not None:
                             breaker.note(*answer)
@@ -131,41 +121,65 @@ class Pipeline:
         committer.commit(now=True)
         kept = settle_displaced(catalog, report, since=since, folders=folders)
         # What was displaced earlier is reported again only by a run that lists its file.
-        report.failed += [unclear_owner(image) for image in kept if image.path not in troubled]
+        report.failed += [stranded_work(image) for image in kept if image.path not in troubled]
         catalog.join_lone_slices()
         tables.apply(now=True)
         for file in committer.contours:
             import_contours(
-                catalog, self._workers, file, report, gone=tables.look_for_moved_files()
+                catalog, self._workers, file, report, gone=tables.missing_annotation_files()
             )
         report.failed += breaker.problems()
-        _fail_fruitless(report, folders, committer.fruitful)
-        joiner.join(changed_from=min(tables.lowest_changed, committer.lowest_changed))
-        ReportImporter(catalog, self._workers, report).run(committer.reports)
-        link_lesions(catalog)
-        close_up_new(catalog, self._workers, self._encoder.load, lambda: on_progress(progress))
-        catalog.maintain()
+        _fail_empty_sources(report, folders, committer.gave_anything)
+        changed_from = min(tables.lowest_changed, committer.lowest_changed)
+        self._finish(report, joiner, changed_from, committer.reports, lambda: on_progress(progress))
         return report
 
     def join_rows(self) -> None:
         """Try the kept rows of tables without paths, and waiting reports, on every image again."""
-        report = Report()
-        tables = TableImporter(self._catalog, self._workers, report)
-        Joiner(self._catalog, tables, report).join(changed_from=1)
-        ReportImporter(self._catalog, self._workers, report).run([])
-        if report.regions:
-            link_lesions(self._catalog)
-            self._catalog.maintain()
+        tables = TableImporter(self._catalog, self._workers, report := Report())
+        self._finish(report, KeyedTableImporter(self._catalog, tables, report), 1, [], lambda: None)
 
-    def _read(self, jobs: Iterator[Job], count: int, ray: str | None) -> Answers:
+    def _unread_part(self, job: Job, committer: Committer, tables: TableImporter) -> Job | None:
+        """Return what must be read of a file. If nothing must, account for it as unchanged."""
+        if job.rows:
+            tables.missing_annotation_files()
+        state = self._catalog.sources.state_of(job.location)
+        if not (state and is_current(job, state)):
+            return remaining(self._catalog, job, state)
+        committer.keep(job, state)
+        tables.apply()
+        return None
+
+    def _read(
+        self, jobs: Iterator[Job], count: int, ray: str | None, breaker: CircuitBreaker
+    ) -> Answers:
+        catalog, workers = self._catalog, self._workers
         if ray is None:
-            return run_locally(self._workers, jobs, count, self._encoder.load, cores=self._cores)
+            jobs = breaker.allowed(prefetch_series(catalog, workers, jobs))
+            return run_locally(workers, jobs, count, self._encoder.load, cores=self._cores)
         from likecase.workers.ray.tasks import run_on_ray
 
-        return run_on_ray(jobs, count, loader_of(self._catalog.descriptors.encoder), address=ray)
+        loader = loader_of(catalog.descriptors.encoder)
+        return run_on_ray(breaker.allowed(jobs), count, loader, address=ray)
+
+    def _finish(
+        self,
+        report: Report,
+        joiner: KeyedTableImporter,
+        changed_from: int,
+        reports: Sequence[ReportCandidate],
+        tick: Callable[[], None],
+    ) -> None:
+        """Give images their keyed rows and reports, then update the lesions and the indexes."""
+        catalog = self._catalog
+        joiner.join(changed_from=changed_from)
+        ReportImporter(catalog, self._workers, report).run(reports)
+        link_lesions(catalog)
+        close_up_new(catalog, self._workers, self._encoder.load, tick)
+        catalog.maintain()
 
 
-def note_in(report: Report, found: Remark | ReadError) -> None:
+def add_to_report(report: Report, found: Remark | ReadError) -> None:
     """Report what a listing says beside its files."""
     if isinstance(found, Remark):
         (report.recognised if found.is_layout else report.hints).append(found.text)
@@ -174,26 +188,26 @@ def note_in(report: Report, found: Remark | ReadError) -> None:
         problems.append(Problem(found.path, found.reason))
 
 
-def _fail_fruitless(
-    report: Report, sources: Sequence[Location], fruitful: dict[Location, bool]
+def _fail_empty_sources(
+    report: Report, sources: Sequence[Location], gave_anything: dict[Location, bool]
 ) -> None:
     """Make a failure of each source that was named and gave nothing."""
     named = set(sources)
     report.failed += [problem for problem in report.skipped if problem.path in named]
     report.skipped = [problem for problem in report.skipped if problem.path not in named]
-    spoken_for = [*(path for path, _ in report.failed), *filter(fruitful.get, fruitful)]
+    spoken_for = [*(path for path, _ in report.failed), *filter(gave_anything.get, gave_anything)]
     places = {place for path in set(spoken_for) for place in (Path(path), *Path(path).parents)}
     report.failed += [
-        Problem(source, NO_IMAGES) for source in fruitful if Path(source) not in places
+        Problem(source, NO_IMAGES) for source in gave_anything if Path(source) not in places
     ]
 
 
 @contextmanager
-def _waiting_room(folder: Path) -> Iterator[IO[bytes]]:
+def _job_spool(folder: Path) -> Iterator[IO[bytes]]:
     """Yield a file for jobs to wait in, so that memory does not grow with their number."""
     try:
-        with TemporaryFile(dir=folder) as waiting:
-            yield waiting
+        with TemporaryFile(dir=folder) as spool:
+            yield spool
     except OSError as error:
         if error.errno not in NO_ROOM:
             raise

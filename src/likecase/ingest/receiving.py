@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from likecase.io.inbox import Inbox, glance_at
+from likecase.io.inbox import Inbox, read_received_header
 from likecase.store.catalog import Catalog
-from likecase.upkeep.received import follow_archive
+from likecase.upkeep.received import relocate_inbox
 from likecase.workers.pool import WorkerPool, patience_for
 
 ORIGIN = "dicom://received"
@@ -26,7 +26,7 @@ def receive(catalog: Catalog, workers: WorkerPool, content: bytes) -> Path | Non
     inbox = Inbox(catalog.folder)
     path = inbox.place_of(kept.study, kept.instance)
     # Anonymisers reuse UIDs. Under another id, only the same pixels make an object a correction.
-    earlier = glance_at(path)
+    earlier = read_received_header(path)
     is_renamed = earlier and earlier.patient != kept.patient
     if is_renamed and not workers.call(has_pixels_of, path, kept.content, about=path):
         path = inbox.place_of(kept.study, kept.instance, kept.patient)
@@ -34,7 +34,7 @@ def receive(catalog: Catalog, workers: WorkerPool, content: bytes) -> Path | Non
         inbox.flush(path)
     else:
         inbox.write(path, kept.content)
-    follow_archive(catalog)
+    relocate_inbox(catalog)
     if catalog.exclusions.of_patient([kept.patient]):  # Erased meanwhile, maybe without this file.
         inbox.delete(path)
         return None

@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 from cachetools import LRUCache
 
+from likecase.arrays import batches
 from likecase.errors import NotAnImageError, ReadError
-from likecase.ingest.admission import ERASED, keeps_out
+from likecase.ingest.admission import ERASED, exclude_if_erased
 from likecase.io.reports import (
     Identifying,
     ReportFile,
@@ -35,7 +36,7 @@ WRITE_SECONDS, STUDIES_A_WRITE = 1.0, 100
 HELD_HEADERS = 256
 
 
-class Met(NamedTuple):
+class ReportCandidate(NamedTuple):
     """A file that gave no image, and may be a report."""
 
     location: Location
@@ -70,7 +71,7 @@ class ReportImporter:
         self._ready: list[tuple[ReportSource, ReportFile | None, list[int]]] = []
         self._written = time.monotonic()
 
-    def run(self, met: Sequence[Met]) -> None:
+    def run(self, met: Sequence[ReportCandidate]) -> None:
         """Import the files that were met, and those that have waited for images which came."""
         catalog, files = self._catalog, self._files
         last, after = catalog.images.last_id, files.tried_up_to
@@ -92,23 +93,22 @@ class ReportImporter:
                 self._report.unchanged += not each.member
         for file in due.values():
             if location := files.location(file):
-                self._import(file, Met(location, file.member, ""))
+                self._import(file, ReportCandidate(location, file.member, ""))
         self._write()
         if after < last and catalog.reports.any():
-            studies = files.studies_since(after)
-            for start in range(0, len(studies), STUDIES_A_WRITE):
+            for studies in batches(files.studies_since(after), STUDIES_A_WRITE):
                 with catalog.write():
-                    catalog.filing.share_reports(studies[start : start + STUDIES_A_WRITE])
+                    catalog.filing.share_reports(studies)
         if after < last:
             with catalog.write():
                 files.mark_tried(last)
 
-    def _import(self, file: ReportSource, met: Met) -> None:
+    def _import(self, file: ReportSource, met: ReportCandidate) -> None:
         name, read, images = inside(met.location, met.member), None, []
         try:
             if (accession := accession_in_name(name)) is None:
                 read = self._read(met)
-                if keeps_out(self._catalog, *met[:2], PatientId(read.patient, read.issuer)):
+                if exclude_if_erased(self._catalog, *met[:2], PatientId(read.patient, read.issuer)):
                     self._report.skipped.append(Problem(name, ERASED))
                     return
             accession = read.accession if read else accession
@@ -132,7 +132,7 @@ class ReportImporter:
         if time.monotonic() > self._written + WRITE_SECONDS:
             self._write()
 
-    def _read(self, met: Met) -> ReportFile:
+    def _read(self, met: ReportCandidate) -> ReportFile:
         return self._workers.call(read_report, met.location, met.member, about=met.location)
 
     def _images_of(self, file: ReportSource, name: Location, patient: str) -> list[StoredImage]:
@@ -149,7 +149,7 @@ class ReportImporter:
             raise ReadError(name, "a report whose accession number several patients have")
         return images
 
-    def _leave(self, met: Met) -> None:
+    def _leave(self, met: ReportCandidate) -> None:
         name = inside(met.location, met.member)
         reason = UNMATCHED if accession_in_name(name) else WAITING
         is_likely = looks_like_report(name, met.reason)

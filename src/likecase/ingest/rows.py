@@ -17,7 +17,7 @@ ONE_VALUE = (*ID_FIELDS, "sex", "age", "date", "modality", "view", "split", "fol
 """What cannot differ between two regions of one image."""
 
 
-class Said(NamedTuple):
+class MergedRows(NamedTuple):
     fields: Fields
     regions: list[tuple[TableRow, str | None]]
     """Each mask or shape, as a row that has it alone, with its label."""
@@ -25,7 +25,7 @@ class Said(NamedTuple):
     """A message for each field that is left unset because rows contradict each other."""
 
 
-def reconcile(rows: Sequence[TableRow]) -> Said:
+def merge_rows(rows: Sequence[TableRow]) -> MergedRows:
     """Join the rows' values. A more exact row wins, as a frame's does over its file's.
 
     Rows that differ in their regions are several findings, and the field keeps each one's value.
@@ -50,7 +50,7 @@ def reconcile(rows: Sequence[TableRow]) -> Said:
         else:
             fields[name] = SEVERAL.join(sorted(map(str, values)))
     varying = {name for name, own in givers.items() if len(_distinct(own, name)) > 1}
-    return Said(fields, _regions(rows, varying), disputes)
+    return MergedRows(fields, _regions(rows, varying), disputes)
 
 
 def _exactness(row: TableRow) -> tuple[bool, int]:

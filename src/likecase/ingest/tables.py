@@ -12,10 +12,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from likecase.arrays import batches
 from likecase.errors import ReadError
 from likecase.ingest.discover import no_such_frame
 from likecase.ingest.reports import Scrubber
-from likecase.ingest.rows import Said, reconcile
+from likecase.ingest.rows import MergedRows, merge_rows
 from likecase.io.entry import opaque_key
 from likecase.io.remote import stamp_anywhere
 from likecase.locations import is_gone
@@ -61,7 +62,7 @@ class _FileRows:
 
 
 @dataclass(eq=False)
-class Application:
+class ImageRows:
     """One table's rows for one image."""
 
     table: Location
@@ -72,8 +73,8 @@ class Application:
     """Whether a mask or a box could not be laid, or its report not scrubbed."""
 
     @cached_property
-    def said(self) -> Said:
-        return reconcile(self.rows)
+    def said(self) -> MergedRows:
+        return merge_rows(self.rows)
 
 
 class TableImporter:
@@ -91,7 +92,7 @@ class TableImporter:
         self._last_before = catalog.images.last_id
         self._updated: set[int] = set()
 
-    def look_for_moved_files(self) -> set[int]:
+    def missing_annotation_files(self) -> set[int]:
         """Return the tables and SEGs that are no longer where they were. Call it before a write."""
         if self._gone is None:
             known = self._catalog.annotation_files.all()
@@ -106,7 +107,7 @@ class TableImporter:
             self._latest = job, _FileRows(job)
         for table, rows in self._latest[1].of(frame):
             # A report follows in `apply`, once the header's names have been taken out of it.
-            values = {n: v for n, v in reconcile(rows).fields.items() if n != REPORT}
+            values = {n: v for n, v in merge_rows(rows).fields.items() if n != REPORT}
             layers = self._with_table(layers, table, values)
         return layers
 
@@ -128,7 +129,7 @@ class TableImporter:
             return
         files, self._waiting = self._waiting, []
         unsettled: set[_FileRows] = set()
-        applications: dict[Application, _FileRows] = {}
+        applications: dict[ImageRows, _FileRows] = {}
         for file in files:
             _ = file.fingerprints  # Before the masks are read, so that a later change is noticed.
             images = self._catalog.images.at(file.location)
@@ -138,7 +139,7 @@ class TableImporter:
             for image in images:
                 self.lowest_changed = min(self.lowest_changed, image.id)
                 applications |= {
-                    Application(t, image, rows): file for t, rows in file.of(image.frame)
+                    ImageRows(t, image, rows): file for t, rows in file.of(image.frame)
                 }
         self.apply_to_images(list(applications))
         unsettled.update(f for each, f in applications.items() if each.failed or each.said.disputes)
@@ -147,7 +148,7 @@ class TableImporter:
                 self._remember(file, settled=file not in unsettled)
         self._since = time.monotonic()
 
-    def apply_to_images(self, applications: list[Application]) -> None:
+    def apply_to_images(self, applications: list[ImageRows]) -> None:
         """Give images the fields and regions of their rows, and report what does not fit."""
         for each in applications:
             for dispute in each.said.disputes:
@@ -156,8 +157,7 @@ class TableImporter:
         self._import_masks(applications)
         outlined = {each.image.id for each in applications if each.regions}
         layouts = self._layouts() if outlined else set()
-        for start in range(0, len(applications), ROWS_A_WRITE):
-            batch = applications[start : start + ROWS_A_WRITE]
+        for batch in batches(applications, ROWS_A_WRITE):
             with self._catalog.write():
                 self._conclude(batch)
                 for image in outlined.intersection(e.image.id for e in batch) if layouts else ():
@@ -179,7 +179,7 @@ class TableImporter:
                 for file in record.given_by:
                     take_back(self._catalog, file, image, [region])
 
-    def _scrub_reports(self, applications: list[Application]) -> None:
+    def _scrub_reports(self, applications: list[ImageRows]) -> None:
         for each in applications:
             if isinstance(text := each.said.fields.get(REPORT), str):
                 try:
@@ -200,8 +200,8 @@ class TableImporter:
         file = self._catalog.annotation_files.register(table)
         return with_table(layers, file, values, gone=self._gone or ())
 
-    def _import_masks(self, applications: list[Application]) -> None:
-        users: dict[Location, list[tuple[Application, MaskTarget]]] = defaultdict(list)
+    def _import_masks(self, applications: list[ImageRows]) -> None:
+        users: dict[Location, list[tuple[ImageRows, MaskTarget]]] = defaultdict(list)
         for each in applications:
             for row, label in each.said.regions:
                 place = each.image.placement
@@ -209,7 +209,7 @@ class TableImporter:
                 users[row.mask or each.table].append((each, target))
         jobs = [MaskJob(mask, "", [target for _, target in own]) for mask, own in users.items()]
         order = [(mask, each) for mask, own in users.items() for each, _ in own]
-        ready: list[tuple[Application, list[DescribedRegion]]] = []
+        ready: list[tuple[ImageRows, list[DescribedRegion]]] = []
         count = 0
         for laid, (mask, each) in zip(lay_masks(self._workers, jobs), order, strict=True):
             if isinstance(laid, Exception):
@@ -225,10 +225,10 @@ class TableImporter:
                     ready, count = [], 0
         self._store(ready)
 
-    def _store(self, ready: list[tuple[Application, list[DescribedRegion]]]) -> None:
+    def _store(self, ready: list[tuple[ImageRows, list[DescribedRegion]]]) -> None:
         if not ready:
             return
-        catalog, gone = self._catalog, self.look_for_moved_files()
+        catalog, gone = self._catalog, self.missing_annotation_files()
         with catalog.write():
             still = {image.id for image in catalog.images.existing([e.image.id for e, _ in ready])}
             for each, regions in ready:
@@ -238,7 +238,7 @@ class TableImporter:
                     each.regions |= given
                     self._report.regions += new
 
-    def _conclude(self, applications: list[Application]) -> None:
+    def _conclude(self, applications: list[ImageRows]) -> None:
         """Set the fields, and take back the regions that the masks no longer hold."""
         catalog = self._catalog
         before = dict(catalog.images.layers([each.image.id for each in applications]))

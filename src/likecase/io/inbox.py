@@ -18,7 +18,7 @@ DRAFT = ".draft"
 NAME = re.compile(r"[0-9a-f]{20}\.dcm")
 
 
-class Glance(NamedTuple):
+class ReceivedHeader(NamedTuple):
     """What the start of a received file says."""
 
     patient: PatientId | None
@@ -84,7 +84,7 @@ class Inbox:
             path.parent.rmdir()
 
 
-def glance_at(path: Path) -> Glance | None:
+def read_received_header(path: Path) -> ReceivedHeader | None:
     """Read a received file's header; None if it is gone or cut short."""
     import pydicom
 
@@ -93,7 +93,9 @@ def glance_at(path: Path) -> Glance | None:
     with suppress(Exception):
         dataset = pydicom.dcmread(path, stop_before_pixels=True)
         fields = object_fields(dataset)
-        return Glance(PatientId.of(fields), "Rows" in dataset and fields.get("modality") != "SEG")
+        return ReceivedHeader(
+            PatientId.of(fields), "Rows" in dataset and fields.get("modality") != "SEG"
+        )
     return None
 
 

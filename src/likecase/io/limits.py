@@ -3,6 +3,8 @@
 import zlib
 from math import prod
 
+from likecase.arrays import batches
+
 MAX_PIXELS = 150_000_000
 MAX_FRAMES = 100_000
 MAX_BYTES = 4 * 2**30
@@ -11,6 +13,7 @@ MAX_ZIP_MEMBERS = 1_000_000
 MAX_ZIP_RATIO = 200
 """How many times its own size a zip may expand to, once that is more than MAX_BYTES."""
 MAX_TABLE_BYTES = 2**28
+MAX_TEXT_BYTES = 2**20
 
 
 def check_size(*, rows: int, columns: int, frames: int = 1, pixel_bytes: int = 1) -> None:
@@ -37,6 +40,11 @@ def check_table_bytes(count: int) -> None:
         )
 
 
+def check_text_length(count: int) -> None:
+    if count > MAX_TEXT_BYTES:
+        raise ValueError(f"it is past the limit of {MAX_TEXT_BYTES // 2**20} MiB for a text")
+
+
 def check_bytes(count: int) -> None:
     if count > MAX_BYTES:
         raise ValueError(f"it expands past the limit of {MAX_BYTES // 2**30} GiB a file")
@@ -53,6 +61,6 @@ def check_zip(*, size: int, members: int, expanded: int) -> None:
 def check_deflated(data: bytes) -> None:
     """Measure a raw deflate stream, without keeping what it expands to."""
     inflater, count = zlib.decompressobj(-zlib.MAX_WBITS), 0
-    for start in range(0, len(data), 2**12):
-        count += len(inflater.decompress(data[start : start + 2**12]))
+    for chunk in batches(data, 2**12):
+        count += len(inflater.decompress(chunk))
         check_bytes(count)

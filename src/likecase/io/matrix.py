@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from likecase.arrays import Floats
 from likecase.io.cells import guard_cell
-from likecase.io.private import privately
+from likecase.io.private import owner_only
 from likecase.records import Fields
 
 Kinds = dict[str, set[type]]
@@ -23,7 +23,7 @@ class Batch(NamedTuple):
 
 
 def write_csv_matrix(path: Path, batches: Iterable[Batch], kinds: Kinds, *, encoding: str) -> None:
-    with open(path, "w", encoding=encoding, newline="", opener=privately) as file:
+    with open(path, "w", encoding=encoding, newline="", opener=owner_only) as file:
         writer = csv.writer(file)
         for index, (keys, fields, vectors) in enumerate(batches):
             if index == 0:
@@ -43,7 +43,7 @@ def write_parquet_matrix(path: Path, batches: Iterable[Batch], kinds: Kinds) -> 
     types = {int: arrow.int64(), float: arrow.float64(), str: arrow.string()}
     widest = {name: max(kind, key=list(types).index) for name, kind in kinds.items()}
     with ExitStack() as stack:
-        file, writer = stack.enter_context(open(path, "wb", opener=privately)), None
+        file, writer = stack.enter_context(open(path, "wb", opener=owner_only)), None
         for keys, fields, vectors in batches:
             columns = {name: arrow.array([key[name] for key in keys]) for name in keys[0]}
             for column, name in zip(_names(kinds, *keys[0], "vector"), kinds, strict=True):

@@ -21,7 +21,7 @@ KEPT_BYTES = 2**27
 
 
 @dataclass
-class _Tally:
+class _ZipTotals:
     """What a zip, with the zips inside it, has come to so far."""
 
     members: int = 0
@@ -58,7 +58,7 @@ class Part:
 def open_parts(entry: Entry) -> Iterator[tuple[list[Part], dict[str, ReadError]]]:
     """Yield a file's parts in the order of their frames, and why each other member gave none."""
     with ExitStack() as stack:
-        found = list(_parts(entry, stack, tally=_Tally(), depth=0))
+        found = list(_parts(entry, stack, tally=_ZipTotals(), depth=0))
         parts = in_series_order([part for part in found if isinstance(part, Part)])
         first = 0
         for part in parts:
@@ -69,7 +69,7 @@ def open_parts(entry: Entry) -> Iterator[tuple[list[Part], dict[str, ReadError]]
 @contextmanager
 def open_entry(path: Location, member: str = "") -> Iterator[Entry]:
     """Yield a file, or the entry in a zip that has the given `Entry.member`."""
-    entry, depth, tally = Entry(path), 0, _Tally()
+    entry, depth, tally = Entry(path), 0, _ZipTotals()
     entry.check_exists()
     with ExitStack() as stack:
         while entry.member != member:
@@ -115,7 +115,7 @@ def _join_lone_slices(parts: list[Part]) -> None:
 
 
 def _parts(
-    entry: Entry, stack: ExitStack, *, tally: _Tally, depth: int
+    entry: Entry, stack: ExitStack, *, tally: _ZipTotals, depth: int
 ) -> Iterator[Part | tuple[str, ReadError]]:
     try:
         entry.check_exists()
@@ -134,7 +134,7 @@ def _parts(
     yield Part(entry, format_name, header, len(frames), frames if keep else None)
 
 
-def _members(entry: Entry, stack: ExitStack, *, tally: _Tally, depth: int) -> list[Entry]:
+def _members(entry: Entry, stack: ExitStack, *, tally: _ZipTotals, depth: int) -> list[Entry]:
     with entry.guard():
         if depth >= MAX_ZIP_DEPTH:
             raise ValueError(f"zips are nested past the limit of {MAX_ZIP_DEPTH}")

@@ -9,7 +9,7 @@ from PIL import ImageOps, ImageSequence
 from likecase.arrays import Pixels
 from likecase.io.entry import Entry, Frame, opaque_key
 from likecase.io.limits import check_size
-from likecase.io.values import are_drawings
+from likecase.io.mask_detection import are_drawings
 from likecase.records import Header
 
 FORMATS = ["PNG", "JPEG", "GIF", "BMP", "WEBP", "JPEG2000"]

@@ -9,7 +9,7 @@ from pathlib import Path
 from likecase.errors import QueryError
 
 
-def privately(name: str, flags: int) -> int:
+def owner_only(name: str, flags: int) -> int:
     """An `opener` for `open`."""
     return os.open(name, flags, 0o600)
 
@@ -33,5 +33,5 @@ def fresh_folder(folder: Path, purpose: str) -> Iterator[None]:
 
 
 def write_private(path: Path, text: str) -> None:
-    with open(path, "w", encoding="utf-8", opener=privately) as file:
+    with open(path, "w", encoding="utf-8", opener=owner_only) as file:
         file.write(text)

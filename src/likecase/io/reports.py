@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from likecase.errors import NotAnImageError, ReadError
 from likecase.io.entry import Entry, opaque_key
 from likecase.io.formats import recognise
+from likecase.io.limits import MAX_TEXT_BYTES, check_text_length
 from likecase.io.parts import open_entry
 from likecase.io.scrubbing import scrub_text
 from likecase.io.sheets import decoded
@@ -20,7 +21,6 @@ from likecase.records import Location
 if TYPE_CHECKING:
     from pydicom import Dataset
 
-MAX_TEXT_BYTES = 2**20
 TEXT_NAME = re.compile(r"(?!\._)(.+)\.txt", re.IGNORECASE)
 STRUCTURED = re.compile(r"\((Basic Text|Enhanced|Comprehensive( 3D)?|Extensible) SR\)")
 """How the DICOM reader names the classes that a report can have. Dose and CAD have others."""
@@ -128,8 +128,7 @@ def read_identifying(location: Location, member: str) -> Identifying:
 
 def _text_of(entry: Entry) -> str:
     with entry.guard(), entry.open() as stream:
-        if len(content := stream.read(MAX_TEXT_BYTES + 1)) > MAX_TEXT_BYTES:
-            raise ValueError(f"it is past the limit of {MAX_TEXT_BYTES // 2**20} MiB for a text")
+        check_text_length(len(content := stream.read(MAX_TEXT_BYTES + 1)))
         return "\n".join(decoded(content).splitlines())
 
 
@@ -178,8 +177,7 @@ def _structured(entry: Entry) -> ReportFile:
     dataset = open_dataset(entry)
     if is_dose_report(dataset):
         raise NotAnImageError(entry.location, "DICOM without pixels (a dose report)")
-    if len(whole := "\n".join(_lines(dataset))) > MAX_TEXT_BYTES:
-        raise ValueError(f"it is past the limit of {MAX_TEXT_BYTES // 2**20} MiB for a text")
+    check_text_length(len(whole := "\n".join(_lines(dataset))))
     fields = object_fields(dataset)
     return ReportFile(
         identifying(dataset).scrub(whole.strip()),

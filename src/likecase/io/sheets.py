@@ -29,7 +29,7 @@ TURKISH, ICELANDIC_VOWELS = (
 ZEROS_FORMAT = re.compile(rb'formatCode="00+"')
 MOST_TITLE_ROWS = 100
 
-Row = tuple[int, list[str]]
+SheetRow = tuple[int, list[str]]
 """The line number that an editor or a spreadsheet shows, and the cells."""
 IsHeader = Callable[[list[str]], bool]
 """Tells the header row by its column names."""
@@ -38,7 +38,7 @@ IsHeader = Callable[[list[str]], bool]
 @dataclass(frozen=True)
 class Sheet:
     names: list[str]
-    rows: list[Row]
+    rows: list[SheetRow]
     decimal_comma: bool = False
 
 
@@ -90,7 +90,7 @@ def _from_text(text: str, is_header: IsHeader) -> Sheet | None:
     return Sheet(_header(rows, is_header), list(rows), decimal_comma=separator == ";")
 
 
-def _text_rows(text: str, separator: str, *, strict: bool) -> Iterator[Row]:
+def _text_rows(text: str, separator: str, *, strict: bool) -> Iterator[SheetRow]:
     lines = StringIO(text, newline="")
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
     line = 1
@@ -156,7 +156,7 @@ def _as_text(cell: object) -> str:
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 
 
-def _header(rows: Iterable[Row], is_header: IsHeader) -> list[str]:
+def _header(rows: Iterable[SheetRow], is_header: IsHeader) -> list[str]:
     """Consume the rows up to the header, and return its names; none if there is no header."""
     for _, cells in islice(rows, MOST_TITLE_ROWS):
         if is_header(names := [column_name(cell) for cell in cells]):

@@ -16,7 +16,7 @@ from likecase.io.cells import NO_NUMBER, column_values, read_number, unguard_cel
 from likecase.io.entry import Entry
 from likecase.io.formats import TABLE_SUFFIXES
 from likecase.io.limits import check_table_bytes
-from likecase.io.sheets import Row, Sheet, column_name, open_sheet
+from likecase.io.sheets import Sheet, SheetRow, column_name, open_sheet
 from likecase.io.walk import absolute, located
 from likecase.locations import is_url, server_of
 from likecase.records import ID_FIELDS, KEYS, Fields, Location, Shape, TableRow
@@ -147,7 +147,7 @@ def _on_line(line: int) -> Iterator[None]:
         raise ValueError(f"line {line}: {error}") from error
 
 
-def _named(row: Row, names: list[str]) -> dict[str, str]:
+def _named(row: SheetRow, names: list[str]) -> dict[str, str]:
     """Return a row's filled cells by column; none for the header repeated in joined tables."""
     line, cells = row
     if extra := next(filter(str.strip, cells[len(names) :]), None):

@@ -11,12 +11,11 @@ import numpy as np
 import tifffile
 from tifffile import COMPRESSION, PHOTOMETRIC
 
-from likecase.arrays import Pixels
+from likecase.arrays import Pixels, rescale
 from likecase.geometry import Turn
 from likecase.io.entry import Entry, Frame
 from likecase.io.limits import check_size
 from likecase.io.picture import aspect_of, picture_frames
-from likecase.io.values import rescale
 from likecase.io.volume import MILLIMETRES
 
 TURNS = {

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from likecase import geometry
-from likecase.arrays import Affine, Pixels
+from likecase.arrays import Affine, Pixels, rescale
 from likecase.hounsfield import hounsfield_offset
 from likecase.io.entry import Entry, Frame, opaque_key
 from likecase.io.limits import check_size
 from likecase.io.mapping import release
-from likecase.io.values import is_soft_drawing, looks_like_labels, rescale
+from likecase.io.mask_detection import is_soft_drawing, looks_like_labels
 from likecase.records import Fields, Header
 
 COARSER = 1.15

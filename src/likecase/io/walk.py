@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from likecase.errors import ReadError, UnavailableError
-from likecase.io.remote import checked
+from likecase.io.remote import normalised_url
 from likecase.locations import CATALOG_NAME, is_url
 from likecase.records import Location
 
@@ -25,7 +25,7 @@ def absolute(path: str | os.PathLike[str]) -> Path:
 
 def located(source: str | os.PathLike[str]) -> Location:
     """Like `absolute`, for what may be a URL."""
-    return checked(source) if is_url(source) else absolute(source)
+    return normalised_url(source) if is_url(source) else absolute(source)
 
 
 def is_dicomdir(location: Location) -> bool:

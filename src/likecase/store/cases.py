@@ -128,7 +128,7 @@ class Cases:
         return longest[len(longest) // 2][2]
 
     def _pictured(self, image: int) -> Hit:
-        stored = self._images.get(image)
-        report = stored.fields.get(REPORT)
-        details = {} if report is None else {"snippet": headline(str(report))}
-        return stored.as_hit(thumbnail=self._images.thumbnails([image]).get(image), details=details)
+        hit = self._images.hit(image)
+        if REPORT in hit.fields:
+            hit.details["snippet"] = headline(str(hit.fields[REPORT]))
+        return hit

@@ -13,6 +13,7 @@ from weakref import WeakSet
 
 import numpy as np
 
+from likecase import arrays
 from likecase.arrays import Integers
 from likecase.errors import ArchiveError
 from likecase.language.words import has_word
@@ -50,7 +51,8 @@ def marks(values: Sequence[object]) -> str:
 
 
 def batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
-    return (items[start : start + BATCH] for start in range(0, len(items), BATCH))
+    """Cut a list into runs that fit into one statement."""
+    return arrays.batches(items, BATCH)
 
 
 class _Connection(sqlite3.Connection):
@@ -132,6 +134,11 @@ class Database:
         ids = np.fromstring(text, np.int64, sep=",") if text else np.zeros(0, np.int64)
         ids.sort()
         return ids
+
+    def pairs(self, sql: str, *values: object) -> tuple[Integers, Integers]:
+        """Like `ids`, for two columns of integers below 2**31, sorted by the first."""
+        packed = self.ids(f"WITH pair(a, b) AS ({sql}) SELECT a << 31 | b FROM pair", *values)
+        return packed >> 31, packed & (2**31 - 1)
 
     def read(self) -> AbstractContextManager[None]:
         """See one state of the catalog throughout, whatever others commit meanwhile."""

@@ -152,11 +152,9 @@ class Descriptors:
 
     def detailed_images(self) -> Integers:
         """Return the images that have finer patches, ascending."""
-        sql, key = (
-            f"SELECT id FROM {self._tables['details']}",
-            (self.id, self._db.last_id("images")),
-        )
-        return self._db.cached(("detailed", key), lambda: self._db.ids(sql), until="image_removals")
+        sql = f"SELECT id FROM {self._tables['details']}"
+        key = "detailed", self.id, self._db.last_id("images")
+        return self._db.cached(key, lambda: self._db.ids(sql), until="image_removals")
 
     def images_before(self, revision: int) -> Integers:
         """Return the images that were described under an earlier revision, ascending."""
@@ -179,8 +177,8 @@ class Descriptors:
 
         def column(sql: str, ids: Integers) -> Integers:
             """Read a number for each region, from an index that covers it."""
-            pairs = db.ids(f"SELECT id << 32 | {sql} FROM regions")
-            return np.asarray(pairs[pairs.searchsorted(ids << 32)] & 0xFFFFFFFF)
+            every, values = db.pairs(f"SELECT id, {sql} FROM regions")
+            return np.asarray(values[every.searchsorted(ids)])
 
         def read() -> Outlines:
             ids, seen = (db.ids(f"SELECT id FROM {table}") for table in (regions, close_ups))

@@ -30,7 +30,6 @@ COLUMNS = (
     "frame_of_reference, geometry, series, identity, fields"
 )
 VALUES = ", ".join("?" * len(COLUMNS.split()))
-REFILE = "UPDATE images SET (series, identity, fields) = (?, ?, ?) WHERE id = ?"
 
 
 class Place(NamedTuple):
@@ -116,8 +115,7 @@ class Filing:
             return
         sql = "SELECT images.id, series, study FROM images JOIN series ON series.id = series"
         rows = self._db.execute(f"{sql} WHERE images.id {AMONG}", listed(images))
-        filed = {image: Filed(series, study, images[image]) for image, series, study in rows}
-        self._update(REFILE, dict.fromkeys(filed, ()), filed)
+        self._refile({image: Filed(series, study, images[image]) for image, series, study in rows})
 
     def take_place(self, image: int, twin: int, layers: Layers) -> None:
         """Put an image where a later one with the same pixels is, and delete that one."""
@@ -137,12 +135,9 @@ class Filing:
         """Move pictures into the series that have these keys, each with its number there."""
         db, images = self._db, self._images.existing(list(places))
         series = db.numbered("series", "key", [places[image.id][0] for image in images])
-        self._update(
-            "UPDATE images SET (instance, series, identity, fields) = (?, ?, ?, ?) WHERE id = ?",
-            {image.id: places[image.id][1:] for image in images},
-            {image.id: Filed(series[places[image.id][0]], None, image.layers) for image in images},
-        )
-        db.execute(f"UPDATE regions SET lesion = NULL WHERE image {AMONG}", listed(places))
+        numbers = ((number, image) for image, (_, number) in places.items())
+        db.execute_many("UPDATE images SET instance = ? WHERE id = ?", numbers)
+        self._move({i.id: Filed(series[places[i.id][0]], None, i.layers) for i in images})
 
     def displace(self, ids: Sequence[int]) -> None:
         """Note that their files no longer hold these images."""
@@ -194,9 +189,7 @@ class Filing:
             " (SELECT study, stack, study_uid FROM series WHERE id = ?) WHERE id = ?",
             *(first.series, series),
         )
-        filed = {image.id: Filed(series, first.study, image.layers) for image in images}
-        self._update(REFILE, dict.fromkeys(filed, ()), filed)
-        db.execute(f"UPDATE regions SET lesion = NULL WHERE image {AMONG}", listed(filed))
+        self._move({image.id: Filed(series, first.study, image.layers) for image in images})
 
     def rekey_series(self, keys: Mapping[int, str]) -> None:
         """Give series the keys that their files have at a new place, where those are free."""
@@ -219,6 +212,15 @@ class Filing:
         fields = share_fields(self._db, rest)
         pairs = zip(rest.items(), identities, strict=True)
         return {i: (filed.series, identity, fields[i]) for (i, filed), identity in pairs}, new
+
+    def _move(self, filed: Mapping[int, Filed]) -> None:
+        """Put images into other series, in which their lesions must be joined again."""
+        self._refile(filed)
+        self._db.execute(f"UPDATE regions SET lesion = NULL WHERE image {AMONG}", listed(filed))
+
+    def _refile(self, filed: Mapping[int, Filed]) -> None:
+        sql = "UPDATE images SET (series, identity, fields) = (?, ?, ?) WHERE id = ?"
+        self._update(sql, dict.fromkeys(filed, ()), filed)
 
     def _update(
         self, sql: str, own: Mapping[int, tuple[object, ...]], filed: Mapping[int, Filed]

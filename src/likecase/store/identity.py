@@ -59,6 +59,9 @@ class Resolution(NamedTuple):
     statuses: dict[PatientId, IdStatus]
 
 
+NOBODY = Resolution(None, None, {})
+
+
 def birth_year(fields: Fields) -> int:
     """Return the study's year less the age, which tells people apart; 0 if it is not known."""
     age, year = fields.get("age"), str(fields.get("date", ""))[:4]
@@ -113,9 +116,6 @@ def resolve(identities: Mapping[int, Identity]) -> dict[int, Resolution]:
         n: Resolution(patient_of(i.ids[0]), kin[n], statuses[n]) if i.ids else NOBODY
         for n, i in identities.items()
     }
-
-
-NOBODY = Resolution(None, None, {})
 
 
 def _differ(identities: Collection[Identity]) -> bool:

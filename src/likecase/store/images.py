@@ -168,6 +168,11 @@ class Images:
     def get(self, image: int) -> StoredImage:
         return self.fetch([image])[0]
 
+    def hit(self, image: int) -> Hit:
+        """Return an image with its thumbnail."""
+        with self._db.read():
+            return self.get(image).as_hit(thumbnail=self.thumbnails([image]).get(image))
+
     def fetch(self, ids: Ids) -> list[StoredImage]:
         """Return images in the order of their ids, all of which must exist."""
         found = {image.id: image for image in self.existing(ids)}

@@ -31,7 +31,7 @@ class FoundPlaces(NamedTuple):
     codes: Codes
 
 
-class _View(NamedTuple):
+class _PlaceView(NamedTuple):
     version: Version
     images: Integers
     segments: dict[int, Segment]
@@ -45,7 +45,7 @@ class PlaceSet:
         self._db, self._images = images.db, images
         self._table = table_of(images.encoder, "places")
         self._lock = threading.Lock()
-        self._view: _View | None = None
+        self._view: _PlaceView | None = None
 
     def fetch(self, ids: Ids) -> dict[int, Places]:
         rows = self._db.execute(f"SELECT id, data FROM {self._table} WHERE id {AMONG}", listed(ids))
@@ -101,7 +101,7 @@ class PlaceSet:
         """Let go of what is held in memory."""
         self._view = None
 
-    def _current(self) -> _View:
+    def _current(self) -> _PlaceView:
         """Return the state that this thread's transaction sees."""
         with self._db.read(), self._lock:
             version, view = self._images.version(), self._view
@@ -112,7 +112,7 @@ class PlaceSet:
             else:
                 images, held = self._ids(0), view.segments if view else {}
             segments = {n: self._segment(n, own, held.get(n)) for n, own in _by_segment(images)}
-            view = _View(version, images, segments)
+            view = _PlaceView(version, images, segments)
             if not self._db.writing:  # Ids that are rolled back are given out again.
                 self._view = view
             return view

@@ -77,8 +77,11 @@ class Regions:
     def existing(self, ids: Ids) -> list[Region]:
         return self._select(f"id {AMONG}", listed(ids))
 
-    def on(self, images: Ids) -> list[Region]:
-        return self._select(f"image {AMONG} ORDER BY image, id", listed(images))
+    def on(self, images: Ids, *, only: Ids | None = None) -> list[Region]:
+        """Return the regions of some images; with `only`, those that have one of these ids."""
+        condition, values = ("1", ()) if only is None else (f"+id {AMONG}", (listed(only),))
+        order = "ORDER BY image, id"
+        return self._select(f"image {AMONG} AND {condition} {order}", listed(images), *values)
 
     def records(self, image: int) -> dict[int, RegionRecord]:
         """Return all that is stored of an image's regions, by id."""
@@ -297,22 +300,9 @@ class Regions:
             *values,
         )
         found = []
-        for (
-            region,
-            image,
-            origin,
-            label,
-            lesion,
-            x0,
-            y0,
-            x1,
-            y1,
-            mask,
-            geometry,
-            *values_of,
-        ) in rows:
+        for region, image, origin, label, lesion, x0, y0, x1, y1, mask, geometry, *sizes in rows:
             box, shape = (x0, y0, x1, y1), tuple(json.loads(geometry)["shape"])
-            known = {n: v for n, v in zip(MEASUREMENTS, values_of, strict=True) if v is not None}
+            known = {n: v for n, v in zip(MEASUREMENTS, sizes, strict=True) if v is not None}
             crop = unpack_crop(mask, box)
             found.append(Region(region, image, origin, label, box, lesion, crop, shape, known))
         return found

@@ -114,24 +114,18 @@ class Reports:
 
     def images_of(self, terms: Integers) -> tuple[Integers, Integers]:
         """Return the term and the id of each image that has one of these reports, by term."""
-        sql = f"SELECT term << 31 | image FROM postings WHERE term {AMONG}"
-        packed = self._db.ids(sql, listed(terms))
-        return packed >> 31, packed & (2**31 - 1)
+        sql = f"SELECT term, image FROM postings WHERE term {AMONG}"
+        return self._db.pairs(sql, listed(terms))
 
     def case_counts(self) -> tuple[Integers, Integers]:
         """Return the term of every report, ascending, and how many cases have each."""
-
-        def count() -> tuple[Integers, Integers]:
-            packed = self._db.ids(
-                "SELECT id << 31 | CASE images WHEN 1 THEN 1 ELSE"
-                " (SELECT count(DISTINCT coalesce(study, -series)) FROM postings"
-                " JOIN images ON images.id = image JOIN series ON series.id = series"
-                " WHERE term = terms.id) END FROM terms WHERE name = ?",
-                REPORT,
-            )
-            return packed >> 31, packed & (2**31 - 1)
-
-        return self._db.cached("report cases", count, until=CHANGES)
+        sql = (
+            "SELECT id, CASE images WHEN 1 THEN 1 ELSE"
+            " (SELECT count(DISTINCT coalesce(study, -series)) FROM postings"
+            " JOIN images ON images.id = image JOIN series ON series.id = series"
+            " WHERE term = terms.id) END FROM terms WHERE name = ?"
+        )
+        return self._db.cached("report cases", lambda: self._db.pairs(sql, REPORT), until=CHANGES)
 
     def _stating(self, statement: Statement, one_in: float | None) -> Matches:
         db, wanted = self._db, statement.assertions

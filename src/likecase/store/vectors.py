@@ -11,8 +11,8 @@ import numpy as np
 from likecase.arrays import Floats, Integers, intersect
 from likecase.store.filters import Selection
 from likecase.store.index import upkeep
-from likecase.store.index.array_file import DamagedError, Stamp, stamp_of
-from likecase.store.index.scan import Scanner
+from likecase.store.index.array_file import DamagedError, Stamp, file_stamp
+from likecase.store.index.scan import SnapshotSearcher
 from likecase.store.index.snapshot import read_snapshot
 from likecase.store.index.table import VectorTable, Version
 
@@ -28,12 +28,12 @@ class Neighbours(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class _View:
+class _VectorView:
     """One state of the catalog: a snapshot less what was removed, and a tail of the rest."""
 
     version: Version
     stamp: Stamp | None
-    scanner: Scanner | None
+    searcher: SnapshotSearcher | None
     removed: Integers
     ids: Integers
     matrix: Floats
@@ -54,13 +54,13 @@ class VectorSet:
         self._distrusted: Stamp | None = None
         """Of an index that proved damaged, and could not be deleted."""
         self._lock = threading.Lock()
-        self._view: _View | None = None
+        self._view: _VectorView | None = None
 
     def nearest(self, vector: Floats, count: int, among: Selection) -> Neighbours:
         """Return the `count` nearest that are allowed, ascending; fewer only if no more are."""
         vector = np.ascontiguousarray(vector, np.float32)
         with self._db.read():
-            return self._soundly(self._nearest, vector, count, among)
+            return self._with_recovery(self._nearest, vector, count, among)
 
     def nearest_many(
         self, vectors: Floats, count: int, among: Selection, without: Sequence[Integers] = ()
@@ -73,7 +73,9 @@ class VectorSet:
         found = Neighbours(np.full(shape, -1), np.full(shape, np.inf, np.float32))
         with self._db.read():
             for rows in (slice(start, start + MANY) for start in range(0, len(vectors), MANY)):
-                own = self._soundly(self._nearest_many, vectors[rows], count, among, without[rows])
+                own = self._with_recovery(
+                    self._nearest_many, vectors[rows], count, among, without[rows]
+                )
                 width = own.ids.shape[1]
                 found.ids[rows, :width], found.distances[rows, :width] = own
         return found
@@ -109,7 +111,7 @@ class VectorSet:
         """Let go of what is held in memory."""
         self._view = None
 
-    def _soundly(self, search: Callable[..., Neighbours], *arguments: object) -> Neighbours:
+    def _with_recovery(self, search: Callable[..., Neighbours], *arguments: object) -> Neighbours:
         """Search the current view, and once more without its index if that proves damaged."""
         view = self._current()
         try:
@@ -118,17 +120,19 @@ class VectorSet:
             self._distrust(view)
             return search(self._current(), *arguments)
 
-    def _nearest(self, view: _View, vector: Floats, count: int, among: Selection) -> Neighbours:
+    def _nearest(
+        self, view: _VectorView, vector: Floats, count: int, among: Selection
+    ) -> Neighbours:
         parts = []
         if len(view.ids) and len(rows := np.flatnonzero(among.allows(view.ids))):
             if 3 * len(rows) < len(view.ids):
                 parts.append(Neighbours(view.ids[rows], _distances(view.matrix[rows], vector)))
             else:
                 parts.append(Neighbours(view.ids[rows], _distances(view.matrix, vector)[rows]))
-        if view.scanner is not None:
+        if view.searcher is not None:
             if len(view.removed):
                 among = replace(among, without=np.union1d(among.without, view.removed))
-            proposed = self._table.blocks(view.scanner.candidates(vector, count, among))
+            proposed = self._table.blocks(view.searcher.candidates(vector, count, among))
             parts += [Neighbours(ids, _distances(matrix, vector)) for ids, matrix in proposed]
         if not parts:
             return Neighbours(view.ids[:0], np.zeros(0, np.float32))
@@ -137,7 +141,7 @@ class VectorSet:
 
     def _nearest_many(
         self,
-        view: _View,
+        view: _VectorView,
         vectors: Floats,
         count: int,
         among: Selection,
@@ -154,10 +158,10 @@ class VectorSet:
             best = scores.argpartition(-(width := min(count + SPARE, len(view.ids))))[:, -width:]
             ids = np.where(np.take_along_axis(scores, best, 1) > -np.inf, view.ids[best], -1)
             parts.append(Neighbours(ids, _distances(view.matrix[best], vectors[:, np.newaxis])))
-        if view.scanner is not None:
+        if view.searcher is not None:
             out = np.union1d(among.without, view.removed) if len(view.removed) else among.without
             own = [np.union1d(out, ids) if len(out) else ids for ids in without]
-            ids = view.scanner.candidates_many(
+            ids = view.searcher.candidates_many(
                 vectors, count, among.only, own or [out] * len(vectors)
             )
             matrix = np.zeros((*ids.shape, vectors.shape[1]), np.float32)
@@ -169,37 +173,37 @@ class VectorSet:
             np.take_along_axis(ids, order, 1), np.take_along_axis(distances, order, 1)
         )
 
-    def _distrust(self, view: _View) -> None:
+    def _distrust(self, view: _VectorView) -> None:
         if self._db.read_only:
             self._distrusted, self._view = view.stamp, None
-        elif stamp_of(self._path) == view.stamp:
+        elif file_stamp(self._path) == view.stamp:
             self._path.unlink(missing_ok=True)
 
-    def _current(self) -> _View:
+    def _current(self) -> _VectorView:
         """Return the state that this thread's transaction sees."""
         version, view = self._table.version(), self._view
-        if view and view.version == version and view.stamp == stamp_of(self._path):
+        if view and view.version == version and view.stamp == file_stamp(self._path):
             return view
         with self._lock:
             view = self._view
-            if view is None or view.stamp != stamp_of(self._path):
+            if view is None or view.stamp != file_stamp(self._path):
                 view = self._opened(version, None)
             elif version.extends(view.version):
                 view = self._extended(view, version)
-            elif view.scanner is None and view.version.extends(version):
+            elif view.searcher is None and view.version.extends(version):
                 end = view.ids.searchsorted(version.last, "right")
                 return replace(view, ids=view.ids[:end], matrix=view.matrix[:end])
             else:
-                view = self._opened(version, view.scanner)
+                view = self._opened(version, view.searcher)
             if not self._db.writing:  # Ids that are rolled back are given out again.
                 self._view = view
             return view
 
-    def _extended(self, view: _View, version: Version) -> _View:
+    def _extended(self, view: _VectorView, version: Version) -> _VectorView:
         new = self._table.ids(after=view.version.last)
-        overtaken = view.scanner and view.version.last < view.scanner.snapshot.version.last
+        overtaken = view.searcher and view.version.last < view.searcher.snapshot.version.last
         if overtaken or len(view.ids) < upkeep.INDEXED_FROM <= len(view.ids) + len(new):
-            return self._opened(version, view.scanner)
+            return self._opened(version, view.searcher)
         if not len(new):
             return replace(view, version=version)
         # A copy for each addition would leave one behind in every thread's heap.
@@ -211,11 +215,13 @@ class VectorSet:
         room[len(view.ids) : len(ids)] = vectors
         return replace(view, version=version, ids=ids, matrix=room[: len(ids)], room=room)
 
-    def _opened(self, version: Version, scanner: Scanner | None, *, mend: bool = True) -> _View:
-        stamp = stamp_of(self._path)
+    def _opened(
+        self, version: Version, searcher: SnapshotSearcher | None, *, mend: bool = True
+    ) -> _VectorView:
+        stamp = file_stamp(self._path)
         try:
-            snapshot = scanner.snapshot if scanner else None
-            if not scanner and stamp != self._distrusted:
+            snapshot = searcher.snapshot if searcher else None
+            if not searcher and stamp != self._distrusted:
                 snapshot = read_snapshot(self._path)
             added, removed = upkeep.changes_since(snapshot, self._table)
             damaged = False
@@ -225,9 +231,9 @@ class VectorSet:
         if mend and (damaged or len(added) + len(removed) >= upkeep.INDEXED_FROM):
             self.maintain()
             return self._opened(version, None, mend=False)
-        scanner = (scanner or Scanner(snapshot)) if snapshot else None
+        searcher = (searcher or SnapshotSearcher(snapshot)) if snapshot else None
         stamp = snapshot.file.stamp if snapshot else stamp
-        return _View(version, stamp, scanner, removed, added, self.fetch(added))
+        return _VectorView(version, stamp, searcher, removed, added, self.fetch(added))
 
 
 def closest(ids: Integers, distances: Floats, count: int) -> Neighbours:

@@ -7,9 +7,9 @@ from likecase.errors import ArchiveError
 from likecase.features.extract import REVISION
 from likecase.features.image.encoder import EXTERNAL
 from likecase.locations import is_url, stamp_of
-from likecase.store import upkeep
+from likecase.store import maintenance
 from likecase.store.catalog import Catalog
-from likecase.upkeep.received import erase_received, follow_archive
+from likecase.upkeep.received import erase_received, relocate_inbox
 from likecase.upkeep.relocate import PathLike, relocate
 from likecase.workers.pool import WorkerPool
 
@@ -45,21 +45,21 @@ def check(
     found = Checkup()
     try:
         with catalog.read():
-            found.damage = upkeep.damage(catalog)
+            found.damage = maintenance.find_damage(catalog)
     except ArchiveError as error:
         found.damage = [str(error.__cause__ or error)]
     if found.damage:
         return found
-    follow_archive(catalog)
+    relocate_inbox(catalog)
     erase_received(catalog)
     opened = catalog.descriptors.name != EXTERNAL
     if moved is not None:
         found.moved = relocate(catalog, workers if opened else None, *moved)
-    found.repaired = upkeep.mend(catalog)
+    found.repaired = maintenance.repair(catalog)
     for name, index in catalog.descriptors.indexes.items():
         if done := index.check():
             found.repaired.append(f"the index of {name}: {done}")
-    if upkeep.erase(catalog):
+    if maintenance.erase(catalog):
         found.repaired.append("erased what removed images had left in the catalog")
     found.images = len(catalog)
     found.displaced = sorted(image.id for image in catalog.images.displaced())

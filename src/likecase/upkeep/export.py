@@ -7,13 +7,13 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from likecase.arrays import Integers
+from likecase.arrays import Integers, batches
 from likecase.errors import QueryError
 from likecase.geometry import uncropped
 from likecase.io.cells import exact_cell, exact_heading
 from likecase.io.masks.saved import write_region
 from likecase.io.matrix import Batch, Kinds, write_csv_matrix, write_parquet_matrix
-from likecase.io.private import fresh_folder, privately
+from likecase.io.private import fresh_folder, owner_only
 from likecase.io.table import path_text
 from likecase.records import ID_FIELDS, RegionRecord
 from likecase.store.catalog import Catalog
@@ -36,7 +36,7 @@ def export(catalog: Catalog, folder: Path, ids: Integers, *, parquet: bool) -> P
         kinds, is_ascii = _survey(catalog, ids)
         # Excel takes a file without a byte order mark for the local code page.
         encoding = "ascii" if is_ascii else "utf-8-sig"
-        batches = (
+        rows = (
             Batch(
                 [{"id": i.id, "path": path_text(i.path), "frame": i.frame} for i in stored],
                 [image.fields for image in stored],
@@ -45,21 +45,20 @@ def export(catalog: Catalog, folder: Path, ids: Integers, *, parquet: bool) -> P
             for stored in _batches(catalog, ids)
         )
         if parquet:
-            write_parquet_matrix(folder / "images.parquet", batches, kinds)
+            write_parquet_matrix(folder / "images.parquet", rows, kinds)
         else:
-            write_csv_matrix(folder / "images.csv", batches, kinds, encoding=encoding)
+            write_csv_matrix(folder / "images.csv", rows, kinds, encoding=encoding)
         partial = table.with_suffix(".partial")
-        with open(partial, "w", encoding=encoding, newline="", opener=privately) as file:
+        with open(partial, "w", encoding=encoding, newline="", opener=owner_only) as file:
             csv.writer(file).writerows(_case_rows(catalog, ids, kinds, folder))
         write_curation(catalog, ids, folder)
         partial.rename(table)
+    catalog.log.record("export", "export archive", ids)
     return table
 
 
 def _batches(catalog: Catalog, ids: Integers) -> Iterator[list[StoredImage]]:
-    for start in range(0, len(ids), BATCH):
-        if stored := catalog.images.existing(ids[start : start + BATCH]):
-            yield stored
+    return filter(None, map(catalog.images.existing, batches(ids, BATCH)))
 
 
 def _survey(catalog: Catalog, ids: Integers) -> tuple[Kinds, bool]:
@@ -105,6 +104,6 @@ def _write_mask(image: StoredImage, number: int, region: RegionRecord, folder: P
     name = f"masks/{image.id}-{number}.png"
     (folder / "masks").mkdir(0o700, exist_ok=True)
     mask = uncropped(region.crop, region.box, image.placement.shape)
-    with open(folder / name, "wb", opener=privately) as file:
+    with open(folder / name, "wb", opener=owner_only) as file:
         write_region(file, mask, origin=region.origin, key=region.key, edited=region.edited)
     return name

@@ -5,14 +5,14 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-from likecase.io.inbox import DRAFT, Inbox, glance_at
+from likecase.io.inbox import DRAFT, Inbox, read_received_header
 from likecase.store.catalog import Catalog
 
 ABANDONED_SECONDS = 600
 """A draft of this age was left by a program that was killed."""
 
 
-def follow_archive(catalog: Catalog) -> None:
+def relocate_inbox(catalog: Catalog) -> None:
     """Point received images at this folder, if the archive has been moved, copied or restored."""
     inbox, sources = Inbox(catalog.folder), catalog.sources
     if catalog.read_only or not inbox.folder.exists() or sources.inbox == inbox.folder:
@@ -43,7 +43,7 @@ def erase_received(catalog: Catalog, emptied: Collection[Path] = ()) -> None:
                 inbox.delete(path)
         if not (anyone or path.parent in emptied) or catalog.sources.has_images(path):
             continue
-        if (seen := glance_at(path)) and (
+        if (seen := read_received_header(path)) and (
             catalog.exclusions.of_patient([seen.patient])
             or (path.parent in emptied and not seen.is_image)
         ):

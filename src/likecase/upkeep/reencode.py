@@ -12,8 +12,9 @@ from dataclasses import dataclass, field
 from functools import cache
 
 import numpy as np
+from filelock import FileLock, Timeout
 
-from likecase.arrays import Integers
+from likecase.arrays import Integers, batches
 from likecase.encoding import describe_encoder, loader_of, recognised
 from likecase.errors import ArchiveError, EncoderError
 from likecase.features.extract import REVISION, thumbnail_picture
@@ -23,7 +24,7 @@ from likecase.records import Problem
 from likecase.regions.close_ups import close_up, due_regions
 from likecase.regions.describe import region_vectors
 from likecase.regions.lesions import link_lesions
-from likecase.store import upkeep
+from likecase.store import maintenance
 from likecase.store.catalog import Catalog
 from likecase.store.descriptors import FROM_THUMBNAIL, Descriptors, EncoderRecord
 from likecase.store.filing import NewImage, Place
@@ -59,8 +60,6 @@ def reencode(
     on_progress: Callable[[int, int], None],
 ) -> Reencoded:
     catalog.refuse_if_read_only()
-    from filelock import FileLock, Timeout
-
     try:
         with FileLock(catalog.folder / "reencode.lock", timeout=0, mode=0o600):
             target = _target(catalog, wanted)
@@ -139,7 +138,7 @@ class _Run:
         self._close_up(catalog.descriptors)
         catalog.encoders.delete_other_indexes()
         catalog.maintain()
-        upkeep.compact(catalog)
+        maintenance.compact(catalog)
         return self._result
 
     def _pending(self) -> Descriptors | None:
@@ -181,10 +180,8 @@ class _Run:
 
         ready: list[tuple[StoredImage, DecodedImage]] = []
         committed = time.monotonic()
-        worth_trying = breaker.worth_trying(jobs())
-        with closing(
-            run_locally(self._workers, worth_trying, len(by_source), self._load)
-        ) as answers:
+        allowed = breaker.allowed(jobs())
+        with closing(run_locally(self._workers, allowed, len(by_source), self._load)) as answers:
             for answer in answers:
                 if answer:
                     breaker.note(*answer)
@@ -226,8 +223,7 @@ class _Run:
         """Report images whose originals could not be read, and keep them findable."""
         catalog, outcome = self._catalog, KEPT if self._same_encoder else STAND_IN
         problems = dict.fromkeys(self._result.missing)
-        for start in range(0, len(ids), IMAGES_A_WRITE):
-            batch = ids[start : start + IMAGES_A_WRITE]
+        for batch in batches(ids, IMAGES_A_WRITE):
             for image in catalog.images.existing(batch):
                 known = (self._reasons.get((image.source, each)) for each in (image.member, ""))
                 reason = next(
@@ -251,17 +247,17 @@ class _Run:
         """Copy the descriptors that the same encoder made by today's rules."""
         if self._same_encoder:
             ids = np.setdiff1d(new.undescribed_images(), self._old.images_before(REVISION))
-            for start in range(0, len(ids), 8 * IMAGES_A_WRITE):
+            for batch in batches(ids, 8 * IMAGES_A_WRITE):
                 with self._catalog.write():
-                    new.copy_images(self._old, ids[start : start + 8 * IMAGES_A_WRITE])
+                    new.copy_images(self._old, batch)
 
     def _describe_regions(self, new: Descriptors) -> None:
-        catalog, ids = self._catalog, new.undescribed_regions()
-        for start in range(0, len(ids), IMAGES_A_WRITE):
+        catalog = self._catalog
+        for batch in batches(new.undescribed_regions(), IMAGES_A_WRITE):
             on_image = defaultdict(list)
             vectors: dict[int, bytes] = {}
             with catalog.read():
-                for region in catalog.regions.existing(ids[start : start + IMAGES_A_WRITE]):
+                for region in catalog.regions.existing(batch):
                     on_image[region.image].append(region)
                 for image in catalog.images.fetch(list(on_image)):
                     made = region_vectors(new, image, (r.mask for r in on_image[image.id]))

@@ -14,11 +14,12 @@ from likecase.io.walk import absolute
 from likecase.locations import TRIAL_PREFIX, is_url
 from likecase.patient_ids import PatientId
 from likecase.records import Location
-from likecase.store import upkeep
+from likecase.regions.lesions import link_lesions
+from likecase.store import maintenance
 from likecase.store.catalog import Catalog
 from likecase.store.fields import field_value, fold
 from likecase.store.filters import Where
-from likecase.upkeep.received import erase_received, follow_archive
+from likecase.upkeep.received import erase_received, relocate_inbox
 
 
 def remove(
@@ -36,7 +37,7 @@ def remove(
     """
     paths = (each for each in targets if isinstance(each, str | os.PathLike))
     named = [path if is_url(path) else absolute(path) for path in paths]
-    follow_archive(catalog)
+    relocate_inbox(catalog)
     with catalog.write():
         patients = (
             [] if targets else [_Erased.of(catalog, each) for each in patients_named(where or {})]
@@ -56,7 +57,7 @@ def remove(
         for patient in patients:
             patient.keep_out(catalog)
         catalog.annotation_files.forget_unused()
-        upkeep.note_removal(catalog)
+        maintenance.note_removal(catalog)
         inbox = Inbox(catalog.folder)
         copies = {at for at, _ in files if inbox.holds(at) and not catalog.sources.has_images(at)}
         if not patients:
@@ -68,7 +69,8 @@ def remove(
     erase_received(catalog, {each for each in folders if not catalog.sources.under(each)})
     for trial in catalog.folder.glob(f"{TRIAL_PREFIX}*"):
         shutil.rmtree(trial, ignore_errors=True)
-    upkeep.erase(catalog)
+    maintenance.erase(catalog)
+    link_lesions(catalog)  # What is left of a lesion may have fallen apart.
     return sum(map(len, touched.values()))
 
 

@@ -16,7 +16,7 @@ class CircuitBreaker:
         self._failures: Counter[str] = Counter()
         self._passed_over: Counter[str] = Counter()
 
-    def worth_trying(self, jobs: Iterator[Job]) -> Iterator[Job]:
+    def allowed(self, jobs: Iterator[Job]) -> Iterator[Job]:
         for job in jobs:
             if self._failures[server := server_of(job.location)] < IN_A_ROW:
                 yield job

@@ -12,7 +12,7 @@ TRANSIENT = ("unavailable", "unreachable")
 """The kinds that the next `add` tries again. With the second, the whole server is down."""
 
 
-class Row(NamedTuple):
+class JobRow(NamedTuple):
     case: TableRow
     table: Location
 
@@ -30,7 +30,7 @@ class Job:
     frames: frozenset[int] | None = None
     done: frozenset[str] = frozenset()
     """Members of a zip that an interrupted run has committed."""
-    rows: tuple[Row, ...] = ()
+    rows: tuple[JobRow, ...] = ()
     source: Location | None = None
     """What the user named, and that led to it."""
     content: bytes | None = field(default=None, repr=False)

@@ -108,7 +108,7 @@ class Worker:
         if time.monotonic() > self._deadline and (process := self._process):
             process.kill()
 
-    def give_up(self) -> Process | None:
+    def release(self) -> Process | None:
         """End the loan, and return the process if it can take another task."""
         with self._lock:
             process, self._process, self._returned = self._process, None, True
@@ -185,7 +185,7 @@ class WorkerPool:
         try:
             yield worker
         finally:
-            process = worker.give_up()
+            process = worker.release()
             with self._lock:
                 self._lent.discard(worker)
                 if process:
@@ -199,7 +199,7 @@ class WorkerPool:
                 self._watching.set()
             self._watching = None
         if self._owner == os.getpid():
-            for process in [*(each.give_up() for each in lent), *(each.process for each in idle)]:
+            for process in [*(each.release() for each in lent), *(each.process for each in idle)]:
                 if process:
                     _end(process)
 

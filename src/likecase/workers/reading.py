@@ -9,9 +9,9 @@ from likecase.features.lesion.details import stands_alone
 from likecase.features.lesion.spots import spots_of
 from likecase.geometry import position_affine
 from likecase.io.entry import Entry
+from likecase.io.mask_detection import are_drawings
 from likecase.io.parts import Part, open_parts
-from likecase.io.remote.retrying import UnreachableError, persistently
-from likecase.io.values import are_drawings
+from likecase.io.remote.retrying import UnreachableError, with_retries
 from likecase.records import Image
 from likecase.workers.jobs import DecodedImage, Finished, Job, LeftOut, Message, SkipKind
 
@@ -28,7 +28,7 @@ def read_job(job: Job) -> Iterator[Message]:
     entry = Entry(job.location, content=job.content)
     members: dict[str, range] = {}
     try:
-        persistently(entry.check_exists)
+        with_retries(entry.check_exists)
     except ReadError as error:
         yield _left_out("", error)
     else:

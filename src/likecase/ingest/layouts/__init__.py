@@ -7,13 +7,13 @@ from pathlib import Path
 
 from likecase.errors import ReadError
 from likecase.ingest.layouts import bids, coco, masks, nnunet, totalsegmentator, voc, yolo
-from likecase.ingest.layouts.folder import DICOM, PICTURE, VOLUME, Finding, Folder
+from likecase.ingest.layouts.folder import DICOM, PICTURE, VOLUME, Folder, LayoutItem
 from likecase.ingest.layouts.pattern import class_pattern
 from likecase.io.formats import TABLE_SUFFIXES
 from likecase.records import Location
-from likecase.workers.jobs import Row
+from likecase.workers.jobs import JobRow
 
-LAYOUTS: dict[str, Callable[[Folder], Iterable[Finding]]] = {
+LAYOUTS: dict[str, Callable[[Folder], Iterable[LayoutItem]]] = {
     "nnU-Net or the Decathlon": nnunet.rows,
     "BIDS": bids.rows,
     "TotalSegmentator": totalsegmentator.rows,
@@ -28,10 +28,10 @@ MOST_TABLES, MOST_FOLDERS = 5, 10_000
 
 
 @dataclass
-class Survey:
+class LayoutSurvey:
     """What the names and the annotation files under a folder say, before any image is read."""
 
-    rows: dict[Location, list[Row]] = field(default_factory=dict)
+    rows: dict[Location, list[JobRow]] = field(default_factory=dict)
     """By image file. A row's table is the folder in which its layout was recognised."""
     used: set[Location] = field(default_factory=set)
     """Masks and annotation files, which are not to be read as scans."""
@@ -44,9 +44,9 @@ class Survey:
     """The way to each folder that is reached through a link."""
 
 
-def survey(root: Path) -> Survey:
-    found = Survey()
-    claims: dict[Location, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
+def survey(root: Path) -> LayoutSurvey:
+    found = LayoutSurvey()
+    claims: dict[Location, dict[str, list[JobRow]]] = defaultdict(lambda: defaultdict(list))
     with_images: set[tuple[str, ...]] = set()
     for folder in Folder(root, root.name).walk():
         for name, layout in LAYOUTS.items():
@@ -60,7 +60,7 @@ def survey(root: Path) -> Survey:
                 elif isinstance(each, Path):
                     found.used.add(each)
                 elif each.path is not None:
-                    claims[each.path][name].append(Row(each, folder.path))
+                    claims[each.path][name].append(JobRow(each, folder.path))
                     found.used.update(filter(None, [each.mask]))
         if folder.path != root.joinpath(*folder.names):
             found.linked[folder.path] = folder.names
@@ -75,7 +75,7 @@ def survey(root: Path) -> Survey:
     return found
 
 
-def _settle(found: Survey, claims: dict[Location, dict[str, list[Row]]]) -> None:
+def _settle(found: LayoutSurvey, claims: dict[Location, dict[str, list[JobRow]]]) -> None:
     """Give each image the rows of one layout, and say how many images each layout has."""
     images: Counter[str] = Counter()
     outlined: Counter[str] = Counter()

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from likecase.ingest.layouts.folder import VOLUME, Finding, Folder, fields_by, stem_of
+from likecase.ingest.layouts.folder import VOLUME, Folder, LayoutItem, fields_by, stem_of
 from likecase.records import Fields, TableRow
 
 MASKS = {"mask", "dseg", "seg", "roi", "msk"}
@@ -18,7 +18,7 @@ OF_A_SCAN = ("task", "acq", "ce", "rec", "run", "echo")
 SIDECARS = (".json", ".bval", ".bvec", ".tsv")
 
 
-class _File(NamedTuple):
+class _BidsFile(NamedTuple):
     path: Path
     entities: dict[str, str]
     words: list[str]
@@ -27,10 +27,10 @@ class _File(NamedTuple):
     """The folder that it is in, such as anat."""
 
 
-def rows(folder: Folder) -> Iterator[Finding]:
+def rows(folder: Folder) -> Iterator[LayoutItem]:
     if not _has_subjects(folder) or any(map(_has_subjects, folder.parents)):
         return
-    visits: dict[tuple[str, str], list[_File]] = defaultdict(list)
+    visits: dict[tuple[str, str], list[_BidsFile]] = defaultdict(list)
     for inner in folder.walk():
         for name in inner.files:
             if name in ("dataset_description.json", "dseg.tsv") or (
@@ -41,7 +41,7 @@ def rows(folder: Folder) -> Iterator[Finding]:
                 parts = [part.partition("-") for part in stem.split("_")]
                 entities = {key: value for key, dash, value in parts if dash}
                 words = [word for word, dash, _ in parts if not dash] or [""]
-                file = _File(inner.path / name, entities, words, inner.name)
+                file = _BidsFile(inner.path / name, entities, words, inner.name)
                 visits[entities["sub"], entities.get("ses", "")].append(file)
     people: dict[str, Fields] = {}
     if "participants.tsv" in folder.files:
@@ -66,17 +66,17 @@ def _has_subjects(folder: Folder) -> bool:
     return any(name.startswith("sub-") for name in folder.folder_names)
 
 
-def _is_mask(file: _File) -> bool:
+def _is_mask(file: _BidsFile) -> bool:
     return file.words[-1].lower() in MASKS or "label" in file.entities
 
 
-def _fields(scan: _File) -> Fields:
+def _fields(scan: _BidsFile) -> Fields:
     found = {"modality": MODALITIES.get(scan.kind), "sequence": scan.words[-1]}
     found |= {name: scan.entities.get(name) for name in ("task", "acq", "run", "space")}
     return {name: value for name, value in found.items() if value}
 
 
-def _drawn_on(mask: _File, scans: list[_File]) -> list[_File]:
+def _drawn_on(mask: _BidsFile, scans: list[_BidsFile]) -> list[_BidsFile]:
     """Return the scans of a visit that a mask names, or else all of its kind and in its space."""
     suffixes, space = {scan.words[-1] for scan in scans}, mask.entities.get("space")
     named = suffixes & {*mask.words, space}

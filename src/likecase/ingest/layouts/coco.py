@@ -6,13 +6,20 @@ from pathlib import Path
 from typing import Any
 
 from likecase.errors import ReadError
-from likecase.ingest.layouts.folder import Finding, Folder, Pictures, reading, split_of, starts_with
+from likecase.ingest.layouts.folder import (
+    Folder,
+    LayoutItem,
+    PictureFinder,
+    reading,
+    split_of,
+    starts_with,
+)
 from likecase.records import Shape, TableRow
 
 SIGNS = rb'"(file_name|image_id|supercategory)"\s*:|"(images|annotations|categories)"\s*:\s*\['
 
 
-def rows(folder: Folder) -> Iterator[Finding]:
+def rows(folder: Folder) -> Iterator[LayoutItem]:
     for file in (folder.path / name for name in folder.files if name.lower().endswith(".json")):
         try:
             if starts_with(file, SIGNS):
@@ -23,11 +30,11 @@ def rows(folder: Folder) -> Iterator[Finding]:
             yield from (file, error)
 
 
-def _rows(coco: Any, file: Path, folder: Folder) -> Iterator[Finding]:
+def _rows(coco: Any, file: Path, folder: Folder) -> Iterator[LayoutItem]:
     if not (isinstance(coco, dict) and {"images", "categories"} <= coco.keys()):
         return
     yield file
-    pictures, images, absent = Pictures(folder, file.stem), {}, []
+    pictures, images, absent = PictureFinder(folder, file.stem), {}, []
     for image in coco["images"]:
         if (path := pictures.find(image["file_name"])) is None:
             absent.append(image["file_name"])

@@ -20,7 +20,7 @@ from likecase.locations import CATALOG_NAME
 from likecase.records import ID_FIELDS, Fields, TableRow
 from likecase.store.fields import RESERVED
 
-Finding = TableRow | Path | ReadError
+LayoutItem = TableRow | Path | ReadError
 """What a layout yields: a row, a file that it has used and that is no scan, or a problem."""
 
 PICTURE = re.compile(r"(.+)\.(png|jpe?g|bmp|tiff?|gif|webp)", re.I | re.S)
@@ -147,7 +147,7 @@ class Folder:
         return files, folders
 
 
-class Pictures:
+class PictureFinder:
     """Finds the images that an annotation file names: beside it, or under its folder's parent."""
 
     def __init__(self, folder: Folder, title: str = "") -> None:

@@ -11,8 +11,8 @@ from likecase.ingest.layouts.folder import (
     PICTURE,
     SPLIT,
     VOLUME,
-    Finding,
     Folder,
+    LayoutItem,
 )
 from likecase.records import TableRow
 
@@ -26,7 +26,7 @@ VOID = {"255": ""}
 Words = tuple[str, ...]
 
 
-def in_folders(folder: Folder) -> Iterator[Finding]:
+def in_folders(folder: Folder) -> Iterator[LayoutItem]:
     """Pair images/ with masks/, and train_images/ with train_masks/."""
     kinds = {name: _folder_kind(name) for name in folder.folder_names}
     for name, (kind, rest) in kinds.items():
@@ -36,7 +36,7 @@ def in_folders(folder: Folder) -> Iterator[Finding]:
                 yield from _paired(scans, masks)
 
 
-def side_by_side(folder: Folder) -> Iterator[Finding]:
+def side_by_side(folder: Folder) -> Iterator[LayoutItem]:
     """Pair files in one folder. A mask of a volume may serve several, as with x_t1 and x_flair."""
     if not any(word in name.lower() for name in folder.files for word in MASK_WORDS):
         return
@@ -55,7 +55,7 @@ def side_by_side(folder: Folder) -> Iterator[Finding]:
         yield from (TableRow(path, folder.split, mask=mask, mask_label=label) for path in found)
 
 
-def _paired(scans: Folder, masks: Folder) -> Iterator[Finding]:
+def _paired(scans: Folder, masks: Folder) -> Iterator[LayoutItem]:
     images: dict[Words, dict[Words, list[Path]]] = {}
     anywhere: dict[Words, list[Path]] = defaultdict(list)
     splits = {}

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from likecase.ingest.layouts.folder import Finding, Folder, reading
+from likecase.ingest.layouts.folder import Folder, LayoutItem, reading
 from likecase.records import Fields, TableRow
 
 CHANNEL = re.compile(r"(.+)_([0-9]{4})")
@@ -13,7 +13,7 @@ SPLITS = {"Tr": "train", "Ts": "test", "Val": "val"}
 MODALITIES = {"CT": "CT", "MR": "MR", "MRI": "MR", "PET": "PT"}
 
 
-def rows(folder: Folder) -> Iterator[Finding]:
+def rows(folder: Folder) -> Iterator[LayoutItem]:
     if not folder.child("imagesTr", "imagesTs"):
         return
     names: dict[str, str] = {}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 
-from likecase.ingest.layouts.folder import VOLUME, Finding, Folder, fields_by, starts_with
+from likecase.ingest.layouts.folder import VOLUME, Folder, LayoutItem, fields_by, starts_with
 from likecase.locations import stamp_of
 from likecase.records import Fields, TableRow
 
@@ -16,7 +16,7 @@ ORGAN = re.compile(
 MODALITIES = {"ct": "CT", "mr": "MR", "mri": "MR"}
 
 
-def rows(folder: Folder) -> Iterator[Finding]:
+def rows(folder: Folder) -> Iterator[LayoutItem]:
     """Look at a folder of organs. Its scan is the one volume, or the one folder, beside it."""
     organs, case = dict(folder.images(VOLUME)), folder.parent
     known = sum(bool(ORGAN.fullmatch(name)) for name in organs)

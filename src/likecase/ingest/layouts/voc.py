@@ -5,18 +5,18 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, fromstring
 
 from likecase.errors import ReadError
-from likecase.ingest.layouts.folder import Finding, Folder, Pictures, reading, starts_with
+from likecase.ingest.layouts.folder import Folder, LayoutItem, PictureFinder, reading, starts_with
 from likecase.records import Fields, Shape, TableRow
 
 EXTENSIONS = ("jpg", "png", "jpeg", "JPG", "PNG", "bmp", "tif", "dcm")
 
 
-def rows(folder: Folder) -> Iterator[Finding]:
+def rows(folder: Folder) -> Iterator[LayoutItem]:
     named = (folder.path / name for name in folder.files if name.lower().endswith(".xml"))
     if not (files := [file for file in named if starts_with(file, rb"<annotation[ >]")]):
         return
     yield from (lists := _lists(folder))
-    pictures, splits = Pictures(folder), dict(_splits(lists))
+    pictures, splits = PictureFinder(folder), dict(_splits(lists))
     for file in files:
         yield file
         try:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from likecase.errors import ReadError
-from likecase.ingest.layouts.folder import PICTURE, Finding, Folder, reading, starts_with
+from likecase.ingest.layouts.folder import PICTURE, Folder, LayoutItem, reading, starts_with
 from likecase.records import Shape, TableRow
 
 FRACTION = rb"-?([01]|[0-9]?\.[0-9]+)([eE][-+][0-9]+)?(?!\S)"
@@ -12,7 +12,7 @@ FIRST_LINE = rb"\A(\xef\xbb\xbf)?\s*[0-9]+(\.0*)?([ \t]+" + FRACTION + rb"){4}"
 CLASS_LISTS = ("classes.txt", "obj.names", "classes.names")
 
 
-def rows(folder: Folder) -> Iterator[Finding]:
+def rows(folder: Folder) -> Iterator[LayoutItem]:
     """Look at a folder of pictures."""
     labels = _labels_of(folder) or folder
     texts = {name for name in labels.files if name.endswith(".txt")}

@@ -9,7 +9,7 @@ from likecase.io.dicom.dataset import FrameTags, check_image, frame_count, open_
 from likecase.io.dicom.header import describe_frames
 from likecase.io.dicom.pixels import modality_values, stored_frames
 from likecase.io.entry import Entry, Frame
-from likecase.io.values import are_drawings
+from likecase.io.mask_detection import are_drawings
 
 MASK_WORDS = re.compile(r"mask|segment|label.?map|(?<![a-z])(roi|seg|labels?)(?![a-z])", re.I)
 

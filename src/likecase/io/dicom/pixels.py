@@ -10,10 +10,9 @@ from pydicom.pixels.decoders.base import get_decoder
 from pydicom.pixels.processing import apply_color_lut, convert_color_space
 from pydicom.pixels.utils import get_expected_length
 
-from likecase.arrays import Pixels
+from likecase.arrays import Pixels, rescale
 from likecase.io.dicom.dataset import PIXEL_KEYWORDS, FrameTags, frame_count, number, values
 from likecase.io.mapping import release
-from likecase.io.values import rescale
 
 StoredFrames = Callable[[int], Pixels]
 

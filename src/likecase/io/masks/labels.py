@@ -4,7 +4,7 @@ import numpy as np
 
 from likecase.arrays import Booleans, Integers, Pixels
 from likecase.errors import MaskError
-from likecase.io.values import in_flat_area
+from likecase.io.mask_detection import in_flat_area
 
 FAINT, STRONG = 0.15, 0.85
 """Shares of the highest value; what lies between is neither background nor foreground."""

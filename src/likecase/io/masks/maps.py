@@ -5,12 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from likecase.arrays import Affine, Integers
+from likecase.arrays import Affine, Integers, rescale
 from likecase.errors import MaskError
 from likecase.geometry import position_affine, voxel_sizes
 from likecase.io.masks.grid import HALF, check_shape, corners, resample, split
 from likecase.io.masks.labels import label_map
-from likecase.io.values import rescale
 from likecase.io.volume import Volume, upright_slices
 from likecase.records import Outline, Placement
 

@@ -8,18 +8,11 @@ from pydicom.dataelem import RawDataElement
 
 from likecase.arrays import Floats
 from likecase.errors import MaskError
-from likecase.geometry import LPS_TO_RAS, is_projection, voxel_sizes
+from likecase.geometry import LPS_TO_RAS, SAME_PLANE, is_projection, voxel_sizes
 from likecase.io.dicom.dataset import text, uid_key
 from likecase.io.dicom.fields import object_fields, scrub
 from likecase.io.masks.polygons import fill
-from likecase.io.masks.sources import (
-    SAME_PLANE,
-    Sources,
-    check_space,
-    choose,
-    nested,
-    smallest_gap,
-)
+from likecase.io.masks.references import References, check_space, choose, nested, smallest_gap
 from likecase.patient_ids import PatientId
 from likecase.records import Outline, Placement
 
@@ -33,7 +26,7 @@ class Contour:
     roi: int
     points: Floats
     """(x, y, z, 1) in RAS millimetres. Shape: (4, points)."""
-    sources: Sources
+    sources: References
 
 
 class StructureSet:
@@ -50,7 +43,7 @@ class StructureSet:
             Contour(
                 int(roi.ReferencedROINumber),
                 _points(item),
-                Sources.of(nested(item, "ContourImageSequence")),
+                References.of(nested(item, "ContourImageSequence")),
             )
             for roi in dataset.ROIContourSequence
             for item in nested(roi, "ContourSequence")
@@ -63,7 +56,7 @@ class StructureSet:
         )
         spaces = nested(dataset, "ReferencedFrameOfReferenceSequence")
         path = ("RTReferencedStudySequence", "RTReferencedSeriesSequence", "ContourImageSequence")
-        listed = Sources.of(image for space in spaces for image in nested(space, *path))
+        listed = References.of(image for space in spaces for image in nested(space, *path))
         self.references = frozenset(listed.frames).union(
             *(contour.sources.frames for contour in self._contours)
         )

@@ -14,7 +14,7 @@ from likecase.io.dicom.pixels import stored_frames
 from likecase.io.dicom.placing import frame_affine
 from likecase.io.entry import Entry
 from likecase.io.masks.grid import HALF, check_shape, corners, resample, split
-from likecase.io.masks.sources import Sources, check_space, choose, nested, smallest_gap
+from likecase.io.masks.references import References, check_space, choose, nested, smallest_gap
 from likecase.patient_ids import PatientId
 from likecase.records import Outline, Placement
 
@@ -39,7 +39,7 @@ class Segmentation:
             slabs = _slabs(affines)
             self._inverses, self._thickness = np.linalg.inv(slabs), voxel_sizes(slabs[0])[2]
         listed = nested(dataset, "ReferencedSeriesSequence", "ReferencedInstanceSequence")
-        self.references = frozenset(Sources.of(listed).frames).union(
+        self.references = frozenset(References.of(listed).frames).union(
             *(sources.frames for sources in self._sources)
         )
         self.frame_of_reference = uid_key(dataset, "FrameOfReferenceUID")
@@ -101,11 +101,11 @@ class Segmentation:
         return next(iter(self._labels)) if stated is None else int(np.uint16(stated))
 
 
-def _sources_of(tags: FrameTags) -> Sources:
+def _sources_of(tags: FrameTags) -> References:
     item = tags.group("DerivationImageSequence")
-    sources = Sources.of(nested(item, "SourceImageSequence"))
+    sources = References.of(nested(item, "SourceImageSequence"))
     # A list for the whole object says nothing about one frame, unless it has one image.
-    return sources if item is not tags.dataset or len(sources.frames) == 1 else Sources({})
+    return sources if item is not tags.dataset or len(sources.frames) == 1 else References({})
 
 
 def _slabs(affines: list[Affine]) -> Affine:

@@ -1,4 +1,4 @@
-"""Sources on other machines. A kind of server is one module that fits `Server`."""
+"""Sources on other machines. A kind of server is one module that fits `RemoteSource`."""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import IO, TYPE_CHECKING, Protocol, cast
 
 from likecase.errors import QueryError, ReadError
-from likecase.io.remote.listed import Listed, Narrowing
+from likecase.io.remote.listed import ListedFile, Narrowing
 from likecase.locations import server_of, stamp_of
 from likecase.records import Location
 from likecase.wording import needs_extra
@@ -20,10 +20,10 @@ PASSWORD = re.compile(r"https?://.*@|[^/]*//[^/]*:.*@|.*\?", re.IGNORECASE | re.
 """A query may hold a token. Azure writes container@account, which is no secret."""
 
 
-class Server(Protocol):
+class RemoteSource(Protocol):
     """Whatever goes wrong on the way to a server is an UnavailableError."""
 
-    def listing(self, url: str, narrowing: Narrowing) -> Iterator[Listed | ReadError]:
+    def listing(self, url: str, narrowing: Narrowing) -> Iterator[ListedFile | ReadError]:
         """Yield the files at or below a URL, and an error for what cannot be listed."""
 
     def stamp(self, url: str) -> tuple[str, int]:
@@ -41,7 +41,7 @@ def is_pacs(url: str) -> bool:
     return is_dicomweb(url) or url.lower().startswith(("dicom://", "dicom+"))
 
 
-def checked(url: str) -> str:
+def normalised_url(url: str) -> str:
     """Return the spelling under which a URL is stored, or refuse it without repeating it."""
     if PASSWORD.match(url):
         raise QueryError(
@@ -52,10 +52,10 @@ def checked(url: str) -> str:
     return url.rstrip("/")
 
 
-def server_for(url: str) -> Server:
+def server_for(url: str) -> RemoteSource:
     if is_pacs(url) and not is_dicomweb(url):
         raise ReadError(server_of(url), "a PACS on the DICOM network is added by itself")
-    return cast("Server", _module_for(url))
+    return cast("RemoteSource", _module_for(url))
 
 
 def pacs_at(address: str) -> "Pacs":
@@ -65,11 +65,11 @@ def pacs_at(address: str) -> "Pacs":
 
 def _module_for(url: str) -> ModuleType:
     if is_dicomweb(url):
-        module, source, extra = "pacs", "a PACS", "pacs"
+        module, source, extra = "dicomweb", "a PACS", "pacs"
     elif is_pacs(url):
         module, source, extra = "dimse", "the DICOM network", "dimse"
     else:
-        module, source, extra = "files", "a URL", "s3"
+        module, source, extra = "object_store", "a URL", "s3"
     try:
         return import_module(f"{__name__}.{module}")
     except ImportError:

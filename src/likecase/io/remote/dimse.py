@@ -13,6 +13,7 @@ from pydicom.dataelem import DataElement
 from pynetdicom import build_context, build_role, evt
 from pynetdicom.association import Association
 
+from likecase.arrays import batches
 from likecase.errors import QueryError, UnavailableError
 from likecase.io.dicom.dataset import values
 from likecase.io.remote.association import (
@@ -29,13 +30,13 @@ from likecase.io.remote.query import (
     INSTANCES,
     KEYS,
     SERIES,
-    Answer,
     Filters,
+    FindResult,
     Match,
     Uids,
     address_of,
 )
-from likecase.io.remote.retrying import UnreachableError, persistently
+from likecase.io.remote.retrying import UnreachableError, with_retries
 
 FIND, MOVE, GET = (f"1.2.840.10008.5.1.4.1.2.2.{number}" for number in (1, 2, 3))
 """The Study Root models (PS3.4 C.6.2.3)."""
@@ -86,9 +87,9 @@ class DimsePacs:
         self._port = port or (TLS_PORT if self._is_encrypted else PORT)
         self._finding: Association | None = None
 
-    def find(self, level: int, within: Uids, filters: Filters, *, stated: int = 0) -> Answer:
+    def find(self, level: int, within: Uids, filters: Filters, *, stated: int = 0) -> FindResult:
         keys = dict.fromkeys(ATTRIBUTES[level], "") | dict(zip(KEYS, within, strict=False))
-        return persistently(partial(self._find, level, within, _identifier(level, keys | filters)))
+        return with_retries(partial(self._find, level, within, _identifier(level, keys | filters)))
 
     def series_across(self, filters: Filters) -> dict[str, Match]:
         """That takes a relational query, which few agree to (PS3.4 C.4.1.2.2)."""
@@ -105,21 +106,19 @@ class DimsePacs:
         C-GET hands them to `keep`. C-MOVE has them sent to whoever receives as LIKECASE.
         """
         keys, uids = dict(zip(KEYS, series, strict=False)), [i[KEYS[INSTANCES]] for i in instances]
-        requests = [_identifier(SERIES, keys)] if whole else []
-        for start in () if whole else range(0, len(uids), UIDS_A_REQUEST):
-            some = "\\".join(uids[start : start + UIDS_A_REQUEST])
-            requests.append(_identifier(INSTANCES, keys | {KEYS[INSTANCES]: some}))
+        lists = ({KEYS[INSTANCES]: "\\".join(some)} for some in batches(uids, UIDS_A_REQUEST))
+        requests = [_identifier(INSTANCES, keys | each) for each in lists]
         stated = {instance["SOPClassUID"] for instance in instances}
         classes = sorted(stated)[:CONTEXTS] if stated and all(stated) else USUAL_CLASSES
-        for request in requests:
-            persistently(partial(self._fetch, series, request, classes, keep))
+        for request in [_identifier(SERIES, keys)] if whole else requests:
+            with_retries(partial(self._fetch, series, request, classes, keep))
 
     def close(self) -> None:
         if self._finding is not None:
             self._finding.release()
         self._finding = None
 
-    def _find(self, level: int, within: Uids, request: Dataset) -> Answer:
+    def _find(self, level: int, within: Uids, request: Dataset) -> FindResult:
         if not (self._finding and self._finding.is_established):
             self._finding = self._associate(FIND)
         matches, place = {}, address_of(self.address, within)
@@ -133,7 +132,7 @@ class DimsePacs:
         except BaseException:
             self._finding.abort()
             raise
-        return Answer(matches, status.Status != SUCCESS)
+        return FindResult(matches, status.Status != SUCCESS)
 
     def _fetch(self, series: Uids, request: Dataset, classes: Sequence[str], keep: Keep) -> None:
         place, name = address_of(self.address, series), "C-MOVE" if self.moves else "C-GET"
@@ -187,8 +186,7 @@ class DimsePacs:
         raise UnreachableError(self.address, "the PACS does not answer")
 
 
-def connect(address: str) -> DimsePacs:
-    return DimsePacs(address)
+connect = DimsePacs
 
 
 def _answers(place: str, send: Any) -> Iterator[tuple[Dataset, Dataset | None]]:

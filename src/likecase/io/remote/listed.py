@@ -17,7 +17,7 @@ ACCESSION = re.compile(r"[^*?\\\0-\x1f]{1,64}")
 MODALITY = re.compile(r"[A-Z0-9_]{1,16}")
 
 
-class Listed(NamedTuple):
+class ListedFile(NamedTuple):
     location: Location
     stamp: str
     """Changes when the content does."""

@@ -36,7 +36,7 @@ Match = dict[str, str]
 Filters = dict[str, str]
 
 
-class Answer(NamedTuple):
+class FindResult(NamedTuple):
     matches: dict[str, Match]
     """By UID."""
     cut: bool = False
@@ -48,13 +48,13 @@ class Pacs(Protocol):
 
     address: str
 
-    def find(self, level: int, within: Uids, filters: Filters, *, stated: int = 0) -> Answer:
+    def find(self, level: int, within: Uids, filters: Filters, *, stated: int = 0) -> FindResult:
         """Search one level. It may stop asking once it has the `stated` number of matches."""
 
     def series_across(self, filters: Filters) -> dict[str, Match]:
         """Return some of the series of the studies that pass, in one request; none if it cannot."""
 
-    def members(self, within: Uids) -> Answer | None:
+    def members(self, within: Uids) -> FindResult | None:
         """List a study's series or a series' instances by a dearer way that has no cap, if any."""
 
     def close(self) -> None: ...

@@ -28,7 +28,7 @@ def retry_seconds() -> float:
     raise QueryError(f"LIKECASE_RETRY_SECONDS must be a number of seconds, not {given}")
 
 
-def persistently(ask: Callable[[], T]) -> T:
+def with_retries(ask: Callable[[], T]) -> T:
     deadline, pause = time.monotonic() + retry_seconds(), FIRST_PAUSE
     while True:
         try:

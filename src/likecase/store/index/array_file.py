@@ -55,7 +55,7 @@ class ArrayFile:
                 again.verified(name)
 
 
-def stamp_of(file: Path | int) -> Stamp | None:
+def file_stamp(file: Path | int) -> Stamp | None:
     """Return a value that changes when a file is replaced or written to."""
     try:
         status = os.stat(file)
@@ -74,7 +74,7 @@ def read_arrays(path: Path) -> ArrayFile | None:
     if file is not None and file.stamp[2] != file.sealed:
         file.verify()
         with suppress(OSError):
-            if stamp_of(path) == file.stamp:
+            if file_stamp(path) == file.stamp:
                 os.utime(path, ns=(time.time_ns(), file.sealed))
                 return _mapped(path)
     return file
@@ -114,7 +114,7 @@ def _append(file: BinaryIO, blocks: Iterable[NDArray[Any]]) -> dict[str, Any]:
 def _mapped(path: Path) -> ArrayFile | None:
     try:
         with open(path, "rb") as file:
-            stamp = stamp_of(file.fileno())
+            stamp = file_stamp(file.fileno())
             # Windows could not replace a file that another process has mapped.
             whole = os.name == "nt"
             data = file.read() if whole else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)

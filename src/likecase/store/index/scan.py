@@ -22,7 +22,7 @@ from likecase.store.index.probing import (
     utmost,
 )
 from likecase.store.index.snapshot import Snapshot
-from likecase.store.index.subset import Glance, Subset
+from likecase.store.index.subset import EstimatedSubset, ExactSubset, Subset
 from likecase.store.passing import Passing
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ class _Query(NamedTuple):
     wanted: int
 
 
-class Scanner:
+class SnapshotSearcher:
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
         self._lock = threading.Lock()
@@ -81,7 +81,7 @@ class Scanner:
             rows = snapshot.rows_of(only[~contains(among.without, only)])
             return self._best(query, np.sort(rows))[0]
         distances = chords(query.similarities)
-        subset = self._glance(among, distances, count) or self._subset(among.only)
+        subset = self._estimated(among, distances, count) or self._subset(among.only)
         allowed, efforts = subset.sizes_without(among.without), snapshot.training.efforts
         reference = reference_distance(distances, allowed, count)
         usual = effort_for(efforts, int(allowed.sum()) / len(snapshot.ids), count, reference)
@@ -135,19 +135,19 @@ class Scanner:
             close = close[scores[close].argpartition(-most)[-most:]]
         return snapshot.ids[rows[close]], scores[close]
 
-    def _glance(self, among: Selection, distances: Floats, count: int) -> Glance | None:
+    def _estimated(self, among: Selection, distances: Floats, count: int) -> Subset | None:
         """Return a quick view of a wide filter, if enough pass it near the query."""
         if not (isinstance(among.passing, Passing) and among.passing.is_wide):
             return None
         count = max(count, TUNED_COUNT)
-        glance = Glance(self.snapshot, self._subset(None), among.passing, distances, count)
-        return glance if glance.sizes_without(among.without)[glance.near].sum() >= count else None
+        subset = EstimatedSubset(self.snapshot, self._subset(None), among.passing, distances, count)
+        return subset if subset.sizes_without(among.without)[subset.near].sum() >= count else None
 
     def _subset(self, only: Integers | None) -> Subset:
         """A subset holds on to its array, so no other can take that array's `id` meanwhile."""
         with self._lock:
             if id(only) not in self._subsets:
-                self._subsets[id(only)] = Subset(self.snapshot, only)
+                self._subsets[id(only)] = ExactSubset(self.snapshot, only)
             return self._subsets[id(only)]
 
     def _loaded(self, rows: int) -> "Ivf | None":

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from likecase.arrays import Floats, Integers
+from likecase.arrays import Floats, Integers, batches
 from likecase.store.database import Database, listed
 
 VectorKind = Literal["image", "region", "close_up"]
@@ -74,6 +74,4 @@ class VectorTable:
         return values.reshape(len(ids), -1).astype(np.float32, copy=False)
 
     def blocks(self, ids: Integers) -> Iterator[tuple[Integers, Floats]]:
-        for start in range(0, len(ids), BLOCK):
-            block = ids[start : start + BLOCK]
-            yield block, self.fetch(block)
+        return ((block, self.fetch(block)) for block in batches(ids, BLOCK))

@@ -26,7 +26,7 @@ DEEPEST = 16384
 EVERYTHING = Effort(np.inf, np.inf, None, np.inf)
 
 
-class Trial(NamedTuple):
+class _Trial(NamedTuple):
     """One query under one filter."""
 
     vector: Floats
@@ -78,7 +78,7 @@ class _Tuner:
         self.list_of = np.full(ids.max() + 1, -1)
         self.list_of[ids] = np.repeat(np.arange(self.lists), sizes)
 
-    def trials(self, vectors: Floats, owns: list[slice], passing: Booleans) -> list[Trial]:
+    def trials(self, vectors: Floats, owns: list[slice], passing: Booleans) -> list[_Trial]:
         if passing.sum() < 2 * TUNED_COUNT:
             return []
         distances = chords(vectors @ self._ivf.centroids.T)
@@ -87,13 +87,13 @@ class _Tuner:
         for vector, to_lists, neighbours, own in zip(vectors, distances, truth, owns, strict=True):
             others = allowed - self._sizes(passing, own)
             if (reference := reference_distance(to_lists, others, TUNED_COUNT)) < np.inf:
-                trials.append(Trial(vector, to_lists, reference, neighbours, own, passing))
+                trials.append(_Trial(vector, to_lists, reference, neighbours, own, passing))
         return trials
 
-    def margin(self, trials: list[Trial]) -> float:
+    def margin(self, trials: list[_Trial]) -> float:
         return SAFETY * max(1e-3, float(np.quantile(self._needed(trials), KEPT)))
 
-    def effort(self, trials: list[Trial], margin: float) -> Effort:
+    def effort(self, trials: list[_Trial], margin: float) -> Effort:
         kept = (self._needed(trials) <= margin).sum(axis=1).tolist()
         ranks = [self._ranks(*each, margin) for each in zip(trials, kept, strict=True)]
         depth = int(SAFETY * np.quantile(np.concatenate(ranks), KEPT)) + 1
@@ -102,7 +102,7 @@ class _Tuner:
         gap = float(np.quantile(gaps, KEPT))
         return Effort(trials[-1].reference, margin, depth if depth < DEEPEST else None, gap)
 
-    def _needed(self, trials: list[Trial]) -> Floats:
+    def _needed(self, trials: list[_Trial]) -> Floats:
         return np.array([t.distances[self.list_of[t.neighbours]] - t.reference for t in trials])
 
     def _sizes(self, passing: Booleans, ids: slice) -> Integers:
@@ -120,7 +120,7 @@ class _Tuner:
         best = np.hstack(similarities).argsort()[:, -TUNED_COUNT:]
         return np.take_along_axis(np.hstack(found), best, 1)
 
-    def _ranks(self, trial: Trial, kept: int, margin: float) -> Integers:
+    def _ranks(self, trial: _Trial, kept: int, margin: float) -> Integers:
         """Return where RaBitQ puts the `kept` true neighbours that lie within the margin."""
         allowed = trial.passing.copy()
         allowed[trial.own] = False

@@ -63,7 +63,7 @@ def check_version(wanted: str) -> None:
 
 def _join(ray: Any, address: str) -> None:
     if address != "auto":
-        _knock(address)
+        _check_reachable(address)
     try:
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     except Exception as error:  # Its errors have no common base.
@@ -73,7 +73,7 @@ def _join(ray: Any, address: str) -> None:
         ) from error
 
 
-def _knock(address: str) -> None:
+def _check_reachable(address: str) -> None:
     """Fail at once, where Ray would try a wrong address for minutes."""
     try:
         parts = urlsplit(f"//{address}")

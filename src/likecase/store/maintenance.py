@@ -35,7 +35,7 @@ PRIME = 1_000_003
 """Two lists of ids count as equal if their lengths, and their sums of id² mod this, are."""
 
 
-def damage(catalog: Catalog) -> list[str]:
+def find_damage(catalog: Catalog) -> list[str]:
     """Return what is wrong that only a backup can put right."""
     db = catalog.db
     if (found := db.column("PRAGMA integrity_check(10)")) != ["ok"]:
@@ -53,7 +53,7 @@ def damage(catalog: Catalog) -> list[str]:
     return found
 
 
-def mend(catalog: Catalog) -> list[str]:
+def repair(catalog: Catalog) -> list[str]:
     """Rebuild the tables that follow from others, where they disagree. Return what was mended."""
     db, mended = catalog.db, []
     with db.read():
@@ -108,6 +108,12 @@ def erase(catalog: Catalog) -> bool:
     with db.write():
         db.execute("DELETE FROM settings WHERE name = ? AND value = ?", UNERASED, due)
     return True
+
+
+def try_to_erase(catalog: Catalog) -> None:
+    """Like `erase`, but leave it to a later `check` if another program is reading."""
+    with suppress(ArchiveError):
+        erase(catalog)
 
 
 def compact(catalog: Catalog) -> None:

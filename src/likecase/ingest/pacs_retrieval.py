@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Protocol
 from likecase.errors import UnavailableError
 from likecase.ingest.receiving import receive
 from likecase.io.inbox import Inbox
-from likecase.io.remote.listed import Listed
+from likecase.io.remote.listed import ListedFile
 from likecase.io.remote.query import SERIES_COUNT, Match, Uids, address_of, count_in
-from likecase.io.remote.retrying import persistently
+from likecase.io.remote.retrying import with_retries
 from likecase.locations import stamp_of
 from likecase.records import Location
 from likecase.store.catalog import Catalog
@@ -24,18 +24,18 @@ NO_IMAGES |= {"RTPLAN", "RTRECORD"}
 """Modalities of whose series the inbox may rightly keep nothing."""
 
 
-class Holdings(Protocol):
+class Retrieval(Protocol):
     def covers(self, location: Location) -> bool:
         """Tell whether a file may be one of this PACS's."""
 
-    def file(self, uids: Uids, match: Match | None = None) -> Listed:
+    def file(self, uids: Uids, match: Match | None = None) -> ListedFile:
         """Return an instance as a file. Its stamp is "" if it has yet to be fetched."""
 
     def fetch(self, uids: Uids, series: Match, wanted: Mapping[str, Match]) -> None:
         """Bring some of a series' instances to where `file` says, if they are copied at all."""
 
 
-class Addresses:
+class WebRetrieval:
     """DICOMweb gives any instance on demand, so it has no copy unless the PACS has sent one."""
 
     def __init__(self, catalog: Catalog, workers: WorkerPool, base: str, *, sync: bool) -> None:
@@ -45,8 +45,8 @@ class Addresses:
     def covers(self, location: Location) -> bool:
         return str(location).startswith(f"{self._base}/") or self._inbox.holds(location)
 
-    def file(self, uids: Uids, match: Match | None = None) -> Listed:
-        from likecase.io.remote.pacs import listed
+    def file(self, uids: Uids, match: Match | None = None) -> ListedFile:
+        from likecase.io.remote.dicomweb import listed
 
         copy = _copy_of(self._inbox, uids)
         if copy.stamp or (self._sync and self._catalog.exclusions.was_removed(*copy[:2])):
@@ -54,15 +54,15 @@ class Addresses:
         return listed(self._base, uids, match)
 
     def fetch(self, uids: Uids, series: Match, wanted: Mapping[str, Match]) -> None:
-        from likecase.io.remote.pacs import open_file
+        from likecase.io.remote.dicomweb import open_file
 
         for instance in ((*uids, each) for each in wanted):
             if _copy_of(self._inbox, instance).stamp:
-                content = persistently(partial(open_file, address_of(self._base, instance))).read()
+                content = with_retries(partial(open_file, address_of(self._base, instance))).read()
                 receive(self._catalog, self._workers, content)
 
 
-class Copies:
+class DimseRetrieval:
     """What comes over the DICOM network is kept like any object that is received."""
 
     def __init__(
@@ -74,7 +74,7 @@ class Copies:
     def covers(self, location: Location) -> bool:
         return self._inbox.holds(location)
 
-    def file(self, uids: Uids, match: Match | None = None) -> Listed:
+    def file(self, uids: Uids, match: Match | None = None) -> ListedFile:
         return _copy_of(self._inbox, uids)
 
     def fetch(self, uids: Uids, series: Match, wanted: Mapping[str, Match]) -> None:
@@ -92,6 +92,6 @@ class Copies:
         return receive(self._catalog, self._workers, content)
 
 
-def _copy_of(inbox: Inbox, uids: Uids) -> Listed:
+def _copy_of(inbox: Inbox, uids: Uids) -> ListedFile:
     path = inbox.place_of(uids[0], uids[2])
-    return Listed(path, *stamp_of(path))
+    return ListedFile(path, *stamp_of(path))

@@ -8,14 +8,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from likecase.errors import ArchiveError, ReadError
+from likecase.arrays import batches
+from likecase.errors import ReadError
 from likecase.ingest.admission import ERASED, without_erased
 from likecase.ingest.discover import KeyedTable
-from likecase.ingest.tables import Application, TableImporter
+from likecase.ingest.tables import ImageRows, TableImporter
 from likecase.io.entry import opaque_key
 from likecase.patient_ids import PatientId
 from likecase.records import REPORT, Location, Problem, Report, TableRow, Value
-from likecase.store import upkeep
+from likecase.store import maintenance
 from likecase.store.catalog import Catalog
 from likecase.store.fields import fold, precedence
 from likecase.store.images import StoredImage
@@ -30,7 +31,7 @@ WORDS = {
 }
 
 
-class Joiner:
+class KeyedTableImporter:
     def __init__(self, catalog: Catalog, tables: TableImporter, report: Report) -> None:
         self._catalog, self._tables, self._report = catalog, tables, report
         self._named: dict[int, KeyedTable] = {}
@@ -39,11 +40,9 @@ class Joiner:
 
     def keep(self, table: KeyedTable) -> None:
         """Put a table's rows in the place of those that it had before."""
-        catalog, rows = (
-            self._catalog,
-            [_without_report(_with_stored_key(row)) for row in table.rows],
-        )
-        self._tables.look_for_moved_files()
+        catalog = self._catalog
+        rows = [_without_report(_with_stored_key(row)) for row in table.rows]
+        self._tables.missing_annotation_files()
         with catalog.write():
             file = catalog.annotation_files.register(table.location)
             matches = catalog.keyed_rows.matches(file).values()
@@ -92,10 +91,8 @@ class Joiner:
                 if image.id > after:
                     by_image[image.id].append(row)
         self._keep_reports(file, kept)
-        ids = list(by_image)
-        for start in range(0, len(ids), IMAGES_AT_ONCE):
-            held = catalog.images.existing(ids[start : start + IMAGES_AT_ONCE])
-            self._tables.apply_to_images([Application(table, i, by_image[i.id]) for i in held])
+        for held in map(catalog.images.existing, batches(list(by_image), IMAGES_AT_ONCE)):
+            self._tables.apply_to_images([ImageRows(table, i, by_image[i.id]) for i in held])
         if file in self._named:
             self._report.skipped += _unmatched(self._named[file], matches)
             if not matches and len(catalog) and given:
@@ -106,9 +103,8 @@ class Joiner:
         if reports:
             with self._catalog.write():
                 if self._catalog.keyed_rows.set_reports(file, reports):
-                    upkeep.note_removal(self._catalog)
-            with suppress(ArchiveError):  # Another program is reading; `check` finishes it.
-                upkeep.erase(self._catalog)
+                    maintenance.note_removal(self._catalog)
+            maintenance.try_to_erase(self._catalog)
 
 
 class _UnclearError(Exception):

@@ -1,4 +1,4 @@
-"""What pixel values mean, where only the values themselves can tell."""
+"""Tell a mask from a scan by its pixel values, where no header says which it is."""
 
 from collections.abc import Iterable
 
@@ -11,16 +11,6 @@ MOST_LABELS = 32
 SOFT_LABELS = 8
 INK = 0.15
 """The share of a drawing's top level above which a pixel is ink."""
-
-
-def rescale(stored: Pixels, slope: float, intercept: float) -> Pixels:
-    """Return modality values, by the same arithmetic for every format."""
-    if slope == 1 and intercept == 0:
-        return stored
-    values = np.empty(stored.shape, np.float32 if stored.itemsize <= 2 else np.float64)
-    for band in bands(stored):
-        values[band] = stored[band] * np.float64(slope) + intercept
-    return values
 
 
 def looks_like_labels(values: Pixels, *, most: int) -> bool:

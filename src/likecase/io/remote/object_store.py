@@ -10,8 +10,8 @@ from fsspec.core import url_to_fs
 
 from likecase.errors import ReadError, UnavailableError
 from likecase.io.entry import opaque_key
-from likecase.io.remote.listed import Listed, Narrowing
-from likecase.io.remote.retrying import UnreachableError, persistently
+from likecase.io.remote.listed import ListedFile, Narrowing
+from likecase.io.remote.retrying import UnreachableError, with_retries
 from likecase.io.walk import natural_order
 from likecase.locations import server_of
 
@@ -20,10 +20,12 @@ VERSIONS = ("ETag", "etag", "generation", "mtime", "LastModified", "last_modifie
 """Where the stores say which version of a file they hold, the most telling first."""
 
 
-def listing(url: str, narrowing: Narrowing) -> Iterator[Listed | ReadError]:
+def listing(url: str, narrowing: Narrowing) -> Iterator[ListedFile | ReadError]:
     try:
-        about = persistently(partial(_ask, "info", url))
-        yield from _below(url) if about["type"] == "directory" else [Listed(url, *_stamp(about))]
+        about = with_retries(partial(_ask, "info", url))
+        yield from (
+            _below(url) if about["type"] == "directory" else [ListedFile(url, *_stamp(about))]
+        )
     except ReadError as error:
         yield error
 
@@ -36,10 +38,10 @@ def stamp(url: str) -> tuple[str, int]:
 
 
 def open_file(url: str) -> IO[bytes]:
-    return cast("IO[bytes]", _File(url))
+    return cast("IO[bytes]", _RemoteFile(url))
 
 
-class _File(io.RawIOBase):
+class _RemoteFile(io.RawIOBase):
     """Reads by ranges, so one member of a large zip is cheap. A failure is never its damage."""
 
     def __init__(self, url: str) -> None:
@@ -60,10 +62,10 @@ class _File(io.RawIOBase):
         return True
 
 
-def _below(folder: str) -> Iterator[Listed | ReadError]:
+def _below(folder: str) -> Iterator[ListedFile | ReadError]:
     """One level at a time, so that a whole bucket's keys are never in memory."""
     try:
-        found = persistently(partial(_ask, "ls", folder, detail=True))
+        found = with_retries(partial(_ask, "ls", folder, detail=True))
     except UnreachableError:
         raise
     except ReadError as error:
@@ -74,7 +76,7 @@ def _below(folder: str) -> Iterator[Listed | ReadError]:
         if name := about["name"].rpartition("/")[2]:
             url = f"{folder}/{name}"
             yield from (
-                _below(url) if about["type"] == "directory" else [Listed(url, *_stamp(about))]
+                _below(url) if about["type"] == "directory" else [ListedFile(url, *_stamp(about))]
             )
 
 

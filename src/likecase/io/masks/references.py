@@ -8,21 +8,19 @@ from pydicom import Dataset
 
 from likecase.arrays import Floats
 from likecase.errors import MaskError
+from likecase.geometry import SAME_PLANE
 from likecase.io.dicom.dataset import numbers, uid_key, values
 from likecase.records import Placement
 
-SAME_PLANE = 0.05
-"""In mm: writers round positions to one or two decimals."""
-
 
 @dataclass(frozen=True)
-class Sources:
+class References:
     """The images that one frame or contour names, each with its frames; none means all."""
 
     frames: dict[str, list[float]]
 
     @classmethod
-    def of(cls, items: Iterable[Dataset]) -> "Sources":
+    def of(cls, items: Iterable[Dataset]) -> "References":
         """Read items of the Image SOP Instance Reference Macro (PS3.3 table 10-3)."""
         frames: dict[str, list[float]] = {}
         for item in items:
@@ -64,7 +62,7 @@ def smallest_gap(positions: Floats) -> float:
 
 
 def choose(
-    near: Sequence[tuple[Sources, float]], target: Placement, *, referenced: bool
+    near: Sequence[tuple[References, float]], target: Placement, *, referenced: bool
 ) -> list[int]:
     """Return which of one structure's planes belong to an image that they all lie close to.
 

@@ -10,7 +10,7 @@ from pydicom.datadict import tag_for_keyword
 from pydicom.filereader import read_partial
 
 from likecase.errors import ReadError, UnavailableError
-from likecase.io.remote.listed import Listed, Narrowing
+from likecase.io.remote.listed import ListedFile, Narrowing
 from likecase.io.remote.multipart import parts_of
 from likecase.io.remote.query import (
     ATTRIBUTES,
@@ -18,8 +18,8 @@ from likecase.io.remote.query import (
     KEYS,
     LEVELS,
     SERIES,
-    Answer,
     Filters,
+    FindResult,
     Match,
     Uids,
     address_of,
@@ -27,7 +27,7 @@ from likecase.io.remote.query import (
     count_in,
     split_address,
 )
-from likecase.io.remote.retrying import persistently
+from likecase.io.remote.retrying import with_retries
 from likecase.io.remote.session import answer_from
 from likecase.io.remote.studies import list_studies
 
@@ -51,18 +51,18 @@ class WebPacs:
         self._longest = [0] * len(LEVELS)
         """The longest page of each level so far. A shorter one is not cut by a limit on pages."""
 
-    def find(self, level: int, within: Uids, filters: Filters, *, stated: int = 0) -> Answer:
+    def find(self, level: int, within: Uids, filters: Filters, *, stated: int = 0) -> FindResult:
         """Page until nothing new comes, since a PACS may give less than was asked."""
         matches: dict[str, Match] = {}
         offset, is_promised = 0, False
         while True:
             query = _paged(filters, level, offset)
-            page, more = persistently(partial(self._get, within, LEVELS[level], level, query))
+            page, more = with_retries(partial(self._get, within, LEVELS[level], level, query))
             if all(match[KEYS[level]] in matches for match in page):
-                return Answer(matches, is_promised or more or len(page) == PAGE)
+                return FindResult(matches, is_promised or more or len(page) == PAGE)
             matches |= {match[KEYS[level]]: match for match in page}
             if not more and (len(page) < self._longest[level] or 0 < stated <= len(matches)):
-                return Answer(matches)
+                return FindResult(matches)
             self._longest[level] = max(self._longest[level], len(page))
             offset, is_promised = offset + len(page), more
 
@@ -73,11 +73,11 @@ class WebPacs:
             return {}
         return {match[KEYS[SERIES]]: match for match in page}
 
-    def members(self, within: Uids) -> Answer:
+    def members(self, within: Uids) -> FindResult:
         """Read the headers of all the instances there (PS3.18 10.4.1.1.2)."""
         level = len(within)
-        headers, _ = persistently(partial(self._get, within, "metadata", level, {}))
-        return Answer({header[KEYS[level]]: header for header in headers})
+        headers, _ = with_retries(partial(self._get, within, "metadata", level, {}))
+        return FindResult({header[KEYS[level]]: header for header in headers})
 
     def close(self) -> None:
         """Connections are shared, and stay open for the next caller."""
@@ -91,11 +91,10 @@ class WebPacs:
             return [_match(each, level) for each in results], bool(more)
 
 
-def connect(address: str) -> WebPacs:
-    return WebPacs(address)
+connect = WebPacs
 
 
-def listing(url: str, narrowing: Narrowing) -> Iterator[Listed | ReadError]:
+def listing(url: str, narrowing: Narrowing) -> Iterator[ListedFile | ReadError]:
     """`url` is the service, or one study, series or instance of it."""
     base, named = split_address(url)
     pacs = WebPacs(base)
@@ -112,11 +111,13 @@ def listing(url: str, narrowing: Narrowing) -> Iterator[Listed | ReadError]:
         yield type(error)(url, error.reason)
 
 
-def listed(base: str, uids: Uids, match: Match | None = None) -> Listed:
+def listed(base: str, uids: Uids, match: Match | None = None) -> ListedFile:
     """Return an instance as a file, with the size that its match suggests."""
     said = match or dict.fromkeys(ATTRIBUTES[INSTANCES], "")
     pixels = count_in(said, "Rows", SIDE) * count_in(said, "Columns", SIDE)
-    return Listed(address_of(base, uids), STAMP, 2 * pixels * count_in(said, "NumberOfFrames", 1))
+    return ListedFile(
+        address_of(base, uids), STAMP, 2 * pixels * count_in(said, "NumberOfFrames", 1)
+    )
 
 
 def stamp(url: str) -> tuple[str, int]:

@@ -18,14 +18,14 @@ LARGEST = 2**23
 """In bytes. Larger instances are fetched by their decoders, so that few are in memory at once."""
 
 
-def with_content(catalog: Catalog, workers: WorkerPool, jobs: Iterator[Job]) -> Iterator[Job]:
+def prefetch_series(catalog: Catalog, workers: WorkerPool, jobs: Iterator[Job]) -> Iterator[Job]:
     """Yield every job, with its file's bytes if they came. The others fetch their own."""
     down: set[str] = set()
     for series, run in groupby(jobs, _series_of):
         if not series or server_of(series) in down:
             yield from run
             continue
-        from likecase.io.remote.pacs import instances_of
+        from likecase.io.remote.dicomweb import instances_of
 
         waiting = {job.location: job for job in run}
         if len(waiting) >= max(FEWEST, len(catalog.sources.under(series))):

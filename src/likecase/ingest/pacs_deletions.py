@@ -1,14 +1,12 @@
 """Take back what a PACS gave, once it has deleted it."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 
-from likecase.errors import ArchiveError
 from likecase.io.entry import opaque_key
 from likecase.io.inbox import Inbox
 from likecase.records import Location
 from likecase.regions.importing import take_back
-from likecase.store import upkeep
+from likecase.store import maintenance
 from likecase.store.catalog import Catalog
 from likecase.store.fields import report_origin
 
@@ -48,6 +46,5 @@ def erase_traces(catalog: Catalog, withdrawn: list[int]) -> None:
         with catalog.write():
             catalog.sources.forget(withdrawn)
             catalog.annotation_files.forget_unused()
-            upkeep.note_removal(catalog)
-    with suppress(ArchiveError):  # Another program is reading; `check` finishes it.
-        upkeep.erase(catalog)
+            maintenance.note_removal(catalog)
+    maintenance.try_to_erase(catalog)

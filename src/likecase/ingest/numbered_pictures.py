@@ -11,6 +11,7 @@ from itertools import islice
 
 import numpy as np
 
+from likecase.arrays import batches
 from likecase.io.entry import opaque_key
 from likecase.io.walk import split_number
 from likecase.records import Location, Problem, Report
@@ -90,12 +91,10 @@ def _as_seen(catalog: Catalog, run: Run) -> dict[int, tuple[str, int]]:
         return _apart([each for each in run if each[1].series_key.startswith(JOINED)])
     if any(key.startswith(APART) for key in keys) or len(set(keys)) == 1:
         return {}
-    ids = [picture.id for _, picture in run]
     pictures = (
         thumbnail_picture(jpeg)
-        for start in range(0, len(ids), BATCH)
-        for held in [catalog.images.thumbnails(ids[start : start + BATCH])]
-        for jpeg in map(held.__getitem__, ids[start : start + BATCH])
+        for ids in batches([picture.id for _, picture in run], BATCH)
+        for jpeg in map(catalog.images.thumbnails(ids).__getitem__, ids)
     )
     evenly_numbered = len(set(np.diff([number for number, _ in run]))) == 1
     return (

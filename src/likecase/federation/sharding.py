@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from likecase.errors import DecoderError, ReadError, UnavailableError
-from likecase.ingest.numbered import MOST_PICTURES
+from likecase.ingest.numbered_pictures import MOST_PICTURES
 from likecase.io.entry import Entry, opaque_key
 from likecase.io.remote import is_pacs
 from likecase.io.walk import split_number
@@ -17,7 +17,7 @@ from likecase.workers.jobs import Job
 from likecase.workers.pool import WorkerPool
 
 
-class Owner(NamedTuple):
+class ShardKey(NamedTuple):
     """What a file itself says of where it belongs."""
 
     key: str | None = None
@@ -25,7 +25,7 @@ class Owner(NamedTuple):
     is_picture: bool = False
 
 
-def shard_of(job: Job, owner: Owner, count: int, *, as_series: bool | None) -> int:
+def shard_of(job: Job, owner: ShardKey, count: int, *, as_series: bool | None) -> int:
     """Return the number of a file's shard. It is the same on every machine, and in every run.
 
     The header comes before a table, since a SEG or an SR has only its header to find its images by.
@@ -38,18 +38,18 @@ def shard_of(job: Job, owner: Owner, count: int, *, as_series: bool | None) -> i
     return int(opaque_key(key), 16) % count
 
 
-def owner_of(workers: WorkerPool, location: Location) -> Owner | ReadError:
+def shard_key_of(workers: WorkerPool, location: Location) -> ShardKey | ReadError:
     """Read a file's header. The error is one that may pass, so the file cannot be dealt out yet."""
     if is_url(location) and is_pacs(location):  # Its header would cost a download.
-        return Owner(location.partition("/series/")[0])
+        return ShardKey(location.partition("/series/")[0])
     try:
-        return workers.call(_read_owner, location, about=location)
+        return workers.call(_read_shard_key, location, about=location)
     except ReadError as error:
         may_pass = isinstance(error, UnavailableError) and not isinstance(error, DecoderError)
-        return error if may_pass else Owner()  # Its shard will say what is wrong with it.
+        return error if may_pass else ShardKey()  # Its shard will say what is wrong with it.
 
 
-def _read_owner(location: Location) -> Owner:
+def _read_shard_key(location: Location) -> ShardKey:
     from likecase.io.dicom.dataset import open_dataset, text, uid_key
     from likecase.io.formats import CONTAINERS, recognise
     from likecase.io.parts import open_parts
@@ -62,12 +62,12 @@ def _read_owner(location: Location) -> Owner:
             dataset = open_dataset(entry)
             patient = PatientId.of({"patient": text(dataset, "PatientID")})
             study = uid_key(dataset, "StudyInstanceUID") or uid_key(dataset, "SeriesInstanceUID")
-        return Owner(patient.identifier if patient else study)
+        return ShardKey(patient.identifier if patient else study)
     if kind in CONTAINERS:
         with open_parts(entry) as (parts, _):
             patients = filter(None, (PatientId.of(part.header.fields) for part in parts))
-            return Owner(next((patient.identifier for patient in patients), None))
-    return Owner(is_picture=kind in ("picture", "tiff"))
+            return ShardKey(next((patient.identifier for patient in patients), None))
+    return ShardKey(is_picture=kind in ("picture", "tiff"))
 
 
 def _may_be_slice(location: Location, as_series: bool | None) -> bool:
