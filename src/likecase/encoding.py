@@ -100,7 +100,7 @@ def describe_encoder(wanted: str) -> EncoderRecord:
 
 
 def recognised(wanted: str, held: EncoderRecord) -> EncoderRecord | None:
-    """Return a record, with the place that its files have now, if `wanted` names that encoder."""
+    """Return the `held` record if `wanted` names the same encoder, with its files' new path."""
     if wanted == held.name:
         return held
     if preset := preset_named(wanted):

@@ -13,6 +13,8 @@ PLACEHOLDER = re.compile(rf"({WORDS})*(0*|x+|9{{4,}}|1{{5,}}|12345(6(7(8(90?)?)?
 
 
 class PatientId(NamedTuple):
+    """A patient's id, with the institution that issued it."""
+
     identifier: str
     issuer: str = ""
     """Empty where it is not known."""

@@ -1,4 +1,4 @@
-"""The places that stand out in an image, as they are stored and indexed."""
+"""The stored form of places: the spots and areas of an image that `locate` searches."""
 
 import struct
 from typing import Literal, NamedTuple
@@ -16,7 +16,7 @@ PlaceKind = Literal["spots", "areas"]
 
 
 class Places(NamedTuple):
-    """Places of one kind are alike where their codes are near, by Euclidean distance."""
+    """One image's spots and areas. Two of a kind are alike if their codes are near (Euclidean)."""
 
     spots: NDArray[np.void]
     areas: NDArray[np.void]

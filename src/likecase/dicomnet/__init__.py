@@ -1,1 +1,1 @@
-"""Receive DICOM objects by C-STORE, and pull them by C-FIND with C-MOVE or C-GET."""
+"""Receive DICOM objects by C-STORE. The client side is in `io/remote`."""

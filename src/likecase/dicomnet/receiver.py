@@ -41,7 +41,10 @@ log = logging.getLogger("likecase.dicomnet")
 
 
 class _Listener(ThreadedAssociationServer):
-    """Closes on a stranger before reading a byte, and shakes hands in the connection's thread."""
+    """A server that refuses unknown hosts before reading a byte.
+
+    The TLS handshake runs in the connection's own thread, so a stalled one holds up no other.
+    """
 
     daemon_threads = True
     request_queue_size = 64
@@ -62,16 +65,16 @@ class _Listener(ThreadedAssociationServer):
         return super().finish_request(request, client_address)
 
     def service_actions(self) -> None:
-        """The library's own collects all garbage twice a minute, which holds up every search."""
+        """Do nothing. The library would collect all garbage twice a minute, and stall searches."""
 
 
 class Receiver:
-    """Holds its port as soon as it is made, and answers once it is started."""
+    """A C-STORE service. It binds its port when it is made, and answers once it is started."""
 
     def __init__(
         self, archive: Archive, reception: Reception, on_arrival: Callable[[Path], None]
     ) -> None:
-        """`on_arrival` is given each new file, but for those that a pull will add by itself."""
+        """Bind the port. `on_arrival` gets each new file, unless a C-MOVE of ours asked for it."""
         archive.catalog.refuse_if_read_only()
         self._archive, self._on_arrival, self._host = archive, on_arrival, reception.host
         self._allowed = {(s.title, at) for s in reception.senders for at in _addresses(s)}

@@ -1,4 +1,4 @@
-"""Where DICOM objects are received, and from whom. It needs no DICOM library."""
+"""The settings of the C-STORE service. Importing them needs no DICOM library."""
 
 import re
 from dataclasses import dataclass
@@ -13,6 +13,8 @@ SENDER = re.compile(r"([ -\[\]-~]{1,16})@\[?([\w.:-]+)\]?")
 
 
 class Sender(NamedTuple):
+    """An AE title and a host that may send objects."""
+
     title: str
     host: str
 
@@ -26,6 +28,8 @@ class Sender(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Reception:
+    """Where to listen, whom to accept, and the certificates for TLS."""
+
     port: int
     senders: tuple[Sender, ...]
     host: str = "127.0.0.1"

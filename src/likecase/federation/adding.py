@@ -1,4 +1,4 @@
-"""Add to shards: list the files here, deal them out, and let each shard read and commit its own."""
+"""Add to shards: list the files here, assign each to a shard, and let that shard read it."""
 
 import time
 from collections import Counter, defaultdict
@@ -31,7 +31,10 @@ def run_on_shards(
     timeout: float,
     on_progress: Callable[[dict[str, Progress]], None] = lambda _: None,
 ) -> tuple[dict[ShardMember, Any], dict[ShardMember, BaseException]]:
-    """Return the shards' results and failures. Each may take any time, if it keeps answering."""
+    """Run a long operation on several shards, and return their results and their failures.
+
+    A shard may take any time, as long as it keeps answering for its progress.
+    """
     calls = {shard: shard.order(operation, *arguments) for shard, arguments in orders.items()}
     heard = dict.fromkeys(calls, time.monotonic())
     lives: dict[ShardMember, set[int]] = defaultdict(set)
@@ -97,7 +100,10 @@ class ShardedAdd:
         return self._report
 
     def _deal(self, jobs: list[Job]) -> None:
-        """A text file names its study by an accession number, so every shard has to see it."""
+        """Assign jobs to shards. A file that a shard already holds stays there.
+
+        A text file names its study by an accession number, so every shard gets it.
+        """
         shards = self._shards
         texts = [job for job in jobs if looks_like_report(job.location)]
         dealt = {shard: list(texts) for shard in shards}
@@ -128,7 +134,10 @@ class ShardedAdd:
         self._on_progress(self._progress)
 
     def _join(self, table: KeyedTable) -> None:
-        """Give each shard its own rows. Another's would keep their names, and outlive `remove`."""
+        """Give each shard the rows of a keyed table that match its own images.
+
+        Another shard's copy would keep the names in a report, and would outlive `remove`.
+        """
         keys = [TableRow(None, key=row.key, line=row.line) for row in table.rows]
         asked = self._ray.put(table._replace(rows=keys))
         matching = self._run(dict.fromkeys(self._shards, (asked,)), "matching")
@@ -147,7 +156,7 @@ class ShardedAdd:
     def _run_on_all(
         self, orders: Mapping[ShardMember, tuple[Any, ...]], operation: str
     ) -> dict[ShardMember, Any]:
-        """Without every shard's word, a file might be dealt to a second one."""
+        """Run an operation, and fail if any shard does: a file might else go to a second shard."""
         results, errors = run_on_shards(orders, operation, self._timeout)
         for shard, error in errors.items():
             raise ArchiveError(f"nothing was added, since {shard.name} failed: {error}")
@@ -156,7 +165,7 @@ class ShardedAdd:
     def _run(
         self, orders: Mapping[ShardMember, tuple[Any, ...]], operation: str
     ) -> dict[ShardMember, Any]:
-        """A shard that fails is reported, and the others go on."""
+        """Run an operation. A shard that fails is reported and dropped, and the others go on."""
         alive = {shard: own for shard, own in orders.items() if shard in self._shards}
         results, errors = run_on_shards(alive, operation, self._timeout, self._show)
         for shard, error in errors.items():
@@ -174,6 +183,7 @@ class ShardedAdd:
         self._on_progress(replace(self._progress, **sums))
 
     def _sum(self, reports: Mapping[ShardMember, Report]) -> None:
+        """Add the shards' reports to the whole one."""
         troubled = defaultdict(set)
         for shard, report in reports.items():
             for problem in (*report.failed, *report.skipped):

@@ -66,18 +66,22 @@ class Request:
 
 
 class GroupedHit(NamedTuple):
+    """A hit, with the keys of the image, series or patient that it stands for."""
+
     hit: Hit
     groups: frozenset[str]
     """Opaque keys. Of the hits that share one, one archive would have given only the best."""
 
 
 class SearchAnswer(NamedTuple):
+    """One member's hits, and the method that ranked them."""
+
     method: str
     found: list[GroupedHit]
 
 
 class Answerer:
-    """Answers for one archive, and for none of the members that its own server may have."""
+    """Answers a federation's questions from one archive, without asking any other."""
 
     def __init__(self, archive: Archive) -> None:
         self.archive, self._catalog = archive, archive.catalog
@@ -129,7 +133,7 @@ class Answerer:
             return SearchAnswer(method, list(map(GroupedHit, hits, groups)))
 
     def _groups(self, image: StoredImage, per: str) -> frozenset[str]:
-        """Name an image, and its group, as any other archive that has a part of it would."""
+        """Return keys for an image and its group that are the same in every archive."""
         catalog = self._catalog
         content = image.digest or catalog.image_vectors.fetch([image.id]).tobytes()
         groups = {opaque_key(image.path, image.frame, content)}
@@ -158,4 +162,5 @@ def without_ids(request: Request) -> Request:
 
 
 def untied(slices: list[ImageDescriptors]) -> list[ImageDescriptors]:
+    """Return descriptors without the ids that tie them to one archive."""
     return [replace(each, stored_as=None) for each in slices]

@@ -22,6 +22,8 @@ def disks(ray: Any) -> dict[str, int]:
 
 
 class ShardMember:
+    """The handle of one shard's Ray actor."""
+
     def __init__(self, ray: Any, name: str, place: ShardLocation) -> None:
         self.name, self.place, self.ray = name, place, ray
         self._has_answered = False

@@ -202,7 +202,7 @@ class Federation:
         return hits
 
     def _greet(self, poll: Poll, members: Iterable[Member]) -> list[Member]:
-        """Return those of some members that hold images, once all are known to have one encoder."""
+        """Return the members that hold images. Raise EncoderError if their encoders differ."""
         members, known = list(members), dict(self._greetings)
         answers = poll.ask([member for member in members if member.name not in known], "greet")
         known |= {name: greeting for name, greeting in answers.items() if greeting.images}
@@ -329,7 +329,7 @@ def _named(
 
 
 def _is_settled(before: Request, after: Request) -> bool:
-    """Tell whether a survey has told the members nothing that would change their answers to it."""
+    """Tell whether another round of surveys would give the same answers."""
     assert after.survey is not None
     if before.survey is None and before.has_feedback:  # Its neighbours depend on the rest.
         return False
@@ -359,5 +359,5 @@ def federation_of(
 
 
 def _is_link(given: object) -> bool:
-    """A mistyped link must not be taken for a folder, whose name an error would repeat."""
+    """Tell a server's link, even a mistyped one, from a folder, whose name errors repeat."""
     return is_url(given) or "token=" in str(given)

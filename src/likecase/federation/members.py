@@ -16,6 +16,8 @@ AT_ONCE = 8
 
 
 class Member(Protocol):
+    """An archive that a federation can ask: a folder, a server or a shard."""
+
     name: str
 
     def ask(self, operation: str, *arguments: object) -> Future[Any]:
@@ -39,7 +41,7 @@ class FolderMember:
 
 
 class Poll:
-    """The questions of one search. A member that fails one is noted, and asked no more."""
+    """Asks members in parallel, for one search. A member that fails is asked no more."""
 
     def __init__(self, timeout: float) -> None:
         self._timeout = timeout
@@ -74,7 +76,7 @@ class Poll:
         return answers
 
     def require(self, answers: Mapping[str, Any]) -> None:
-        """Raise if members were asked and none answered. A fault in the query stays one."""
+        """Raise if members were asked and none answered: a QueryError if they refused it."""
         if answers or not self._errors:
             return
         errors = list(self._errors.values())

@@ -58,11 +58,11 @@ def merged(
 
 
 def _rank(found: GroupedHit, method: str) -> tuple[bool, float, bool]:
-    """Of a study that is followed in two archives, the part with an outline is shown."""
+    """Return a hit's sort key. When following a lesion, hits with an outline come first."""
     hit = found.hit
     return method == "follow" and hit.region is None, hit.distance, not hit.exact
 
 
 def _method(used: set[str]) -> str:
-    """Members differ only in a search by lesion, where some have outlines and some have none."""
+    """Name the method of merged hits. Members differ only where some have no outlines."""
     return "region+locate" if len(used) > 1 else "".join(used)

@@ -59,6 +59,8 @@ def address_and_token(link: str, token: str | None) -> tuple[str, str]:
 
 
 class ServerMember:
+    """An HTTP client for another server's `/api/member` routes."""
+
     def __init__(self, name: str | None, link: str, token: str | None, timeout: float) -> None:
         self.address, self._token = address_and_token(link, token)
         self.name, self._timeout = name or self.address, timeout
@@ -94,7 +96,7 @@ class ServerMember:
         return self._fetch("search", MemberRequest.of(request), MemberAnswer).read()
 
     def _explained(self, operation: str, *arguments: object) -> Any:
-        """The libraries' own errors are dropped, since they hold the request and its headers."""
+        """Run an operation, and replace the libraries' errors, which hold the token."""
         failure: LikecaseError
         try:
             return getattr(self, operation)(*arguments)

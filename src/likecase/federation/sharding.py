@@ -18,7 +18,7 @@ from likecase.workers.pool import WorkerPool
 
 
 class ShardKey(NamedTuple):
-    """What a file itself says of where it belongs."""
+    """What a file's own header says about the shard that it belongs to."""
 
     key: str | None = None
     """Its patient's id, or else the key of its study."""
@@ -39,7 +39,7 @@ def shard_of(job: Job, owner: ShardKey, count: int, *, as_series: bool | None) -
 
 
 def shard_key_of(workers: WorkerPool, location: Location) -> ShardKey | ReadError:
-    """Read a file's header. The error is one that may pass, so the file cannot be dealt out yet."""
+    """Read a file's shard key. Return an error only if trying again later may succeed."""
     if is_url(location) and is_pacs(location):  # Its header would cost a download.
         return ShardKey(location.partition("/series/")[0])
     try:

@@ -126,7 +126,7 @@ class Shards(Federation):
 
 
 def _create(folder: Path, count: int, encoder: str | None, address: str, timeout: float) -> None:
-    """The manifest comes last, so that it names only shards which are there."""
+    """Make the shards, and last the manifest, so that it names only shards that exist."""
     with connected(address) as ray, fresh_folder(folder, "a set of shards"), ExitStack() as stack:
         if not (offered := sorted(disks(ray))):
             raise ArchiveError(

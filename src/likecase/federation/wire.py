@@ -92,6 +92,8 @@ Side = Annotated[int, Field(gt=0, lt=2**20)]
 
 
 class Message(BaseModel):
+    """The base of the models here. It refuses NaN and infinity."""
+
     model_config = ConfigDict(
         from_attributes=True, allow_inf_nan=False, use_attribute_docstrings=True
     )
@@ -356,13 +358,15 @@ class MemberHit(Message):
         return cls.model_validate(vars(hit) | own)
 
     def read(self) -> Hit:
-        """Its path is text, since it names no file on this machine."""
+        """Return the hit. Its path stays text, since it names no file on this machine."""
         own: dict[str, Any] = {name: value for name, value in self if name != "groups"}
         own |= {"path": os.fsdecode(self.path), "region": self.region and self.region.read()}
         return Hit(**own)
 
 
 class MemberAnswer(Message):
+    """A member's hits, and the method that ranked them."""
+
     method: str
     hits: list[MemberHit]
 

@@ -1,1 +1,1 @@
-"""Adding: list, read, describe, commit."""
+"""Add files to an archive: discover them, read and encode them, and commit them."""

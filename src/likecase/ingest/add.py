@@ -1,4 +1,4 @@
-"""Add what the user named: list it, feed it to the pipeline, and finish what spans its files."""
+"""Carry out `Archive.add`: list the sources, run the pipeline, and finish what spans files."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import fields, replace
@@ -43,7 +43,7 @@ def add(
     ray: str | None,
     on_progress: Callable[[Progress], None],
 ) -> Report:
-    """Do what `Archive.add` says."""
+    """Add some sources, and return the report. `Archive.add` describes the options."""
     locations, narrowing = understood(sources, modality, dates, accession)
     locations = list(map(as_table, locations))
     naming = None if pattern is None else Pattern(pattern)
@@ -79,7 +79,7 @@ def add(
 
 
 class _Totals:
-    """Makes one report, and one count of progress, of several feeds."""
+    """Adds up the reports and the progress of several feeds."""
 
     def __init__(self, on_progress: Callable[[Progress], None]) -> None:
         self._on_progress, self._earlier, self._latest = on_progress, Progress(), Progress()
@@ -100,7 +100,7 @@ class _Totals:
 
 
 def _steps(listing: Iterator[ListingItem]) -> Iterator[Iterator[ListingItem]]:
-    """Cut a listing between series. There is always one step, since a feed also settles."""
+    """Cut a listing into steps of whole series. An empty listing gives one empty step."""
     step, count, series = 0, 0, None
 
     def step_of(found: ListingItem) -> int:

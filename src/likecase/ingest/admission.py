@@ -17,9 +17,9 @@ ERASED = "an erased patient's; it stays out until they are readmitted"
 
 
 def admitted(catalog: Catalog, job: Job, *, sync: bool) -> Iterator[Job | ReadError]:
-    """Yield a job, unless it can be told without reading its file that the file stays out.
+    """Yield a job, or an error if its file is known to be an erased patient's.
 
-    With `sync`, so does what a person has removed.
+    With `sync`, a file that a person has removed yields nothing.
     """
     exclusions = catalog.exclusions
     if sync and exclusions.was_removed(job.location, job.stamp):
@@ -77,7 +77,7 @@ def without_erased(catalog: Catalog, rows: Iterable[TableRow]) -> list[TableRow]
 
 
 def exclude_file(catalog: Catalog, job: Job, erasure: int) -> None:
-    """Forget a file that is all an erased patient's, and spare reading it again. Inside a write."""
+    """Forget a file that is all an erased patient's, and mark it to be skipped. In a write."""
     catalog.sources.forget(list(filter(None, [catalog.sources.id_of(job.location)])))
     if (inbox := Inbox(catalog.folder)).holds(job.location):
         inbox.delete(job.location)
@@ -111,7 +111,7 @@ def stated_id(said: TableRow | Fields) -> PatientId | None:
 
 
 def _file_trait(job: Job) -> Trait:
-    """It changes with the file, and with what tables say of its patient."""
+    """Return a file's mark. It changes with the file, and with its patient in the tables."""
     frames = None if job.frames is None else sorted(job.frames)
     stated = [(row.case.frame, *each) for row in job.rows if (each := stated_id(row.case))]
     return "file", (str(job.location), job.stamp, frames, stated)

@@ -1,4 +1,4 @@
-"""Bring the catalog in line with what the readers report, about once a second."""
+"""Write what the readers report to the catalog, about once a second."""
 
 import sys
 import time
@@ -88,7 +88,7 @@ class _InsertBatch:
 
 
 class Committer:
-    """Each step leaves the catalog in a state from which a killed run resumes."""
+    """Stores decoded images and their files' states. A killed run resumes from any commit."""
 
     def __init__(
         self, catalog: Catalog, encoder: str, tables: TableImporter, report: Report
@@ -160,7 +160,7 @@ class Committer:
         return {source for (source, _), location in holders.items() if is_gone(location)}
 
     def _admitted(self, job: Job, decoded: Sequence[DecodedImage]) -> Sequence[DecodedImage]:
-        """Leave out erased patients' images. It is done in the write, since a removal may race."""
+        """Leave out erased patients' images. It runs in the write, so no removal can race it."""
         catalog, member, file = self._catalog, decoded[0].member, self._open[job]
         if not catalog.exclusions.any():
             return decoded
@@ -240,6 +240,7 @@ class Committer:
         self._report.moved += sum(ImageKey.of(o)[:2] != keys[i][:2] for i, o in same.items())
 
     def _finish(self, job: Job, finished: Finished) -> None:
+        """Record a file's final state, once its images are stored."""
         file = self._open.pop(job)
         state, held = file.state, self._catalog.images.at(job.location)
         self._displace(
@@ -258,7 +259,10 @@ class Committer:
         self._account(job, state)
 
     def _displace(self, state: SourceState, lost: list[StoredImage]) -> None:
-        """Displace what a sound file no longer has. Half a copy may look like no image at all."""
+        """Mark the images that a file no longer holds as displaced.
+
+        If the file or the member could not be read, its images stay: it may be half copied.
+        """
         for index, (kind, member, reason) in enumerate(state.left_out if lost else ()):
             others = [i for i in lost if member and not f"{i.member}/".startswith(f"{member}/")]
             if len(others) < len(lost) and kind not in TRANSIENT:
@@ -272,6 +276,7 @@ class Committer:
         file.saved = len(file.state.members)
 
     def _account(self, job: Job, state: SourceState) -> None:
+        """Report a file's problems, and queue its rows, contours and reports."""
         for kind, member, reason in state.left_out:
             if kind == "outlines":
                 self.contours.append((job.location, member))

@@ -60,7 +60,10 @@ def understood(
     dates: tuple[str | None, str | None] | None,
     accession: str | None = None,
 ) -> tuple[list[Location], Narrowing]:
-    """Return what a request names, or refuse it before any of it is carried out."""
+    """Check the sources and the PACS filters of an `add`, before anything is done.
+
+    Return the sources as absolute paths or URLs, and the filters.
+    """
     locations = []
     for source in chain.from_iterable(map(_several, sources)):
         # An empty path, as from an unset shell variable, would mean the working folder.
@@ -146,7 +149,7 @@ def is_current(job: Job, state: SourceState) -> bool:
 
 
 def remaining(catalog: Catalog, job: Job, state: SourceState | None) -> Job:
-    """Widen a job to all that the archive holds of its file, less what an earlier run did."""
+    """Return a job for all the frames that are wanted or stored, less the members already read."""
     if state is None:
         return job
     if job.frames is not None:
@@ -177,6 +180,7 @@ def _files(
 
 
 def no_files_error(source: Location, narrowing: Narrowing) -> ReadError:
+    """Return the error for a source in which nothing was found."""
     asked = "with that accession number" if narrowing.accession else "of that modality and date"
     return NotAnImageError(source, NO_FILES if narrowing == Narrowing() else f"{NO_FILES} {asked}")
 

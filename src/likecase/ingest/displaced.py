@@ -22,7 +22,7 @@ from likecase.store.images import StoredImage
 def settle_displaced(
     catalog: Catalog, report: Report, *, since: int, folders: Iterable[Location]
 ) -> list[StoredImage]:
-    """Move, replace or delete displaced images, and return those that are kept for their work.
+    """Move, replace or delete displaced images, and return those kept for their work.
 
     `since` is the highest image id before the run, and `folders` are those that it listed.
     """
@@ -38,6 +38,7 @@ def settle_displaced(
 
 
 def stranded_work(image: StoredImage) -> Problem:
+    """Return the problem to report for an image that is kept only for the work on it."""
     return Problem(
         inside(image.path, image.member),
         f"it has changed or gone, and what was drawn or labelled on image {image.id} no longer "
@@ -67,6 +68,7 @@ def transfer_work(catalog: Catalog, old: StoredImage, new: StoredImage, *, drawi
 
 
 def drawings_fit(old: StoredImage, new: StoredImage) -> bool:
+    """Tell whether one image's outlines can be carried over to another."""
     return old.shape == new.shape or old.digest == new.digest
 
 
@@ -89,7 +91,7 @@ def _vanished(catalog: Catalog, folders: Iterable[Location]) -> list[StoredImage
 
 
 def _find_twins(catalog: Catalog, lost: list[StoredImage], since: int, report: Report) -> None:
-    """Move images to the files where their pixels were met later, as if anew."""
+    """Re-point displaced images at other files in which their pixels have turned up."""
     if not lost:
         return
     own = list(map(ImageKey.of, lost))
@@ -154,14 +156,14 @@ def _is_retaken(catalog: Catalog, old: StoredImage, new: StoredImage) -> bool:
 
 
 def _joined(old: Layers, new: Layers) -> Layers:
-    """Return the new header, and the old labels and tables but for those that have spoken since."""
+    """Merge two images' fields: all of the new one's, and the old one's labels and other tables."""
     renewed = tables_in(new)
     kept = {o: f for o, f in old.items() if o != HEADER and precedence(o)[2] not in renewed}
     return kept | new
 
 
 def _on(new: StoredImage, record: RegionRecord, old: StoredImage) -> RegionRecord:
-    """Return a region in the pixels of the same picture, which may be stored turned."""
+    """Return a region of `old` in the pixel grid of `new`, which may be stored turned."""
     if old.digest != new.digest:
         return record
     mask = uncropped(record.crop, record.box, old.placement.shape)

@@ -32,6 +32,8 @@ WORDS = {
 
 
 class KeyedTableImporter:
+    """Stores the rows of tables without paths, and applies them to the images that match."""
+
     def __init__(self, catalog: Catalog, tables: TableImporter, report: Report) -> None:
         self._catalog, self._tables, self._report = catalog, tables, report
         self._named: dict[int, KeyedTable] = {}
@@ -39,7 +41,7 @@ class KeyedTableImporter:
         """The images that each named table's earlier rows led to."""
 
     def keep(self, table: KeyedTable) -> None:
-        """Put a table's rows in the place of those that it had before."""
+        """Store a table's rows, in place of its earlier ones."""
         catalog = self._catalog
         rows = [_without_report(_with_stored_key(row)) for row in table.rows]
         self._tables.missing_annotation_files()
@@ -99,7 +101,7 @@ class KeyedTableImporter:
                 self._report.failed.append(Problem(table, "none of its rows matches an image yet"))
 
     def _keep_reports(self, file: int, reports: dict[int, Value]) -> None:
-        """Put reports in the kept rows, by line. One that has waited with names in it is erased."""
+        """Store reports in the kept rows, by line, and erase any earlier text with names in it."""
         if reports:
             with self._catalog.write():
                 if self._catalog.keyed_rows.set_reports(file, reports):
@@ -119,7 +121,7 @@ def _with_stored_key(row: TableRow) -> TableRow:
 
 
 def _without_report(row: TableRow) -> TableRow:
-    """Leave a report out until it is known whether its images, and so its names, are there."""
+    """Drop a row's report. It is stored later, once its images' names can be taken out."""
     return replace(row, fields={name: v for name, v in row.fields.items() if name != REPORT})
 
 

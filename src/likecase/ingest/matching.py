@@ -1,4 +1,4 @@
-"""Tell which stored image a newly read one is: by its pixels and patient, never by its place."""
+"""Match newly read images with stored ones, by their pixels and patient, never by file name."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Sequence

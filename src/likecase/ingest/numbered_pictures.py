@@ -35,7 +35,7 @@ def join_numbered(
     after: int,
     as_series: bool | None,
 ) -> None:
-    """Judge the folders that have gained pictures since the id `after`.
+    """Join numbered slices into series, in the folders with pictures newer than the id `after`.
 
     With `as_series`, the pictures in `sources` are joined, or set apart, whatever they show.
     """
@@ -75,6 +75,7 @@ def _runs(pictures: Sequence[StoredPicture]) -> list[Run]:
 
 
 def _as_told(catalog: Catalog, run: Run, report: Report) -> dict[int, tuple[str, int]]:
+    """Join a run because the user said so. Return each picture's series key and number."""
     if _patients(catalog, run) > 1:
         reason = "its pictures are those of different patients, so they were not made one series"
         report.failed.append(Problem(os.path.dirname(run[0][1].name), reason))
@@ -83,6 +84,7 @@ def _as_told(catalog: Catalog, run: Run, report: Report) -> dict[int, tuple[str,
 
 
 def _as_seen(catalog: Catalog, run: Run) -> dict[int, tuple[str, int]]:
+    """Join a run if its thumbnails show consecutive slices; part it if its patients differ."""
     from likecase.features.extract import thumbnail_picture
     from likecase.features.series.continuity import FEWEST, are_consecutive
 

@@ -61,7 +61,7 @@ Files = Iterator[ListedFile | ReadError]
 
 
 class PacsListing:
-    """One look at one PACS, or at the study, series or instance of it that a URL names."""
+    """Lists what is to be read from a PACS, or from one study, series or instance of it."""
 
     def __init__(
         self,
@@ -73,7 +73,7 @@ class PacsListing:
         sync: bool,
         tick: Callable[[], None],
     ) -> None:
-        """Only with `sync` is anything withdrawn. `tick` is called often, and may raise to stop."""
+        """Prepare to list. Only `sync` withdraws anything. `tick` may raise to stop the listing."""
         self._catalog, self._url, self._narrowing = catalog, url, narrowing
         self._sync, self._tick = sync, tick
         self._base, self._named = split_address(url)
@@ -207,6 +207,7 @@ class PacsListing:
     # One study
 
     def _study(self, match: Match, *, is_due: bool) -> Files:
+        """Yield a study's files, from memory if the PACS's summary of it has not changed."""
         uid = match[KEYS[STUDIES]]
         known, now = self._known.get(uid), self._summary(match)
         if self._is_erased(match):
@@ -228,6 +229,7 @@ class PacsListing:
         yield from self._list_again(match, known, now)
 
     def _list_again(self, match: Match, known: KnownStudy | None, now: KnownStudy) -> Files:
+        """List a study's series and instances, fetch what is new, and remember the result."""
         uid, catalog = now.uid, self._catalog
         before = self._series_of(uid)
 
@@ -291,7 +293,7 @@ class PacsListing:
                 listed[series].instances[:] = [uid for uid in instances if uid not in lacking]
 
     def _denies(self, study: str, before: Series, listed: Series) -> bool:
-        """Ask for each series and instance that is no longer listed. Tell whether all are gone."""
+        """Tell whether the PACS, asked by UID, lacks all that it no longer lists."""
         gone: list[Uids] = [(study, series) for series in before.keys() - listed.keys()]
         for series in before.keys() & listed.keys():
             lost = set(before[series].instances) - set(listed[series].instances)
@@ -344,6 +346,7 @@ class PacsListing:
 
 
 def _still_holds(known: KnownStudy, now: KnownStudy) -> bool:
+    """Tell whether a study's stored listing is still valid."""
     is_covered = not known.asked or (now.asked and set(now.asked) <= set(known.asked))
     is_same = (known.header, known.counts) == (now.header, now.counts)
     return bool(now.counts and is_covered and is_same)

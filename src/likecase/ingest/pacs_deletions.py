@@ -1,4 +1,4 @@
-"""Take back what a PACS gave, once it has deleted it."""
+"""Withdraw the images, outlines and reports that a PACS has deleted."""
 
 from collections.abc import Mapping
 

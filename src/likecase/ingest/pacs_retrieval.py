@@ -1,4 +1,4 @@
-"""Where a PACS's instances are read from: its own addresses, or copies in the archive's inbox."""
+"""Retrieve a PACS's instances: on demand over DICOMweb, or as copies over DIMSE."""
 
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -25,6 +25,8 @@ NO_IMAGES |= {"RTPLAN", "RTRECORD"}
 
 
 class Retrieval(Protocol):
+    """Says where an instance is read from, and fetches it to there if need be."""
+
     def covers(self, location: Location) -> bool:
         """Tell whether a file may be one of this PACS's."""
 
@@ -36,7 +38,7 @@ class Retrieval(Protocol):
 
 
 class WebRetrieval:
-    """DICOMweb gives any instance on demand, so it has no copy unless the PACS has sent one."""
+    """Reads instances from their URLs, unless the PACS has also sent a copy."""
 
     def __init__(self, catalog: Catalog, workers: WorkerPool, base: str, *, sync: bool) -> None:
         self._catalog, self._workers, self._base, self._sync = catalog, workers, base, sync
@@ -63,7 +65,7 @@ class WebRetrieval:
 
 
 class DimseRetrieval:
-    """What comes over the DICOM network is kept like any object that is received."""
+    """Pulls instances into the archive's inbox, by C-GET or C-MOVE."""
 
     def __init__(
         self, catalog: Catalog, workers: WorkerPool, pacs: "DimsePacs", tick: Callable[[], None]

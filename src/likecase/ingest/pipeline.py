@@ -47,9 +47,9 @@ class Progress:
 
 
 class Pipeline:
-    """Lives as long as its archive, so the decoders and the encoder stay warm between feeds.
+    """Reads, encodes and commits listed files. Any number of threads may feed it.
 
-    A folder, a PACS or anything else that can name files feeds it, from any number of threads.
+    It lives as long as its archive, so the decoders and the encoder stay loaded between feeds.
     """
 
     def __init__(
@@ -59,7 +59,7 @@ class Pipeline:
         workers: WorkerPool,
         cores: int | None = None,
     ) -> None:
-        """It encodes on every core, unless it is given a number of `cores`."""
+        """Prepare to encode on a number of `cores`, or by default on all."""
         self._cores = cores
         self._catalog, self._encoder, self._workers = catalog, encoder, workers
 
@@ -180,7 +180,7 @@ class Pipeline:
 
 
 def add_to_report(report: Report, found: Remark | ReadError) -> None:
-    """Report what a listing says beside its files."""
+    """Add a listing's remark or error to a report."""
     if isinstance(found, Remark):
         (report.recognised if found.is_layout else report.hints).append(found.text)
     else:
@@ -215,6 +215,7 @@ def _job_spool(folder: Path) -> Iterator[IO[bytes]]:
 
 
 def _counted(answers: Answers, progress: Progress) -> Answers:
+    """Pass the answers on, and update the progress from them."""
     credited: dict[Job, float] = {}
     for answer in answers:
         match answer:

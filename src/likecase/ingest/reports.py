@@ -45,6 +45,8 @@ class ReportCandidate(NamedTuple):
 
 
 class Scrubber:
+    """Takes the names in DICOM headers out of reports, and caches the headers."""
+
     def __init__(self, workers: WorkerPool) -> None:
         self._workers = workers
         self._headers: LRUCache[int, Identifying] = LRUCache(HELD_HEADERS)
@@ -65,6 +67,8 @@ class Scrubber:
 
 
 class ReportImporter:
+    """Gives SRs and text files to their studies, now or once the images have come."""
+
     def __init__(self, catalog: Catalog, workers: WorkerPool, report: Report) -> None:
         self._catalog, self._workers, self._report = catalog, workers, report
         self._files, self._scrubber = catalog.report_files, Scrubber(workers)
@@ -150,6 +154,7 @@ class ReportImporter:
         return images
 
     def _leave(self, met: ReportCandidate) -> None:
+        """Report a file as skipped, since no study has it yet."""
         name = inside(met.location, met.member)
         reason = UNMATCHED if accession_in_name(name) else WAITING
         is_likely = looks_like_report(name, met.reason)

@@ -1,4 +1,4 @@
-"""Work out what several rows of one table together say of an image."""
+"""Merge the rows that one table has for one image."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -18,6 +18,8 @@ ONE_VALUE = (*ID_FIELDS, "sex", "age", "date", "modality", "view", "split", "fol
 
 
 class MergedRows(NamedTuple):
+    """The fields and the regions that some rows give an image."""
+
     fields: Fields
     regions: list[tuple[TableRow, str | None]]
     """Each mask or shape, as a row that has it alone, with its label."""

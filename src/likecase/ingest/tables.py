@@ -78,6 +78,8 @@ class ImageRows:
 
 
 class TableImporter:
+    """Gives images the fields and regions of their table rows, in batches."""
+
     def __init__(self, catalog: Catalog, workers: WorkerPool, report: Report) -> None:
         self._catalog, self._workers, self._report = catalog, workers, report
         self._waiting: list[_FileRows] = []
@@ -171,7 +173,7 @@ class TableImporter:
         return set(filter(self._is_layout.get, self._is_layout))
 
     def _prefer_tables(self, image: int, layouts: set[int]) -> None:
-        """Take back what a layout made of a mask that a table names too, under another label."""
+        """Drop the regions that a layout made of a mask which a table names too."""
         held = self._catalog.regions.records(image)
         named = {record.file for record in held.values() if record.given_by - layouts}
         for region, record in held.items():
@@ -257,7 +259,7 @@ class TableImporter:
         self._report.updated = len(self._updated)
 
     def _remember(self, file: _FileRows, *, settled: bool) -> None:
-        """After a problem, the rows are applied again by the next run."""
+        """Record which rows a file has been given. After a problem, the next run retries them."""
         ids = {table: self._catalog.annotation_files.id_of(table) for table in file.by_table}
         said = {
             str(n): file.fingerprints[table] if settled else None for table, n in ids.items() if n

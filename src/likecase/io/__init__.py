@@ -1,1 +1,1 @@
-"""Files to images."""
+"""Read files, containers and servers as images, masks, tables and reports."""

@@ -1,4 +1,4 @@
-"""Between the text of a table's cells and the values of fields."""
+"""Convert between the text of a table's cells and the values of fields."""
 
 import math
 import re
@@ -84,7 +84,7 @@ def unguard_cell(cell: str) -> str:
 
 
 def _is_guarded(cell: str) -> bool:
-    """An apostrophe counts only where it is needed, so that 's-Hertogenbosch keeps its own."""
+    """Tell whether an apostrophe protects a cell. That of 's-Hertogenbosch does not."""
     text = cell[1:]
     return cell.startswith("'") and bool(
         _is_altered(text) or _is_converted(text) or NO_NUMBER.fullmatch(text)

@@ -39,6 +39,8 @@ class Frame:
 
 @dataclass(frozen=True)
 class Entry:
+    """One file to read: on disk, on a server, or a member of a zip or tar."""
+
     path: Location
     """The file on disk or on a server."""
     container: ZipFile | TarMembers | None = None

@@ -85,7 +85,7 @@ class Inbox:
 
 
 def read_received_header(path: Path) -> ReceivedHeader | None:
-    """Read a received file's header; None if it is gone or cut short."""
+    """Read a received file's patient and kind; None if it is gone or cut short."""
     import pydicom
 
     from likecase.io.dicom.fields import object_fields

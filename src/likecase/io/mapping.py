@@ -18,7 +18,7 @@ _lock = Lock()
 
 
 def mapped(file: IO[bytes]) -> mmap.mmap:
-    """The map outlives the open file."""
+    """Map a file into memory, read-only. The map outlives the open file."""
     content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     with _lock:
         _maps.add(content)
@@ -36,6 +36,7 @@ def gathered(chunks: Iterable[bytes]) -> Content:
 
 
 def chunks_of(data: memoryview, size: int = CHUNK) -> Iterator[memoryview]:
+    """Yield data in chunks, and release each one's mapped pages after it is used."""
     for start in range(0, len(data), size):
         yield data[start : start + size]
         release()

@@ -16,6 +16,8 @@ Kinds = dict[str, set[type]]
 
 
 class Batch(NamedTuple):
+    """Some rows of the matrix."""
+
     keys: list[Fields]
     """Each image's id, path and frame."""
     fields: list[Fields]
@@ -23,6 +25,7 @@ class Batch(NamedTuple):
 
 
 def write_csv_matrix(path: Path, batches: Iterable[Batch], kinds: Kinds, *, encoding: str) -> None:
+    """Write a row for each image, with a column for each dimension of its vector."""
     with open(path, "w", encoding=encoding, newline="", opener=owner_only) as file:
         writer = csv.writer(file)
         for index, (keys, fields, vectors) in enumerate(batches):
@@ -37,6 +40,7 @@ def write_csv_matrix(path: Path, batches: Iterable[Batch], kinds: Kinds, *, enco
 
 
 def write_parquet_matrix(path: Path, batches: Iterable[Batch], kinds: Kinds) -> None:
+    """Write a row for each image, with its vector as one column of lists."""
     import pyarrow as arrow
     from pyarrow.parquet import ParquetWriter
 

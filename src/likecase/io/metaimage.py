@@ -26,6 +26,7 @@ def frames(entry: Entry) -> list[Frame]:
 
 
 def volume(entry: Entry) -> Volume:
+    """Read a file's voxels, in their stored order, with their geometry."""
     content = entry.view()
     last = re.search(rb"ElementDataFile *=[^\n]*\n?", content[:65536])
     if last is None:

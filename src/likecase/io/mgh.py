@@ -18,6 +18,7 @@ def frames(entry: Entry) -> list[Frame]:
 
 
 def volume(entry: Entry) -> Volume:
+    """Read a file's voxels, in their stored order, with their geometry."""
     kind: Any = mghformat.MGHHeader
     with entry.open() as stream:
         head = stream.read(DATA_OFFSET)

@@ -27,6 +27,7 @@ def frames(entry: Entry) -> list[Frame]:
 
 
 def volume(entry: Entry) -> Volume:
+    """Read a file's voxels, in their stored order, with their geometry."""
     with entry.open() as stream:
         head = stream.read(540)
     header = _header(head)

@@ -25,6 +25,7 @@ def frames(entry: Entry) -> list[Frame]:
 
 
 def volume(entry: Entry) -> Volume:
+    """Read a file's voxels, in their stored order, with their geometry."""
     with entry.open() as stream:
         # Given bytes, pynrrd would drop the letters of a segment's name that are not ASCII.
         header = nrrd.read_header(line.decode(errors="replace") for line in stream)
@@ -76,7 +77,7 @@ def _segment_names(header: dict[str, Any]) -> dict[tuple[int, int], str]:
 
 
 def _voxels(entry: Entry, header: dict[str, Any], start: int) -> Pixels:
-    """pynrrd would hold the data several times over, and expand it without a bound."""
+    """Read the voxels. pynrrd would copy them several times, and expand them without a bound."""
     detached = header.pop("data file", None) or header.pop("datafile", None)
     lines = header.pop("line skip", 0) or header.pop("lineskip", 0)
     skip = header.pop("byte skip", 0) or header.pop("byteskip", 0)

@@ -19,6 +19,7 @@ JPEG_END = b"\xff\xd9"
 
 
 def frames(entry: Entry) -> list[Frame]:
+    """Return a frame for each page."""
     content = entry.read()
     pages = open_pages(content)
     # Dots an inch say how to print. Only their ratio says something of the pixels.

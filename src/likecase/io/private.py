@@ -10,11 +10,12 @@ from likecase.errors import QueryError
 
 
 def owner_only(name: str, flags: int) -> int:
-    """An `opener` for `open`."""
+    """Open a file that only its owner can read. Pass this to `open` as its `opener`."""
     return os.open(name, flags, 0o600)
 
 
 def refuse_if_used(folder: Path, purpose: str) -> None:
+    """Raise QueryError unless a folder is new or empty."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise QueryError(f"{folder} is in use; {purpose} needs a new or empty folder")
 

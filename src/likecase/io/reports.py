@@ -57,6 +57,8 @@ _scrubbed = lru_cache(16)(scrub_text)
 
 
 class ReportFile(NamedTuple):
+    """A report's text, with the keys that lead to its study."""
+
     text: str
     """Of an SR, without the names in its own header."""
     key: str
@@ -140,6 +142,7 @@ def is_dose_report(dataset: "Dataset") -> bool:
 
 
 def identifying(dataset: "Dataset") -> Identifying:
+    """Gather the names, ids and birth date in a header, and any sign of burned-in text."""
     from likecase.io.dicom.dataset import text, values
     from likecase.io.dicom.fields import NAMES, date_of
 

@@ -37,6 +37,8 @@ IsHeader = Callable[[list[str]], bool]
 
 @dataclass(frozen=True)
 class Sheet:
+    """A table's column names, and the rows below them."""
+
     names: list[str]
     rows: list[SheetRow]
     decimal_comma: bool = False

@@ -33,6 +33,7 @@ JPEGS = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
 
 
 def frames(entry: Entry) -> list[Frame]:
+    """Return a frame for each page. Reduced copies, as in a pyramid, are left out."""
     content = entry.read()
     with _logged_errors_raise(), tifffile.TiffFile(BytesIO(content)) as tiff:
         stacks = [series for series in tiff.series if not series.keyframe.is_reduced]
@@ -87,7 +88,7 @@ def _pages(stack: Any) -> list[Pixels]:
 
 @contextmanager
 def _logged_errors_raise() -> Iterator[None]:
-    """A broken chain of pages only makes tifffile log an error and return the first ones."""
+    """Raise if tifffile logs an error. For broken pages it only logs, and returns the first."""
     handler = BufferingHandler(capacity=10**6)
     logger = logging.getLogger("tifffile")
     logger.addHandler(handler)

@@ -45,7 +45,7 @@ def files_of(source: Path, *, seen: set[Path] | None = None) -> Iterable[Path | 
 
 
 def natural_order(name: str) -> list[str]:
-    """A sort key under which 2.dcm comes before 10.dcm."""
+    """Return a sort key under which 2.dcm comes before 10.dcm."""
     return [re.sub(r"[0-9]+", lambda digits: digits[0].zfill(24), name), name]
 
 

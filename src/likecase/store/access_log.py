@@ -112,6 +112,8 @@ current_activity: ContextVar[Activity | None] = ContextVar("current_activity", d
 
 
 class AccessLog:
+    """Writes and queries the log."""
+
     def __init__(self, db: Database) -> None:
         self._db, self._path = db, db.folder / LOG_NAME
         self._connection: sqlite3.Connection | None = None

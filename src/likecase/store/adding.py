@@ -15,7 +15,7 @@ MARKS = "adding-*.lock"
 
 @contextmanager
 def adding(catalog: Catalog) -> Iterator[None]:
-    """Hold a mark in the archive's folder. It stays if the work ends half done."""
+    """Hold a lock file while images are added. It stays behind if the work ends half done."""
     mark, before = catalog.folder / MARKS.replace("*", token_hex(8)), catalog.images.last_id
     try:
         with FileLock(mark, mode=0o600):

@@ -66,6 +66,8 @@ class Case:
 
 
 class Cases:
+    """Looks up cases, and the image that stands for each."""
+
     def __init__(self, db: Database) -> None:
         self._db, self._images = db, Images(db)
 
@@ -113,6 +115,7 @@ class Cases:
         return dict(self._db.execute(sql, listed(images)))
 
     def _rows(self, images: Integers) -> list[tuple[int, ...]]:
+        """Return each image's case, patient, id, series, whether a scan, and outlined area."""
         return self._db.execute(
             f"SELECT {CASE_KEY}, {PATIENT_KEY}, images.id, series, role = 'scan', {OUTLINED_AREA}"
             f" FROM {WITH_SERIES} WHERE images.id {AMONG} ORDER BY 1, series, position, instance",

@@ -64,6 +64,8 @@ class Info:
 
 
 class Catalog:
+    """An archive's database. Its attributes are the repositories that other layers use."""
+
     def __init__(self, folder: Path, *, create: bool) -> None:
         self.folder = folder
         self.db = db = Database(folder, create=create)

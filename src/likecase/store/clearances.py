@@ -11,13 +11,15 @@ from likecase.store.edits import current_user
 
 
 class Clearance(NamedTuple):
+    """One image's boxes to blank, and whether a person has passed it for publishing."""
+
     passed: bool = False
     """Whether the person saw nothing identifying, outside what is blanked."""
     blanked: tuple[Box, ...] = ()
 
 
 class Clearances:
-    """A decision belongs to an image, so a slice that arrives later has none."""
+    """Stores the decisions by image, so a slice that arrives later has none."""
 
     def __init__(self, db: Database) -> None:
         self._db = db
@@ -38,7 +40,7 @@ class Clearances:
         self._db.execute_many(sql, ((image, *decision) for image in ids))
 
     def _refuse_unblanking(self, images: list[int], clearance: Clearance) -> None:
-        """A box that another person drew meanwhile may cover a name."""
+        """Refuse to drop a box that another person drew meanwhile. It may cover a name."""
         if (seen := last_seen.get()) is None:
             return
         for user, revision, boxes in self._db.execute(

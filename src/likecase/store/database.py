@@ -40,6 +40,7 @@ Key = TypeVar("Key", str, bytes)
 
 
 def listed(values: Iterable[int] | Iterable[str] | Integers) -> str:
+    """Return values as the JSON list that `AMONG` takes."""
     if isinstance(values, np.ndarray):
         return str(values.tolist())  # Integers are spelt as in JSON, and this is quicker.
     return json.dumps(list(values))
@@ -194,7 +195,7 @@ class Database:
             call()
 
     def setting_up(self) -> AbstractContextManager[object]:
-        """Keep other processes out while a journal's mode is set, which waits for no lock."""
+        """Return a lock to hold while setting a journal's mode, for which SQLite does not wait."""
         from filelock import FileLock
 
         return nullcontext() if self.read_only else FileLock(f"{self.path}.lock", mode=0o600)

@@ -64,7 +64,7 @@ class Outlines(NamedTuple):
 
 
 class Descriptors:
-    """What one encoder has made."""
+    """One encoder's vectors, patch codes and places, with their indexes."""
 
     def __init__(self, db: Database, encoder: int, *, complete: bool = True) -> None:
         self._db, self.id = db, encoder
@@ -120,7 +120,7 @@ class Descriptors:
         return dict(self._db.execute(sql, listed(ids)))
 
     def put_images(self, encodings: Mapping[int, Encoding], *, revision: int) -> None:
-        """`revision` is that of the rules by which the images were read and shown."""
+        """Store images' descriptors, with the `revision` of the rules that read and showed them."""
         self.put("image", ((i, e.vector.tobytes()) for i, e in encodings.items()), revision)
         self.put("patches", ((i, e.codes) for i, e in encodings.items() if e.codes), revision)
         self.put("places", ((i, e.places) for i, e in encodings.items() if e.places), revision)
@@ -173,6 +173,7 @@ class Descriptors:
         )
 
     def outlines(self) -> Outlines:
+        """Return the regions that have a vector, cached until they change."""
         db, regions, close_ups = self._db, self._tables["region"], self._tables["close_up"]
 
         def column(sql: str, ids: Integers) -> Integers:
@@ -195,6 +196,8 @@ class Descriptors:
 
 
 class Encoders:
+    """The current encoder's descriptors, and those that a re-encoding is making."""
+
     def __init__(self, db: Database) -> None:
         self._db = db
         self._held: Descriptors | None = None

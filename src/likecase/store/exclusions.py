@@ -21,7 +21,7 @@ Trait = tuple[str, object]
 
 
 class Exclusions:
-    """An erasure has a number, and a mark for each id and trait of one patient."""
+    """Stores erasures. Each has a number, and a hash for each id and trait of one patient."""
 
     def __init__(self, db: Database) -> None:
         self._db = db

@@ -44,6 +44,8 @@ class Place(NamedTuple):
 
 
 class NewImage(NamedTuple):
+    """An image that is about to be stored."""
+
     place: Place
     header: Header
     layers: Layers
@@ -59,7 +61,7 @@ class NewImage(NamedTuple):
 
 
 class Filing:
-    """Call its methods inside a write."""
+    """Inserts, updates and deletes images. Call its methods inside a write."""
 
     def __init__(self, db: Database) -> None:
         self._db, self._images = db, Images(db)
@@ -118,7 +120,7 @@ class Filing:
         self._refile({image: Filed(series, study, images[image]) for image, series, study in rows})
 
     def take_place(self, image: int, twin: int, layers: Layers) -> None:
-        """Put an image where a later one with the same pixels is, and delete that one."""
+        """Re-point an image at the file of a later one with the same pixels, and delete that."""
         db = self._db
         sql = "SELECT series, study FROM images JOIN series ON series.id = series"
         series, study = db.execute(f"{sql} WHERE images.id = ?", twin).fetchone()

@@ -26,6 +26,8 @@ patient with that id; several people have it; or a table has given it to somebod
 
 
 class Identity(NamedTuple):
+    """What one image's header, tables and labels say of its patient."""
+
     ids: tuple[PatientId, ...]
     """The one that shows comes first."""
     in_header: PatientId | None

@@ -43,6 +43,8 @@ Ids = Sequence[int] | Integers
 
 @dataclass(eq=False)
 class StoredImage:
+    """An image's row in the catalog, with the fields of its patient, study and series."""
+
     id: int
     source: int
     stored_path: bytes
@@ -105,7 +107,7 @@ class StoredImage:
         return Placement(name, self.shape, self.frame, frames, self.affine, *keys, self.spacing)
 
     def as_hit(self, **found: Any) -> Hit:
-        """`found` are further attributes of the hit."""
+        """Return the image as a hit. `found` sets further attributes of it."""
         own: dict[str, Any] = {"id": self.id, "path": self.path, "frame": self.frame}
         own["fields"] = self.fields
         if self.geometry_json:
@@ -152,7 +154,7 @@ class Stack(NamedTuple):
 
 
 class Images:
-    """Every array of ids that is returned ascends."""
+    """Looks up stored images. Every array of ids that it returns ascends."""
 
     def __init__(self, db: Database) -> None:
         self._db = db

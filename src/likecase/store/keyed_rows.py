@@ -33,7 +33,7 @@ OWN_LINES = "keyed.file = ?1 AND keyed.line IN (SELECT value FROM json_each(?2))
 
 
 class KeyedRows:
-    """A row is known by its table's id and its line."""
+    """Stores those rows, each by its table's id and its line."""
 
     def __init__(self, db: Database) -> None:
         self._db = db

@@ -1,4 +1,4 @@
-"""Work on the catalog as a whole: find damage, mend what is derived, erase and back up."""
+"""Maintain the catalog as a whole: find damage, repair, erase, compact and back up."""
 
 import os
 import shutil
@@ -36,7 +36,7 @@ PRIME = 1_000_003
 
 
 def find_damage(catalog: Catalog) -> list[str]:
-    """Return what is wrong that only a backup can put right."""
+    """Return the faults that only a backup can put right."""
     db = catalog.db
     if (found := db.column("PRAGMA integrity_check(10)")) != ["ok"]:
         return found

@@ -14,7 +14,7 @@ TRIED = "regions tried"
 
 
 class Geometry(NamedTuple):
-    """What the outlines alone tell. None where a file states no spacing or thickness."""
+    """The measurements that need only the outlines. None without a spacing or a thickness."""
 
     region: int
     size_mm: float | None
@@ -24,7 +24,7 @@ class Geometry(NamedTuple):
 
 
 class Values(NamedTuple):
-    """What takes the original pixels."""
+    """The measurements that need the original pixels."""
 
     region: int
     mean: float | None
@@ -33,6 +33,8 @@ class Values(NamedTuple):
 
 
 class Outlined(NamedTuple):
+    """An outline's size, and whether it has been measured in the original pixels."""
+
     region: int
     lesion: int
     area: int
@@ -40,6 +42,8 @@ class Outlined(NamedTuple):
 
 
 class Measurements:
+    """Stores regions' measurements, and finds the regions within ranges of them."""
+
     def __init__(self, db: Database) -> None:
         self._db = db
 
@@ -92,7 +96,7 @@ class Measurements:
         return db.cached(("measured", column, *ranges), find)
 
     def _set(self, columns: str, rows: Iterable[Sequence[object]]) -> None:
-        """Pass over a region that has been deleted meanwhile."""
+        """Set some columns, for those of the regions that still exist."""
         values = ", ".join(f"?{n}" for n, _ in enumerate(columns.split(), 2))
         self._db.execute_many(
             f"INSERT INTO measurements (id, {columns}) SELECT id, {values} FROM regions"

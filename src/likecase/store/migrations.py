@@ -128,7 +128,7 @@ def _by_table(layers: Layers, tables: dict[str, Any], files: AnnotationFiles) ->
 
 
 def _link_imported_regions(db: Database) -> None:
-    """A region was given by the tables that name its mask, or else by the SEG that it came from."""
+    """Link each imported region to the tables that name its mask, or else to its SEG."""
     files = AnnotationFiles(db)
     for region, mask, tables in db.execute(
         "SELECT regions.id, file, json_extract(state, '$.tables') FROM regions"

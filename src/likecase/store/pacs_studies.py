@@ -12,6 +12,8 @@ PROOF = "listed whole"
 
 @dataclass
 class KnownStudy:
+    """What a PACS last said of a study as a whole."""
+
     uid: str
     day: str
     """As YYYYMMDD, or ""."""
@@ -30,13 +32,15 @@ class KnownStudy:
 
 
 class KnownSeries(NamedTuple):
+    """What a PACS last said of a series."""
+
     header: str
     instances: list[str]
     """Their UIDs."""
 
 
 class PacsStudies:
-    """A study is known by its PACS's address and its `Header.study_uid`."""
+    """Stores those summaries, by the PACS's address and the study's `Header.study_uid`."""
 
     def __init__(self, db: Database) -> None:
         self._db = db

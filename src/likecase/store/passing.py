@@ -1,4 +1,4 @@
-"""The ids that pass a filter, as the lists of the values that do."""
+"""The ids that pass a filter."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -12,10 +12,13 @@ WIDE = 0.02
 
 
 class Passing:
-    """To sort a wide range's ids takes longer than a search, so that waits until it is needed."""
+    """A set of ids, kept as several lists and sorted only on demand.
+
+    Sorting a wide range's ids would take longer than the search.
+    """
 
     def __init__(self, lists: Sequence[Integers]) -> None:
-        """Each list ascends, and no two share an id. There is at least one."""
+        """Take one or more lists. Each ascends, and no two share an id."""
         self._lists, self._count = lists, sum(map(len, lists))
         self._end = 1 + max((int(each[-1]) for each in lists if len(each)), default=0)
         self.is_wide = len(lists) > 1 and self._count > WIDE * self._end
@@ -46,4 +49,5 @@ class Passing:
         return marks
 
     def holds(self, ids: Integers) -> Booleans:
+        """Tell which of some ids pass."""
         return self.marks.take(ids, mode="clip") if self.is_wide else contains(self.ids, ids)

@@ -19,6 +19,8 @@ MATCHING = "identifier = ?1 AND (issuer = ?2 OR '' IN (issuer, ?2))"
 
 
 class Patients:
+    """Looks up patients by their ids, and works them out again when images change."""
+
     def __init__(self, db: Database) -> None:
         self._db = db
 
@@ -173,7 +175,7 @@ class Patients:
         db.execute(f"DELETE FROM patients WHERE id {AMONG}", listed(filter(None, free)))
 
     def _with_namesakes(self, wave: set[int]) -> tuple[dict[int, Identity], dict[int, int | None]]:
-        """Return these identities and all that identifiers link them to, with their patients."""
+        """Return some identities and all that share an identifier with them, and their patients."""
         identities: dict[int, Identity] = {}
         patients: dict[int, int | None] = {}
         while wave:

@@ -19,6 +19,8 @@ IS_PLAIN = (
 
 
 class StoredPicture(NamedTuple):
+    """A picture, with what it takes to decide on its series."""
+
     id: int
     name: str
     """Its path, and its name in a zip."""
@@ -28,6 +30,8 @@ class StoredPicture(NamedTuple):
 
 
 class Pictures:
+    """Finds the pictures that may be the numbered slices of one scan."""
+
     def __init__(self, db: Database) -> None:
         self._db = db
 

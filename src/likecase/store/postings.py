@@ -20,6 +20,8 @@ SHARED_TERMS = 512
 
 
 class Condition(NamedTuple):
+    """One field's part of a filter, as SQL."""
+
     name: str
     sql: str
     """Selects the ids of terms of that field."""
@@ -37,7 +39,10 @@ class _Entry(NamedTuple):
 
 
 class Postings:
-    """A cache of lists of images. While a field is only added to, a list's length validates it."""
+    """A cache of the images that meet conditions.
+
+    While a field is only added to, a list is valid if it has the right length.
+    """
 
     def __init__(self, db: Database) -> None:
         self._db = db

@@ -54,12 +54,15 @@ def pack_crop(crop: Booleans) -> bytes:
 
 
 def unpack_crop(packed: bytes, box: Box) -> Booleans:
+    """Undo `pack_crop`, for the mask inside a box."""
     x0, y0, x1, y1 = box
     bits = np.frombuffer(zlib.decompress(packed), np.uint8)
     return np.unpackbits(bits, count=(y1 - y0) * (x1 - x0)).view(bool).reshape(y1 - y0, -1)
 
 
 class Regions:
+    """Stores and looks up regions, their lesions, and the files that they came from."""
+
     def __init__(self, db: Database) -> None:
         self._db = db
 
@@ -122,7 +125,10 @@ class Regions:
         return {image: region for image, region, _ in self._db.execute(sql)}
 
     def images_in_outlined_series(self, *, without_organs: bool = False) -> Integers:
-        """An organ is an outline in a volume that is a quarter as wide as its slice, or more."""
+        """Return the images of the series that have an outline, or of those without an organ's.
+
+        An organ is an outline in a volume that is at least a quarter as wide as its slice.
+        """
         db = self._db
 
         def find() -> Integers:

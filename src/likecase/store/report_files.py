@@ -13,7 +13,7 @@ BY_ACCESSION = "terms CROSS JOIN postings ON term = terms.id WHERE name = 'acces
 
 
 class ReportSource(NamedTuple):
-    """Only a file's place and keys are kept while it waits, since its text may name the patient."""
+    """A report file's place and keys. Its text may name the patient, so it is not kept."""
 
     source: int
     member: str
@@ -27,6 +27,8 @@ class ReportSource(NamedTuple):
 
 
 class ReportFiles:
+    """Stores report files, and finds those whose images have come."""
+
     def __init__(self, db: Database) -> None:
         self._db = db
 

@@ -62,7 +62,7 @@ class Matches(NamedTuple):
 
 
 class Reports:
-    """A report is known by its term, so images with the same text share it."""
+    """Indexes and searches reports. Each is known by its term, so equal texts are one report."""
 
     def __init__(self, db: Database) -> None:
         self._db = db

@@ -54,6 +54,7 @@ class SourceState:
 
 @lru_cache(1024)  # The frames of a file come together.
 def location_of(stored: bytes) -> Location:
+    """Return the path or the URL that the catalog stores as bytes."""
     text = os.fsdecode(stored)
     if is_url(text):
         return text

@@ -54,6 +54,8 @@ def withdrawals(name: str) -> str:
 
 
 class Terms:
+    """Stores the index, and looks up fields and their values. A term is one value of one field."""
+
     def __init__(self, db: Database) -> None:
         self._db = db
 
@@ -128,7 +130,7 @@ class Terms:
         return self._db.ids(f"SELECT image FROM postings WHERE term {AMONG}", terms)
 
     def post(self, images: Iterable[tuple[int, Fields]]) -> None:
-        """Enter images under these values."""
+        """Enter images in the index, under their fields' values."""
         inverted, new = _inverted(images), []
         for (name, value), ids in inverted.items():
             [(term, count)] = self._db.execute(

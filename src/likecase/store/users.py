@@ -26,6 +26,8 @@ SESSION_SECONDS = 12 * 3600
 
 @dataclass(frozen=True)
 class User:
+    """Someone who may sign in."""
+
     name: str
     role: Role
 
@@ -35,7 +37,7 @@ class User:
 
 
 class Users:
-    """Nothing is cached, so a change holds at once in every process. Names ignore ASCII case."""
+    """Stores the users. Names ignore ASCII case. Nothing is cached, so a change holds at once."""
 
     def __init__(self, db: Database, log: AccessLog) -> None:
         self._db, self._log = db, log

@@ -23,13 +23,15 @@ SPARE = 2
 
 
 class Neighbours(NamedTuple):
+    """Ids and their cosine distances, the nearest first."""
+
     ids: Integers
     distances: Floats
 
 
 @dataclass(frozen=True, eq=False)
 class _VectorView:
-    """One state of the catalog: a snapshot less what was removed, and a tail of the rest."""
+    """One state of the catalog: a snapshot less what was removed, and the newer vectors."""
 
     version: Version
     stamp: Stamp | None
@@ -174,6 +176,7 @@ class VectorSet:
         )
 
     def _distrust(self, view: _VectorView) -> None:
+        """Stop using a damaged index: delete it, or if that cannot be done, ignore it."""
         if self._db.read_only:
             self._distrusted, self._view = view.stamp, None
         elif file_stamp(self._path) == view.stamp:
@@ -246,5 +249,5 @@ def closest(ids: Integers, distances: Floats, count: int) -> Neighbours:
 
 
 def _distances(matrix: Floats, vector: Floats) -> Floats:
-    """Unlike `@`, this uses one thread, and rounds a row alike wherever in a matrix it lies."""
+    """Return cosine distances. Unlike `@`, this uses one thread, and rounds every row alike."""
     return np.asarray(np.maximum(1 - np.vecdot(matrix, vector), 0))

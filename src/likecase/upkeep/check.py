@@ -42,6 +42,7 @@ class Checkup:
 def check(
     catalog: Catalog, workers: WorkerPool, *, moved: tuple[PathLike, PathLike] | None = None
 ) -> Checkup:
+    """Check the catalog, re-point what has moved, repair what is derived, and list what is lost."""
     found = Checkup()
     try:
         with catalog.read():

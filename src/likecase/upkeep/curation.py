@@ -1,4 +1,4 @@
-"""Carry collections, their notes, the hierarchy and the synonyms in an export, and back again."""
+"""Export and import collections, their notes, the hierarchy and the synonyms."""
 
 import os
 from collections.abc import Iterable
@@ -77,7 +77,10 @@ def restore_curation(catalog: Catalog, sources: Iterable[Location]) -> list[Prob
 
 
 def _restore(catalog: Catalog, said: _Curation, table: Path, content: bytes) -> int:
-    """Return how many members were not found. Once all are, later edits are never undone."""
+    """Import one export's curation, and return how many saved cases have no image.
+
+    Once all of them have one, the file is never imported again, so later edits are not undone.
+    """
     key, locate, lost = opaque_key(content), locator(table), 0
     if catalog.collections.has_imported(key):
         return 0

@@ -59,6 +59,7 @@ def reencode(
     wanted: str | None,
     on_progress: Callable[[int, int], None],
 ) -> Reencoded:
+    """Describe an archive again, with the `wanted` encoder or its own. One run at a time."""
     catalog.refuse_if_read_only()
     try:
         with FileLock(catalog.folder / "reencode.lock", timeout=0, mode=0o600):
@@ -88,6 +89,8 @@ def _target(catalog: Catalog, wanted: str | None) -> EncoderRecord | None:
 
 
 class _Run:
+    """One re-encoding, which fills a second set of descriptors and then switches to it."""
+
     def __init__(
         self,
         catalog: Catalog,

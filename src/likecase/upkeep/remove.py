@@ -30,10 +30,10 @@ def remove(
     targets: Sequence[object] = (),
     where: Where | None = None,
 ) -> int:
-    """Return how many were removed. `also_sources` are forgotten even if they gave no image.
+    """Erase images, and return how many. `also_sources` are forgotten even if they gave none.
 
-    So are the rows that wait for images, if the `targets` or the filter name them. A filter
-    that names patients, and nothing else, keeps them out from now on.
+    Kept table rows are forgotten too, if the `targets` or the filter name them. A filter that names
+    patients, and nothing else, keeps them out from now on.
     """
     paths = (each for each in targets if isinstance(each, str | os.PathLike))
     named = [path if is_url(path) else absolute(path) for path in paths]
@@ -105,7 +105,7 @@ class _Erased(NamedTuple):
         return cls(ids, named, aliases, {image.digest for image in unnamed if image.digest})
 
     def keep_out(self, catalog: Catalog) -> None:
-        """Call it once the images are gone. An alias that still names somebody is not theirs."""
+        """Exclude the patient, once their images are gone. An alias that others have stays free."""
         ids = self.named + [each for each in self.aliases if not catalog.patients.named(each)]
         erasure = catalog.exclusions.add_patient(ids)
         catalog.exclusions.add_traits(erasure, (("pixels", each) for each in self.digests))

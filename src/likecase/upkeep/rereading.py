@@ -1,4 +1,4 @@
-"""Keep images and their regions when today's rules read an unchanged file otherwise."""
+"""Keep regions on their pixels when this version reads a file otherwise than an earlier one."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress

@@ -12,11 +12,14 @@ IN_A_ROW = 3
 
 
 class CircuitBreaker:
+    """Counts each server's failures in a row, and skips its files after too many."""
+
     def __init__(self) -> None:
         self._failures: Counter[str] = Counter()
         self._passed_over: Counter[str] = Counter()
 
     def allowed(self, jobs: Iterator[Job]) -> Iterator[Job]:
+        """Yield the jobs whose servers have not gone down."""
         for job in jobs:
             if self._failures[server := server_of(job.location)] < IN_A_ROW:
                 yield job

@@ -30,6 +30,7 @@ _Waiting = SimpleQueue[tuple[Shown, Future[Encoding]] | None]
 
 
 def chosen_device() -> Device:
+    """Return the device that LIKECASE_DEVICE names, by default the CPU."""
     match os.environ.get("LIKECASE_DEVICE", "").strip().lower():
         case "" | "cpu":
             return "cpu"
@@ -41,7 +42,7 @@ def chosen_device() -> Device:
 
 @contextmanager
 def on_threads(encoder: Encoder, count: int) -> Iterator[Submit]:
-    """Yield a function that queues a picture."""
+    """Start encoding threads, and yield a function that queues a picture for them."""
     pool = ThreadPoolExecutor(count)
     try:
         yield lambda shown: pool.submit(lambda: with_places(encoder, [shown])[0])

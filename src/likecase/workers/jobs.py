@@ -13,6 +13,8 @@ TRANSIENT = ("unavailable", "unreachable")
 
 
 class JobRow(NamedTuple):
+    """A row of a case table, and the table that it is in."""
+
     case: TableRow
     table: Location
 
@@ -54,7 +56,7 @@ class DecodedImage:
 
 
 class LeftOut(NamedTuple):
-    """A file or member that gives no image, whatever has been seen of it."""
+    """A file or member that gives no image. Any images that it has given so far are void."""
 
     kind: SkipKind
     member: str

@@ -1,4 +1,4 @@
-"""Decode in a few processes while every core encodes, or on most cores while a GPU does."""
+"""Decode files in worker processes and encode their images, on this machine."""
 
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -38,7 +38,7 @@ def run_locally(
     cores: int | None = None,
     device: Device | None = None,
 ) -> Answers:
-    """Read and encode at most `count` jobs. Waiting for the next one stalls no answer."""
+    """Read and encode up to `count` jobs, and yield the messages as they come."""
     cores, device = cores or usable_cores(), device or chosen_device()
     on_gpu = device == "cuda"
     encoders = max(cores // CORES_A_GPU_PROCESS, 1) if on_gpu else cores
@@ -103,7 +103,10 @@ def run_locally(
 
 
 def decoders_for(files: int, cores: int) -> int:
-    """Two at least, so that one slow file stalls nothing; but a few files do not repay a start."""
+    """Return how many processes should decode.
+
+    Two at least, so that one slow file stalls nothing; but a few files do not repay a second start.
+    """
     return min(max(cores, 2), files // 8 + 1)
 
 

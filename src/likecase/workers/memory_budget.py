@@ -13,7 +13,10 @@ TIMES_ITS_SIZE = 4
 
 
 class MemoryBudget:
-    """A compressed file does not tell what it will take, so its neighbours stand in for it."""
+    """Makes decoders wait while others have taken the budget.
+
+    A compressed file does not tell how much it needs, so that is estimated from the latest images.
+    """
 
     def __init__(self) -> None:
         self._changed = Condition()

@@ -48,7 +48,7 @@ def map_originals(
 
 
 def turns_since(workers: WorkerPool, images: Sequence[StoredImage]) -> Iterator[Turn | None]:
-    """For images of one file, yield the turn from today's pixels to those that were indexed."""
+    """Yield, for images of one file, the turn from today's pixels to those that were indexed."""
     return workers.stream(_turns, images, about=images[0].path)
 
 

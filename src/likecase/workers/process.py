@@ -12,6 +12,7 @@ import likecase.io.reader  # noqa: F401 - every task needs it, so an idle proces
 
 
 def main() -> None:
+    """Run tasks one by one, until standard input closes."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which ends this.
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Keeps what a codec prints out of the answers.

@@ -25,6 +25,7 @@ KINDS: dict[type[ReadError], SkipKind] = {
 
 
 def read_job(job: Job) -> Iterator[Message]:
+    """Yield a message for each image of a file and for each part left out, then `Finished`."""
     entry = Entry(job.location, content=job.content)
     members: dict[str, range] = {}
     try:

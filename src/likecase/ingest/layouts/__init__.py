@@ -45,6 +45,7 @@ class LayoutSurvey:
 
 
 def survey(root: Path) -> LayoutSurvey:
+    """Try every layout on every folder below `root`, without reading an image."""
     found = LayoutSurvey()
     claims: dict[Location, dict[str, list[JobRow]]] = defaultdict(lambda: defaultdict(list))
     with_images: set[tuple[str, ...]] = set()

@@ -28,6 +28,7 @@ class _BidsFile(NamedTuple):
 
 
 def rows(folder: Folder) -> Iterator[LayoutItem]:
+    """Yield a row for each scan and mask, if the folder is the top of a BIDS data set."""
     if not _has_subjects(folder) or any(map(_has_subjects, folder.parents)):
         return
     visits: dict[tuple[str, str], list[_BidsFile]] = defaultdict(list)

@@ -20,6 +20,7 @@ SIGNS = rb'"(file_name|image_id|supercategory)"\s*:|"(images|annotations|categor
 
 
 def rows(folder: Folder) -> Iterator[LayoutItem]:
+    """Yield a row for each image and annotation of the COCO files in a folder."""
     for file in (folder.path / name for name in folder.files if name.lower().endswith(".json")):
         try:
             if starts_with(file, SIGNS):

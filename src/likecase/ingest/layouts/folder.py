@@ -1,4 +1,4 @@
-"""A folder as layouts look at it, and the words by which data sets name their files."""
+"""Folders as the layouts see them, and the usual names of data sets' files."""
 
 import os
 import re
@@ -81,6 +81,8 @@ def starts_with(file: Path, pattern: bytes) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Folder:
+    """A folder with a cached listing, and the way to it from the folder that the user named."""
+
     path: Path
     """With links followed, as `walk` spells it."""
     name: str
@@ -98,7 +100,7 @@ class Folder:
 
     @property
     def split(self) -> Fields:
-        """The folder that the user named speaks of one only if its name says nothing else."""
+        """The split that the path names, if any. The top folder's name must be just that."""
         top = [self, *self.parents][-1].name
         return split_of(*([top] if SPLIT.fullmatch(top) else []), *self.names)
 
@@ -151,7 +153,7 @@ class PictureFinder:
     """Finds the images that an annotation file names: beside it, or under its folder's parent."""
 
     def __init__(self, folder: Folder, title: str = "") -> None:
-        """`title` is the annotation file's name, which may name the images' folder or split."""
+        """Start at an annotation file's folder. Its `title` may name a folder or a split."""
         self._top, self._split = folder.parent or folder, folder.split | split_of(title)
         near = [folder, *filter(None, [folder.parent])]
         near += [each for top in near for each in top.folders() if _holds_images(each.name)]

@@ -14,6 +14,7 @@ MODALITIES = {"CT": "CT", "MR": "MR", "MRI": "MR", "PET": "PT"}
 
 
 def rows(folder: Folder) -> Iterator[LayoutItem]:
+    """Yield a row for each scan, with its mask, if the folder has imagesTr or imagesTs."""
     if not folder.child("imagesTr", "imagesTs"):
         return
     names: dict[str, str] = {}

@@ -16,7 +16,7 @@ EXAMPLE = 'such as "{split}/{label}/*"'
 
 
 class Pattern:
-    """It fits a path from its start, so a folder's name speaks for all that lies below it."""
+    """A compiled pattern. It matches from a path's start, so a folder covers all below it."""
 
     def __init__(self, text: str) -> None:
         if not isinstance(text, str):

@@ -17,7 +17,7 @@ MODALITIES = {"ct": "CT", "mr": "MR", "mri": "MR"}
 
 
 def rows(folder: Folder) -> Iterator[LayoutItem]:
-    """Look at a folder of organs. Its scan is the one volume, or the one folder, beside it."""
+    """Yield a row for each organ, if the folder holds organs' masks and lies beside one scan."""
     organs, case = dict(folder.images(VOLUME)), folder.parent
     known = sum(bool(ORGAN.fullmatch(name)) for name in organs)
     if case is None or known < (1 if folder.name.lower().startswith("seg") else 2):

@@ -12,6 +12,7 @@ EXTENSIONS = ("jpg", "png", "jpeg", "JPG", "PNG", "bmp", "tif", "dcm")
 
 
 def rows(folder: Folder) -> Iterator[LayoutItem]:
+    """Yield a row for each picture and box of the VOC files in a folder."""
     named = (folder.path / name for name in folder.files if name.lower().endswith(".xml"))
     if not (files := [file for file in named if starts_with(file, rb"<annotation[ >]")]):
         return
@@ -33,7 +34,7 @@ def rows(folder: Folder) -> Iterator[LayoutItem]:
 
 
 def _row(path: Path, thing: Element, root: Element) -> TableRow:
-    """VOC counts pixels from 1, and its boxes include their last."""
+    """Return one object's row. VOC counts pixels from 1, and its boxes include their last."""
     x0, y0, x1, y1 = (
         float(thing.findtext(f"bndbox/{edge}", "")) for edge in ("xmin", "ymin", "xmax", "ymax")
     )

@@ -13,7 +13,7 @@ CLASS_LISTS = ("classes.txt", "obj.names", "classes.names")
 
 
 def rows(folder: Folder) -> Iterator[LayoutItem]:
-    """Look at a folder of pictures."""
+    """Yield a row for each picture in a folder and each of its boxes, if it has YOLO labels."""
     labels = _labels_of(folder) or folder
     texts = {name for name in labels.files if name.endswith(".txt")}
     pictures = dict(folder.images(PICTURE)) if texts else {}
@@ -65,7 +65,7 @@ def _classes(folders: list[Folder]) -> tuple[Path | None, dict[int, str]]:
 
 
 def _row(path: Path, line: list[str], names: dict[int, str]) -> TableRow:
-    """A line is a class, then a box's centre and size or a polygon, and perhaps a confidence."""
+    """Read one line: a class, then a box's centre and size or a polygon, and perhaps a score."""
     kind, *numbers = map(float, line)
     if len(numbers) < 4:
         raise ValueError("a line needs a class and at least four numbers")

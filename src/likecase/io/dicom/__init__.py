@@ -1,4 +1,4 @@
-"""DICOM objects to frames."""
+"""Read DICOM objects as frames."""
 
 import re
 from dataclasses import replace
@@ -15,6 +15,7 @@ MASK_WORDS = re.compile(r"mask|segment|label.?map|(?<![a-z])(roi|seg|labels?)(?!
 
 
 def frames(entry: Entry) -> list[Frame]:
+    """Return an object's frames. Their pixels are decoded on demand."""
     dataset = open_dataset(entry)
     check_image(dataset, entry)
     tags = [FrameTags(dataset, index) for index in range(frame_count(dataset))]

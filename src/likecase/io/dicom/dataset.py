@@ -36,6 +36,7 @@ def open_dataset(entry: Entry) -> Dataset:
 
 
 def parse_dataset(content: Content) -> Dataset:
+    """Parse an object, with or without its preamble and meta header."""
     if content[:4] == b"DICM":
         content = content[4:]
     if uid.DeflatedExplicitVRLittleEndian.encode() in content[:META_BYTES]:
@@ -65,7 +66,7 @@ def _mapped(content: mmap) -> Dataset:
 
 
 def _check_expansion(content: bytes) -> None:
-    """pydicom would inflate a deflated object (PS3.5 A.5) without a bound."""
+    """Refuse a deflated object (PS3.5 A.5) that is too large. pydicom sets no bound."""
     stream = BytesIO(content)
     read_preamble(stream, force=True)
     meta = read_dataset(stream, False, True, stop_when=lambda tag, *_: tag.group != 2)
@@ -116,7 +117,10 @@ def values(dataset: Dataset, keyword: str) -> list[Any]:
 
 
 def text(dataset: Dataset, keyword: str) -> str:
-    """A value ends at a NUL: one with a damaged length runs on into others, such as the name."""
+    """Return an element as text, up to its first NUL.
+
+    A value with a damaged length runs on into other elements, such as the patient's name.
+    """
     joined = " ".join(str(value).strip(" \0") for value in values(dataset, keyword))
     return joined.partition("\0")[0].strip()
 
@@ -127,6 +131,7 @@ def uid_key(dataset: Dataset, keyword: str) -> str | None:
 
 
 def numbers(dataset: Dataset, keyword: str) -> list[float]:
+    """Return an element's values; none unless all are finite numbers."""
     with suppress(ValueError, TypeError):
         found = [float(value) for value in values(dataset, keyword)]
         if all(map(math.isfinite, found)):

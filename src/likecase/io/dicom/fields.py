@@ -69,6 +69,7 @@ def object_fields(dataset: Dataset) -> Fields:
 
 
 def frame_fields(tags: FrameTags) -> Fields:
+    """Return the fields that may differ between an object's frames."""
     found: Fields = {}
     for name, (macro, keywords) in MEASURED.items():
         item = tags.group(macro) if macro else tags.dataset
@@ -85,7 +86,7 @@ def frame_fields(tags: FrameTags) -> Fields:
 
 
 def _coded_view(dataset: Dataset) -> str:
-    """Nuclear medicine keeps the code in its detector's item (PS3.3 C.8.4.11)."""
+    """Return the view that a code names. Nuclear medicine has it by detector (PS3.3 C.8.4.11)."""
     detectors = values(dataset, "DetectorInformationSequence")
     for item in [dataset, *(detectors if len(detectors) == 1 else ())]:
         for code in values(item, "ViewCodeSequence"):
@@ -101,7 +102,7 @@ def date_of(dataset: Dataset, keyword: str) -> date | None:
 
 
 def _age(dataset: Dataset, day: date | None) -> int | None:
-    """Whole years only: an age in days, beside the study date, is a birth date."""
+    """Return the age in whole years. One in days, beside the study date, is a birth date."""
     if stated := re.fullmatch(r"([0-9]{1,3}) ?([DWMY]?)", text(dataset, "PatientAge")):
         return int(int(stated[1]) / YEARS[stated[2]])
     if day and (born := date_of(dataset, "PatientBirthDate")) and born <= day:

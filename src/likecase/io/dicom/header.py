@@ -1,4 +1,4 @@
-"""Say where each frame lies, what it belongs to and how its values are meant."""
+"""Build each frame's `Header`: its geometry, its series, and what its values mean."""
 
 import re
 
@@ -33,6 +33,7 @@ SCREEN = re.compile(r"dose.?(report|info|record|summary)|patient.?protocol|scree
 
 
 def describe_frames(entry: Entry, frames: list[FrameTags]) -> list[Header]:
+    """Return a header for each frame of one object."""
     dataset = frames[0].dataset
     common = object_fields(dataset) | {"rows": dataset.Rows, "columns": dataset.Columns}
     study_uid = text(dataset, "StudyInstanceUID")
@@ -96,7 +97,7 @@ def _rounded(numbers: ArrayLike, decimals: int) -> object:
 
 
 def _stack(entry: Entry, dataset: Dataset, fields: Fields) -> list[object]:
-    """What the slices of one scan still share after each was given UIDs of its own."""
+    """Return what the slices of one scan still share if each was given UIDs of its own."""
     study, series_number = text(dataset, "StudyInstanceUID"), text(dataset, "SeriesNumber")
     # On a server, the folder is named after the series UID.
     place = study if isinstance(entry.path, str) else parent_of(entry.location)
@@ -105,7 +106,7 @@ def _stack(entry: Entry, dataset: Dataset, fields: Fields) -> list[object]:
 
 
 def _owner(entry: Entry, dataset: Dataset, fields: Fields, *, frames: int) -> list[object]:
-    """What ties the files of one series together. UIDs collide, so they are not enough."""
+    """Return what the files of one series share. UIDs collide, so they are not enough."""
     modality = fields.get("modality")
     if modality in PROJECTIONS or (
         frames > 1 and "PerFrameFunctionalGroupsSequence" not in dataset
@@ -137,6 +138,7 @@ def _role(dataset: Dataset, fields: Fields) -> Role:
 
 
 def _hounsfield(tags: FrameTags, role: Role) -> bool | None:
+    """Tell whether the values are in HU; None if the header does not settle it."""
     modality = text(tags.dataset, "Modality")
     if role != "scan" or modality not in ("CT", "OT", ""):
         return False
@@ -155,7 +157,7 @@ def _hounsfield(tags: FrameTags, role: Role) -> bool | None:
 
 
 def _padding(tags: FrameTags) -> tuple[float, float] | None:
-    """PS3.3 C.7.5.1.1.2 gives the padding in stored values."""
+    """Return the padding's range in modality values. It is stated as stored (C.7.5.1.1.2)."""
     value = number(tags.dataset, "PixelPaddingValue")
     if value is None:
         return None

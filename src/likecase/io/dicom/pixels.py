@@ -52,7 +52,7 @@ def stored_frames(dataset: Dataset) -> StoredFrames:
 
 
 def _bit_frame(data: bytes, shape: tuple[int, int], index: int) -> Pixels:
-    """Frames of single bits follow one another without padding (PS3.5 8.1.1)."""
+    """Unpack one frame of single bits. Such frames have no padding (PS3.5 8.1.1)."""
     count = shape[0] * shape[1]
     start, skip = divmod(index * count, 8)
     packed = np.frombuffer(data[start : start + (skip + count + 7) // 8], np.uint8)
@@ -60,6 +60,7 @@ def _bit_frame(data: bytes, shape: tuple[int, int], index: int) -> Pixels:
 
 
 def modality_values(tags: FrameTags, stored_frame: StoredFrames) -> Pixels:
+    """Decode one frame, and apply its palette, modality LUT or rescale."""
     stored = stored_frame(tags.index)
     release()
     stored = stored.astype(stored.dtype.newbyteorder("="), copy=False)

@@ -1,4 +1,4 @@
-"""A frame's size, place and extent, wherever its modality keeps them."""
+"""Read a frame's spacing, affine and collimation, wherever its modality keeps them."""
 
 import numpy as np
 from pydicom import Dataset

@@ -96,6 +96,8 @@ UPTAKE_TAGS = frozenset(filter(None, map(tag_for_keyword, UPTAKE.split())))
 
 
 class Reduced(NamedTuple):
+    """What is kept of a received object."""
+
     content: bytes
     """A DICOM file."""
     study: str

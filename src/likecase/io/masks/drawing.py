@@ -1,4 +1,4 @@
-"""What a painting program meant by a picture's palette and transparency."""
+"""Read a picture as a mask, with its palette and its transparency."""
 
 import numpy as np
 import PIL.Image
@@ -33,5 +33,5 @@ def _drawn(page: PIL.Image.Image) -> Pixels:
 
 
 def _in_colour(page: PIL.Image.Image) -> Pixels:
-    """The pages of an animation differ in mode, and their palettes in order."""
+    """Return a page as RGB, since an animation's pages differ in mode and in palette."""
     return page_pixels(page.convert("RGBA"))

@@ -57,6 +57,7 @@ def is_crisp(labels: Integers) -> bool:
 
 
 def commonest_at_border(labels: Integers) -> int:
+    """Return the commonest label along the edges, which is likely the background."""
     border = np.concatenate([labels[..., [0, -1], :].ravel(), labels[..., [0, -1]].ravel()])
     found, counts = np.unique(border, return_counts=True)
     return int(found[counts.argmax()])

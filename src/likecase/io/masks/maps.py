@@ -126,7 +126,7 @@ class VolumeMask:
         ]
 
     def _check_geometry_was_kept(self, target: Placement, to_labels: Affine) -> None:
-        """An array saved with an identity affine would otherwise land somewhere, and wrongly."""
+        """Refuse a mask that was saved with an identity affine. It would land wrongly."""
         grid = self._layers.shape[1:]
         if sorted(grid) != sorted((target.frames, *target.shape)):
             return
@@ -140,6 +140,7 @@ class VolumeMask:
                 )
 
     def _check_near(self, target: Placement, affine: Affine) -> None:
+        """Refuse a mask that lies wholly outside the image's series."""
         box = np.linalg.solve(affine, self._corners)[:3]
         sizes = voxel_sizes(affine)
         # The stated thickness of a slice may be well below the step between slices.

@@ -42,7 +42,7 @@ def nested(dataset: Dataset, *keywords: str) -> list[Dataset]:
 
 
 def check_space(name: str, space: str | None, target: Placement, *, referenced: bool) -> None:
-    """Positions compare only within one frame of reference (PS3.3 C.7.4.1.1.1)."""
+    """Refuse a mask from another frame of reference (PS3.3 C.7.4.1.1.1), unless it is linked."""
     if (
         space
         and target.frame_of_reference

@@ -23,6 +23,8 @@ THICKEST = 5.0
 
 @dataclass(frozen=True, eq=False)
 class Contour:
+    """One closed polygon of one structure."""
+
     roi: int
     points: Floats
     """(x, y, z, 1) in RAS millimetres. Shape: (4, points)."""
@@ -30,6 +32,8 @@ class Contour:
 
 
 class StructureSet:
+    """An RTSTRUCT, as a `MaskFile`."""
+
     def __init__(self, name: str, dataset: Dataset) -> None:
         self._name = name
         stored = dataset.get_item("ROIContourSequence")

@@ -1,4 +1,4 @@
-"""One region as a PNG that any program reads, with a note of what pixels cannot say."""
+"""Write one region as a PNG mask, with its origin and key in a text chunk, and read that."""
 
 import json
 from contextlib import suppress
@@ -17,6 +17,8 @@ KEYWORD = "likecase region"
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class SavedRegion(PixelMask):
+    """A mask that `write_region` wrote."""
+
     origin: Origin
     key: str
     edited: bool

@@ -20,7 +20,7 @@ from likecase.records import Outline, Placement
 
 
 class Segmentation:
-    """Frames are found by position and reference; their order means nothing."""
+    """A SEG, as a `MaskFile`. Its frames are found by position and reference, not by order."""
 
     def __init__(self, name: str, dataset: Dataset, entry: Entry) -> None:
         check_image(dataset, entry)

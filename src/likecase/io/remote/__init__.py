@@ -1,4 +1,4 @@
-"""Sources on other machines. A kind of server is one module that fits `RemoteSource`."""
+"""Sources on other machines. Each kind of server is a module that fits `RemoteSource`."""
 
 import re
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ PASSWORD = re.compile(r"https?://.*@|[^/]*//[^/]*:.*@|.*\?", re.IGNORECASE | re.
 
 
 class RemoteSource(Protocol):
-    """Whatever goes wrong on the way to a server is an UnavailableError."""
+    """A kind of server. Any failure to reach it is an UnavailableError."""
 
     def listing(self, url: str, narrowing: Narrowing) -> Iterator[ListedFile | ReadError]:
         """Yield the files at or below a URL, and an error for what cannot be listed."""
@@ -53,6 +53,7 @@ def normalised_url(url: str) -> str:
 
 
 def server_for(url: str) -> RemoteSource:
+    """Return the module that reads a URL. Raises ReadError if its extra is not installed."""
     if is_pacs(url) and not is_dicomweb(url):
         raise ReadError(server_of(url), "a PACS on the DICOM network is added by itself")
     return cast("RemoteSource", _module_for(url))
@@ -77,6 +78,7 @@ def _module_for(url: str) -> ModuleType:
 
 
 def stamp_anywhere(location: Location) -> tuple[str, int]:
+    """Like `stamp_of`, for a path or a URL."""
     return (
         stamp_of(location) if isinstance(location, Path) else server_for(location).stamp(location)
     )

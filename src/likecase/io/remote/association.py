@@ -1,4 +1,4 @@
-"""What both ends of a DICOM association share: the title, the encodings, and taking an object."""
+"""What both ends of a DICOM association share: AE title, transfer syntaxes and C-STORE."""
 
 import logging
 import socket
@@ -46,6 +46,7 @@ class _Entity(AE):
 
 
 def application_entity() -> AE:
+    """Return the AE called LIKECASE, with its timeouts set."""
     entity = _Entity(TITLE)
     entity.maximum_pdu_size = PDU_BYTES
     entity.network_timeout = entity.dimse_timeout = entity.acse_timeout = SILENCE_SECONDS

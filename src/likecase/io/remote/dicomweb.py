@@ -46,13 +46,15 @@ TAGS = {key: f"{tag_for_keyword(key):08X}" for keys in ATTRIBUTES for key in key
 
 
 class WebPacs:
+    """A `Pacs` that speaks DICOMweb."""
+
     def __init__(self, address: str) -> None:
         self.address = address
         self._longest = [0] * len(LEVELS)
         """The longest page of each level so far. A shorter one is not cut by a limit on pages."""
 
     def find(self, level: int, within: Uids, filters: Filters, *, stated: int = 0) -> FindResult:
-        """Page until nothing new comes, since a PACS may give less than was asked."""
+        """Search one level, paging until nothing new comes: a PACS may give less than was asked."""
         matches: dict[str, Match] = {}
         offset, is_promised = 0, False
         while True:
@@ -80,7 +82,7 @@ class WebPacs:
         return FindResult({header[KEYS[level]]: header for header in headers})
 
     def close(self) -> None:
-        """Connections are shared, and stay open for the next caller."""
+        """Do nothing. Connections are shared, and stay open for the next caller."""
 
     def _get(self, within: Uids, name: str, level: int, query: Filters) -> tuple[list[Match], bool]:
         place = address_of(self.address, within)
@@ -95,7 +97,7 @@ connect = WebPacs
 
 
 def listing(url: str, narrowing: Narrowing) -> Iterator[ListedFile | ReadError]:
-    """`url` is the service, or one study, series or instance of it."""
+    """Yield the instances of a whole PACS, or of the study or series that the URL names."""
     base, named = split_address(url)
     pacs = WebPacs(base)
     try:
@@ -126,6 +128,7 @@ def stamp(url: str) -> tuple[str, int]:
 
 
 def open_file(url: str) -> IO[bytes]:
+    """Fetch one instance."""
     if len(split_address(url)[1]) < len(LEVELS):
         raise UnavailableError(url, "not the address of one instance in a PACS")
     with answer_from(url, AS_STORED, about=url) as answer:

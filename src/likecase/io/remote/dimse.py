@@ -68,7 +68,7 @@ USUAL_CLASSES = [
 
 
 class DimsePacs:
-    """Its address is dicom://AET@HOST:PORT, with +move, +tls or both after "dicom"."""
+    """A `Pacs` at dicom://AET@HOST:PORT, or with +move, +tls or both after "dicom"."""
 
     def __init__(self, address: str) -> None:
         parts = urlsplit(address)
@@ -92,7 +92,7 @@ class DimsePacs:
         return with_retries(partial(self._find, level, within, _identifier(level, keys | filters)))
 
     def series_across(self, filters: Filters) -> dict[str, Match]:
-        """That takes a relational query, which few agree to (PS3.4 C.4.1.2.2)."""
+        """Return none. It takes a relational query, which few support (PS3.4 C.4.1.2.2)."""
         return {}
 
     def members(self, within: Uids) -> None:

@@ -1,4 +1,4 @@
-"""What a server is asked to list, and what it answers."""
+"""The files that a server lists, and the filters for listing a PACS."""
 
 import calendar
 import re
@@ -18,6 +18,8 @@ MODALITY = re.compile(r"[A-Z0-9_]{1,16}")
 
 
 class ListedFile(NamedTuple):
+    """One file of a listing."""
+
     location: Location
     stamp: str
     """Changes when the content does."""

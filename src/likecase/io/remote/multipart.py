@@ -23,7 +23,7 @@ def parts_of(answer: requests.Response) -> Iterator[bytes]:
 
 
 def split_parts(chunks: Iterable[bytes], boundary: bytes) -> Iterator[bytes]:
-    """A part counts only once the next boundary has come, so none is ever yielded cut short."""
+    """Yield each part once the next boundary has come, so that none is cut short."""
     delimiter, held, searched, is_preamble = b"\r\n--" + boundary, bytearray(b"\r\n"), 0, True
     for chunk in chunks:
         held += chunk

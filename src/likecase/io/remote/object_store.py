@@ -42,7 +42,7 @@ def open_file(url: str) -> IO[bytes]:
 
 
 class _RemoteFile(io.RawIOBase):
-    """Reads by ranges, so one member of a large zip is cheap. A failure is never its damage."""
+    """A file that is read by ranges, so that one member of a large zip is cheap."""
 
     def __init__(self, url: str) -> None:
         self._url = url
@@ -63,7 +63,7 @@ class _RemoteFile(io.RawIOBase):
 
 
 def _below(folder: str) -> Iterator[ListedFile | ReadError]:
-    """One level at a time, so that a whole bucket's keys are never in memory."""
+    """List a folder one level at a time, so that a whole bucket's keys are never in memory."""
     try:
         found = with_retries(partial(_ask, "ls", folder, detail=True))
     except UnreachableError:
@@ -92,7 +92,7 @@ def _ask(method: str, url: str, **options: object) -> Any:
 
 @lru_cache(8)
 def _store(server: str) -> Any:
-    """It takes the server alone, since fsspec reads "::" in a key as a chain to another one."""
+    """Open a store by its server alone. fsspec would read "::" in a key as a chain of URLs."""
     try:
         return url_to_fs(server, use_listings_cache=False)[0]
     except (ImportError, ValueError) as error:
@@ -101,7 +101,7 @@ def _store(server: str) -> Any:
 
 @contextmanager
 def _explained(url: str) -> Iterator[None]:
-    """The libraries' own messages are dropped, since they may quote a key or a signed URL."""
+    """Replace the libraries' errors, which may quote a key or a signed URL, by plain ones."""
     try:
         yield
     except ReadError:

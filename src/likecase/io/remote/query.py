@@ -37,6 +37,8 @@ Filters = dict[str, str]
 
 
 class FindResult(NamedTuple):
+    """The matches of one search."""
+
     matches: dict[str, Match]
     """By UID."""
     cut: bool = False
@@ -44,7 +46,7 @@ class FindResult(NamedTuple):
 
 
 class Pacs(Protocol):
-    """Whatever goes wrong on the way to a PACS is an UnavailableError."""
+    """A PACS of either protocol. Any failure to reach it is an UnavailableError."""
 
     address: str
 
@@ -61,6 +63,8 @@ class Pacs(Protocol):
 
 
 class Contents(NamedTuple):
+    """The series and instances of one study."""
+
     series: dict[str, Match]
     """All of a study's."""
     instances: dict[str, dict[str, Match]]

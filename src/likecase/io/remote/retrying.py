@@ -20,7 +20,7 @@ class UnreachableError(UnavailableError):
 
 
 def retry_seconds() -> float:
-    """How long a server may stay down before `add` gives up on it."""
+    """Return how long a server may stay down before `add` gives up on it."""
     given = os.environ.get("LIKECASE_RETRY_SECONDS") or "30"
     with suppress(ValueError):
         if 0 <= float(given) < math.inf:
@@ -29,6 +29,7 @@ def retry_seconds() -> float:
 
 
 def with_retries(ask: Callable[[], T]) -> T:
+    """Call `ask` until the server answers, for up to `retry_seconds`."""
     deadline, pause = time.monotonic() + retry_seconds(), FIRST_PAUSE
     while True:
         try:

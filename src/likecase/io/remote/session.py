@@ -54,7 +54,7 @@ def _session() -> requests.Session:
 
 
 def _sign(request: requests.PreparedRequest) -> requests.PreparedRequest:
-    """An archive or a table may name any server, so credentials say which one they are for."""
+    """Add the credentials, but only for the server that LIKECASE_PACS_URL names."""
     if _origin(str(request.url)) == _origin(os.environ.get("LIKECASE_PACS_URL", "")):
         if token := os.environ.get("LIKECASE_PACS_TOKEN", "").strip():
             request.headers["Authorization"] = f"Bearer {token}"

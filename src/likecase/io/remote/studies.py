@@ -24,6 +24,8 @@ PUNCTUATION = "-./"
 
 
 class StudyList(NamedTuple):
+    """The studies that a PACS has listed."""
+
     studies: dict[str, Match]
     """By UID."""
     problems: list[ReadError]
@@ -68,6 +70,8 @@ def _filters(narrowing: Narrowing) -> Filters:
 
 
 class _Search:
+    """Finds all the studies of a query, by splitting it where an answer may be capped."""
+
     def __init__(self, pacs: Pacs) -> None:
         self._pacs = pacs
         self._asked: dict[frozenset[tuple[str, str]], _Part] = {}
@@ -103,7 +107,7 @@ class _Search:
         return self._asked[key]
 
     def _ask_for_the_latest(self, filters: Filters) -> None:
-        """New studies are the ones that a cap would hide first."""
+        """Ask for the newest studies, which a cap would hide first."""
         if days := _days(list(self.found.values())):
             until = filters.get("StudyDate", "-").partition("-")[2]
             self._ask(filters | {"StudyDate": f"{days[-1]:%Y%m%d}-{until}"})

@@ -1,4 +1,4 @@
-"""The clustered index of a large set of vectors. It only proposes; the catalog has the last word.
+"""The approximate index of a large set of vectors. It proposes ids, which the catalog ranks.
 
 `table` reads the catalog, `snapshot` is the file, `scan` searches it, and `upkeep` and `building`
 keep it in step. `segments` is the index of places, in the same kind of `array_file`. Only `ivf`

@@ -34,6 +34,8 @@ class DamagedError(ArchiveError):
 
 @dataclass(frozen=True, eq=False)
 class ArrayFile:
+    """An index file that is mapped into memory."""
+
     path: Path
     stamp: Stamp
     about: list[Any]
@@ -44,6 +46,7 @@ class ArrayFile:
     arrays: dict[str, NDArray[Any]]
 
     def verified(self, name: str) -> NDArray[Any]:
+        """Return an array, or raise DamagedError if it does not match its checksum."""
         if zlib.crc32(self.arrays[name].data) != self.checksums[name]:
             raise DamagedError(f"its {name} do not match their checksum")
         return self.arrays[name]
@@ -65,10 +68,10 @@ def file_stamp(file: Path | int) -> Stamp | None:
 
 
 def read_arrays(path: Path) -> ArrayFile | None:
-    """Return None if there is none. Raises DamagedError.
+    """Map an index file; None if there is none. Raises DamagedError.
 
-    Reading all of it would take a hundred times as long as a search, so that is done only if its
-    time is not the one that it was sealed with.
+    Checking every byte would take a hundred times as long as a search, so that is done only if the
+    file's time is not the one that it was sealed with.
     """
     file = _mapped(path)
     if file is not None and file.stamp[2] != file.sealed:

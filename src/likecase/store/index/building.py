@@ -22,6 +22,7 @@ DRIFTED = 0.05
 
 
 def build(table: VectorTable, path: Path) -> None:
+    """Train, tune and write an index of a whole table."""
     ids = table.ids()
     shuffled = np.random.default_rng(0).permutation(ids)
     sample = shuffled[QUERIES:][: SAMPLED_PER_LIST * round(2 * len(ids) ** 0.5)]
@@ -34,7 +35,7 @@ def build(table: VectorTable, path: Path) -> None:
 
 
 def fold(table: VectorTable, old: Snapshot, added: Integers, removed: Integers) -> bool:
-    """Code what is new and drop what is gone, unless the lists no longer fit. Say if it was so."""
+    """Update an index with added and removed ids. Return False if it must be trained again."""
     size = len(old.ids) + len(added) - len(removed)
     training = old.training._replace(strays=old.training.strays + _strays(table, old, added))
     if not 1 / RESIZED < size / training.size < RESIZED or training.strays > DRIFTED * size:

@@ -1,4 +1,4 @@
-"""All that is asked of FAISS: k-means lists whose vectors are coded by RaBitQ, one bit a value."""
+"""The FAISS index: k-means lists whose vectors are coded by RaBitQ, at one bit a value."""
 
 from io import BytesIO
 from typing import Any, Self
@@ -27,6 +27,8 @@ def centroids_of(sample: Floats, *, spherical: bool) -> Floats:
 
 
 class Ivf:
+    """A FAISS IndexIVFRaBitQFastScan."""
+
     def __init__(self, index: Any) -> None:
         self._index = index
         self._lists: Any = faiss.downcast_InvertedLists(index.invlists)
@@ -43,7 +45,7 @@ class Ivf:
 
     @classmethod
     def of(cls, snapshot: Snapshot) -> Self:
-        """FAISS trusts what it reads, so it is handed nothing that has not just been verified."""
+        """Load a snapshot's index, after checking it: FAISS trusts what it reads."""
         stream = BytesIO(snapshot.file.verified("ivf").data)
         reader = faiss.PyCallbackIOReader(stream.read)  # type: ignore[attr-defined]
         try:

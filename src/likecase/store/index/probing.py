@@ -34,7 +34,10 @@ class Effort(NamedTuple):
 def effort_for(
     efforts: Sequence[Sequence[Effort]], share: float, count: int, reference: float
 ) -> Effort:
-    """Ten times the neighbours lie as far away as do those under a filter of one in ten."""
+    """Choose the effort for a query, by its filter's share and its reference distance.
+
+    Ten times the neighbours lie as far away as do those under a filter of one in ten.
+    """
     share *= TUNED_COUNT / max(count, TUNED_COUNT)
     bands = next((e for e, s in zip(efforts, SHARES, strict=True) if share > s / 2), efforts[-1])
     return next((band for band in bands if reference <= band.up_to), bands[-1])

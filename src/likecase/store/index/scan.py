@@ -48,6 +48,8 @@ class _Query(NamedTuple):
 
 
 class SnapshotSearcher:
+    """Finds candidates in one snapshot. Threads may share it."""
+
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
         self._lock = threading.Lock()
@@ -144,13 +146,17 @@ class SnapshotSearcher:
         return subset if subset.sizes_without(among.without)[subset.near].sum() >= count else None
 
     def _subset(self, only: Integers | None) -> Subset:
-        """A subset holds on to its array, so no other can take that array's `id` meanwhile."""
+        """Return the cached subset of an array of ids, by the array's identity.
+
+        The subset holds on to the array, so no other can take that array's `id` meanwhile.
+        """
         with self._lock:
             if id(only) not in self._subsets:
                 self._subsets[id(only)] = ExactSubset(self.snapshot, only)
             return self._subsets[id(only)]
 
     def _loaded(self, rows: int) -> "Ivf | None":
+        """Return the FAISS index, once enough searches or rows make loading it worth while."""
         with self._lock:
             self._searches += 1
             if self._ivf is None and (self._searches > UNAIDED_SEARCHES or rows > UNAIDED_ROWS):

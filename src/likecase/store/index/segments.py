@@ -103,6 +103,8 @@ class Lists(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Segment:
+    """The places of one run of image ids."""
+
     first: int
     """The lowest id that it could hold."""
     images: Integers

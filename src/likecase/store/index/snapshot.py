@@ -26,7 +26,7 @@ class Training(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
-    """Each vector has a row. The rows of one list are adjacent."""
+    """An index file's arrays. Each vector has a row, and the rows of one list are adjacent."""
 
     file: ArrayFile
     """It also holds `ivf`, the serialised FAISS index of the same lists."""
@@ -54,7 +54,7 @@ class Snapshot:
 
 
 def read_snapshot(path: Path) -> Snapshot | None:
-    """Return None if there is none. Raises DamagedError."""
+    """Map an index file; None if there is none. Raises DamagedError."""
     if (file := read_arrays(path)) is None:
         return None
     version, (size, radius, strays, efforts) = file.about

@@ -26,13 +26,15 @@ class Version(NamedTuple):
     removals: int
 
     def extends(self, earlier: "Version") -> bool:
-        """Whether this state differs from another by additions alone."""
+        """Tell whether this state differs from an earlier one by additions alone."""
         return self.removals == earlier.removals and self.last >= earlier.last
 
 
 class VectorTable:
+    """Reads one encoder's vectors of one kind."""
+
     def __init__(self, db: Database, encoder: int, kind: VectorKind, *, complete: bool) -> None:
-        """`complete` says that every image has a vector, as it has with the encoder in use."""
+        """Name the table. `complete` says that every image has a vector in it."""
         self.db = db
         self.encoder = encoder
         self.kind = kind

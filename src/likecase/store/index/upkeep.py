@@ -30,7 +30,10 @@ def path_of(table: VectorTable) -> Path:
 def changes_since(
     snapshot: Snapshot | None, table: VectorTable, *, thorough: bool = False
 ) -> Changes:
-    """Raises DamagedError if the snapshot holds other vectors under the catalog's ids."""
+    """Return the ids that were added and removed since a snapshot was written.
+
+    Raises DamagedError if the snapshot holds other vectors under the catalog's ids.
+    """
     nothing = np.zeros(0, np.int64)
     if snapshot is None:
         return Changes(table.ids(), nothing)
@@ -94,6 +97,7 @@ def _update(table: VectorTable, old: Snapshot | None, thorough: bool) -> str:
 
 
 def _confirm(snapshot: Snapshot, table: VectorTable, ids: Integers) -> None:
+    """Raise DamagedError unless a snapshot has the catalog's vectors for some ids."""
     if not len(ids):
         return
     try:

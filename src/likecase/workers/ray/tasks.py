@@ -84,7 +84,7 @@ def _answers(ray: Any, call: Any, batch: list[Job]) -> Answers:
 
 
 def _read(jobs: list[Job], recipe: bytes, cores: int, gpus: int, version: str) -> bytes:
-    """Pickling here keeps the arrays that the caller holds on to out of Ray's object store."""
+    """Run jobs on a node. The result is pickled, to keep its arrays out of Ray's object store."""
     check_version(version)
     numbers = {job: number for number, job in enumerate(jobs)}
     load = partial(_encoder, recipe)
@@ -98,6 +98,6 @@ _decoders = cache(WorkerPool)
 
 @lru_cache(1)
 def _encoder(recipe: bytes) -> Encoder:
-    """Ray gives a process one task after another, so this and the decoders stay warm."""
+    """Load an encoder once. Ray gives a process one task after another."""
     encoder: Encoder = pickle.loads(recipe)()
     return encoder
