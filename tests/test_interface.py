@@ -95,7 +95,7 @@ def test_a_metric_can_be_forgotten_and_a_mistyped_field_is_suggested(archive):
         archive.learn("findng")
     archive.learn("finding")
     archive.search(1, learned="finding")
-    archive.forget_learned("Finding")
+    archive.forget_learned("(Finding)")
     assert archive.info().learned == []
     with pytest.raises(QueryError, match="nothing has been learned"):
         archive.search(1, learned="finding")

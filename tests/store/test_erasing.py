@@ -12,6 +12,7 @@ import pytest
 
 from likecase import Archive
 from likecase.errors import ArchiveError
+from likecase.store import maintenance
 from likecase.store.index.ivf import Ivf
 from tests.ingest.contents import mask, table
 from tests.io.files import ct_slice, dicom_bytes, save, zip_bytes

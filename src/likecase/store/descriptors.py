@@ -13,7 +13,7 @@ import numpy as np
 
 from likecase.arrays import Booleans, Integers, contains
 from likecase.errors import ArchiveError, QueryError
-from likecase.records import Encoding
+from likecase.records import Encoding, plain_name
 from likecase.store.database import AMONG, Database, listed
 from likecase.store.images import Ids
 from likecase.store.index import upkeep
@@ -287,7 +287,11 @@ class Metrics:
     def delete(self, field: str) -> None:
         """Delete a metric, even if no image has its field any more."""
         with self._db.write():
-            sql = "DELETE FROM metrics WHERE field = ?"
-            if not self._db.execute(sql, str(field).strip().lower()).rowcount:
+            name, held = str(field).strip().lower(), self.fields()
+            alike = (
+                [name] if name in held else [n for n in held if plain_name(n) == plain_name(name)]
+            )
+            if not alike:
                 raise QueryError(f"no metric has been learned for {field}")
+            self._db.execute("DELETE FROM metrics WHERE field = ?", alike[0])
             self._db.count("metrics")
