@@ -86,7 +86,9 @@ def test_a_stored_archive_of_format_1_opens_whole(tmp_path):
             [0, 0.1686, 0.1888, 0.4084], abs=1e-3
         )
         assert not old.learned("finding").stale
-        for options in ({"learned": "finding"}, {"method": "shape"}, {"method": "mean"}):
+        old.label(3, {"segmented": "yes"})  # No other image is, so none can be compared by shape.
+        by_shape = {"method": "shape", "where": {"segmented": "yes"}}
+        for options in ({"learned": "finding"}, by_shape, {"method": "mean"}):
             assert old.search(3, **options)[0].id == 3
         assert old.search(old.region(2), method="locate")[0].box == (38, 22, 45, 32)
         assert old.check().damage == []
