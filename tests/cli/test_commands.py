@@ -144,6 +144,18 @@ def test_a_table_for_stored_images_says_what_it_changed(cli, archive, tmp_path):
     assert "set fields on 1 image\n" in cli("add", tmp_path / "more.csv", "-a", archive.path).out
 
 
+@pytest.mark.parametrize(
+    "command", [["search", 1], ["label", "--set", "a=b"], ["remove"], ["collect", "x"], ["segment"]]
+)
+def test_a_filter_that_selects_nothing_or_is_refused_says_what_it_may_mean(cli, archive, command):
+    def complaint(where):
+        return cli(*command, "--where", where, "-a", archive.path).err
+
+    assert "did you mean body=chest?" in complaint("body=chets")
+    assert "did you mean body=chest?" in complaint("boddy=chest").splitlines()[1]
+    assert complaint("patient=SIM-5-0001") == ""
+
+
 def test_a_file_named_like_an_id_is_a_file(cli, archive, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     PIL.Image.radial_gradient("L").save("1", "PNG")

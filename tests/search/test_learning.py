@@ -4,7 +4,7 @@ import pytest
 
 from likecase import Archive, Query, QueryError
 from likecase.evaluation.simulation import simulate_patient
-from likecase.features.classifier import Classifier, Settings
+from likecase.features.classifier import Classifier, KernelSettings
 from likecase.search.learning import fit as learning
 
 
@@ -41,8 +41,8 @@ def test_leaving_out_a_group_in_closed_form_equals_fitting_without_it():
     # Pairs of opposites leave the centre where it is, whichever pairs are left out.
     items, groups = np.vstack([half, -half]), np.tile(np.arange(20) // 2, 2)
     targets = np.eye(3, dtype=np.float32)[random.integers(3, size=40)]
-    whole, out = Classifier([items], targets, Settings(2, 0.1)), groups == 3
-    expected = Classifier([items[~out]], targets[~out], Settings(2, 0.1)).scores([items[out]])
+    whole, out = Classifier([items], targets, KernelSettings(2, 0.1)), groups == 3
+    expected = Classifier([items[~out]], targets[~out], KernelSettings(2, 0.1)).scores([items[out]])
     assert whole.held_out_scores(groups)[out] == pytest.approx(expected, abs=1e-3)
     assert whole.scores([items[out]], without=out) == pytest.approx(expected, abs=1e-3)
 

@@ -59,6 +59,7 @@ def test_flags_become_the_same_keywords(cli, empty, monkeypatch, flags, options)
     def search(self, query, **given):
         raise QueryError(json.dumps(given))
 
+    empty.add_vectors([[1, 0]], {"path": ["/scan"], "a": [1], "b": [2]})
     monkeypatch.setattr(Archive, "search", search)
     said = cli("search", 1, "-a", empty.path, *flags.split()).err.removeprefix("error: ")
     assert json.loads(said) == {name: option.default for name, option in OPTIONS.items()} | options

@@ -92,7 +92,8 @@ def test_the_command_line_filters_alike(six, cli):
 
 
 NUMBERS = st.integers(0, 5)
-CONDITIONS = NUMBERS | st.lists(NUMBERS, max_size=3) | st.tuples(NUMBERS, NUMBERS)
+RANGES = st.tuples(NUMBERS, NUMBERS).map(sorted).map(tuple)
+CONDITIONS = NUMBERS | st.lists(NUMBERS, max_size=3) | RANGES
 WHERE = st.dictionaries(st.sampled_from("ab"), CONDITIONS, min_size=1)
 CHANGES = st.tuples(st.sampled_from(["add", "label", "unlabel", "replace"]), NUMBERS, NUMBERS)
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from likecase.cli.console import complain
 from likecase.errors import QueryError
 from likecase.federation.manifest import is_sharded
 from likecase.search.filter_text import parse_filters
@@ -108,9 +109,28 @@ def split_commas(texts: Sequence[str] | None) -> list[str]:
     return [part.strip() for text in texts or () for part in text.split(",")]
 
 
-def parse_where(filters: Sequence[str] | None) -> dict[str, object] | None:
-    """Return what `--where` was given as the filters that an archive takes."""
-    return parse_filters(filters) if filters else None
+def parse_where(filters: Sequence[str] | None, opened: object) -> dict[str, object] | None:
+    """Return what `--where` was given as the filters that `opened` takes.
+
+    If that is a lone archive, and it refuses them or no image passes, say what they may have meant.
+    """
+    from likecase.archive import Archive
+    from likecase.search.filter_advice import filter_advice
+
+    if not (filters and isinstance(opened, Archive)):
+        return parse_filters(filters) if filters else None
+    try:
+        where = parse_filters(filters)
+        with opened.catalog.read():
+            passing = opened.catalog.filters.unsorted(where)
+    except QueryError as error:
+        for advice in filter_advice(opened.catalog, filters):
+            if advice.suggestion:
+                error.add_note(f"did you mean {advice.suggestion}?")
+        raise
+    for advice in () if len(passing) else filter_advice(opened.catalog, filters):
+        complain(str(advice))
+    return where
 
 
 def parse_numbers(text: str, *, name: str) -> list[float]:
@@ -124,7 +144,8 @@ def parse_numbers(text: str, *, name: str) -> list[float]:
 def with_search_flags(*, evaluating: bool = False) -> Callable[[Command], Command]:
     """Replace a command's keyword `options` by a flag for each search option in the registry.
 
-    The command gets their values in a dict, as `Archive.search` takes them.
+    The command gets their values in a dict, as `Archive.search` takes them, but for `where`, which
+    it passes through `parse_where` once the archive is open.
     """
     offered = [option for option in OPTIONS.values() if option.in_evaluation or not evaluating]
 
@@ -170,8 +191,6 @@ def _parameter(option: SearchOption, *, evaluating: bool) -> inspect.Parameter:
 
 
 def _value(option: SearchOption, given: Any) -> Any:
-    if option.kind == "filters":
-        return parse_where(given)
     if option.kind == "numbers":
         return given and parse_numbers(given, name=_flag(option))
     if option.kind == "flag or text":

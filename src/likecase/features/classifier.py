@@ -16,7 +16,7 @@ Parts = Sequence[Floats]
 
 
 @dataclass(frozen=True)
-class Settings:
+class KernelSettings:
     """The hyperparameters: how narrow the kernel is, and how strongly the fit is regularised."""
 
     sharpness: float
@@ -30,7 +30,7 @@ class Classifier:
     examples: Parts
     targets: Floats
     """One-hot. Shape: (examples, classes)."""
-    settings: Settings
+    settings: KernelSettings
     known_weights: Floats | None = None
     """From an earlier fit to the same examples."""
 

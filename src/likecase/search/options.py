@@ -28,6 +28,8 @@ class SearchMethod:
     """Below `likecase.search.methods`, with `ranker(search)`. It is imported when it is needed."""
     needs_region: bool = False
     """Whether the query must have a mask or a box."""
+    uses_region: bool = True
+    """Whether a mask or a box has any effect."""
     takes_feedback: bool = True
     takes_metric: bool = True
 
@@ -35,7 +37,9 @@ class SearchMethod:
 METHODS = {
     method.name: method
     for method in (
-        SearchMethod("image", "Whole image", "Compare whole images.", module="image"),
+        SearchMethod(
+            "image", "Whole image", "Compare whole images.", module="image", uses_region=False
+        ),
         SearchMethod(
             "region",
             "Region",
@@ -55,6 +59,7 @@ METHODS = {
             "Mean value",
             "Compare mean grey levels, as El Houby does.",
             module="mean",
+            uses_region=False,
             takes_feedback=False,
             takes_metric=False,
         ),
@@ -68,6 +73,22 @@ METHODS = {
         ),
     )
 }
+
+OTHER_TITLES = {
+    "region+locate": "Lesion",
+    "follow": "Following the lesion",
+    "series": "Series",
+    "text": "Words",
+}
+"""Of the ways to rank that a query leads to, and that cannot be chosen."""
+
+
+def searched_by(method: str) -> str:
+    """Return the method of some hits as it reads after "Search by"."""
+    return (
+        METHODS[method].title if method in METHODS else OTHER_TITLES.get(method, method)
+    ).lower()
+
 
 if TYPE_CHECKING:
     Method = str
@@ -157,6 +178,11 @@ class Options:
             raise QueryError("other_patients and same_patient rule each other out")
         if self.learned and self.method and not METHODS[self.method].takes_metric:
             raise QueryError(f"the {self.method} method has no learned metric")
+
+    @property
+    def limit(self) -> float:
+        """The largest distance to return."""
+        return math.inf if self.threshold is None else self.threshold
 
     @property
     def most(self) -> float:

@@ -55,7 +55,7 @@ def outline_at(context: SearchContext, given: Query | Example, x: int, y: int) -
     if not (0 <= x < columns and 0 <= y < rows):
         raise MaskError(f"pixel {x, y} lies outside {probe.placement.name}, {columns} x {rows}")
     turn = Turn.upright(probe.image.affine)
-    size = shape if turn.transpose else (columns, rows)
+    size = turn.sides(rows, columns)[::-1]
     upright = np.linalg.solve(turn.matrix(shape), (x, y, 0, 1))[:2]
     found = structure_at(show(probe.image), *(upright + 0.5) / size)
     if found is not None:

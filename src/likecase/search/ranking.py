@@ -147,13 +147,12 @@ def best_candidates(
     The first few are likely to be the hits, so they are read whole into `held`, if it is given.
     """
     options, images = search.options, search.catalog.images
-    limit = np.inf if options.threshold is None else options.threshold
     count = 256 if options.most == np.inf else int(options.most) + 2
     while True:
         ranking = ranker.rank(count)
-        exhausted = len(ranking.images) < count or ranking.distances[-1] > limit
+        exhausted = len(ranking.images) < count or ranking.distances[-1] > options.limit
         # A demoted candidate has to wait until nothing unseen could come before it.
-        certain = limit if exhausted else ranking.distances[-1]
+        certain = options.limit if exhausted else ranking.distances[-1]
         chosen: list[Candidate] = []
         facts: Mapping[int, Grouping | StoredImage]
         if held == {} and count <= options.most + 2 < np.inf:

@@ -1,21 +1,35 @@
 """Pages of patients, series and images, and counts for each field, under a filter."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import accumulate, islice
 from typing import Literal
 
 import numpy as np
 
 from likecase.arrays import Integers, intersect
-from likecase.records import REPORT, Hit, Value
+from likecase.hierarchy import CLASS_FIELD
+from likecase.records import ID_FIELDS, REPORT, Hit, Value
 from likecase.store.database import AMONG, Database, listed
-from likecase.store.filters import Filters, Where
+from likecase.store.fields import fold
+from likecase.store.filters import CASE_SENSITIVE, Filters, Where
 from likecase.store.images import Images
 from likecase.store.patients import WITH_IDENTITY
 from likecase.store.terms import Terms
 
 Unit = Literal["patient", "series", "image"]
+Need = Literal["regions", "automatic regions", "report"]
+"""What an image must have for a method to find it."""
+HAVING: dict[Need, str] = {
+    "regions": "SELECT DISTINCT image FROM regions",
+    "automatic regions": "SELECT DISTINCT image FROM regions WHERE origin = 'automatic'",
+    "report": f"SELECT image FROM terms JOIN postings ON term = id WHERE name = '{REPORT}'",
+}
+ANY_SEVERAL = (
+    "SELECT 1 FROM terms INDEXED BY terms_with_several WHERE name = ? AND instr(folded, '|')"
+    " LIMIT 1"
+)
 BATCH = 1024
 COVER_SAMPLE = 15
 """A series is shown by the middle one of this many slices, which spares reading them all."""
@@ -42,6 +56,16 @@ class Page:
 
 
 @dataclass(frozen=True)
+class Totals:
+    """How much passes a filter."""
+
+    images: int
+    series: int
+    patients: int
+    series_without_patient: int
+
+
+@dataclass(frozen=True)
 class Facet:
     """How the values of one field are spread."""
 
@@ -65,8 +89,7 @@ class Browser:
 
         A series of an unknown patient stands for a patient of its own.
         """
-        db = self._db
-        with db.read():
+        with self._db.read():
             allowed = self._filters.passing(where) if where else None
             found = list(islice(self._groups(per, allowed, after), limit + 1))
             shown = found[:limit]
@@ -76,8 +99,36 @@ class Browser:
                 Group(cover.as_hit(), len(members), series)
                 for cover, members, (_, series) in zip(covers, shown, about, strict=True)
             ]
-            total = (db.setting("images") or 0) if allowed is None else len(allowed)
+            total = self.count(where=where)
         return Page(groups, int(shown[-1][0]) if len(found) > limit else None, total)
+
+    def totals(self, *, where: Where | None = None) -> Totals:
+        """Count the images that pass a filter, and their series and patients."""
+        sql = (
+            "SELECT count(*), count(DISTINCT series), count(DISTINCT patient),"
+            f" count(DISTINCT series) FILTER (WHERE patient IS NULL) FROM {WITH_IDENTITY}"
+        )
+        with self._db.read():
+            if not where:
+                return self._db.cached("totals", lambda: Totals(*self._db.execute(sql).fetchone()))
+            passing = listed(self._filters.passing(where))
+            return Totals(*self._db.execute(f"{sql} WHERE images.id {AMONG}", passing).fetchone())
+
+    def count(self, *, where: Where | None = None, having: Need | None = None) -> int:
+        """Count the images that pass a filter, and that have regions or a report if asked."""
+        db = self._db
+        with db.read():
+            passing = self._filters.unsorted(where) if where else None
+            if having is None:
+                return int(db.setting("images") or 0) if passing is None else len(passing)
+            ids = db.cached(("having", having), lambda: db.ids(HAVING[having]))
+            return len(ids) if passing is None else int(passing.holds(ids).sum())
+
+    def spelling(self, name: str, value: str) -> Value:
+        """Return the commonest of the spellings that a filter takes as equal to a value."""
+        sql = "SELECT value FROM terms WHERE name = ? AND folded = ? ORDER BY images DESC, id"
+        held = [] if name in CASE_SENSITIVE else self._db.column(sql, name, fold(value))
+        return next(iter(held), value)
 
     def facets(self, *, where: Where | None = None, limit: int = 12) -> list[Facet]:
         """Count each field's values under the conditions on all the other fields.
@@ -147,27 +198,55 @@ class Browser:
         return slices[len(slices) // 2], count
 
     def _facet(self, name: str, among: Integers | None, limit: int) -> Facet:
-        db = self._db
+        """Count as a filter does: spellings together, and a|b or a/b under a as well."""
+        if name != CLASS_FIELD and (name in ID_FIELDS or not self._db.value(ANY_SEVERAL, name)):
+            return Facet(name, *self._commonest(name, among, limit))
+        spelt: dict[str, Value] = {}
+        counts: Counter[str] = Counter()
+        for value, count in self._commonest(name, among, -1)[1]:
+            parts = [*filter(None, value.split("|"))] if isinstance(value, str) else [value]
+            for part in parts:
+                spelt.setdefault(fold(part), part)
+            above = (
+                accumulate(fold(value).split("/"), "{}/{}".format) if name == CLASS_FIELD else ()
+            )
+            counts.update(dict.fromkeys([*map(fold, parts), *above], count))
+        held = [(spelt[key], count) for key, count in counts.most_common() if key in spelt]
+        return Facet(name, len(held), held[:limit])
+
+    def _commonest(
+        self, name: str, among: Integers | None, limit: int
+    ) -> tuple[int, list[tuple[Value, int]]]:
+        """Return how many values some images have, and the commonest; all if `limit` is -1."""
+        db, same = self._db, "value" if name in CASE_SENSITIVE else "folded"
+        if among is None:
+            # Beside max(), SQLite takes `value` from the row that has the maximum.
+            rows = db.execute(
+                "SELECT value, sum(images), count(*) OVER (), max(images) FROM terms WHERE name = ?"
+                f" GROUP BY {same} ORDER BY 2 DESC, 1 LIMIT ?",
+                *(name, limit),
+            ).fetchall()
+            return rows[0][2] if rows else 0, [row[:2] for row in rows]
         # One entry for all fields, or they would push everything else out of the cache.
         held: dict[str, Integers] = db.cached("facet columns", dict)
-        if among is None:
-            distinct = self._terms.distinct(name)
-            return Facet(name, distinct, list(self._terms.value_counts(name, limit=limit).items()))
         if name not in held:
-            held[name] = self._column(name)
+            held[name] = self._column(name, same)
         counts = np.bincount(held[name][among], minlength=1)
         present = 1 + np.flatnonzero(counts[1:])
-        commonest = present[np.argsort(-counts[present], kind="stable")[:limit]].tolist()
-        values = dict(
-            db.execute(f"SELECT id, value FROM terms WHERE id {AMONG}", listed(commonest))
-        )
-        return Facet(name, len(present), [(values[term], int(counts[term])) for term in commonest])
+        order = np.argsort(-counts[present], kind="stable")
+        terms = present[order if limit < 0 else order[:limit]].tolist()
+        values = dict(db.execute(f"SELECT id, value FROM terms WHERE id {AMONG}", listed(terms)))
+        return len(present), [(values[term], int(counts[term])) for term in terms]
 
-    def _column(self, name: str) -> Integers:
-        """Return the term that each image id has for a field, or 0."""
+    def _column(self, name: str, same: str) -> Integers:
+        """Return, by image id, the commonest term that equals the image's in a column; or 0."""
         pairs = self._db.ids(
-            "SELECT image << 31 | term FROM terms JOIN postings ON term = id WHERE name = ?", name
+            f"SELECT image << 31 | usual FROM postings JOIN (SELECT id, first_value(id) OVER"
+            f" (PARTITION BY {same} ORDER BY images DESC, id) usual FROM terms WHERE name = ?)"
+            " ON term = id",
+            name,
         )
-        column = np.zeros(1 + self._db.value("SELECT max(id) FROM images"), np.int32)
-        column[pairs >> 31] = pairs & (2**31 - 1)
+        images, terms = np.divmod(pairs, 2**31)
+        column = np.zeros(1 + self._db.last_id("images"), np.int32)
+        column[images] = terms
         return column

@@ -6,11 +6,13 @@ import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from likecase.arrays import Booleans, Integers, contains, intersect
 from likecase.errors import QueryError
+from likecase.hierarchy import CLASS_FIELD
 from likecase.records import ID_FIELDS, MEASUREMENTS, Value
 from likecase.store.database import AMONG, Database, listed
 from likecase.store.fields import field_value, fold
@@ -36,6 +38,11 @@ ONE_OF_SEVERAL = (
     " WHERE instr('|' || folded || '|', '|' || wanted.value || '|'))"
 )
 """Selects the terms such as nodule|effusion that hold one of some values."""
+BELOW_A_CLASS = (
+    "SELECT terms.id FROM json_each(?) wanted, terms"
+    " WHERE name = ? AND folded > wanted.value || '/' AND folded < wanted.value || '0'"
+)
+"""Selects the terms such as chest/lung that lie below some classes. "0" follows "/"."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,10 +146,13 @@ class Filters:
         numbers = [] if exact else [n for n in map(_number, wanted) if n is not None]
         column, among = "value" if exact else "folded", listed(map(str if exact else fold, wanted))
         sql = f"{select} {column} {AMONG} UNION ALL {select} value {AMONG}"
-        given = name, among, name, json.dumps(numbers)
+        given: tuple[Value, ...] = name, among, name, json.dumps(numbers)
         if name in ID_FIELDS:
             return Condition(name, sql, given, among)
-        return Condition(name, f"{sql} UNION ALL {ONE_OF_SEVERAL}", (*given, name, among), among)
+        sql, given = f"{sql} UNION ALL {ONE_OF_SEVERAL}", (*given, name, among)
+        if name == CLASS_FIELD:
+            sql, given = f"{sql} UNION ALL {BELOW_A_CLASS}", (*given, among, name)
+        return Condition(name, sql, given, among)
 
     def _tests(self, name: str, condition: Mapping[str, object]) -> tuple[str, list[Value]]:
         if not condition or condition.keys() - {"min", "max", "words"}:
@@ -151,6 +161,7 @@ class Filters:
         words = fold(_value(name, condition["words"])).split() if "words" in condition else []
         tests: list[tuple[str, Value]] = [("instr(folded, rtrim(?, '*'))", w) for w in words]
         tests += [("has_word(folded, ?)", word) for word in words]
+        bounds = []
         for key, operator, day in (("min", ">=", "-01-01"), ("max", "<=", "-12-31")):
             if (end := condition.get(key)) is None:
                 continue
@@ -160,6 +171,7 @@ class Filters:
                     f"a range needs numbers or dates like 2024-03-31 on both sides, "
                     f"but compares the field {name} with {end!r}"
                 )
+            bounds.append(bound)
             if isinstance(bound, str):
                 # A bound takes in all the days of its year or month. A bare year passes if all of
                 # its days do.
@@ -167,6 +179,7 @@ class Filters:
                 tests.append((f"substr({date}, 1, {len(bound)}) {operator} ?", bound))
             else:
                 tests.append((f"{NUMERIC} AND value {operator} ?", bound))
+        _refuse_if_backwards(name, *bounds)
         return " AND ".join(test for test, _ in tests) or "1", [value for _, value in tests]
 
     def _are_ends(self, name: str, pair: tuple[object, ...]) -> bool:
@@ -197,9 +210,22 @@ def _ends(name: str, condition: object) -> tuple[float, float]:
     ends = condition if isinstance(condition, tuple) else (condition, condition)
     try:
         low, high = ends
-        return -math.inf if low is None else float(low), math.inf if high is None else float(high)
+        low, high = (
+            float(-math.inf if low is None else low),
+            float(math.inf if high is None else high),
+        )
     except (TypeError, ValueError):
         raise QueryError(f"{name} takes a number or a range, but is given {condition!r}") from None
+    _refuse_if_backwards(name, low, high)
+    return low, high
+
+
+def _refuse_if_backwards(name: str, low: Any = None, high: Any = None) -> None:
+    if high is None or isinstance(low, str) != isinstance(high, str):
+        return
+    # A year or a month, as an upper end, takes in all its days.
+    if (low[: len(high)] if isinstance(low, str) else low) > high:
+        raise QueryError(f"the range of {name} runs backwards, from {low} down to {high}")
 
 
 def _value(name: str, given: object) -> Value:

@@ -47,7 +47,9 @@ def command(
     one_format(json=json, csv=csv)
     with open_archive(archive) as opened:
         with showing_progress() as on_progress:
-            audit = opened.audit(label, across, where=parse_where(where), on_progress=on_progress)
+            audit = opened.audit(
+                label, across, where=parse_where(where, opened), on_progress=on_progress
+            )
         if html:
             write_private(html, audit_report(opened.catalog, audit))
     if json:

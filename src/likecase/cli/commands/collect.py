@@ -39,7 +39,7 @@ def command(
         if name is None:
             print_table(["collection", "cases"], ([c.name, c.size] for c in collections.all()))
             return
-        images = case_images(opened.catalog, paths or [], id or [], parse_where(where))
+        images = case_images(opened.catalog, paths or [], id or [], parse_where(where, opened))
         if not images:
             print("no image matched, so nothing was saved")
             raise typer.Exit(1)

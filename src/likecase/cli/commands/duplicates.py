@@ -53,7 +53,9 @@ def command(
         raise QueryError("--across checks every kind of copy, so it takes no --series or --exact")
     with open_archive(archive) as opened:
         if across is None:
-            groups = opened.duplicates(where=parse_where(where), near=not exact, series=series)
+            groups = opened.duplicates(
+                where=parse_where(where, opened), near=not exact, series=series
+            )
             if html:
                 write_private(html, duplicates_report(groups))
             if json:
@@ -61,7 +63,7 @@ def command(
             else:
                 _print_groups(groups)
             raise typer.Exit(int(bool(groups)))
-        chosen = parse_where(where)
+        chosen = parse_where(where, opened)
         leaks = audit(opened.catalog, label or "label", across, chosen, only_leakage=True)
         if html:
             write_private(html, audit_report(opened.catalog, leaks))

@@ -9,6 +9,7 @@ from likecase.cli.options import (
     HtmlOption,
     JsonOption,
     open_archive,
+    parse_where,
     with_search_flags,
 )
 from likecase.errors import QueryError
@@ -62,6 +63,7 @@ def command(
         depth=depth,
     )
     with open_archive(archive) as opened:
+        options["where"] = parse_where(options["where"], opened)
         if compare:
             with counting() as on_progress:
                 both = compare_encoders(

@@ -23,5 +23,5 @@ def command(
 ) -> None:
     """Write fields, vectors and masks, with a case table that `add` reads back."""
     with open_archive(archive) as opened:
-        table = opened.export(folder, where=parse_where(where), parquet=parquet)
+        table = opened.export(folder, where=parse_where(where, opened), parquet=parquet)
     print(plain(f"exported to {table.parent}; its case table is {table.name}"))

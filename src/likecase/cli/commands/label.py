@@ -56,7 +56,7 @@ def command(
             if not (targets or where):
                 raise QueryError("say what to label: a path, --id or --where")
             fields |= {} if class_name is None else {"class": class_name}
-            count = opened.label(targets, fields, where=parse_where(where))
+            count = opened.label(targets, fields, where=parse_where(where, opened))
             print(f"labelled {counted(count, 'image')}")
             if not count:
                 raise typer.Exit(1)

@@ -29,7 +29,7 @@ def command(
             opened.forget_learned(field)
             print(plain(f"forgot the metric for {field}; the labels stay"))
             return
-        learned = opened.learn(field, where=parse_where(where))
+        learned = opened.learn(field, where=parse_where(where, opened))
     if json:
         print_json(learned.as_json())
     else:

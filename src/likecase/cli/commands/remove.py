@@ -26,8 +26,8 @@ def command(
     from likecase.upkeep.remove import patients_named
 
     targets = targets_of(paths, id)
-    wanted = parse_where(where)
     with open_archive_or_shards(archive, ray) as opened:
+        wanted = parse_where(where, opened)
         removed, total = opened.remove(targets, where=wanted), len(opened)
     print(f"removed {counted(removed, 'image')}; the archive holds {total:,}")
     if patients := 0 if targets else len(patients_named(wanted or {})):

@@ -22,12 +22,14 @@ from likecase.cli.options import (
     one_format,
     open_archive,
     parse_numbers,
+    parse_where,
     split_commas,
     with_search_flags,
 )
 from likecase.errors import QueryError
 from likecase.federation import TIMEOUT
 from likecase.federation.manifest import is_sharded
+from likecase.search.options import searched_by
 
 if TYPE_CHECKING:
     from likecase.archive import Archive
@@ -84,6 +86,7 @@ def command(
         raise QueryError("say what to search with: a file, an image's id, or --text WORDS")
     with ExitStack() as stack:
         opened, own = _opened(stack, archive, member or [], ray=ray, timeout=timeout)
+        options["where"] = parse_where(options["where"], opened)
         asked = Query(
             None if query is None else _example(query, opened),
             text=text,
@@ -116,9 +119,11 @@ def command(
             from likecase.io.private import write_private
             from likecase.render.sheet import contact_sheet
 
-            title = f"likecase: {hits.method} search"
+            title = f"Search by {searched_by(hits.method)}"
             title += f", without {', '.join(unanswered)}" if unanswered else ""
-            write_private(html, contact_sheet(hits, title=title, query=opened.preview(asked)))
+            shown = opened.preview(asked)
+            shown = _with_only(shown, picked) if picked and query is not None else shown
+            write_private(html, contact_sheet(hits, title=title, query=shown))
     if json:
         more: dict[str, Any] = {"suggestion": suggestion.as_json()} if suggestion else {}
         more |= {"findings": list(map(vars, commoner))} if findings else {}

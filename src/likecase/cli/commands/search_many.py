@@ -4,7 +4,13 @@ from typing import Annotated, Any
 import typer
 
 from likecase.cli.console import complain, csv_output, print_json
-from likecase.cli.options import DEFAULT_ARCHIVE, ArchiveOption, open_archive, with_search_flags
+from likecase.cli.options import (
+    DEFAULT_ARCHIVE,
+    ArchiveOption,
+    open_archive,
+    parse_where,
+    with_search_flags,
+)
 from likecase.errors import LikecaseError
 
 
@@ -30,6 +36,7 @@ def command(
 
     asked, failed, rows = listed_queries(queries), 0, []
     with open_archive(archive) as opened:
+        options["where"] = parse_where(options["where"], opened)
         answers = answer_each(opened.context, asked, Options(**options))
         for query, answer in zip(asked, answers, strict=True):
             name = {"query": str(query.image), "query_frame": query.frame}

@@ -27,7 +27,7 @@ def command(
     """Find automatic regions, for the shape method. Exits with 1 if any file failed."""
     with open_archive(archive) as opened, counting("segmenting") as on_progress:
         targets = targets_of(paths, id)
-        report = opened.segment(targets, where=parse_where(where), on_progress=on_progress)
+        report = opened.segment(targets, where=parse_where(where, opened), on_progress=on_progress)
     print_problems("skipped", report.skipped, all_of_them=verbose)
     print_problems("FAILED", report.failed, all_of_them=verbose)
     print(

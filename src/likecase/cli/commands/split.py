@@ -44,7 +44,7 @@ def command(
             wanted or None,
             label=label,
             field=field,
-            where=parse_where(where),
+            where=parse_where(where, opened),
             seed=seed,
             on_progress=on_progress,
         )

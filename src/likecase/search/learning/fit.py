@@ -12,7 +12,7 @@ import numpy as np
 
 from likecase.arrays import Floats, Integers
 from likecase.errors import QueryError
-from likecase.features.classifier import Classifier, Settings, calibrated, softmax
+from likecase.features.classifier import Classifier, KernelSettings, calibrated, softmax
 from likecase.search.learning.examples import (
     ExampleKind,
     Examples,
@@ -31,7 +31,7 @@ BLOCK = 3200
 MOST_BLOCKS = 4
 MOST_CLASSES = 1000
 CHECKED_QUERIES = 1000
-CHOICES = Settings(2, 0.01), Settings(2, 0.1), Settings(5, 0.03)
+CHOICES = KernelSettings(2, 0.01), KernelSettings(2, 0.1), KernelSettings(5, 0.03)
 
 _override: ContextVar[tuple[str, LearnedMetric] | None] = ContextVar("standing_in", default=None)
 
@@ -175,20 +175,20 @@ def _fit_model(
     kind: ExampleKind,
     examples: Examples,
     classes: int,
-    choices: Sequence[Settings] = CHOICES,
+    choices: Sequence[KernelSettings] = CHOICES,
 ) -> tuple[Ensemble, Gain]:
     """Choose the settings on the first block, and fit the others with them."""
     count = ceil(len(examples.ids) / BLOCK)
     by_class = np.argsort(examples.classes, kind="stable")
     first, *others = (examples.take(by_class[start::count]) for start in range(count))
 
-    def block(own: Examples, settings: Settings) -> Block:
+    def block(own: Examples, settings: KernelSettings) -> Block:
         parts = parts_of(catalog, kind, own.ids, own.images)
         return Block(
             own.ids, own.images, Classifier(parts, one_hot(own.classes, classes), settings)
         )
 
-    def trial(own: Examples, settings: Settings) -> tuple[float, float, Floats, Block]:
+    def trial(own: Examples, settings: KernelSettings) -> tuple[float, float, Floats, Block]:
         fitted = block(own, settings)
         scores = fitted.classifier.held_out_scores(own.patients)
         gain, loss = calibrated(scores, own.classes)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from likecase.arrays import Booleans, Floats, Integers, contains
-from likecase.features.classifier import Classifier, Parts, Settings, softmax
+from likecase.features.classifier import Classifier, KernelSettings, Parts, softmax
 from likecase.features.image.encoder import DEFAULT
 from likecase.features.lesion.novelty import reach
 from likecase.search.learning.examples import ExampleKind, parts_of
@@ -127,7 +127,7 @@ class LearnedMetric:
                     parts = parts_of(catalog, kind, ids, images)
                     targets = one_hot(classes, len(arrays["keys"]))
                     known = weights if left.all() and encoder == catalog.descriptors.id else None
-                    classifier = Classifier(parts, targets, Settings(*settings), known)
+                    classifier = Classifier(parts, targets, KernelSettings(*settings), known)
                     blocks.append(Block(ids, images, classifier))
             if blocks:
                 models[kind] = Ensemble(blocks, gain)

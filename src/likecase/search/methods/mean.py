@@ -26,11 +26,10 @@ class MeanRanker:
     def rank(self, count: int) -> Ranking:
         search, options = self._search, self._search.options
         exact = search.probe.copy_ids
-        limit = np.inf if options.threshold is None else options.threshold
         ids: Integers = np.zeros(0, np.int64)
         distances: Floats = np.zeros(0)
         for bound, cluster in self._clusters.visit(self._mean):
-            if bound > limit or (len(ids) == count and bound > distances[-1]):
+            if bound > options.limit or (len(ids) == count and bound > distances[-1]):
                 break
             rows, apart = self._clusters.compare(self._mean, cluster)
             members = self._ids[rows]

@@ -43,11 +43,10 @@ def search_text(context: SearchContext, query: Query, options: Options) -> tuple
         raise QueryError(lacks if by_picture else f"{NO_REPORTS}; and {lacks}")
     found: list[Found] = []
     met: set[Hashable] = set()
-    limit = np.inf if options.threshold is None else options.threshold
 
     def take(groups: Iterator[tuple[float, Integers]]) -> None:
         for distance, images in groups:
-            if distance > limit:
+            if distance > options.limit:
                 return
             for image in _representatives(catalog, images, options, met):
                 found.append((distance, image))

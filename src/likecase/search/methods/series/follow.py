@@ -75,8 +75,7 @@ def follow(probes: Sequence[Probe], given: Query, options: Options) -> list[Hit]
         ):
             study = seen.image.study or ("series", number)
             best[study] = max(best.get(study, seen), seen, key=lambda each: each.merit)
-    limit = np.inf if options.threshold is None else options.threshold
-    hits = [lesion.hit(seen) for seen in best.values() if seen.distance <= limit]
+    hits = [lesion.hit(seen) for seen in best.values() if seen.distance <= options.limit]
     return in_time_order(hits, options.k)
 
 

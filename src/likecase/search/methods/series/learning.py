@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from likecase.arrays import Booleans, Floats, Integers, contains, intersect, ranks_within, unit
-from likecase.features.classifier import Classifier, Parts, Settings, calibrated, softmax
+from likecase.features.classifier import Classifier, KernelSettings, Parts, calibrated, softmax
 from likecase.features.image.encoder import DEFAULT
 from likecase.features.series.pairing import RESEMBLANCE, Structures, pair_up
 from likecase.search.learning.fit import Gain, metric_for
@@ -25,7 +25,7 @@ from likecase.store.filters import Selection
 from likecase.store.terms import Labels
 
 MOST_TEACHERS = 300
-SETTINGS = Settings(sharpness=2, ridge=0.1)
+SETTINGS = KernelSettings(sharpness=2, ridge=0.1)
 MARGIN = 1.5
 """A series may be this much farther from the labelled ones than they are from each other."""
 NEAR, FAR = 0.08, 0.17

@@ -85,7 +85,6 @@ class SeriesSearch:
         options = self._options
         if self._by_shape and (like or unlike):
             raise QueryError("the shape method takes no like or unlike")
-        limit = np.inf if options.threshold is None else options.threshold
         best: dict[Hashable, RankedMatch] = {}
         effort = beyond = 0
         for aligned, stored in enumerate(self._candidates(like), 1):
@@ -94,8 +93,8 @@ class SeriesSearch:
                 continue
             found = self._distance(match, stored, like, unlike), match
             effort += len(match.stack.ids) + OVERHEAD
-            beyond = beyond + 1 if found[0] > limit else 0
-            if found[0] <= limit:
+            beyond = beyond + 1 if found[0] > options.limit else 0
+            if found[0] <= options.limit:
                 group = self._patient(match) if options.per == "patient" else match.stack.series
                 best[group] = min(best.get(group, found), found, key=_rank)
             enough = len(best) >= options.most + SPARE or beyond >= max(aligned / 2, 2 * SPARE)
