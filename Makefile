@@ -6,7 +6,8 @@ export SCANS ARCHIVE
 # Tests start hundreds of processes, each of which would compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-NPX := npx --yes --package typescript@5.9.3 --package openapi-typescript@7.13.0
+NPX := npx --yes --package typescript@5.9.3 --package openapi-typescript@7.13.0 \
+	--package prettier@3.10.3
 DINOV2 := tests/features/backbones/test_dinov2.py
 GRAPH_TESTS := $(DINOV2)::test_the_graph_gives_the_hidden_states_of_transformers \
 	$(DINOV2)::test_the_blocks_for_a_gpu_agree_on_a_padded_batch
@@ -25,8 +26,8 @@ else
 	$(BIN)/likecase serve --archive "$$ARCHIVE" $(SERVE)
 endif
 
-# Idle BLAS and OpenMP threads would spin on the cores that other tests need.
-test: export OPENBLAS_THREAD_TIMEOUT := 4
+# Threads of BLAS and OpenMP would spin on the cores that other tests need.
+test: export OPENBLAS_NUM_THREADS := 1
 test: export OMP_WAIT_POLICY := passive
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses $(TESTERS) --dist loadfile --no-loadscope-reorder \
@@ -42,12 +43,13 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-# Check the page against types that are generated from the REST schema. Needs Node.js.
+# Check the page's layout, and its types against those of the REST schema. Needs Node.js.
 lint-page: .venv/installed-dev
 	mkdir -p build
 	$(BIN)/python scripts/print_schema.py > build/schema.json
 	$(NPX) openapi-typescript build/schema.json --default-non-nullable=false -o build/schema.d.ts
 	$(NPX) tsc --project jsconfig.json
+	$(NPX) prettier --print-width 100 --check "src/likecase/web/static/**/*.{js,ts}"
 
 # Needs uv.
 lock:

@@ -20,7 +20,7 @@ from tests.io.files import nifti_bytes, save
 
 ROOT = Path(__file__).resolve().parents[1]
 INDEX = ROOT / "docs/README.md"
-MANUAL = sorted(page for page in INDEX.parent.rglob("*.md") if not page.is_symlink())
+MANUAL = sorted(INDEX.parent.rglob("*.md"))
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *MANUAL]
 BLOCK = re.compile(r"(<!-- not run: .+ -->\n *)?```(sh|python)\n(?s:(.*?))```")
 LINK = re.compile(r"\]\((?!https:)([^)#]*)#?([^)]*)\)")

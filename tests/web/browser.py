@@ -1,11 +1,29 @@
 """What a person does on the page, and sees there."""
 
 import numpy as np
+import pytest
 from playwright.sync_api import expect
+
+in_both_browsers = pytest.mark.parametrize("engine", ["chromium", "firefox"])
+USUAL = {"k": 24, "other_patients": True}
+"""The options of the page's search with a stored image."""
 
 
 def press(page, name):
     page.get_by_role("button", name=name, exact=True).click()
+
+
+def go(page, fragment):
+    page.evaluate("fragment => { location.hash = fragment; }", fragment)
+
+
+def expect_saved(page, text="Saved."):
+    expect(page.locator(".saving span")).to_have_text(text)
+
+
+def type_filter(page, text):
+    page.get_by_role("combobox", name="Filter").fill(text)
+    page.keyboard.press("Enter")
 
 
 def viewer(page, name="Query"):
@@ -30,6 +48,24 @@ def drag(shown, *points):
     for point in others:
         mouse.move(*point)
     mouse.up()
+
+
+def double_click(page, x, y):
+    """Leave time between the clicks for the first to change the page."""
+    if page.context.browser.browser_type.name == "chromium":
+        page.mouse.dblclick(x, y, delay=150)
+        return
+    # Firefox, when it is driven, takes any two clicks for single ones.
+    page.mouse.click(x, y)
+    page.wait_for_timeout(150)
+    second = """([x, y]) => ["click", "dblclick"].forEach((type) => document.elementFromPoint(x, y)
+        .dispatchEvent(new MouseEvent(type, { detail: 2, bubbles: true, cancelable: true })))"""
+    page.evaluate(second, [x, y])
+
+
+def double_press(page, name):
+    box = page.get_by_role("button", name=name, exact=True).bounding_box()
+    double_click(page, box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
 
 
 def grey_levels(shown):

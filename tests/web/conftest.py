@@ -1,14 +1,19 @@
 import os
 import shutil
+import subprocess
 from contextlib import ExitStack
+from functools import cache
 from threading import Thread
 from types import SimpleNamespace
 
 import httpx
 import pytest
 
-from likecase.web.server import Server
+from likecase.web import server
 from likecase.web.settings import Settings
+from tests.web.network import Network
+
+AXE = "axe-core@4.14.1"
 
 
 @pytest.fixture
@@ -18,12 +23,12 @@ def serve():
 
         def start(archive, **options):
             settings = Settings(**options)
-            server = Server(archive, settings, port=0)
-            thread = Thread(target=server.run)
+            running = server.Server(archive, settings, port=0)
+            thread = Thread(target=running.run)
             thread.start()
             stack.callback(thread.join)
-            stack.callback(server.stop)
-            address = f"http://127.0.0.1:{server.port}"
+            stack.callback(running.stop)
+            address = f"http://127.0.0.1:{running.port}"
 
             def client(path="", token=None):
                 headers = {"authorization": f"Bearer {token}"} if token else {}
@@ -38,8 +43,8 @@ def serve():
                 client=client,
                 token=settings.token,
                 address=address,
-                link=server.link,
-                server=server,
+                link=running.link,
+                server=running,
             )
 
         yield start
@@ -60,29 +65,72 @@ def department(archive, serve):
     return SimpleNamespace(**vars(served), **clients, tokens=tokens)
 
 
+@pytest.fixture
+def network(monkeypatch):
+    """What lies between the page and the servers that are started from now on."""
+    made, create_app = Network(), server.create_app
+
+    def create_behind(*given):
+        app = create_app(*given)
+        behind = made.around(app)
+        behind.state = app.state
+        return behind
+
+    monkeypatch.setattr(server, "create_app", create_behind)
+    return made
+
+
+def program(*names):
+    path = next(filter(None, map(shutil.which, names)), None)
+    if path is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{names[0]} is not installed")
+    return path
+
+
 @pytest.fixture(scope="package")
-def chromium():
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
-    if path is None and not os.environ.get("CI"):
-        pytest.skip("Chromium is not installed")
-    assert path, "Chromium is not installed"
+def browsers():
+    """Start a browser by its name, once."""
     from playwright.sync_api import expect, sync_playwright
 
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
+
+        @cache
+        def start(name):
+            if name == "chromium":
+                path = program("chromium", "chromium-browser")
+                return playwright.chromium.launch(executable_path=path)
+            path = program("firefox", "firefox-esr")
+            return playwright.firefox.launch(executable_path=path, channel="moz-firefox")
+
+        yield start
+
+
+@pytest.fixture(scope="package")
+def axe(pytestconfig):
+    """The script of axe-core, which checks a page's accessibility."""
+    folder = pytestconfig.cache.mkdir(AXE)
+    if not (script := folder / "node_modules/axe-core/axe.min.js").exists():
+        subprocess.run([program("npm"), "install", "--silent", "--prefix", folder, AXE], check=True)
+    return script.read_text()
 
 
 @pytest.fixture
-def browser_page(chromium):
+def engine():
+    """The browser, unless a test is marked `in_both_browsers`."""
+    return "chromium"
+
+
+@pytest.fixture
+def browser_page(browsers, engine):
     """Open a tab for a server. A script error, a policy breach or an outside request fails."""
     faults = []
-    with chromium.new_context(viewport={"width": 1366, "height": 768}) as context:
+    with browsers(engine).new_context(viewport={"width": 1366, "height": 768}) as context:
 
         def open_page(served):
             page = context.new_page()
             own = served.address, f"blob:{served.address}"
-            page.on("pageerror", faults.append)
+            page.on("pageerror", lambda error: faults.append(error))
             page.on("console", lambda line: "Policy" in line.text and faults.append(line.text))
             page.on("request", lambda sent: sent.url.startswith(own) or faults.append(sent.url))
             return page

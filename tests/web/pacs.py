@@ -7,10 +7,15 @@ from tests.ingest.servers import answering
 from tests.io.files import dicom_bytes
 
 
-def pacs_of(*objects):
-    """Each object must be a study of its own. The server is down once the context has ended."""
+def pacs_of(*objects, answers=None):
+    """Each object must be a study of its own. The server is down once the context has ended.
+
+    It hangs while the event `answers` is clear.
+    """
 
     def answer(path):
+        if answers is not None:
+            answers.wait()
         route, _, query = path.partition("?")
         study = re.search(r"/studies/([0-9.]+)", route)
         found = [each for each in objects if not study or each.StudyInstanceUID == study[1]]

@@ -55,7 +55,7 @@ def test_the_page_leads_from_words_to_a_case_and_on_to_its_lesion(archive, lesio
     hits = archive.search(Query(text="cyst"))
     expect_hits(page, hits)
     expect(page.locator(".hits mark")).to_have_text(["cyst"] * 4)
-    press(page, "cyst")
+    page.locator(".commoner").get_by_role("button", name="cyst").click()
     expect(page.locator(".commoner li")).to_have_count(4)
     [own] = [hit.id for hit in hits if hit.series == archive.get(lesion.image).series]
     page.locator(".hits").get_by_label(f"Open the case of image {own}", exact=True).click()
@@ -63,7 +63,7 @@ def test_the_page_leads_from_words_to_a_case_and_on_to_its_lesion(archive, lesio
     expect(page.get_by_role("region", name="Notes")).to_contain_text("See the wall.")
     expect(page.locator(".timeline li")).to_have_count(2)
     expect(page.locator(".case .viewer .mark.imported")).to_have_count(1)
-    press(page, "Search by lesion 1")
+    press(page, "Find alike to lesion 1")
     region = archive.case(own).lesions[0]
     expect_hits(page, archive.search(region, k=24, other_patients=True))
     page.get_by_label("Search reports").fill("normal")
@@ -95,7 +95,7 @@ def test_a_set_is_blanked_and_published_in_the_page_and_opens_from_disk(empty, v
         assert {each.date_time[0] for each in files.infolist()} == {1980}
 
     student, faults = page.context.new_page(), []
-    student.on("pageerror", faults.append)
+    student.on("pageerror", lambda error: faults.append(error))
     student.on("request", lambda sent: sent.url.startswith("file:") or faults.append(sent.url))
     student.goto((tmp_path / "teaching-set/index.html").as_uri())
 

@@ -19,7 +19,7 @@ import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-MANUAL = (Path(__file__).resolve().parents[2] / "docs/department.md").read_text()
+MANUAL = (Path(__file__).resolve().parents[2] / "docs/reference/server.md").read_text()
 PROGRAM = """if True:
     import logging, sys, threading, likecase, likecase.cli
     from opentelemetry import trace

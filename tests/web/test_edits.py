@@ -27,3 +27,28 @@ def test_an_edit_is_listed_and_undone(archive, api):
     assert api.post(f"edits/{edit['id']}/undo").json()["undoes"] == edit["id"]
     assert "grade" not in archive.get(1).fields
     assert [api.post(f"edits/{n}/undo").status_code for n in (edit["id"], 99)] == [400, 404]
+
+
+def test_a_change_that_is_sent_again_under_its_key_is_made_once(archive, department):
+    def draw(client, key):
+        sent = client.post(
+            "images/1/regions", json={"box": [1, 1, 9, 9]}, headers={"idempotency-key": key}
+        )
+        return sent.json()["id"], sent.headers["edits"]
+
+    before = len(archive.regions(1))
+    first = draw(department.editor, "one")
+    assert draw(department.editor, "one") == first
+    assert first[1] == str(archive.history()[0].id)
+    assert len({first, draw(department.editor, "two"), draw(department.colleague, "one")}) == 3
+    assert len(archive.regions(1)) == before + 3
+
+
+def test_a_region_is_found_under_any_id_that_it_has_had(archive, api):
+    first = archive.add_region(1, box=(1, 1, 9, 9)).id
+    second = archive.redraw_region(first, box=(2, 2, 9, 9)).id
+    third = api.put(f"regions/{first}/shape", json={"box": [3, 3, 9, 9]}).json()["id"]
+    assert [api.get(f"regions/{each}").json()["id"] for each in (first, second)] == [third, third]
+    assert api.get("images/1").json()["regions"][-1]["first_id"] == first
+    api.delete(f"regions/{second}")
+    assert api.get(f"regions/{first}").json() == {"detail": f"region {first} has been deleted"}

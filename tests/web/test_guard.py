@@ -14,7 +14,7 @@ from likecase import LikecaseError
 from likecase.web.settings import Settings
 
 READING_POSTS = {"search", "export_hits", "review_hits_export", "suggest", "preview", "outline"}
-READING_POSTS |= {"findings", "review_teaching_set"}
+READING_POSTS |= {"findings", "review_teaching_set", "add_filter"}
 READING_POSTS |= {"member_describe", "member_survey", "member_search", "whole_series"}
 UPLOADING = {"pick_series", "upload", "upload_mask", "forget_upload"}
 

@@ -17,7 +17,7 @@ def test_hits_name_their_archives_and_a_member_that_is_down_is_named(archive, vi
         closed.bind(("127.0.0.1", 0))
         down = f"south=http://127.0.0.1:{closed.getsockname()[1]}/?token=secret"
         page = visit(archive, "#search?image=2", members=(f"north={link}", down))
-        expect(page.get_by_role("alert")).to_have_text(
+        expect(page.locator(".unanswered")).to_have_text(
             "These hits leave out south: it cannot be reached."
         )
         names = page.locator(".hits .member")
@@ -32,5 +32,5 @@ def test_hits_name_their_archives_and_a_member_that_is_down_is_named(archive, vi
         assert link.partition("token=")[2] not in page.content()
 
         page.get_by_label("Archives").select_option("This one")
-        expect(page.get_by_role("alert")).to_have_count(0)
+        expect(page.locator(".unanswered")).to_have_count(0)
         assert set(names.all_inner_texts()) == {"scans.likecase"}

@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from tests.web.browser import press
+from tests.web.browser import expect_saved, press
 
 
 def sign_in(page, token):
@@ -41,8 +41,7 @@ def test_people_sign_in_get_what_their_role_allows_and_are_asked_before_replacin
         expect(page.get_by_role("dialog")).to_contain_text("colleague saved image 2 with the note")
         expect(page.get_by_role("dialog")).to_contain_text("And at the tail")
         press(page, answer)
-        told = "Nothing was changed" if answer == "Cancel" else "The note is saved"
-        expect(page.get_by_text(told)).to_be_visible()
+        expect_saved(page, "Not saved." if answer == "Cancel" else "Saved.")
         expect(note).to_have_value(typed)
         assert archive.collections.cases(shared)[0].details["note"] == kept
 

@@ -6,9 +6,7 @@ from playwright.sync_api import expect
 from likecase import Query
 from tests.io import files
 from tests.search.dots import box_around, write_dotted
-from tests.web.browser import at, drag, expect_hits, press, viewer
-
-USUAL = {"k": 24, "other_patients": True}
+from tests.web.browser import USUAL, at, drag, expect_hits, press, viewer
 
 
 def test_options_and_feedback_are_in_a_url_that_reloads_and_goes_back(archive, visit):
@@ -16,7 +14,7 @@ def test_options_and_feedback_are_in_a_url_that_reloads_and_goes_back(archive, v
     plain = archive.search(2, **USUAL)
     expect_hits(page, plain)
     colours = page.locator(".hits .tag").evaluate_all(
-        "tags => tags.map(tag => [tag.title, getComputedStyle(tag).color])"
+        "tags => tags.map(tag => [tag.title, tag.style.getPropertyValue('--label')])"
     )
     assert len(dict(colours)) == len(set(dict(colours).values())) == 12
     press(page, "More like hit 5")
@@ -40,7 +38,10 @@ def test_options_and_feedback_are_in_a_url_that_reloads_and_goes_back(archive, v
     page.keyboard.press("Enter")
     expect(page.locator(".hits .card")).to_have_text([re.compile("exact")])
     page.get_by_label("Patients").select_option("other")
-    press(page, "Search everything")
+    press(page, "Remove the threshold")
+    expect_hits(page, archive.search(2, per="image", method="mean", **USUAL))
+    page.get_by_label("Patients").select_option("all")
+    page.get_by_label("Method").select_option("")
     expect_hits(page, archive.search(2, k=24, per="image"))
     page.locator(".hits .picture").nth(5).click()
     expect_hits(page, archive.search(archive.search(2, per="image")[5].id, k=24, per="image"))
@@ -100,57 +101,10 @@ def test_the_shape_method_shows_matched_missing_and_extra_components(archive, vi
     assert counts["matched"]
     for kind, count in counts.items():
         expect(page.locator(f".components .{kind} .signature")).to_have_count(count)
-        expect(viewer(page).locator(f"g.{kind}")).to_have_count(count * (kind != "extra"))
-        expect(viewer(page, "Hit").locator(f"g.{kind}")).to_have_count(count * (kind != "missing"))
-
-
-def test_corrections_are_stored_at_once_and_all_can_be_undone(archive, visit):
-    image = min(set(archive.ids()) - {region.image for region in archive.regions()})
-
-    def state():
-        found = [(r.origin, r.label or "", r.mask.tobytes()) for r in archive.regions(image)]
-        return sorted(found), archive.get(image).fields
-
-    page = visit(archive, f"#search?image={image}")
-    shown, undo = viewer(page), page.get_by_role("button", name="Undo")
-    press(page, "Regions")
-    press(page, "Find regions")
-    expect(page.get_by_text(re.compile(r"Found \d+ regions"))).to_be_visible()
-    before = state()
-
-    page.get_by_label("Label of region 1", exact=True).fill("head/brain/tumor")
-    page.keyboard.press("Enter")
-    expect(undo).to_have_attribute("title", "Undo labelling a region")
-    press(page, "Redraw region 1")
-    drag(shown, (20, 20), (60, 20), (60, 50), (20, 50))
-    expect(undo).to_have_attribute("title", "Undo redrawing a region")
-    redrawn = archive.regions(image)[-1]
-    assert (redrawn.origin, redrawn.label, redrawn.box) == (
-        "drawn",
-        "head/brain/tumor",
-        (20, 20, 60, 50),
-    )
-    press(page, "Search by a box")
-    drag(shown, (90, 90), (96, 96))
-    press(page, "Keep as a region")
-    expect(page).to_have_url(re.compile("region="))
-    page.mouse.dblclick(*at(shown, 93, 93))
-    last = len(before[0]) + 1
-    expect(page.get_by_label(f"Search by region {last}")).to_be_focused()
-    press(page, f"Delete region {last - 1}")
-    expect(undo).to_have_attribute("title", "Undo deleting a region")
-    press(page, "Fields")
-    press(page, "Set a label")
-    page.get_by_label("Value").fill("head/brain/infarct")
-    press(page, "Set")
-    expect(shown).to_contain_text("brain infarct")
-    assert archive.get(image).fields["class"] == "head/brain/infarct"
-
-    for _ in range(5):  # As fast as the keys go: each must wait for the one before.
-        page.keyboard.press("Control+z")
-    expect(undo).to_be_disabled()
-    assert state() == before
-    expect_hits(page, archive.search(image, **USUAL))
+        expect(viewer(page).locator(f"path.{kind}")).to_have_count(count * (kind != "extra"))
+        expect(viewer(page, "Hit").locator(f"path.{kind}")).to_have_count(
+            count * (kind != "missing")
+        )
 
 
 def test_one_key_accepts_a_found_box_as_a_region_or_rejects_it(empty, visit, tmp_path):

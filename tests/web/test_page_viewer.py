@@ -46,6 +46,10 @@ def test_the_viewer_windows_reads_and_measures_real_values(empty, visit, tmp_pat
 def test_a_slice_that_is_stored_turned_is_shown_upright(empty, visit):
     page = visit(empty)
     expect(page.get_by_text("The archive is empty so far")).to_be_visible()
+    drop(page, "notes.txt", b"no image")
+    expect(page.locator(".toasts")).to_contain_text(
+        "notes.txt: the file cannot be used: not an image"
+    )
     # Along a row is toward the patient's front, and down a column toward the right.
     turned = files.ct_slice(ImageOrientationPatient=[0, -1, 0, -1, 0, 0])
     drop(page, "turned.dcm", files.dicom_bytes(turned))
@@ -76,23 +80,3 @@ def test_query_and_hit_share_zoom_and_window_until_they_are_unlinked(archive, vi
     expect(hit).to_contain_text("Zoom 1.6")
     page.keyboard.press("Escape")
     expect(hit).to_be_hidden()
-
-
-def test_a_dropped_series_scrolls_in_step_with_the_series_that_it_finds(archive, visit):
-    series = archive.series(10)
-    page = visit(archive)
-    drop(page, "notes.txt", b"no image")
-    expect(page.get_by_role("alert")).to_contain_text("not an image")
-    drop(page, "part.zip", files.zip_bytes({s.path.name: s.path.read_bytes() for s in series[1:]}))
-    expect(page.locator(".hits .card").first).to_contain_text("slices 2 to 3")
-    press(page, "Compare with hit 1")
-    query, hit = viewer(page), viewer(page, "Hit")
-    expect(hit).to_contain_text("Slice 3 of 3")
-    hit.hover()
-    page.mouse.wheel(0, -100)
-    expect(query).to_contain_text("Slice 1 of 2")
-    page.keyboard.press("Escape")
-    press(page, "This slice")
-    expect(page.locator(".summary")).to_contain_text("by image")
-    expect(page.locator(".hits .card").first).to_have_attribute("data-id", str(series[1].id))
-    assert len(archive) == 72

@@ -9,14 +9,16 @@ import numpy as np
 from likecase.arrays import Booleans
 from likecase.errors import QueryError
 from likecase.geometry import cropped
-from likecase.records import RegionRecord
+from likecase.records import Region, RegionRecord, Report
 from likecase.regions.describe import store_regions, with_shape
 from likecase.regions.importing import mask_key
 from likecase.regions.lesions import link_lesions
+from likecase.regions.segment import segment_images
 from likecase.store.catalog import Catalog
 from likecase.store.edits import Change
 from likecase.store.fields import field_value
 from likecase.store.regions import pack_crop, unpack_crop
+from likecase.workers.pool import WorkerPool
 
 Stored = tuple[int, RegionRecord]
 """A region's id, and the rest of it."""
@@ -47,6 +49,30 @@ def discard(catalog: Catalog, region: int) -> None:
     with catalog.edits.editing("delete region"):
         image, old = record_of(catalog, region)
         _change(catalog, image, (region, old), None)
+
+
+def find(catalog: Catalog, workers: WorkerPool, image: int) -> Report:
+    """Segment one image, as an edit, so that it can be taken back."""
+    report = segment_images(catalog, workers, np.array([image]), lambda done, total: None)
+    with catalog.edits.editing("find regions"):
+        catalog.edits.record(
+            Change("region", image, region, None, _as_json(region, record))
+            for region, record in catalog.regions.records(image).items()
+            if report.regions and record.origin == "automatic"
+        )
+    return report
+
+
+def successor(catalog: Catalog, region: int) -> Region:
+    """Return a region, or the one that has taken its place since it was redrawn or restored."""
+    with catalog.read():
+        if not catalog.regions.existing([region]) and (
+            ended := catalog.edits.region_as_it_was(region)
+        ):
+            if not (now := _standing(catalog, ended.image or 0, int(ended.key))):
+                raise QueryError(f"region {region} has been deleted")
+            region = now[0]
+        return catalog.regions.get(region)
 
 
 def restore(catalog: Catalog, image: int, record: RegionRecord) -> int:
@@ -80,7 +106,8 @@ def revert(catalog: Catalog, change: Change) -> bool:
     else:
         unchanged = _same_outline(now[1], after) and now[1].label == after.label
     if unchanged:
-        _change(catalog, change.image, now, before)
+        # Taking back what was found is no correction: the image may be segmented again.
+        _change(catalog, change.image, now, before, corrects=before is not None)
     return unchanged
 
 
@@ -91,7 +118,14 @@ def record_of(catalog: Catalog, region: int) -> tuple[int, RegionRecord]:
         return image, catalog.regions.records(image)[region]
 
 
-def _change(catalog: Catalog, number: int, old: Stored | None, new: RegionRecord | None) -> int:
+def _change(
+    catalog: Catalog,
+    number: int,
+    old: Stored | None,
+    new: RegionRecord | None,
+    *,
+    corrects: bool = True,
+) -> int:
     """Put `new` in the place of `old`, log that, and return the id that it has; 0 if none."""
     regions, image, region = catalog.regions, catalog.images.get(number), 0
     if old and new and _same_outline(old[1], new):
@@ -99,7 +133,7 @@ def _change(catalog: Catalog, number: int, old: Stored | None, new: RegionRecord
     else:
         if old:
             regions.delete([old[0]])
-            if old[1].origin == "automatic":
+            if corrects and old[1].origin == "automatic":
                 regions.mark_corrected(image.id)
         # What a person deletes, its file must not bring back.
         for record, dismissed in ((old and old[1], True), (new, False)):

@@ -33,10 +33,15 @@ def templates() -> jinja2.Environment:
     return environment
 
 
-def contact_sheet(hits: Sequence[Hit], *, title: str, query: Hit | None = None) -> str:
-    """Return a page of the hits' pictures, each with its fields and any `details["note"]`."""
+def contact_sheet(
+    hits: Sequence[Hit], *, title: str, query: Hit | None = None, ranked: bool = True
+) -> str:
+    """Return a page of the hits' pictures, each with its fields and any `details["note"]`.
+
+    Unless they are `ranked`, as a collection's cases are not, no distance is given.
+    """
     page = templates().get_template("sheet.html")
-    return as_text(page.render(hits=hits, title=title, query=query))
+    return as_text(page.render(hits=hits, title=title, query=query, ranked=ranked))
 
 
 def gallery(hits: Sequence[Hit]) -> str:
@@ -65,8 +70,8 @@ def card_of(hit: Hit) -> dict[str, Any]:
         return card
     # Overlays are drawn in the stored pixels, and turned upright as the thumbnail was.
     turn = Turn.upright(hit.affine)
-    rows, columns = hit.shape[::-1] if turn.transpose else hit.shape
-    height, width = np.multiply(hit.shape, hit.spacing or 1)[:: -1 if turn.transpose else 1]
+    rows, columns = turn.sides(*hit.shape)
+    height, width = turn.sides(*np.multiply(hit.shape, hit.spacing or 1))
     upright = np.linalg.inv(turn.matrix(hit.shape))[:2]
     shift = upright[:, 3] + 0.5 - upright[:, :2] @ (0.5, 0.5)
     rings = outlines(hit.region) if hit.region else []

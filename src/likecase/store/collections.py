@@ -120,6 +120,11 @@ class Collections:
                 for image in self._images.fetch(list(notes))
             ]
 
+    def notes_on(self, image: int) -> dict[int, str]:
+        """Return an image's note in each collection that holds it, by the collection's id."""
+        sql = "SELECT id, note FROM members JOIN collections ON id = collection WHERE image = ?"
+        return dict(self._db.execute(f"{sql} AND {VISIBLE}", image, current_user()))
+
     def named(self, given: str | int) -> Collection:
         """Return the collection that has this name, or else this id."""
         if isinstance(given, str) and (found := self.find(given)):

@@ -24,6 +24,8 @@ SHOWN_CHANGES = 100
 
 acting_user: ContextVar[str | None] = ContextVar("acting_user", default=None)
 """Whose name edits get, if not that of the account which runs the program."""
+edits_made: ContextVar[list[int] | None] = ContextVar("edits_made", default=None)
+"""A list that gets the id of each edit, once that is committed."""
 
 
 class Change(NamedTuple):
@@ -100,6 +102,8 @@ class Edits:
                 if (edit := self._open.edit) is not None:
                     sql = "SELECT DISTINCT image FROM changes WHERE edit = ? AND image NOT NULL"
                     self.on_edit(edit, action, self._db.column(sql, edit))
+                    if (made := edits_made.get()) is not None:
+                        self._db.after_commit(lambda: made.append(edit))
         finally:
             del self._open.edit
 
@@ -131,9 +135,8 @@ class Edits:
                     layers[LABEL] = {n: v for n, v in (held | given).items() if v is not None}
                 self._filing.set_layers(found)
                 self.record(changes)
-            if (
-                given.get(REPORT) is not None
-            ):  # It replaces one typed on another image of the study.
+            # A report replaces one that was typed on another image of the study.
+            if given.get(REPORT) is not None:
                 whole = self._images.of_series([], studies=self._images.studies_of(images))
                 others = self._images.layers(list(set(whole.tolist()).difference(images)))
                 typed = [image for image, layers in others if REPORT in layers.get(LABEL, {})]

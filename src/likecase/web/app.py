@@ -17,6 +17,7 @@ from likecase.archive import Archive
 from likecase.errors import ArchiveError, EncoderError, LikecaseError, ReadError
 from likecase.store.conflicts import ConflictError
 from likecase.web.guard import Guard
+from likecase.web.repeats import Repeats
 from likecase.web.replies import Json, Refusal
 from likecase.web.roles import refuse_routes_without_a_role
 from likecase.web.routes import (
@@ -84,7 +85,7 @@ def create_app(archive: Archive, settings: Settings) -> Guard:
     app.exception_handler(RequestValidationError)(_explain_invalid)
     app.exception_handler(ClientDisconnect)(lambda *_: Response(status_code=400))
     refuse_routes_without_a_role(app)
-    return Guard(app, state)
+    return Guard(Repeats(app), state)
 
 
 async def _explain(_: Request, error: LikecaseError) -> Response:

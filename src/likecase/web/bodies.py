@@ -78,10 +78,10 @@ class QueryRequest(ShapeRequest):
         """Return the Query that this stands for, with ids and uploads looked up."""
         if sum(x is not None for x in (self.image, self.region, self.upload, self.vector)) != 1:
             raise QueryError("give exactly one of image, region, upload and vector")
-        archive, uploads = state.archive, state.uploads
+        uploads = state.uploads
         example: Any = self.vector or self.image
         if self.region is not None:
-            example = archive.region(self.region)
+            example = state.region(self.region)
             note_images([example.image])
         elif self.image is not None:
             note_images([self.image])

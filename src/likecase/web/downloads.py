@@ -3,10 +3,11 @@
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from io import StringIO
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
-from typing import IO, Annotated, Any, Literal
+from typing import IO, Annotated, Literal, TextIO
 from zipfile import ZipFile, ZipInfo
 
 from fastapi import Query
@@ -26,15 +27,9 @@ from likecase.render.anonymous import (
 from likecase.render.plain import write_hits_csv
 from likecase.render.sheet import as_text, contact_sheet
 from likecase.web.activity import note_export, note_images
+from likecase.web.replies import sends
 
-DOWNLOAD: dict[str, Any] = {
-    "response_class": Response,
-    "responses": {200: {"content": {"text/csv": {}, "text/html": {}}}},
-}
-ZIP: dict[str, Any] = {
-    "response_class": Response,
-    "responses": {200: {"content": {"application/zip": {}}}},
-}
+DOWNLOAD, CSV, ZIP = sends("text/csv", "text/html"), sends("text/csv"), sends("application/zip")
 
 
 class DownloadRequest(BaseModel):
@@ -79,14 +74,16 @@ class Download:
             sent = chosen_fields(safe, choices.include, choices.exclude)
             hits, query = [anonymise(hit, sent) for hit in hits], query and anonymise(query, sent)
             title = title if COLLECTION_NAME in sent else self.title
-        if choices.format == "html":
-            text = contact_sheet(hits, title=title, query=query)
-        else:
-            stream = StringIO()
-            write_hits_csv(hits, stream)
-            text = "\ufeff" + as_text(stream.getvalue())  # Excel needs the mark to read UTF-8.
-        headers = attachment(f"likecase.{choices.format}")
-        return Response(text, media_type=f"text/{choices.format}", headers=headers)
+        if choices.format == "csv":
+            return csv_response("likecase", partial(write_hits_csv, hits))
+        page = contact_sheet(hits, title=title, query=query, ranked=not self.collection_name)
+        return Response(page, media_type="text/html", headers=attachment("likecase.html"))
+
+
+def csv_response(name: str, write: Callable[[TextIO], None]) -> Response:
+    write(stream := StringIO())
+    text = "\ufeff" + as_text(stream.getvalue())  # Excel needs the mark to read UTF-8.
+    return Response(text, media_type="text/csv", headers=attachment(f"{name}.csv"))
 
 
 def attachment(name: str) -> dict[str, str]:

@@ -5,8 +5,9 @@ Each PACS, the folders and the received objects have their own rounds, so none h
 
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING, Any
@@ -18,10 +19,11 @@ from likecase.ingest.pipeline import Progress
 from likecase.io.inbox import Inbox
 from likecase.io.remote import is_pacs
 from likecase.io.remote.listed import Narrowing
-from likecase.records import Report
+from likecase.records import Problem, Report
 from likecase.web.arrivals import Arrivals
 from likecase.web.opening import Opener
 from likecase.web.rounds import Rounds, Work
+from likecase.wording import needs_extra
 
 if TYPE_CHECKING:
     from likecase.dicomnet.receiver import Receiver
@@ -133,12 +135,16 @@ class Indexer:
 
         return sync
 
+    def left_out(self) -> Iterator[Problem]:
+        """Yield the files that the last round of each source left out, the failures first."""
+        reports = [rounds.report for rounds in self._all]
+        return chain(*(each.failed for each in reports), *(each.skipped for each in reports))
+
     @property
     def state(self) -> IndexingState:
         busy = [rounds.progress for rounds in self._all if rounds.running]
         reports = [rounds.report for rounds in self._all]
-        failed = [problem for report in reports for problem in report.failed[:LISTED]]
-        skipped = [problem for report in reports for problem in report.skipped[:LISTED]]
+        listed = islice(self.left_out(), LISTED)
         hints = [hint for report in reports for hint in report.hints[:LISTED]]
         reading = [progress for progress in busy if not progress.listing]
         done, total = (sum(getattr(p, name) for p in reading) for name in ("done", "total"))
@@ -151,7 +157,7 @@ class Indexer:
             fraction=None if busy and not reading else min(done / total, 1) if total else 1,
             skipped=sum(len(report.skipped) for report in reports),
             failed=sum(len(report.failed) for report in reports),
-            problems=hints + [f"{path}: {reason}" for path, reason in (failed + skipped)[:LISTED]],
+            problems=hints + [f"{path}: {reason}" for path, reason in listed],
             error=next(filter(None, (rounds.error for rounds in self._all)), None),
             every=self._every,
             added=sum(rounds.added for rounds in self._all) + self.opener.added,
@@ -172,7 +178,7 @@ class Indexer:
         try:
             from likecase.dicomnet.receiver import Receiver
         except ImportError:
-            raise LikecaseError('receiving needs an extra: pip install ".[dimse]"') from None
+            raise LikecaseError(needs_extra("receiving", "dimse")) from None
         return Receiver(self._archive, arrivals.reception, lambda at: self._note_arrival(at.parent))
 
     def _note_arrival(self, folder: Path) -> None:

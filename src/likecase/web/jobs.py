@@ -44,7 +44,7 @@ class Jobs:
         with self._guard:
             if (job := self._jobs.get(key)) is None:
                 if sum(not each.result.done() for each in self._jobs.values()) >= MOST:
-                    raise HTTPException(429, "too many audits and maps are being made; try later")
+                    raise HTTPException(429, "too many long jobs are waiting; try again later")
                 job = self._jobs[key] = _Job()
                 threading.Thread(target=self._run, args=(key, job, work), daemon=True).start()
         if not wait([job.result], WAIT_SECONDS).done:

@@ -14,6 +14,7 @@ from cachetools import TTLCache, cached
 from starlette.responses import Response
 
 from likecase.archive import Archive
+from likecase.arrays import is_measured
 from likecase.errors import ReadError
 from likecase.features.display import PERCENTILES, hounsfield_zero, without_false_colour
 from likecase.locations import stamp_of
@@ -74,9 +75,7 @@ def pixels_response(image: Image) -> Response:
     with np.errstate(over="ignore"):
         values = pixels.astype(np.dtype(kind).newbyteorder("<"))
     sample = values.ravel()[:: 1 + values.size // 100_000]
-    measured = np.isfinite(sample)
-    if header.padding:
-        measured &= (sample < header.padding[0]) | (sample > header.padding[1])
+    measured = is_measured(sample + zero if zero else sample, header.padding)
     window = np.percentile(sample[measured], PERCENTILES).tolist() if measured.any() else [0, 1]
     layout = {
         "type": kind,

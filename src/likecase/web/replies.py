@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
-from starlette.responses import JSONResponse
+from starlette.responses import JSONResponse, Response
 
 from likecase.arrays import Affine
 from likecase.geometry import Turn, is_projection
@@ -26,6 +26,12 @@ class Json(JSONResponse):
     def render(self, content: Any) -> bytes:
         """Escape all but ASCII, since a file's name need not be valid text."""
         return json.dumps(content, separators=(",", ":")).encode()
+
+
+def sends(*media_types: str) -> dict[str, Any]:
+    """Return the keywords that tell the schema of a route which answers with a file."""
+    content: dict[str, Any] = {each: {} for each in media_types}
+    return {"response_class": Response, "responses": {200: {"content": content}}}
 
 
 class Reply(BaseModel):

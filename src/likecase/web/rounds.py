@@ -9,6 +9,7 @@ from likecase.errors import LikecaseError
 from likecase.ingest.pipeline import Progress
 from likecase.locations import server_of
 from likecase.records import Report
+from likecase.wording import counted
 
 IDLE_SHARE = 0.1
 """The most of its time that a source spends on looking for news where there is none."""
@@ -120,7 +121,8 @@ class Rounds:
                 )
             return None
         if report.added or len(report.failed) != len(self.report.failed):
-            log.info("%s: added %d images; %d failed", self._name, report.added, len(report.failed))
+            added = counted(report.added, "image")
+            log.info("%s: added %s; %d failed", self._name, added, len(report.failed))
         self.report, self.error, self.added = report, None, self.added + report.added
         return report
 

@@ -8,6 +8,8 @@ from fastapi import Depends, HTTPException, Request
 from likecase.archive import Archive
 from likecase.errors import QueryError
 from likecase.federation.federation import federation_of
+from likecase.records import Region
+from likecase.regions.edit import successor
 from likecase.web.indexing import Indexer
 from likecase.web.jobs import Jobs
 from likecase.web.monitoring import Monitor
@@ -35,6 +37,10 @@ class AppState:
         self.slices = Slices(archive)
         self.indexer = Indexer(archive, settings.sources, settings.arrivals)
         self.monitor = Monitor(archive, self.indexer, self.recorder)
+
+    def region(self, number: int) -> Region:
+        """Return a region. In a request, an id goes on standing for one that is redrawn."""
+        return successor(self.archive.catalog, number)
 
 
 # Dependencies are coroutines, since FastAPI would give a plain function a trip to a thread.

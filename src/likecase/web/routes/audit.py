@@ -1,12 +1,15 @@
 """Routes that audit a data set, and remember what a person makes of each finding."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from typing import Annotated, Any
+from itertools import zip_longest
+from typing import TYPE_CHECKING, Annotated, Any
 
 from fastapi import APIRouter
 from pydantic import Field
 
 from likecase.audit.findings import AuditFinding, FindingKind, Verdict, give_verdict
+from likecase.audit.progress import OnProgress
 from likecase.records import Hit
 from likecase.search.filter_text import parse_filters
 from likecase.web.bodies import Body, Id, Name, Text, UrlFilters
@@ -15,6 +18,9 @@ from likecase.web.limits import MAX_PAGE
 from likecase.web.replies import HitReply, Reply, case_json
 from likecase.web.roles import EDITOR, READER
 from likecase.web.state import AppState, State
+
+if TYPE_CHECKING:
+    from likecase.audit.result import Audit, AuditSection
 
 router = APIRouter(tags=["auditing"], dependencies=READER)
 SHOWN_FINDINGS, SHOWN_IMAGES, SHOWN_EVIDENCE = 200, 8, 3
@@ -78,7 +84,7 @@ class AuditFindingReply(Reply):
     source: int | None
     images: list[int]
     hits: list[HitReply]
-    """The first eight of `images`."""
+    """Eight of `images` at most, with every side and label among them if they fit."""
     evidence: list[HitReply]
     """Against a label: near images that have the likelier one."""
 
@@ -96,6 +102,8 @@ class ReportReply(Reply):
     unchecked: list[str]
     """What could not be checked. While there is any, finding nothing is no all-clear."""
     conclusion: str
+    revision: int
+    """The archive's, when the audit began."""
     label: str | None
     across: str | None
     sections: list[SectionReply]
@@ -113,18 +121,24 @@ def audit(
 ) -> Any:
     """Copies, leakage, wrong labels, outliers, and blank or unreadable images."""
     filters = parse_filters(where)
-    found = state.jobs.poll(
-        ("audit", label, across, *where),
-        lambda note: state.archive.audit(label, across, where=filters, on_progress=note),
-    )
-    if isinstance(found, ProgressReply):
-        return {"progress": found, "report": None}
+    archive = state.archive
+
+    def run(note: OnProgress) -> tuple[int, "Audit"]:
+        return archive.catalog.revision, archive.audit(
+            label, across, where=filters, on_progress=note
+        )
+
+    if isinstance(done := state.jobs.poll(("audit", label, across, *where), run), ProgressReply):
+        return {"progress": done, "report": None}
+    revision, found = done
+    side = None if found.leakage is None else found.leakage.field
     report = {
+        "revision": revision,
         "unchecked": found.unchecked,
         "conclusion": found.conclusion(),
         "label": found.label,
-        "across": None if found.leakage is None else found.leakage.field,
-        "sections": [_section(state, *section) for section in found.sections()],
+        "across": side,
+        "sections": [_section(state, section, [side, found.label]) for section in found.sections()],
     }
     return {"progress": None, "report": report}
 
@@ -150,24 +164,38 @@ def leakage(state: State, across: Name, where: UrlFilters, label: Name | None = 
     return vars(leaks) | groups | {"found": leaks.found, "listed_twice": twice}
 
 
-def _section(state: AppState, key: str, title: str, findings: list[AuditFinding]) -> Any:
+def _section(state: AppState, section: "AuditSection", telling: list[str | None]) -> Any:
     """Those that nobody has judged come first, so that working through them brings up the rest."""
+    key, title, findings = section
     waiting = [each for each in findings if each.verdict is None]
     shown = [*waiting, *(each for each in findings if each.verdict)][:SHOWN_FINDINGS]
     counts = {"total": len(findings), "open": len(waiting)}
-    return {"key": key, "title": title, **counts, "findings": [_finding(state, f) for f in shown]}
+    return {
+        "key": key,
+        "title": title,
+        **counts,
+        "findings": [_finding(state, f, telling) for f in shown],
+    }
 
 
-def _finding(state: AppState, finding: AuditFinding) -> dict[str, Any]:
+def _finding(state: AppState, finding: AuditFinding, telling: list[str | None]) -> dict[str, Any]:
     witnesses = finding.hits[0].details.get("evidence", [])[:SHOWN_EVIDENCE] if finding.hits else []
     evidence = state.archive.catalog.images.existing(witnesses) if witnesses else []
     return {name: getattr(finding, name) for name in ("kind", "summary", "verdict", "about")} | {
         "name": finding.name,
         "source": finding.source,
         "images": [hit.id for hit in finding.hits],
-        "hits": [case_json(hit) for hit in finding.hits[:SHOWN_IMAGES]],
+        "hits": [case_json(hit) for hit in _varied(finding.hits, telling)[:SHOWN_IMAGES]],
         "evidence": [case_json(image.as_hit()) for image in evidence],
     }
+
+
+def _varied(hits: list[Hit], fields: list[str | None]) -> list[Hit]:
+    """Order hits so that each set of values of some fields comes once before any comes again."""
+    alike = defaultdict(list)
+    for hit in hits:
+        alike[tuple(hit.fields.get(name) for name in fields if name)].append(hit)
+    return [hit for row in zip_longest(*alike.values()) for hit in row if hit]
 
 
 def _copies(groups: Sequence[Sequence[Hit]]) -> dict[str, Any]:

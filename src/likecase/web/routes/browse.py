@@ -4,14 +4,15 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any, get_type_hints
 
 from fastapi import APIRouter, Query, Request
-from pydantic import create_model
+from pydantic import Field, create_model
 
+from likecase.search.filter_advice import Advice, filter_advice, with_filter
 from likecase.search.filter_text import parse_filters
-from likecase.store.browse import Facet, Unit
+from likecase.store.browse import Facet, Totals, Unit
 from likecase.store.catalog import Info
 from likecase.store.users import Role
 from likecase.web.activity import note_images
-from likecase.web.bodies import Id, UrlFilters
+from likecase.web.bodies import Body, Filter, Filters, Id, UrlFilters
 from likecase.web.limits import MAX_K, MAX_PAGE
 from likecase.web.replies import HitReply, Reply, case_json
 from likecase.web.roles import READER, SignedIn
@@ -34,6 +35,10 @@ class ArchiveReply(InfoFields):
     """What `Archive.info` gives, without the folder's path, and the server's settings."""
 
     name: str
+    revision: int
+    """It grows whenever the archive changes."""
+    federated: bool
+    """Whether a search covers other archives too."""
     fields: dict[str, int]
     """With how many values each has."""
     classes: list[str]
@@ -63,12 +68,28 @@ class PageReply(Reply):
     """How many pass the filter, on all pages."""
 
 
+class FilterRequest(Body):
+    where: Filters = Field([])
+    add: Filter
+    """What a person typed. It may be several filters, joined by "and"."""
+    check: bool = True
+    """Without it, the filter may name what only another member of a federation has."""
+
+
+class FilterReply(Reply):
+    where: list[str]
+    """With the new filter in place of any that it contradicts. Unchanged if there is `advice`."""
+    advice: Advice | None
+
+
 @router.get("/archive", response_model=ArchiveReply)
 def overview(state: State, user: SignedIn, request: Request) -> Any:
     """The archive in numbers, who is signed in, and what they may do."""
-    info = state.archive.info()
+    revision, info = state.archive.catalog.revision, state.archive.info()
     return asdict(info) | {
         "name": info.path.name,
+        "revision": revision,
+        "federated": state.federation is not None,
         "fields": {name: summary.values for name, summary in info.fields.items()},
         "classes": list(state.archive.hierarchy),
         "read_only": state.settings.read_only or not user.may("editor"),
@@ -88,6 +109,27 @@ def browse(
     page = state.archive.browser.page(per, where=parse_filters(where), after=after, limit=limit)
     groups = [vars(group) | {"cover": case_json(group.cover)} for group in page.groups]
     return vars(page) | {"groups": groups}
+
+
+@router.get("/totals")
+def totals(state: State, where: UrlFilters) -> Totals:
+    """How many images, series and patients pass the filters."""
+    return state.archive.browser.totals(where=parse_filters(where))
+
+
+@router.post("/filters")
+def add_filter(state: State, body: FilterRequest) -> FilterReply:
+    """Add a typed filter to others, or say why no image would pass it."""
+    catalog = state.archive.catalog
+    if body.check and (advice := filter_advice(catalog, [body.add])):
+        return FilterReply(where=body.where, advice=advice[0])
+    return FilterReply(where=with_filter(catalog, body.where, body.add), advice=None)
+
+
+@router.get("/filters")
+def check_filters(state: State, where: UrlFilters) -> list[Advice]:
+    """What is wrong with each filter that is refused, or that no image passes."""
+    return filter_advice(state.archive.catalog, where)
 
 
 @router.get("/facets")

@@ -1,5 +1,6 @@
 """One image, stored or uploaded: its fields, its thumbnail and its pixels."""
 
+from operator import itemgetter
 from typing import Any, cast
 
 from fastapi import APIRouter, HTTPException, Request, Response
@@ -11,7 +12,7 @@ from likecase.render.plain import region_json
 from likecase.search.series_choice import as_pick, picked, series_in
 from likecase.web.bodies import Id, Name
 from likecase.web.pixels import pixels_response
-from likecase.web.replies import HitReply, RegionReply, Reply, case_json
+from likecase.web.replies import HitReply, RegionReply, Reply, case_json, sends
 from likecase.web.roles import READER
 from likecase.web.state import State, found
 
@@ -19,16 +20,18 @@ router = APIRouter(tags=["images"], dependencies=READER)
 BINARY: dict[str, Any] = {
     "application/octet-stream": {"schema": {"type": "string", "format": "binary"}}
 }
-JPEG: dict[str, Any] = {
-    "response_class": Response,
-    "responses": {200: {"content": {"image/jpeg": {}}}},
-}
-PIXELS: dict[str, Any] = {"response_class": Response, "responses": {200: {"content": BINARY}}}
+JPEG, PIXELS = sends("image/jpeg"), sends(*BINARY)
 FILE = {"requestBody": {"required": True, "content": BINARY}}
 
 
+class StoredRegionReply(RegionReply):
+    first_id: int
+    """The id that it had when it was made. Redrawing and undoing leave this as it is."""
+
+
 class ImageReply(HitReply):
-    regions: list[RegionReply] = Field([])
+    regions: list[StoredRegionReply] = Field([])
+    """The oldest first."""
 
 
 class UploadedSeriesReply(Reply):
@@ -51,8 +54,19 @@ class MaskReply(Reply):
 @router.get("/images/{image}", response_model=ImageReply)
 def get_image(state: State, image: Id) -> Any:
     """An image's fields, geometry and regions."""
-    case = case_json(found(state.archive.get, image))
-    return case | {"regions": [region_json(each) for each in state.archive.regions(image)]}
+    archive = state.archive
+    with archive.catalog.read():
+        case, records = case_json(found(archive.get, image)), archive.catalog.regions.records(image)
+        regions = [
+            region_json(r) | {"first_id": records[r.id].first_id} for r in archive.regions(image)
+        ]
+    return case | {"regions": sorted(regions, key=itemgetter("first_id"))}
+
+
+@router.get("/images/{image}/notes")
+def get_notes(state: State, image: Id) -> dict[int, str]:
+    """An image's note in each collection that holds it, by the collection's id."""
+    return state.archive.collections.notes_on(found(state.archive.get, image).id)
 
 
 @router.get("/images/{image}/series")

@@ -1,6 +1,7 @@
 """Routes that search, suggest a label, and preview or outline a query."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from fastapi import APIRouter, Response
@@ -12,7 +13,7 @@ from likecase.render.anonymous import ExportField
 from likecase.render.hits import Hits
 from likecase.render.plain import region_json
 from likecase.search.filter_text import parse_filters
-from likecase.search.options import METHODS, OPTIONS, OptionKind
+from likecase.search.options import METHODS, OPTIONS, OptionKind, searched_by
 from likecase.web.bodies import Filters, Id, Name, QueryRequest, SearchRequest
 from likecase.web.downloads import DOWNLOAD, Download, DownloadChoices
 from likecase.web.replies import HitReply, Json, RegionReply, Reply, case_json
@@ -39,7 +40,13 @@ class MemberReply(Reply):
 
 class SearchReply(Reply):
     method: str
+    by: str
+    """The method in plain words."""
     hits: list[HitReply]
+    revision: int
+    """The archive's, when the search began."""
+    among: int | None
+    """How many images pass the filters and have what the method needs. Null in a federation."""
     members: list[MemberReply] = Field([])
     """Present if the server has a federation."""
 
@@ -71,6 +78,7 @@ class MethodReply(Reply):
     title: str
     summary: str
     needs_region: bool
+    uses_region: bool
     takes_feedback: bool
     takes_metric: bool
 
@@ -103,7 +111,10 @@ async def search(state: State, body: FederatedSearchRequest) -> Any:
     """The stored images, or series, most like a query, the nearest first."""
 
     def answer() -> Response:
-        hits, more = _hits(state, body), {}
+        more: dict[str, Any] = {"revision": state.archive.catalog.revision, "among": None}
+        hits = _hits(state, body)
+        if body.alone or state.federation is None:
+            more["among"] = _covered(state, body, hits.method)
         if (federation := state.federation) is not None:
             more["members"] = [
                 {
@@ -115,7 +126,8 @@ async def search(state: State, body: FederatedSearchRequest) -> Any:
                 for name in federation.members
             ]
         # Ready-made, since checking it against its model would take another trip to a thread.
-        return Json({"method": hits.method, "hits": [case_json(hit) for hit in hits], **more})
+        more |= {"method": hits.method, "by": searched_by(hits.method)}
+        return Json({"hits": [case_json(hit) for hit in hits], **more})
 
     return await state.searches.run(answer)
 
@@ -165,6 +177,18 @@ def _hits(state: AppState, body: FederatedSearchRequest) -> Hits:
     return hits
 
 
+def _covered(state: AppState, body: SearchRequest, method: str) -> int:
+    """Count the images that a search could have found, had it left out no patient."""
+    count = partial(state.archive.browser.count, where=body.options()["where"])
+    if method == "text":
+        return count(having="report")
+    if method != "shape":
+        return count()
+    # A whole image is compared with the segmented ones. If there are none, its own masks ask.
+    is_whole = not (body.region or body.box or body.outlines or body.mask)
+    return (is_whole and count(having="automatic regions")) or count(having="regions")
+
+
 def _download(state: AppState, body: FederatedSearchRequest) -> Download:
     hits = _hits(state, body)
     if unanswered := getattr(hits, "unanswered", None):
@@ -172,5 +196,7 @@ def _download(state: AppState, body: FederatedSearchRequest) -> Download:
             f"the file would leave out {', '.join(unanswered)}, which gave no answer"
         )
     return Download(
-        hits, f"{hits.method} search", query=state.archive.preview(body.with_feedback(state))
+        hits,
+        f"Search by {searched_by(hits.method)}",
+        query=state.archive.preview(body.with_feedback(state)),
     )

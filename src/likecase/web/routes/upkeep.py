@@ -8,17 +8,19 @@ from typing import Any
 from fastapi import APIRouter, HTTPException, Response
 from pydantic import Field
 
+from likecase.render.plain import write_csv
 from likecase.search.filter_text import parse_filters
 from likecase.search.learning.fit import Learned
+from likecase.store.users import User
 from likecase.upkeep.check import Checkup
 from likecase.web.bodies import Body, Filters, Name, UrlFilters
-from likecase.web.downloads import ZIP, zipped
+from likecase.web.downloads import CSV, ZIP, csv_response, zipped
 from likecase.web.indexing import IndexingState
 from likecase.web.opening import Named
 from likecase.web.replies import HitReply, Reply, case_json
 from likecase.web.roles import ADMIN, EDITOR, READER, SignedIn
 from likecase.web.routes.regions import CountReply, ImagesRequest
-from likecase.web.state import State
+from likecase.web.state import AppState, State
 
 router = APIRouter(tags=["upkeep"], dependencies=READER)
 
@@ -29,6 +31,12 @@ class IndexingRequest(Body):
     modality: Name | None = None
     since: date | None = None
     until: date | None = None
+
+
+class StatusReply(Reply):
+    revision: int
+    """It grows whenever the archive changes."""
+    indexing: IndexingState
 
 
 class LearnRequest(Body):
@@ -63,7 +71,22 @@ class MetricReply(Reply):
 @router.get("/indexing")
 async def indexing(state: State, user: SignedIn) -> IndexingState:
     """How syncing and receiving stand. Only an admin is told which files were left out."""
-    return state.indexer.state if user.may("admin") else replace(state.indexer.state, problems=[])
+    return _indexing(state, user)
+
+
+@router.get("/indexing/left-out", dependencies=ADMIN, **CSV)
+def files_left_out(state: State) -> Response:
+    """Every file that the last round of each source left out, with the reason."""
+    rows = ({"path": str(path), "reason": reason} for path, reason in state.indexer.left_out())
+    return csv_response("left-out", partial(write_csv, rows, columns=["path", "reason"]))
+
+
+@router.get("/status")
+def status(state: State, user: SignedIn) -> StatusReply:
+    """What a client polls, to learn that the archive has changed."""
+    # In this order, a round that is told as ended has all its changes in the revision.
+    shown = _indexing(state, user)
+    return StatusReply(indexing=shown, revision=state.archive.catalog.revision)
 
 
 @router.post("/indexing", status_code=202, dependencies=ADMIN)
@@ -109,6 +132,12 @@ def learn(state: State, body: LearnRequest) -> MetricReply:
     return _metric(state.archive.learn(body.field, where=parse_filters(body.where)))
 
 
+@router.delete("/metrics", status_code=204, dependencies=EDITOR)
+def forget_metric(state: State, field: Name) -> None:
+    """Delete a learned metric. The labels stay."""
+    state.archive.forget_learned(field)
+
+
 @router.post("/remove", dependencies=ADMIN)
 def remove(state: State, body: ImagesRequest) -> CountReply:
     """Erase images from the archive, and count them. A patient who is named by id stays out."""
@@ -131,6 +160,10 @@ def export(state: State, where: UrlFilters, parquet: bool = False) -> Response:
     """
     fill = partial(state.archive.export, where=parse_filters(where), parquet=parquet)
     return zipped(state.archive, "likecase-export", fill)
+
+
+def _indexing(state: AppState, user: User) -> IndexingState:
+    return state.indexer.state if user.may("admin") else replace(state.indexer.state, problems=[])
 
 
 def _metric(learned: Learned) -> MetricReply:

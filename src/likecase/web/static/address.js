@@ -8,6 +8,18 @@ export function current() {
   return { screen, params: new URLSearchParams(query) };
 }
 
+/** Has the page drawn again from the URL and all that has been fetched. Nothing else draws it. */
+export const redraw = () => void dispatchEvent(new Event("redraw"));
+
+/**
+ * Puts the URL right, without a step for Back.
+ * @param {string} href
+ */
+export function correct(href) {
+  history.replaceState(null, "", href);
+  queueMicrotask(redraw);
+}
+
 /**
  * @param {string} screen
  * @param {Values} [values]

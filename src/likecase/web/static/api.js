@@ -4,8 +4,25 @@
 /** @typedef {Record<string, string | number | boolean | string[] | null | undefined>} Values */
 import { agreed } from "./ui/notices.js";
 
+/**
+ * @typedef {object} Sending
+ * @property {AbortSignal} [signal]
+ * @property {number} [seconds] How long to wait for an answer.
+ * @property {string} [key] The server makes a change once, however often it is sent with this.
+ * @property {boolean} [asks] Whether to ask before replacing another person's work, or to fail.
+ */
+
+/** Browsers send no more than 64 KiB from a page that is closing. */
+const LARGEST_PARTING_BODY = 15_000;
+
 /** An error that is expected, and whose message can be shown as it is. */
-export class Refusal extends Error {}
+export class Refusal extends Error {
+  /** @param {string} message */
+  constructor(message, status = 0) {
+    super(message);
+    this.status = status;
+  }
+}
 
 /**
  * Returns parameters with some values replaced. Empty ones are left out.
@@ -22,73 +39,78 @@ export function params(values, base) {
 }
 
 /**
- * A change that would replace another person's work is sent again only if the user agrees.
  * @param {string} method
  * @param {string} path
  * @param {object} [body]
+ * @param {Sending} [sending]
  * @returns {Promise<Response>}
  */
-export async function request(method, path, body) {
-  const isJson = body && !(body instanceof Blob);
+export async function request(method, path, body, sending = {}) {
+  const { signal, seconds, key, asks } = sending;
+  const json = body && !(body instanceof Blob) ? JSON.stringify(body) : undefined;
+  const limits = [signal, seconds && AbortSignal.timeout(1000 * seconds)];
   const response = await fetch(`/api/${path}`, {
     method,
-    headers: isJson ? { "content-type": "application/json" } : {},
-    body: isJson ? JSON.stringify(body) : /** @type {Blob | undefined} */ (body),
-  }).catch(() => {
-    throw new Refusal("The server does not answer. It may be restarting, or have been stopped.");
+    headers: {
+      ...(json && { "content-type": "application/json" }),
+      ...(key && { "idempotency-key": key }),
+    },
+    body: json ?? /** @type {Blob | undefined} */ (body),
+    keepalive: !!key && (json?.length ?? 0) < LARGEST_PARTING_BODY,
+    signal: AbortSignal.any(limits.filter((limit) => limit instanceof AbortSignal)),
+  }).catch((error) => {
+    throw new Refusal(
+      error.name === "TimeoutError"
+        ? `No answer came within ${seconds} seconds.`
+        : "The server does not answer. It may be restarting, or have been stopped.",
+    );
   });
   if (response.ok) return response;
-  const refusal = await response.json().catch(() => ({}));
-  if (response.status === 409 && refusal.edit) {
-    if (!(await agreed("Replace another person's work?", `${refusal.detail}.`, "Replace")))
-      throw new Refusal("Nothing was changed.");
+  const { status } = response;
+  const { detail, edit } = await response.json().catch(() => ({}));
+  const isConflict = status === 409 && edit && asks;
+  if (isConflict && (await agreed("Replace another person's work?", `${detail}.`, "Replace"))) {
     const [route, query] = path.split("?");
-    const again = params({ replace: refusal.edit }, new URLSearchParams(query));
-    return request(method, `${route}?${again}`, body);
+    const again = params({ replace: edit }, new URLSearchParams(query));
+    return request(method, `${route}?${again}`, body, sending);
   }
-  throw new Refusal(
-    refusal.detail ?? `The server failed (${response.status}); its log says where.`,
-  );
-}
-
-/**
- * The schema decides which paths there are, and the types of each one's body and reply.
- * @template {string} Method
- * @template {string} Path
- * @param {Method} method
- * @param {Known<Method, Path>} path
- * @param {Body<Method, Path>} [body]
- * @returns {Promise<Reply<Method, Path>>}
- */
-export async function send(method, path, body) {
-  const response = await request(method, path, /** @type {object} */ (body));
-  return /** @type {any} */ (response.status === 204 ? null : response.json());
+  throw new Refusal(detail ?? `The server failed (${status}); its log says where.`, status);
 }
 
 /**
  * @template {string} Path
- * @param {Known<"GET", Path>} path
+ * @param {Known<"GET", Path>} path The schema decides which there are, and each one's types.
  * @param {Query<Path>} [values]
+ * @param {Sending} [sending]
  * @returns {Promise<Reply<"GET", Path>>}
  */
-export const get = async (path, values) =>
-  (await request("GET", values ? `${path}?${params(/** @type {Values} */ (values))}` : path)).json();
+export async function get(path, values, sending) {
+  const query = values ? `?${params(/** @type {Values} */ (values))}` : "";
+  return (await request("GET", path + query, undefined, sending)).json();
+}
 
 /**
+ * Asks with a body. What changes the archive goes through edits.js instead.
  * @template {string} Path
  * @param {Known<"POST", Path>} path
  * @param {Body<"POST", Path>} body
+ * @param {Sending} [sending]
+ * @returns {Promise<Reply<"POST", Path>>}
  */
-export const post = (path, body) => send("POST", path, body);
+export const post = async (path, body, sending) =>
+  (await request("POST", path, /** @type {object} */ (body), sending)).json();
 
 /** @param {number} image */
 export const thumbnailOf = (image) => `/api/images/${image}/thumbnail`;
 
-/** Returns a function that starts a turn, and returns a test of whether it is still the latest. */
+/** Returns a function that starts a turn, and returns a signal that the next turn aborts. */
 export function turns() {
-  let latest = 0;
+  let latest = new AbortController();
   return () => {
-    const mine = ++latest;
-    return () => mine === latest;
+    latest.abort();
+    return (latest = new AbortController()).signal;
   };
 }
+
+/** @type {(seconds: number) => Promise<undefined>} */
+export const pause = (seconds) => new Promise((resume) => setTimeout(resume, 1000 * seconds));

@@ -53,9 +53,17 @@ export type Reply<Method extends string, Path extends string> = string extends P
     ? Whole<Json<Replies[keyof Replies & (200 | 201 | 202)]>>
     : never;
 
+/** Sends one request of a change. */
+export type Send = <Method extends string, Path extends string>(
+  method: Method,
+  path: Known<Method, Path>,
+  body?: Body<Method, Path>,
+) => Promise<Reply<Method, Path>>;
+
 export type Hit = Reply<"POST", "preview">;
 export type Opened = Reply<"GET", "images/1">;
 export type Region = Reply<"GET", "regions/1">;
+export type StoredRegion = Opened["regions"][number];
 export type Shape = Body<"PUT", "regions/1/shape">;
 export type View = NonNullable<Hit["view"]>;
 export type Value = Hit["fields"][string];
@@ -70,6 +78,8 @@ export type Facet = Reply<"GET", "facets">[number];
 export type Collection = Reply<"POST", "collections">;
 export type ExportField = Reply<"POST", "search/export/fields">[number];
 export type Metric = Reply<"POST", "metrics">;
+export type Found = Reply<"POST", "search">;
+export type Advice = Reply<"GET", "filters">[number];
 export type Suggestion = Reply<"POST", "suggest">;
 export type Case = Reply<"GET", "images/1/case">;
 export type Finding = Reply<"POST", "findings">[number];
@@ -132,7 +142,11 @@ export interface Layout {
 
 export interface Screen {
   element: HTMLElement;
-  show: (params: URLSearchParams) => void;
+  /**
+   * Brings the screen in step with the URL and the archive, and is called whenever either may have
+   * changed. `arrived` says that the user has just come here, or clicked a link to here again.
+   */
+  show: (params: URLSearchParams, arrived: boolean) => void;
   /** Returns whether it used the key. */
   key?: (event: KeyboardEvent) => boolean;
 }

@@ -1,68 +1,124 @@
 // One finding of an audit, with its pictures and the buttons that judge it.
 
-/** @import { Hit } from "../types.js" */
+/** @import { Hit, Send } from "../types.js" */
 /** @import { Report, Section } from "./audit.js" */
 /** @typedef {Section["findings"][number]} Finding */
-import { post, send } from "../api.js";
+import { get } from "../api.js";
 import { archive, labelField } from "../archive.js";
-import { card, fileOf, nameOf } from "../ui/card.js";
+import { edit } from "../edits.js";
+import { card, placeOf, tellingPaths } from "../ui/card.js";
 import { button } from "../ui/controls.js";
 import { counted, fill, h } from "../ui/dom.js";
-import { toast } from "../ui/notices.js";
 
-/** @type {[NonNullable<Finding["verdict"]>, string, string][]} */
+/** @type {[NonNullable<Finding["verdict"]>, verb: string, doing: string, tone: string][]} */
 const VERDICTS = [
-  ["confirmed", "Confirm", "like"],
-  ["dismissed", "Dismiss", "unlike"],
+  ["confirmed", "Confirm", "confirming", "like"],
+  ["dismissed", "Dismiss", "dismissing", "unlike"],
 ];
+const MORE_CARDS = 48;
+/** @type {WeakMap<Finding, () => void>} Shows a finding's verdict in the row that it has now. */
+const showing = new WeakMap();
 
 /**
  * @param {Finding} finding
  * @param {Report} report
- * @param {(opened: number) => void} judged Told by how many the open findings have grown.
+ * @param {Section} section
  */
-export function findingRow(finding, { label, across }, judged) {
+export function findingRow(finding, { label, across }, section) {
   const { kind, about, images, source, hits, evidence } = finding;
-  const actions = h("div", { class: "row" });
+  const [actions, cards] = [h("div", { class: "row" }), h("div", { class: "cards", tabindex: -1 })];
   const text = hits.length ? finding.summary : `The file ${finding.name}: ${finding.summary}`;
   const field = kind === "mislabelled" || kind === "conflict" ? label : across;
-
-  /** @param {Hit} item */
-  function picture(item) {
-    const corner = field && field !== labelField ? item.fields[field] : null;
-    const parts = [fileOf(item) !== nameOf(item) && fileOf(item), item.frame && `slice ${item.frame + 1}`];
-    return card(item, { corner, text: parts.filter(Boolean).join(", ") });
-  }
+  const subject = `a finding on ${hits.length ? placeOf(hits[0]) : finding.name}`;
 
   /** @param {Finding["verdict"]} verdict */
-  async function judge(verdict) {
-    await send("PUT", "audit/verdict", { kind, about, images, source, verdict });
-    judged(Number(!verdict) - Number(!finding.verdict));
+  function note(verdict) {
+    section.open += Number(!verdict) - Number(!finding.verdict);
     finding.verdict = verdict;
-    showVerdict();
+    showing.get(finding)?.();
+  }
+
+  /**
+   * @param {string} name
+   * @param {Finding["verdict"]} verdict
+   * @param {(send: Send) => Promise<unknown>} [mend]
+   */
+  function judge(name, verdict, mend) {
+    const before = finding.verdict;
+    return edit({
+      name,
+      key: `verdict ${kind} ${source} ${images}`,
+      href: location.hash,
+      aside: !mend,
+      follow: (inForce) => note(inForce ? verdict : before),
+      async run(send) {
+        await mend?.(send);
+        await send("PUT", "audit/verdict", { kind, about, images, source, verdict });
+        note(verdict);
+      },
+    });
   }
 
   /** @param {{likelier: string, images: number[]}} details */
-  async function relabel({ likelier, images: all }) {
-    await post("labels", { images: all, values: { [String(label)]: likelier } });
-    await judge("confirmed");
-    toast(`Set ${label} to ${likelier} on ${counted(all.length, "image")}.`);
-  }
+  const relabel = ({ likelier, images: all }) =>
+    judge(`setting ${label} to ${likelier} on ${placeOf(hits[0])}`, "confirmed", (send) =>
+      send("POST", "labels", { images: all, values: { [String(label)]: likelier } }),
+    );
 
   function showVerdict() {
-    element.classList.toggle("dismissed", finding.verdict === "dismissed");
-    if (archive.read_only) return fill(actions, finding.verdict && h("span", { class: "badge" }, finding.verdict));
+    const held = finding.verdict;
+    element.classList.toggle("dismissed", held === "dismissed");
+    if (archive.read_only) return fill(actions, held && h("span", { class: "badge" }, held));
     const details = /** @type {any} */ (hits[0]?.details);
     fill(
       actions,
-      VERDICTS.map(([verdict, verb, tone]) =>
-        button(verb, () => judge(finding.verdict === verdict ? null : verdict), {
-          class: tone,
-          "aria-label": verb,
-          "aria-pressed": finding.verdict === verdict,
-        }),
+      VERDICTS.map(([verdict, verb, doing, tone]) =>
+        button(
+          verb,
+          () =>
+            held === verdict
+              ? judge(`reopening ${subject}`, null)
+              : judge(`${doing} ${subject}`, verdict),
+          {
+            class: tone,
+            "aria-pressed": held === verdict,
+          },
+        ),
       ),
       details?.likelier && button(`Change to ${details.likelier}`, () => relabel(details)),
+    );
+  }
+
+  async function showMore() {
+    const hidden = images.filter((id) => !hits.some((hit) => hit.id === id));
+    hits.push(...(await Promise.all(hidden.slice(0, MORE_CARDS).map((id) => get(`images/${id}`)))));
+    showCards();
+  }
+
+  function showCards() {
+    const paths = tellingPaths([...hits, ...evidence]);
+    /** @type {(item: Hit, index: number) => HTMLElement} */
+    const picture = (item, index) => {
+      const corner = field && field !== labelField ? item.fields[field] : null;
+      const path = h(
+        "p",
+        { class: "path", title: item.path },
+        paths[index],
+        item.frame > 0 && `, slice ${item.frame + 1}`,
+      );
+      return card(item, { corner, footer: path });
+    };
+    const left = images.length - hits.length;
+    fill(
+      cards,
+      hits.map(picture),
+      left > 0 &&
+        button(
+          `Show ${counted(Math.min(left, MORE_CARDS), "more image")}${left > MORE_CARDS ? ` of ${left}` : ""}`,
+          showMore,
+        ),
+      evidence.length > 0 && h("p", { class: "quiet" }, "looks like"),
+      evidence.map((item, index) => picture(item, hits.length + index)),
     );
   }
 
@@ -70,15 +126,10 @@ export function findingRow(finding, { label, across }, judged) {
     "section",
     { class: "finding" },
     h("header", {}, h("p", {}, text[0].toUpperCase() + text.slice(1)), actions),
-    h(
-      "div",
-      { class: "cards" },
-      hits.map((item) => picture(item)),
-      hits.length < images.length && h("p", { class: "quiet" }, `and ${images.length - hits.length} more`),
-      evidence.length > 0 && h("p", { class: "quiet" }, "looks like"),
-      evidence.map((item) => picture(item)),
-    ),
+    cards,
   );
+  showing.set(finding, showVerdict);
   showVerdict();
+  showCards();
   return element;
 }

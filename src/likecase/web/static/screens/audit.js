@@ -1,16 +1,21 @@
 // The audit. It reads the whole archive, so it runs only when it is asked for.
 
-/** @import { Reply, Screen } from "../types.js" */
+/** @import { Sending } from "../api.js" */
+/** @import { Query, Reply, Screen } from "../types.js" */
+/** @import { Child } from "../ui/dom.js" */
 /** @typedef {NonNullable<Reply<"GET", "audit">["report"]>} Report */
 /** @typedef {Report["sections"][number]} Section */
-import { change, changed } from "../address.js";
-import { get, turns } from "../api.js";
-import { archive, labelField } from "../archive.js";
+/** @typedef {Report & {time: Date, wasIndexing: boolean, isOld: () => boolean}} Outcome */
+import { change, changed, redraw } from "../address.js";
+import { get } from "../api.js";
+import { classFields, indexing, labelField } from "../archive.js";
+import { changedSince } from "../edits.js";
+import { Remote } from "../remote.js";
 import { moveFocus } from "../ui/card.js";
 import { button, select } from "../ui/controls.js";
-import { fill, h } from "../ui/dom.js";
-import { filterBar, filters } from "../ui/filters.js";
-import { failure, loading, notice } from "../ui/notices.js";
+import { h, update } from "../ui/dom.js";
+import { FilterBar, filters } from "../ui/filters.js";
+import { caution, failure, loading, messageOf, notice, sentence } from "../ui/notices.js";
 import { findingRow } from "./audit-finding.js";
 
 const PURPOSE =
@@ -19,109 +24,141 @@ const PURPOSE =
 
 /** @returns {Screen} */
 export function auditScreen() {
-  const bar = h("div", { class: "bar" });
-  const kinds = h("nav", { class: "collections", "aria-label": "Kinds of finding" });
-  const findings = h("div", { class: "findings" });
-  const element = h("div", { class: "screen audit" }, bar, h("div", { class: "body sided" }, kinds, findings));
-  const turn = turns();
-  let asked = "";
-  /** @type {Report | null} */
-  let report = null;
-  /** @type {string | null} */
-  let chosen = null;
+  const filterBar = new FilterBar();
+  const choices = h("span", { class: "contents" });
+  /** @type {Remote<Outcome>} */
+  const audit = new Remote();
+  const again = button("Run again", audit.again);
+  const cautions = h("div", { class: "cautions" });
+  const kinds = h("nav", { class: "collections side", "aria-label": "Kinds of finding" });
+  const findings = h("div", { class: "findings", tabindex: -1 });
+  const element = h(
+    "div",
+    { class: "screen audit" },
+    h("div", { class: "bar" }, choices, filterBar.element, again),
+    filterBar.advice,
+    cautions,
+    h("div", { class: "body sided" }, kinds, findings),
+  );
+  /** What the user has asked to have audited, and how far that has come. */
+  let [requested, progress] = ["", ""];
+  /** @type {Section | undefined} */
+  let shown;
+
+  /** @type {(values: Query<"audit">, sending: Sending) => Promise<Outcome>} */
+  async function run(values, sending) {
+    const wasIndexing = indexing.running;
+    for (progress = "Comparing the images. A large archive takes minutes."; ; redraw()) {
+      const { report, progress: reached } = await get("audit", values, sending);
+      if (report)
+        return { ...report, time: new Date(), wasIndexing, isOld: changedSince(report.revision) };
+      if (reached?.total)
+        progress = `${reached.stage}: ${Math.floor((100 * reached.done) / reached.total)}%`;
+    }
+  }
 
   /** @param {URLSearchParams} params */
   function show(params) {
-    const fields = Object.keys(archive.fields).filter(
-      (name) => archive.fields[name] > 1 && !/^(review|disputed)_/.test(name),
-    );
+    const fields = classFields();
     const label = params.get("label") ?? (fields.includes(labelField) ? labelField : "");
     const across = params.get("across") ?? (fields.includes("split") ? "split" : "");
     const values = { label: label || undefined, across: across || undefined, where: filters() };
-    const wasChosen = chosen;
-    chosen = params.get("kind");
-    if (JSON.stringify(values) === asked) return void (chosen !== wasChosen && showReport());
-    asked = JSON.stringify(values);
-    const isLatest = turn();
-
-    async function run() {
-      report = null;
-      fill(kinds);
-      fill(findings, loading("Comparing the images. A large archive takes minutes."));
-      try {
-        while (isLatest() && !report) {
-          const reply = await get("audit", values);
-          if (!isLatest()) return;
-          report = reply.report;
-          const { stage, done, total } = reply.progress ?? {};
-          if (stage && total) fill(findings, loading(`${stage}: ${Math.floor((100 * (done ?? 0)) / total)}%`));
-        }
-        showReport();
-      } catch (error) {
-        if (isLatest()) fill(findings, failure(error, button("Try again", run)));
-      }
-    }
-
     /** @type {(title: string, name: string, value: string) => HTMLElement} */
     const choice = (title, name, value) =>
-      select(title, value ? fields : [["", "None"], ...fields], value, (field) => change({ [name]: field }));
-    fill(
-      bar,
+      select(
+        title,
+        value ? [...new Set([...fields, value])] : [["", "None"], ...fields],
+        value,
+        (field) => change({ [name]: field }),
+      );
+    update(choices, [fields, label, across], () => [
       choice("Labels", "label", label),
       choice("Split", "across", across),
-      filterBar(),
-      button("Run again", run, { class: "again" }),
-    );
-    report = null;
-    fill(kinds);
-    fill(findings, notice("Audit the archive", PURPOSE, button("Run the audit", run, { class: "primary" })));
-  }
+    ]);
+    filterBar.show();
 
-  function showReport() {
-    if (!report) return;
-    const { sections, unchecked, conclusion } = report;
-    const section = sections.find(({ key }) => key === chosen) ?? sections[0];
-    const showKinds = () => fill(kinds, sections.map((each) => kindLink(each, each === section)));
-    showKinds();
-    fill(
+    const isRequested = requested === JSON.stringify(values);
+    const start = () => {
+      requested = JSON.stringify(values);
+      audit.want(values, (sending) => run(values, sending));
+      if (!audit.busy) audit.again();
+      redraw();
+    };
+    const report = isRequested && !audit.busy ? audit.current : null;
+    const error = isRequested && audit.error;
+    const section =
+      report?.sections.find(({ key }) => key === params.get("kind")) ?? report?.sections[0];
+    const isOld = report && (report.wasIndexing || report.isOld());
+    again.hidden = !report || !!isOld;
+    update(cautions, [isOld, report?.wasIndexing], () => [
+      isOld &&
+        caution(
+          `This audit is out of date: ${report.wasIndexing ? "it ran while images were arriving" : "the archive has changed since it ran"}.`,
+          button("Run again", audit.again, { class: "primary" }),
+        ),
+    ]);
+    const counts = report?.sections.map(({ key, open }) => [key, open]);
+    update(kinds, [counts, section?.key, values], () => [
+      report?.sections.map((each) => kindLink(each, each === section)),
+    ]);
+    update(
       findings,
-      unchecked.length > 0 &&
-        h(
-          "div",
-          { class: "unchecked", role: "note" },
-          h("h2", {}, "Not checked"),
-          unchecked.map((text) => h("p", {}, sentence(text))),
-        ),
-      h("p", { class: "conclusion" }, `When the audit ran: ${conclusion}.`),
-      section && h("h2", {}, section.title),
-      section?.findings.map((finding) =>
-        findingRow(finding, /** @type {Report} */ (report), (opened) => {
-          section.open += opened;
-          showKinds();
-        }),
-      ),
-      section?.findings.length < section?.total &&
-        h(
-          "p",
-          { class: "quiet" },
-          `These are ${section.findings.length} of ${section.total.toLocaleString("en")}. ` +
-            "Judge them and run the audit again for the next, or list all with likecase audit --csv.",
-        ),
+      [values, report?.time ?? (isRequested && progress), section?.key, error && messageOf(error)],
+      () => {
+        if (report) return reportOf(report, section);
+        if (!isRequested)
+          return [
+            notice(
+              "Audit the archive",
+              PURPOSE,
+              button("Run the audit", start, { class: "primary" }),
+            ),
+          ];
+        return [error ? failure(error, audit.again) : loading(progress)];
+      },
     );
-    findings.scrollTop = 0;
+    if (section !== shown) findings.scrollTop = 0;
+    shown = section;
   }
 
   return { element, show, key: moveFocus };
+}
+
+/** @type {(report: Outcome, section: Section | undefined) => Child[]} */
+function reportOf(report, section) {
+  const { unchecked, conclusion, time } = report;
+  const when = time.toLocaleTimeString([], { timeStyle: "short" });
+  return [
+    unchecked.length > 0 &&
+      h(
+        "div",
+        { class: "unchecked", role: "note" },
+        h("h2", {}, "Not checked"),
+        unchecked.map((text) => h("p", {}, sentence(text))),
+      ),
+    h("p", { class: "conclusion" }, `When the audit ran, at ${when}: ${conclusion}.`),
+    section && h("h2", {}, section.title),
+    section?.findings.map((finding) => findingRow(finding, report, section)),
+    section &&
+      section.findings.length < section.total &&
+      h(
+        "p",
+        { class: "quiet" },
+        `These are ${section.findings.length} of ${section.total.toLocaleString("en")}. ` +
+          "Judge them and run the audit again for the next, or list all with likecase audit --csv.",
+      ),
+  ];
 }
 
 /** @type {(section: Section, isShown: boolean) => HTMLElement} */
 const kindLink = ({ key, title, open, total }, isShown) =>
   h(
     "a",
-    { href: changed({ kind: key }), "aria-current": isShown, title: `${open} of ${total} to judge` },
+    {
+      href: changed({ kind: key }),
+      "aria-current": isShown,
+      title: `${open} of ${total} to judge`,
+    },
     title,
     h("span", { class: "quiet" }, open === total ? total : `${open} of ${total}`),
   );
-
-/** @param {string} text */
-const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1)}.`;

@@ -1,74 +1,93 @@
-/** @import { Group, Page, Query, Screen } from "../types.js" */
+// The archive as cards of patients, series or images, with each field's values to filter by.
+
+/** @import { Facet, Group, Reply, Screen } from "../types.js" */
+/** @typedef {Reply<"GET", "totals">} Totals */
 import { change, changed } from "../address.js";
-import { get, turns } from "../api.js";
-import { archive, labelField } from "../archive.js";
+import { get } from "../api.js";
+import { indexing, labelField } from "../archive.js";
+import { Remote } from "../remote.js";
 import { card, moveFocus } from "../ui/card.js";
 import { button, segmented } from "../ui/controls.js";
-import { counted, fill, h } from "../ui/dom.js";
-import { equals, filterBar, filters } from "../ui/filters.js";
-import { failure, loading, notice } from "../ui/notices.js";
+import { counted, h, update } from "../ui/dom.js";
+import { equals, FilterBar, filters } from "../ui/filters.js";
+import { caution, failure, loading, messageOf, notice } from "../ui/notices.js";
 import { facetList } from "./facets.js";
 import { Grid } from "./grid.js";
 
 const UNITS = { patient: "Patients", series: "Series", image: "Images" };
-const PAGE = 120;
 
 /** @returns {Screen} */
 export function browseScreen() {
-  const grid = new Grid();
-  const facets = h("aside", { class: "facets", "aria-label": "Fields" });
-  const bar = h("div", { class: "bar" });
-  const total = h("span", { class: "quiet", role: "status" });
+  const [grid, filterBar] = [new Grid(groupCard), new FilterBar()];
+  const side = h("aside", { class: "facets side", "aria-label": "Fields", tabindex: -1 });
+  const units = h("span", { class: "contents" });
+  const total = h("span", { role: "status" });
+  const cautions = h("div", { class: "cautions" });
   const message = h("div", { class: "message" });
   const element = h(
     "div",
     { class: "screen sided" },
-    facets,
-    h("section", {}, bar, h("div", { class: "body" }, grid.element, message)),
+    h(
+      "section",
+      {},
+      h("div", { class: "bar" }, units, filterBar.element),
+      filterBar.advice,
+      h("p", { class: "lead" }, h("b", {}, "Click a picture to find others like it."), total),
+      cautions,
+      h("div", { class: "body" }, message, grid.element),
+    ),
+    side,
   );
-  const turn = turns();
-  let shown = { address: "", archive, labelField };
+  /** @type {Remote<Facet[]>} */ const facets = new Remote("archive");
+  /** @type {Remote<Totals>} */ const totals = new Remote("archive");
 
   /** @param {URLSearchParams} params */
-  async function show(params) {
-    const per = /** @type {Query<"images">["per"] & string} */ (params.get("per") ?? "series");
+  function show(params) {
+    const per = /** @type {keyof UNITS} */ (params.get("per") ?? "series");
     const where = filters();
-    const moved = location.hash !== shown.address;
-    if (!moved && archive === shown.archive) return;
-    if (labelField !== shown.labelField) grid.repaint();
-    shown = { address: location.hash, archive, labelField };
-    const isLatest = turn();
-    if (moved) {
-      fill(
-        bar,
-        segmented(UNITS, per, (unit) => change({ per: unit })),
-        filterBar(),
-        total,
-      );
-      fill(message, loading("Loading…"));
-    }
-    get("facets", { where }).then(
-      (found) => isLatest() && fill(facets, facetList(found)),
-      () => {},
+    update(units, per, () => [segmented(UNITS, per, (unit) => change({ per: unit }))]);
+    filterBar.show();
+    grid.show(per, where);
+    facets.want(where, (sending) => get("facets", { where }, sending));
+    update(side, [facets.value, where, labelField], () => [facetList(facets.value ?? [])]);
+    const counts = totals.want(where, (sending) => get("totals", { where }, sending));
+    update(total, [counts, per], () => [counts && totalOf(counts, per)]);
+
+    const [first, ...later] = grid.pages;
+    const isEmpty = first.value?.groups.length === 0;
+    element.classList.toggle("empty", !first.value || isEmpty);
+    update(
+      message,
+      [!first.value, isEmpty, where, indexing.running, first.error && messageOf(first.error)],
+      () => [
+        first.error
+          ? failure(first.error, first.again)
+          : !first.value
+            ? loading("Loading…")
+            : isEmpty && emptiness(where),
+      ],
     );
-    /** @param {number} after */
-    const fetch = (after) => get("images", { per, where, after, limit: PAGE });
-    try {
-      /** @type {Page} */
-      const first = await fetch(0);
-      if (!isLatest()) return;
-      const others = where.length
-        ? []
-        : [counted(archive.patients, "patient"), counted(archive.series, "series")];
-      total.textContent = [...others, counted(first.images, "image")].join(" · ");
-      fill(message, !first.groups.length && emptiness(where));
-      if (moved || !grid.isScrolled) grid.open(first, fetch, (group) => groupCard(group, per));
-    } catch (error) {
-      if (isLatest()) fill(message, failure(error, where.length > 0 && clearButton()));
-    }
+    const broken = later.find(({ error }) => error);
+    update(cautions, [later.findIndex(({ error }) => error), where, per], () => [
+      broken &&
+        caution(
+          `The rest could not be fetched. ${messageOf(broken.error)}`,
+          button("Try again", broken.again),
+        ),
+    ]);
   }
 
   return { element, show, key: moveFocus };
+}
+
+/** @type {(totals: Totals, per: string) => string} */
+function totalOf({ patients, series, images, series_without_patient: unknown }, per) {
+  const [people, scans] = [counted(patients, "patient"), counted(unknown, "series")];
+  const parts =
+    per === "patient" && unknown
+      ? [`${people}, and ${scans} without a patient id`]
+      : [patients > 0 && people, counted(series, "series")];
+  return [...parts, counted(images, "image")].filter(Boolean).join(" · ");
 }
 
 /**
@@ -81,7 +100,8 @@ function groupCard({ cover, images, series }, per) {
     per === "image"
       ? cover.frame > 0 && `slice ${cover.frame + 1}`
       : images > 1 && counted(images, "image");
-  if (per !== "patient" || patient === undefined) return card(cover, { corner });
+  if (per !== "patient") return card(cover, { corner });
+  if (patient === undefined) return card(cover, { corner, text: "No patient id" });
   const own = [
     equals("patient", patient),
     ...(issuer === undefined ? [] : [equals("issuer", issuer)]),
@@ -93,15 +113,12 @@ function groupCard({ cover, images, series }, per) {
 
 /** @param {string[]} where */
 function emptiness(where) {
-  if (where.length)
-    return notice(
-      "No image passes these filters",
-      "Take one away, or clear them all.",
-      clearButton(),
-    );
-  const advice =
-    "Images appear here as they are indexed. To index a folder, run: likecase serve FOLDER";
+  if (where.length) {
+    const clear = button("Clear the filters", () => change({ where: null }));
+    return notice("No image passes these filters", "Take one away, or clear them all.", clear);
+  }
+  const advice = indexing.running
+    ? "Images appear here as they are indexed."
+    : "Images appear here as they are indexed. To index a folder, run: likecase serve FOLDER";
   return notice("The archive is empty so far", advice);
 }
-
-const clearButton = () => button("Clear the filters", () => change({ where: null }));

@@ -3,13 +3,14 @@
 /** @import { Case, Hit, Region, Screen } from "../types.js" */
 /** @import { Child } from "../ui/dom.js" */
 import { link } from "../address.js";
-import { get, post, turns } from "../api.js";
-import { archive, byInterest } from "../archive.js";
-import { searchLink, shapeValues } from "../search/query.js";
-import { describe, labelOf, nameOf, picture, tag } from "../ui/card.js";
+import { get } from "../api.js";
+import { archive, byInterest, labelField } from "../archive.js";
+import { Remote } from "../remote.js";
+import { searchLink } from "../search/state.js";
+import { describe, fileOf, labelOf, nameOf, picture, tag } from "../ui/card.js";
 import { button } from "../ui/controls.js";
-import { counted, fill, h } from "../ui/dom.js";
-import { failure } from "../ui/notices.js";
+import { counted, h, update } from "../ui/dom.js";
+import { failure, loading, messageOf } from "../ui/notices.js";
 import { offerToSave } from "../ui/save.js";
 import { caseLink } from "../ui/words.js";
 import { regionMark } from "../viewer/marks.js";
@@ -18,62 +19,63 @@ import { Stage } from "../viewer/stage.js";
 
 /** @returns {Screen} */
 export function caseScreen() {
-  const element = h("div", { class: "screen case" });
   const message = h("div", { class: "message" });
   const series = h("nav", { class: "series", "aria-label": "Series" });
-  const details = h("aside", { class: "about", "aria-label": "The case" });
-  const stage = new Stage(async (viewer, drawn) => {
-    const image = viewer.slice?.item.id;
-    const shape =
-      "point" in drawn
-        ? { outlines: (await post("outline", { image, x: drawn.point[0], y: drawn.point[1] })).outlines }
-        : drawn;
-    location.assign(searchLink({ image, ...shapeValues(shape) }));
-  });
+  const details = h("aside", { class: "about", "aria-label": "The case", tabindex: 0 });
+  const stage = new Stage("Case");
   const viewer = stage.query;
-  viewer.title = "Case";
-  viewer.element.ariaLabel = "Case viewer";
   stage.hit.element.remove();
   viewer.marks = ({ item }) => outlined(item.regions).map(regionMark);
-  const turn = turns();
-  let shown = "";
+  /** @type {Remote<[Case, Hit]>} */
+  const remote = new Remote("archive");
+  /** The image that the viewer was last brought to. */
+  let opened = 0;
 
-  /** @param {(image: number) => unknown} use */
-  const withSlice = (use) => () => viewer.slice && use(viewer.slice.item.id);
+  /** @param {(item: Hit) => unknown} use */
+  const withSlice = (use) => () => viewer.slice && use(viewer.slice.item);
   const bar = h(
     "div",
     { class: "bar" },
     stage.toolbar,
     h("span", { class: "grow" }),
+    !archive.read_only && button("Save", withSlice(offerToSave), { icon: "save" }),
     button(
       "Search with this",
-      withSlice((image) => location.assign(searchLink({ image }))),
-      { icon: "search" },
+      withSlice(({ id }) => location.assign(searchLink({ image: id }))),
+      { icon: "search", class: "primary" },
     ),
-    !archive.read_only && button("Save", withSlice(offerToSave), { icon: "save" }),
   );
+  const element = h("div", { class: "screen case" }, message, series, bar, stage.element, details);
 
-  /** @param {URLSearchParams} params */
-  async function show(params) {
-    const isLatest = turn();
+  /** @type {Screen["show"]} */
+  function show(params, arrived) {
     const image = Number(params.get("image"));
-    if (!element.firstChild) fill(element, message, series, bar, stage.element, details);
-    try {
-      const [whole, item] = await Promise.all([get(`images/${image}/case`), get(`images/${image}`)]);
-      if (!isLatest()) return;
-      fill(message);
-      fill(series, seriesOf(whole, image));
-      fill(details, ...about(whole, item));
-      if (shown === location.hash) return;
-      shown = location.hash;
-      const ids = whole.series.find(({ images }) => images.includes(image))?.images ?? [image];
-      await viewer.open(new Stack(ids.map((id) => `images/${id}`)), ids.indexOf(image));
-    } catch (error) {
-      if (isLatest()) fill(message, failure(error));
-    }
+    const found = remote.want(image, (sending) =>
+      Promise.all([
+        get(`images/${image}/case`, undefined, sending),
+        get(`images/${image}`, undefined, sending),
+      ]),
+    );
+    const { error } = remote;
+    update(message, [!found, error && messageOf(error)], () => [
+      error ? failure(error, remote.again) : !found && loading("Opening the case…"),
+    ]);
+    if (arrived) opened = 0;
+    if (!found) return;
+    const [whole, item] = found;
+    update(series, [whole.series, image], () => [seriesOf(whole, image)]);
+    update(details, [found, labelField], () => about(whole, item));
+    const stack = Stack.of(
+      whole.series.find(({ images }) => images.includes(image))?.images ?? [image],
+    );
+    const isSame = `${stack.paths}` === `${viewer.stack?.paths}`;
+    if (image !== opened || !isSame)
+      viewer.open(isSame ? viewer.stack : stack, stack.indexOf(image));
+    opened = image;
+    viewer.catchUp();
   }
 
-  return { element, show, key: (event) => !event.ctrlKey && !event.metaKey && stage.key(event) };
+  return { element, show, key: (event) => stage.key(event) };
 }
 
 /** @param {Region[]} regions */
@@ -129,14 +131,16 @@ function lesionRow({ id, image, label }, index) {
     "li",
     { class: "row" },
     h("a", { class: "grow", href: caseLink(image), title: "Show it" }, label ?? name),
-    button("Find alike", search, { icon: "search", "aria-label": `Search by ${name}` }),
+    button("Find alike", search, { icon: "search", "aria-label": `Find alike to ${name}` }),
   );
 }
 
 /** @type {(study: Hit, isThis: boolean) => HTMLElement} */
 function studyRow(study, isThis) {
   const { date, modality, study_description: title, body_part: part } = study.fields;
-  const heading = [date ?? "No date", modality, title ?? part].filter(Boolean).join(" · ");
+  const heading = [date ?? "No date", modality, title ?? part ?? fileOf(study)]
+    .filter(Boolean)
+    .join(" · ");
   return h(
     "li",
     {},

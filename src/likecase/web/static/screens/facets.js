@@ -5,7 +5,7 @@ import { byInterest, labelField } from "../archive.js";
 import { colourOf } from "../ui/colours.js";
 import { input } from "../ui/controls.js";
 import { counted, h } from "../ui/dom.js";
-import { equals, filters, toggleFilter } from "../ui/filters.js";
+import { addFilter, equals, filters, removeFilter } from "../ui/filters.js";
 
 const OPEN_AT_FIRST = 4;
 /** @type {Map<string, boolean>} What the user has opened or closed. */
@@ -43,6 +43,7 @@ export function facetList(facets) {
 function rows({ field, counts }) {
   return counts.map(([value, count]) => {
     const filter = equals(field, value);
+    const checked = filters().includes(filter);
     return h(
       "label",
       {
@@ -50,8 +51,8 @@ function rows({ field, counts }) {
         "--label": field === labelField ? colourOf(value) : null,
         "--share": count / counts[0][1],
       },
-      input(filter, { type: "checkbox", checked: filters().includes(filter) }, () =>
-        toggleFilter(filter),
+      input(filter, { type: "checkbox", checked }, () =>
+        checked ? removeFilter(filter) : addFilter(filter),
       ),
       h("span", {}, value),
       h("span", { class: "quiet" }, count.toLocaleString("en")),

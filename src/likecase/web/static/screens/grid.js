@@ -1,49 +1,54 @@
 // A grid of any length. Only the rows in view are elements, and pages are fetched as they near.
 
 /** @import { Group, Page } from "../types.js" */
-import { h } from "../ui/dom.js";
+import { get } from "../api.js";
+import { labelField } from "../archive.js";
+import { Remote } from "../remote.js";
+import { fill, h, kept } from "../ui/dom.js";
 
+const PAGE = 120;
 const SPARE_ROWS = 2;
 
 export class Grid {
   #cards = h("div", { class: "cards" });
   #spacer = h("div", {}, this.#cards);
   element = h("div", { class: "grid", tabindex: -1 }, this.#spacer);
-  /** @type {Group[]} */ #groups = [];
-  /** @type {number | null} */ #after = null;
-  /** @type {((after: number) => Promise<Page>) | null} Null while a page is on its way. */ #fetch =
-    null;
-  /** @type {(group: Group) => HTMLElement} */ #card = () => h("div");
-  /** @type {Map<number, HTMLElement>} */ #shown = new Map();
+  /** @type {Remote<Page>[]} Those in view follow the archive. Adding only ever extends the last. */
+  pages = [];
+  /** @type {{per: "patient" | "series" | "image", where: string[]}} */
+  #asked = { per: "series", where: [] };
+  #card;
+  /** @type {Element | null | undefined} The one card that Tab stops at. Arrows reach the others. */
+  #stop = null;
 
-  constructor() {
+  /** @param {(group: Group, per: string) => HTMLElement} card */
+  constructor(card) {
+    this.#card = card;
     this.element.addEventListener("scroll", () => this.#draw(), { passive: true });
+    this.#cards.addEventListener("focusin", ({ target }) =>
+      this.#stopAt(/** @type {Element} */ (target).closest(".card")),
+    );
     new ResizeObserver(() => this.#draw()).observe(this.element);
   }
 
-  /**
-   * @param {Page} first
-   * @param {(after: number) => Promise<Page>} fetch
-   * @param {(group: Group) => HTMLElement} card
-   */
-  open(first, fetch, card) {
-    this.#groups = first.groups;
-    this.#after = first.after;
-    this.#fetch = fetch;
-    this.#card = card;
-    this.element.scrollTop = 0;
-    this.repaint();
-  }
-
-  /** Whether starting afresh would lose the user's place. */
-  get isScrolled() {
-    return this.element.scrollTop > 0;
-  }
-
-  repaint() {
-    this.#shown.clear();
-    this.#cards.replaceChildren();
+  /** @type {(per: "patient" | "series" | "image", where: string[]) => void} */
+  show(per, where) {
+    if (JSON.stringify({ per, where }) !== JSON.stringify(this.#asked)) {
+      [this.#asked, this.pages, this.element.scrollTop] = [{ per, where }, [], 0];
+    }
+    this.#want(0);
     this.#draw();
+  }
+
+  /** @param {number} number */
+  #want(number) {
+    const after = number ? this.pages[number - 1]?.value?.after : 0;
+    if (after === null) this.pages.length = number;
+    if (after === null || after === undefined) return;
+    const asked = { ...this.#asked, after, limit: PAGE };
+    (this.pages[number] ??= new Remote("archive")).want(asked, (sending) =>
+      get("images", asked, sending),
+    );
   }
 
   #draw() {
@@ -55,44 +60,33 @@ export class Grid {
     const height = parseFloat(widths[0]) + parseFloat(style.getPropertyValue("--caption"));
     const pitch = height + parseFloat(style.rowGap);
     const firstRow = Math.max(Math.floor(scrollTop / pitch) - SPARE_ROWS, 0);
-    const end = columns * (Math.ceil((scrollTop + clientHeight) / pitch) + SPARE_ROWS);
-    this.#spacer.style.height = `${Math.ceil(this.#groups.length / columns) * pitch}px`;
+    const [start, end] = [
+      columns * firstRow,
+      columns * (Math.ceil((scrollTop + clientHeight) / pitch) + SPARE_ROWS),
+    ];
+    for (let page = Math.floor(start / PAGE); page * PAGE < 2 * end - start; page++)
+      this.#want(page);
+    const groups = this.pages.flatMap(({ value }) => value?.groups ?? []);
+    this.#spacer.style.height = `${Math.ceil(groups.length / columns) * pitch}px`;
     Object.assign(this.#cards.style, {
       gridAutoRows: `${height}px`,
       translate: `0 ${firstRow * pitch}px`,
     });
-    this.#keep(firstRow * columns, Math.min(end, this.#groups.length));
-    if (2 * end - firstRow * columns > this.#groups.length) this.#extend();
+    const cards = kept(
+      this.#cards,
+      groups.slice(start, end),
+      (group) => [group, this.#asked, labelField],
+      (group) => this.#card(group, this.#asked.per),
+    );
+    fill(this.#cards, cards);
+    const firstInView = cards[columns * (Math.round(scrollTop / pitch) - firstRow)];
+    this.#stopAt(this.#stop?.isConnected ? this.#stop : (firstInView ?? cards[0]));
   }
 
-  /**
-   * Cards that stay are not touched, so the focus stays too.
-   * @param {number} start
-   * @param {number} end
-   */
-  #keep(start, end) {
-    for (const [index, card] of this.#shown) {
-      if (index >= start && index < end) continue;
-      card.remove();
-      this.#shown.delete(index);
-    }
-    /** @type {HTMLElement | null} */
-    let next = null;
-    for (let index = end - 1; index >= start; index--) {
-      next =
-        this.#shown.get(index) ?? this.#cards.insertBefore(this.#card(this.#groups[index]), next);
-      this.#shown.set(index, /** @type {HTMLElement} */ (next));
-    }
-  }
-
-  async #extend() {
-    const [fetch, groups] = [this.#fetch, this.#groups];
-    if (!fetch || this.#after === null) return;
-    this.#fetch = null;
-    const page = await fetch(this.#after).finally(() => (this.#fetch ??= fetch));
-    if (groups !== this.#groups) return;
-    groups.push(...page.groups);
-    this.#after = page.after;
-    this.#draw();
+  /** @param {Element | null | undefined} card */
+  #stopAt(card) {
+    this.#stop = card;
+    for (const link of this.#cards.querySelectorAll("a"))
+      link.tabIndex = card?.contains(link) ? 0 : -1;
   }
 }

@@ -2,7 +2,7 @@
 
 /** @import { Points } from "./map.js" */
 import { thumbnailOf } from "../api.js";
-import { searchLink } from "../search/query.js";
+import { searchLink } from "../search/state.js";
 import { fill, h, svg } from "../ui/dom.js";
 
 const EXTENT = 100_000;
@@ -19,7 +19,13 @@ export function plot(selected) {
   const canvas = h("canvas", { role: "img", "aria-label": "The map" });
   const lasso = svg("polygon", { class: "lasso" });
   const preview = h("div", { class: "preview", hidden: true });
-  const element = h("div", { class: "plot" }, canvas, svg("svg", { "aria-hidden": true }, lasso), preview);
+  const element = h(
+    "div",
+    { class: "plot" },
+    canvas,
+    svg("svg", { "aria-hidden": true }, lasso),
+    preview,
+  );
   /** @type {Points} */
   let points = { ids: [], x: [], y: [], classes: [], legend: [], ordered: false };
   let palette = new Uint32Array();
@@ -45,7 +51,9 @@ export function plot(selected) {
   function draw() {
     frame = 0;
     const ratio = Math.min(devicePixelRatio, 2);
-    const [width, height] = [element.clientWidth, element.clientHeight].map((n) => Math.round(n * ratio));
+    const [width, height] = [element.clientWidth, element.clientHeight].map((n) =>
+      Math.round(n * ratio),
+    );
     if (!width || !height) return;
     if (buffer?.width !== width || buffer.height !== height) {
       Object.assign(canvas, { width, height });
@@ -54,7 +62,8 @@ export function plot(selected) {
     const pixels = new Uint32Array(buffer.data.buffer).fill(0);
     const { scale, left, top } = projection();
     const { x, y, classes } = points;
-    const radius = ratio * Math.min(Math.max((120 * Math.sqrt(view.zoom)) / Math.sqrt(x.length), 0.8), 4.5);
+    const radius =
+      ratio * Math.min(Math.max((120 * Math.sqrt(view.zoom)) / Math.sqrt(x.length), 0.8), 4.5);
     const edge = Math.ceil(radius);
     const disc = discOf(radius, width);
     for (const wanted of anyChosen ? [0, 1] : [0]) {
@@ -65,7 +74,8 @@ export function plot(selected) {
         const row = ((y[i] * scale + top) * ratio) | 0;
         if (column < edge || row < edge || column >= width - edge || row >= height - edge) continue;
         const colour = palette[classes[i] + 1] & opacity;
-        for (let at = row * width + column, k = 0; k < disc.length; k++) pixels[at + disc[k]] = colour;
+        for (let at = row * width + column, k = 0; k < disc.length; k++)
+          pixels[at + disc[k]] = colour;
       }
     }
     canvas.getContext("2d")?.putImageData(buffer, 0, 0);
@@ -86,7 +96,8 @@ export function plot(selected) {
   /** @type {(point: number, across?: number, down?: number) => void} */
   function hover(point, across = 0, down = 0) {
     canvas.style.cursor = point < 0 ? "" : "pointer";
-    const flip = (/** @type {number} */ at, /** @type {number} */ room) => (at > room - 200 ? at - 176 : at + 16);
+    const flip = (/** @type {number} */ at, /** @type {number} */ room) =>
+      at > room - 200 ? at - 176 : at + 16;
     preview.style.translate = `${flip(across, element.clientWidth)}px ${flip(down, element.clientHeight)}px`;
     if (point === hovered) return;
     hovered = point;
@@ -95,7 +106,11 @@ export function plot(selected) {
     if (point < 0) return;
     hoverTimer = setTimeout(() => {
       const name = points.legend[points.classes[point]] ?? `Image ${points.ids[point]}`;
-      fill(preview, h("img", { src: thumbnailOf(points.ids[point]), alt: "No picture" }), h("p", {}, name));
+      fill(
+        preview,
+        h("img", { src: thumbnailOf(points.ids[point]), alt: "No picture" }),
+        h("p", {}, name),
+      );
       preview.hidden = false;
     }, HOVER_MILLISECONDS);
   }
@@ -112,7 +127,9 @@ export function plot(selected) {
   /** @type {(ring: number[][], adding: boolean) => void} */
   function selectWithin(ring, adding) {
     const { clientWidth: width, clientHeight: height } = element;
-    const context = /** @type {OffscreenCanvasRenderingContext2D} */ (new OffscreenCanvas(width, height).getContext("2d"));
+    const context = /** @type {OffscreenCanvasRenderingContext2D} */ (
+      new OffscreenCanvas(width, height).getContext("2d")
+    );
     for (const [across, down] of ring) context.lineTo(across, down);
     context.fill();
     const inside = new Uint32Array(context.getImageData(0, 0, width, height).data.buffer);
@@ -161,7 +178,8 @@ export function plot(selected) {
     ring?.push([offsetX, offsetY]);
     lasso.setAttribute("points", ring?.join(" ") ?? "");
     if (!ring) move((offsetX - last[0]) / pressed.size, (offsetY - last[1]) / pressed.size);
-    if (other) zoomAbout(apart([offsetX, offsetY], other) / (apart(last, other) || 1), offsetX, offsetY);
+    if (other)
+      zoomAbout(apart([offsetX, offsetY], other) / (apart(last, other) || 1), offsetX, offsetY);
   });
   for (const ending of /** @type {const} */ (["pointerup", "pointercancel"]))
     canvas.addEventListener(ending, ({ pointerId, shiftKey }) => {
@@ -182,7 +200,11 @@ export function plot(selected) {
   canvas.addEventListener("contextmenu", (event) => event.preventDefault());
   canvas.addEventListener("wheel", (event) => {
     event.preventDefault();
-    zoomAbout(Math.exp(-event.deltaY * (event.deltaMode ? 0.05 : 0.002)), event.offsetX, event.offsetY);
+    zoomAbout(
+      Math.exp(-event.deltaY * (event.deltaMode ? 0.05 : 0.002)),
+      event.offsetX,
+      event.offsetY,
+    );
   });
   new ResizeObserver(redraw).observe(element);
 
@@ -206,7 +228,9 @@ export function plot(selected) {
 
   /** @param {string} name */
   function key(name) {
-    const step = { ArrowLeft: [1, 0], ArrowRight: [-1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] }[name];
+    const step = { ArrowLeft: [1, 0], ArrowRight: [-1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] }[
+      name
+    ];
     const factor = { "+": 1.5, "=": 1.5, "-": 1 / 1.5 }[name];
     if (step) move(80 * step[0], 80 * step[1]);
     else if (factor) zoomAbout(factor, element.clientWidth / 2, element.clientHeight / 2);
@@ -225,13 +249,17 @@ const apart = (first, second) => Math.hypot(first[0] - second[0], first[1] - sec
 function discOf(radius, width) {
   const steps = Array.from({ length: 2 * Math.ceil(radius) + 1 }, (_, n) => n - Math.ceil(radius));
   const within = (/** @type {number} */ down) =>
-    steps.filter((across) => Math.hypot(across, down) <= radius + 0.25).map((across) => down * width + across);
+    steps
+      .filter((across) => Math.hypot(across, down) <= radius + 0.25)
+      .map((across) => down * width + across);
   return Int32Array.from(steps.flatMap(within));
 }
 
 /** @param {string[]} colours Any that CSS knows. Returns them as the canvas stores pixels. */
 function packed(colours) {
-  const context = /** @type {OffscreenCanvasRenderingContext2D} */ (new OffscreenCanvas(colours.length, 1).getContext("2d"));
+  const context = /** @type {OffscreenCanvasRenderingContext2D} */ (
+    new OffscreenCanvas(colours.length, 1).getContext("2d")
+  );
   for (const [n, colour] of colours.entries()) {
     context.fillStyle = colour;
     context.fillRect(n, 0, 1, 1);

@@ -1,12 +1,13 @@
 // What is selected on the map, and the three things that can be done with it.
 
+import { change, current } from "../address.js";
 import { post, thumbnailOf } from "../api.js";
-import { archive, labelField, refresh } from "../archive.js";
-import { searchLink } from "../search/query.js";
-import { button, datalist, iconButton, input, labelled } from "../ui/controls.js";
+import { archive } from "../archive.js";
+import { searchLink } from "../search/state.js";
+import { button, iconButton } from "../ui/controls.js";
 import { counted, h } from "../ui/dom.js";
 import { filters } from "../ui/filters.js";
-import { ask, toast } from "../ui/notices.js";
+import { offerToLabel } from "../ui/label.js";
 import { offerToSave } from "../ui/save.js";
 
 const PICTURES = 48;
@@ -16,30 +17,22 @@ const MOST_SAVED = 500;
 /**
  * @param {number[]} ids
  * @param {boolean} series Whether each stands for its series.
- * @param {(field: string) => void} relabelled
  * @param {() => void} clear
  */
-export function selectionPanel(ids, series, relabelled, clear) {
+export function selectionPanel(ids, series, clear) {
   const what = counted(ids.length, series ? "series" : "image");
   const subject = (/** @type {number} */ image) => ({ image, series: series ? 1 : null });
   const [first, ...like] = spread(ids, EXAMPLES);
   const search = () => location.assign(searchLink({ ...subject(first), like: like.map(String) }));
+  const where = filters();
   const tooMany = ids.length > MOST_SAVED;
 
-  function label() {
-    const content = [
-      labelled("Field", input("Field", { list: "map-fields", required: true, value: labelField || "label" })),
-      datalist("map-fields", Object.keys(archive.fields)),
-      labelled("Value", input("Value", { required: true, autofocus: true })),
-    ];
-    ask(`Label ${what}`, content, "Label", async ({ Field: field, Value: value }) => {
+  const label = () =>
+    offerToLabel(what, async (send, field, value) => {
       const images = series ? await post("map/series", { images: ids }) : ids;
-      const { count } = await post("labels", { images, where: filters(), values: { [field]: value } });
-      toast(`Set ${field} to ${value} on ${counted(count, "image")}.`);
-      relabelled(field.trim().toLowerCase());
-      await refresh();
+      await send("POST", "labels", { images, where, values: { [field]: value } });
+      if (current().screen === "map") change({ colour: field });
     });
-  }
 
   const pictures = spread(ids, PICTURES).map((image) =>
     h(
@@ -49,7 +42,12 @@ export function selectionPanel(ids, series, relabelled, clear) {
     ),
   );
   return [
-    h("header", {}, h("h2", { class: "grow" }, `${what} selected`), iconButton("close", "Select nothing", clear)),
+    h(
+      "header",
+      {},
+      h("h2", { class: "grow" }, `${what} selected`),
+      iconButton("close", "Select nothing", clear),
+    ),
     h(
       "div",
       { class: "row" },
@@ -71,4 +69,6 @@ export function selectionPanel(ids, series, relabelled, clear) {
 
 /** @type {(ids: number[], most: number) => number[]} */
 const spread = (ids, most) =>
-  ids.length <= most ? ids : Array.from({ length: most }, (_, n) => ids[Math.floor((n * ids.length) / most)]);
+  ids.length <= most
+    ? ids
+    : Array.from({ length: most }, (_, n) => ids[Math.floor((n * ids.length) / most)]);

@@ -2,79 +2,97 @@
 
 /** @import { Reply, Screen } from "../types.js" */
 /** @typedef {NonNullable<Reply<"GET", "map">["points"]>} Points */
-import { change } from "../address.js";
-import { get, turns } from "../api.js";
+import { change, changed, correct } from "../address.js";
+import { get } from "../api.js";
 import { archive, labelField } from "../archive.js";
+import { changedSince } from "../edits.js";
+import { Remote } from "../remote.js";
 import { colourOf } from "../ui/colours.js";
 import { button, iconButton, segmented, select } from "../ui/controls.js";
-import { counted, fill, h } from "../ui/dom.js";
-import { filterBar, filters } from "../ui/filters.js";
-import { failure, loading, notice } from "../ui/notices.js";
+import { counted, fill, h, update } from "../ui/dom.js";
+import { FilterBar, filters } from "../ui/filters.js";
+import { caution, failure, loading, messageOf, notice } from "../ui/notices.js";
 import { plot } from "./map-plot.js";
 import { selectionPanel } from "./map-selection.js";
 
 const HINT =
-  "Draw around points to select them; Shift adds. Scroll to zoom, and drag with the right button to move.";
+  "Draw around points to select them; Shift adds. Scroll or pinch to zoom; drag with the right button or two fingers to move.";
 const GREY = "#5b646d";
 
 /** @returns {Screen} */
 export function mapScreen() {
-  const bar = h("div", { class: "bar" });
+  const [choices, filterBar] = [h("span", { class: "contents" }), new FilterBar()];
   const message = h("div", { class: "message" });
   const legend = h("div", { class: "legend", role: "group", "aria-label": "Legend" });
   const hint = h("p", { class: "hint quiet" });
   const side = h("aside", { class: "selection", "aria-label": "Selection" });
-  const turn = turns();
+  const cautions = h("div", { class: "cautions" });
+  /** @type {Remote<Points & {layout: string, isOld: () => boolean}>} */
+  const map = new Remote("edits");
+  /** @type {typeof map.value} */
+  let shown = null;
   let series = false;
-  let shown = "";
-  let laidOut = "";
-  const points = plot(showSelection);
+  const points = plot((ids) =>
+    fill(side, ids.length > 0 && selectionPanel(ids, series, points.clear)),
+  );
   const stage = h("div", { class: "stage-of-map" }, message, points.element, legend, hint);
-  const element = h("div", { class: "screen map" }, bar, h("div", { class: "body" }, stage, side));
-
-  /** @param {number[]} ids */
-  function showSelection(ids) {
-    const relabelled = (/** @type {string} */ field) => {
-      shown = "";
-      change({ colour: field });
-    };
-    fill(side, ids.length > 0 && selectionPanel(ids, series, relabelled, points.clear));
-  }
+  const bar = h(
+    "div",
+    { class: "bar" },
+    choices,
+    filterBar.element,
+    iconButton("reset", "Show the whole map", points.fit),
+  );
+  const element = h(
+    "div",
+    { class: "screen map" },
+    bar,
+    filterBar.advice,
+    cautions,
+    h("div", { class: "body" }, stage, side),
+  );
 
   /** @param {URLSearchParams} params */
-  async function show(params) {
-    const per = params.get("per") ?? (archive.images > 4 * archive.series ? "series" : "image");
+  function show(params) {
+    // Once it is in the URL, indexing cannot change it.
+    const per = params.get("per");
+    if (!per)
+      return correct(changed({ per: archive.images > 4 * archive.series ? "series" : "image" }));
     const field = params.get("colour") ?? labelField;
     const scope = { series: per === "series", where: filters() };
-    const layout = JSON.stringify([scope, archive.images]);
-    if (layout + field === shown) return;
-    shown = layout + field;
-    series = scope.series;
-    const isLatest = turn();
+    const layout = JSON.stringify(scope);
     const fields = Object.keys(archive.fields).filter((name) => name !== "report");
-    fill(
-      bar,
+    update(choices, [per, fields, field], () => [
       segmented({ image: "Images", series: "Series" }, per, (chosen) => change({ per: chosen })),
       select("Colour by", field ? fields : ["", ...fields], field, (colour) => change({ colour })),
-      filterBar(),
-      iconButton("reset", "Show the whole map", points.fit),
-    );
-    if (layout !== laidOut) {
-      points.clear();
-      fill(message, loading("Laying out the map. A large archive takes a minute."));
-    }
-    try {
-      /** @type {Points | null} */
-      let found = null;
-      while (isLatest() && !found) found = (await get("map", { ...scope, field: field || undefined })).points;
-      if (!found || !isLatest()) return;
-      showPoints(found, layout !== laidOut);
-      laidOut = layout;
-    } catch (error) {
-      if (!isLatest()) return;
-      shown = laidOut = "";
-      fill(message, failure(error, button("Try again", () => show(params))));
-    }
+    ]);
+    filterBar.show();
+    const found = map.want([scope, field], async (sending) => {
+      const isOld = changedSince(archive.revision);
+      for (;;) {
+        const { points } = await get("map", { ...scope, field: field || undefined }, sending);
+        if (points) return { ...points, layout, isOld };
+      }
+    });
+    const isLaidOut = map.value?.layout === layout;
+    update(message, [isLaidOut, found?.ids.length, map.error && messageOf(map.error)], () => {
+      if (map.error) return [failure(map.error, map.again)];
+      if (!isLaidOut) return [loading("Laying out the map. A large archive takes a minute.")];
+      return [found?.ids.length === 0 && notice("Nothing to show", "No image passes the filters.")];
+    });
+    const isOld = !map.busy && found?.isOld();
+    update(cautions, isOld, () => [
+      isOld &&
+        caution(
+          "The archive has changed since this map was made.",
+          button("Lay it out again", map.again),
+        ),
+    ]);
+    if (!isLaidOut) points.clear();
+    if (!found || found === shown) return;
+    series = scope.series;
+    showPoints(found, layout !== shown?.layout);
+    shown = found;
   }
 
   /** @type {(found: Points, isNew: boolean) => void} */
@@ -82,9 +100,10 @@ export function mapScreen() {
     const { ids, classes, ordered } = found;
     const count = found.legend.length;
     const colours = found.legend.map((value, n) =>
-      ordered ? `oklch(${0.55 + (0.37 * n) / count} 0.14 ${280 - (190 * n) / count})` : colourOf(value),
+      ordered
+        ? `oklch(${0.55 + (0.37 * n) / count} 0.14 ${280 - (190 * n) / count})`
+        : colourOf(value),
     );
-    fill(message, !ids.length && notice("Nothing to show", "No image passes the filters."));
     points.show(found, [GREY, ...colours], isNew);
     const counts = new Array(count + 1).fill(0);
     for (const each of classes) counts[each + 1]++;
@@ -98,7 +117,8 @@ export function mapScreen() {
             class: "bare",
             title: "Select these",
             "--label": colours[n - 1] ?? GREY,
-            onclick: (/** @type {MouseEvent} */ event) => points.select((i) => classes[i] === n - 1, event.shiftKey),
+            onclick: (/** @type {MouseEvent} */ event) =>
+              points.select((i) => classes[i] === n - 1, event.shiftKey),
           },
           h("span", {}, name),
           h("span", { class: "quiet" }, counts[n].toLocaleString("en")),

@@ -24,16 +24,23 @@ const valueOf = (params, names) =>
 export function openScreen() {
   const element = h("div", { class: "screen open" });
   const turn = turns();
+  let sought = "";
 
   // Some viewers can only fill in a query. It moves to the fragment, which no server is sent.
   const query = new URLSearchParams(location.search);
   const named = { accession: valueOf(query, ACCESSION), study: valueOf(query, STUDY) };
   if (named.accession || named.study) history.replaceState(null, "", `/${link("open", named)}`);
 
+  /** @type {Screen["show"]} */
+  function show(params, arrived) {
+    if (arrived || `${params}` !== sought) seek(params);
+    sought = `${params}`;
+  }
+
   /** @param {URLSearchParams} params */
-  async function show(params) {
-    const isLatest = turn();
-    const isWanted = () => isLatest() && current().screen === "open";
+  async function seek(params) {
+    const signal = turn();
+    const isWanted = () => !signal.aborted && current().screen === "open";
     const asked = { accession: valueOf(params, ACCESSION), study_uid: valueOf(params, STUDY) };
     fill(element, loading("Looking for the case"));
     try {
@@ -43,6 +50,7 @@ export function openScreen() {
         fill(element, loading(`Fetching the case${come}`));
         found = await get("open", asked);
       }
+      if (found.images) await refresh();
       if (!isWanted()) return;
       if (found.cases.length && found.problem)
         toast(`Part of the case may be missing: ${found.problem}`, { failed: true });
@@ -51,12 +59,15 @@ export function openScreen() {
       else {
         const title = found.problem ? "The case could not be fetched" : "There is no such case";
         const advice = "Neither the archive nor its sources have it. It may not have arrived yet.";
-        const again = button("Try again", () => show(params));
+        const again = button("Try again", () => seek(params));
         fill(element, notice(title, found.problem ? `Reason: ${found.problem}.` : advice, again));
       }
-      if (found.images) await refresh();
     } catch (error) {
-      if (isWanted()) fill(element, failure(error));
+      if (isWanted())
+        fill(
+          element,
+          failure(error, () => seek(params)),
+        );
     }
   }
 

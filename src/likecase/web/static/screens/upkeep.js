@@ -1,44 +1,55 @@
 // The archive as a whole: what it holds, indexing, learned metrics, export and erasure.
 
-/** @import { Indexed, Metric, Screen } from "../types.js" */
+/** @import { Body, Indexed, Metric, Screen } from "../types.js" */
 /** @import { Child } from "../ui/dom.js" */
-import { get, params, post } from "../api.js";
-import { archive, labelField, refresh } from "../archive.js";
+import { get, params } from "../api.js";
+import { archive, classFields, indexing, labelField } from "../archive.js";
+import { edit } from "../edits.js";
+import { Remote } from "../remote.js";
 import { button, input, labelled, select } from "../ui/controls.js";
-import { counted, fill, h } from "../ui/dom.js";
+import { counted, fill, h, kept } from "../ui/dom.js";
 import { download } from "../ui/files.js";
-import { watchIndexing } from "../ui/header.js";
-import { ask, failure, toast } from "../ui/notices.js";
+import { equals } from "../ui/filters.js";
+import { ask, failure, messageOf, toast } from "../ui/notices.js";
+import { segmentButton } from "../ui/segment.js";
+
+/** How many of the files that were left out the server lists. */
+const LISTED = 100;
+/** Whether the list of files is open. Its panel is made anew as indexing goes on. */
+let isListOpen = false;
 
 /** @returns {Screen} */
 export function upkeepScreen() {
-  const element = h("div", { class: "screen upkeep" });
+  const panels = h("div");
+  /** @type {Remote<[Metric[], false | {count: number}]>} */
+  const remote = new Remote("archive");
 
-  async function show() {
-    try {
-      const [indexed, metrics, erased] = await Promise.all([
-        get("indexing"),
-        get("metrics"),
-        isAdmin() && get("erasures"),
-      ]);
-      fill(
-        element,
-        h(
-          "div",
-          {},
-          contents(),
-          sources(indexed),
-          learning(metrics),
-          isAdmin() && exporting(),
-          erased && erasures(erased.count),
-        ),
-      );
-    } catch (error) {
-      fill(element, failure(error));
-    }
+  function show() {
+    const fetch = () => Promise.all([get("metrics"), isAdmin() && get("erasures")]);
+    const [metrics, erased] = remote.want(null, fetch) ?? [];
+    const { error } = remote;
+    /** @type {[inputs: unknown, make: () => HTMLElement | false | undefined][]} */
+    const parts = [
+      [archive, contents],
+      [indexing, () => sources(indexing)],
+      [error && messageOf(error), () => !!error && failure(error, remote.again)],
+      [[metrics, classFields(), labelField], () => metrics && learning(metrics)],
+      [null, () => !archive.read_only && segmenting()],
+      [null, () => isAdmin() && exporting()],
+      [erased, () => erased && erasures(erased.count)],
+    ];
+    fill(
+      panels,
+      kept(
+        panels,
+        parts,
+        ([inputs], index) => [index, inputs],
+        ([, make]) => make(),
+      ),
+    );
   }
 
-  return { element, show };
+  return { element: h("div", { class: "screen upkeep" }, panels), show };
 }
 
 /** @type {(title: string, ...children: Child[]) => HTMLElement} */
@@ -85,17 +96,30 @@ function sources(indexed) {
       running ? "Indexing. What is in can be searched already." : (error ?? outcome),
     ),
     h("p", { class: "quiet" }, routine(indexed)),
-    problems.length > 0 &&
-      h(
-        "details",
-        {},
-        h("summary", {}, "Files that were left out"),
-        problems.map((line) => h("p", { class: "path quiet" }, line)),
-      ),
+    problems.length > 0 && leftOut(problems, skipped + failed),
     isAdmin() &&
       sources.length > 0 &&
       button("Look for new images", fromPacs ? askPacs : () => index({}), { disabled: running }),
   );
+}
+
+/** @type {(lines: string[], count: number) => HTMLElement} */
+function leftOut(lines, count) {
+  const all = button(
+    "Download the whole list",
+    () => download("indexing/left-out", "left-out.csv"),
+    { icon: "download" },
+  );
+  /** @type {HTMLDetailsElement} */
+  const element = h(
+    "details",
+    { open: isListOpen, ontoggle: () => (isListOpen = element.open) },
+    h("summary", {}, `Files that were left out (${count.toLocaleString("en")})`),
+    count > LISTED &&
+      h("div", { class: "row" }, h("p", {}, `These are the first ${LISTED}.`), isAdmin() && all),
+    lines.map((line) => h("p", { class: "path quiet" }, line)),
+  );
+  return element;
 }
 
 /** @param {Indexed} indexed */
@@ -116,18 +140,28 @@ function erasures(count) {
   const warning =
     "Their images, labels, drawings and notes are erased, and cannot be brought back by Undo. They stay out until they are readmitted.";
   const erase = () =>
-    ask("Erase a patient", [id(), h("p", {}, warning)], "Erase", async (answers) => {
-      const quoted = `"${answers["Patient id"].trim().replaceAll('"', '""')}"`;
-      const erased = await post("remove", { where: [`patient=${quoted}`] });
-      toast(`Erased ${counted(erased.count, "image")}. That id now stays out.`);
-      await refresh();
-    });
+    ask("Erase a patient", [id(), h("p", {}, warning)], "Erase", (answers) =>
+      edit({
+        name: "erasing a patient",
+        long: true,
+        async run(send) {
+          const erased = await send("POST", "remove", {
+            where: [equals("patient", answers["Patient id"].trim())],
+          });
+          toast(`Erased ${counted(erased.count, "image")}. That id now stays out.`);
+        },
+      }),
+    );
   const readmit = () =>
-    ask("Readmit a patient", id(), "Readmit", async (answers) => {
-      await post("readmit", { patient: answers["Patient id"].trim() });
-      toast("Readmitted. The next sync brings their images in.");
-      await refresh();
-    });
+    ask("Readmit a patient", id(), "Readmit", (answers) =>
+      edit({
+        name: "readmitting a patient",
+        async run(send) {
+          await send("POST", "readmit", { patient: answers["Patient id"].trim() });
+          toast("Readmitted. The next sync brings their images in.");
+        },
+      }),
+    );
   return panel(
     "Erased patients",
     h(
@@ -154,41 +188,76 @@ function askPacs() {
   );
 }
 
-/** @param {object} narrowed */
-async function index(narrowed) {
-  await post("indexing", narrowed);
-  await refresh();
-  watchIndexing();
-}
+/** @param {Body<"POST", "indexing">} narrowed */
+const index = (narrowed) =>
+  edit({
+    name: "looking for new images",
+    aside: true,
+    run: (send) => send("POST", "indexing", narrowed),
+  });
 
 /** @param {Metric[]} metrics */
 function learning(metrics) {
-  let field = labelField || Object.keys(archive.fields)[0];
-  const learn = async () => {
-    await post("metrics", { field });
-    toast(`Learned ${field}. Choose it under Learned in a search.`);
-    await refresh();
-  };
+  // A field with a value for nearly every image has no classes to learn.
+  const fields = classFields().filter((name) => archive.fields[name] <= archive.images / 2);
+  let field = fields.includes(labelField) ? labelField : fields[0];
+  /** @param {string} name */
+  const learn = (name) =>
+    edit({
+      name: `learning ${name}`,
+      long: true,
+      async run(send) {
+        await send("POST", "metrics", { field: name });
+        toast(`Learned ${name}. Choose it under Learned in a search.`);
+      },
+    });
+  /** @param {Metric} metric */
+  function row({ field: name, stale, summary }) {
+    /** @type {string} */
+    const path = `metrics?${params({ field: name })}`;
+    const forget = () =>
+      ask(
+        `Delete the metric for ${name}?`,
+        h("p", {}, "The labels stay, so it can be learned again."),
+        "Delete",
+        () =>
+          edit({ name: `deleting the metric for ${name}`, run: (send) => send("DELETE", path) }),
+      );
+    return h(
+      "div",
+      { class: "row learned" },
+      h("p", { class: stale ? "metric stale grow" : "metric grow" }, summary),
+      !archive.read_only &&
+        button("Delete", forget, { "aria-label": `Delete the metric for ${name}` }),
+    );
+  }
+  const purpose =
+    "A metric that is fitted to a field's labels ranks the cases that share the query's label first.";
   return panel(
     "Learned metrics",
-    h(
-      "p",
-      { class: "quiet" },
-      "A metric that is fitted to a field's labels ranks the cases that share the query's label first.",
-    ),
-    metrics.map((metric) =>
-      h("p", { class: metric.stale ? "metric stale" : "metric" }, metric.summary),
-    ),
+    h("p", { class: "quiet" }, purpose, !field && " No field here has labels to learn from yet."),
+    metrics.map(row),
     field &&
       !archive.read_only &&
       h(
         "div",
         { class: "row" },
-        select("Field", Object.keys(archive.fields), field, (name) => (field = name)),
-        button("Learn", learn),
+        select("Field", fields, field, (name) => (field = name)),
+        button("Learn", () => learn(field)),
       ),
   );
 }
+
+const segmenting = () =>
+  panel(
+    "Regions for the shape method",
+    h(
+      "p",
+      { class: "quiet" },
+      "Shape compares the regions that are found in each image. Drawn and corrected ones are left alone.",
+    ),
+    segmentButton(),
+  );
 
 function exporting() {
   const content = [

@@ -1,74 +1,102 @@
 // A hit beside the query: its viewer, its distance, its components, and both sets of fields.
 
-/** @import { Hit, Shape } from "../types.js" */
+/** @import { Hit, Point } from "../types.js" */
 /** @import { Stage } from "../viewer/stage.js" */
-/** @import { Results } from "./results.js" */
-import { change } from "../address.js";
+/** @import { SearchModel } from "./model.js" */
+/** @import { Search } from "./state.js" */
 import { archive, byInterest } from "../archive.js";
-import { fileOf, summaryOf } from "../ui/card.js";
+import { summaryOf, tellingPaths } from "../ui/card.js";
 import { iconButton } from "../ui/controls.js";
-import { fill, h } from "../ui/dom.js";
+import { h, update } from "../ui/dom.js";
+import { failure, messageOf } from "../ui/notices.js";
 import { offerToSave } from "../ui/save.js";
-import { placeOf } from "../viewer/geometry.js";
+import { middleOf } from "../viewer/geometry.js";
 import { matchMarks } from "../viewer/marks.js";
-import { Stack } from "../viewer/stack.js";
 import { componentMarks, componentTable } from "./components.js";
 import { verdictButtons } from "./hits.js";
-import { number } from "./query.js";
+import { revise } from "./state.js";
 
 export class Comparison {
-  element = h("aside", { class: "comparison", "aria-label": "Comparison" });
-  /** @type {Hit | undefined} */ hit;
+  element = h("aside", { class: "comparison", "aria-label": "Comparison", tabindex: -1 });
   #stage;
-  #results;
+  #model;
+  #list;
+  /** @type {number | undefined} The id of the hit that is open. */ #shown;
+  /** The list lies on its side during a comparison, and so forgets how far it was scrolled. */
+  #scrolled = 0;
 
   /**
    * @param {Stage} stage
-   * @param {Results} results
+   * @param {SearchModel} model
+   * @param {HTMLElement} list Of the hits.
    */
-  constructor(stage, results) {
+  constructor(stage, model, list) {
     this.#stage = stage;
-    this.#results = results;
+    this.#model = model;
+    this.#list = list;
+    stage.hit.title = () => (this.#rank ? `Hit ${this.#rank}` : "Case");
     stage.hit.marks = ({ item }, view) => {
-      const { hit } = this;
+      const { hit } = model;
       if (item.id !== hit?.id) return null;
       return [matchMarks(hit), componentMarks(hit.details, "hit", view, item.regions)];
     };
   }
 
+  /** From 1; or 0 for a case that is not among the hits. */
+  get #rank() {
+    const { answer, hit } = this.#model;
+    return hit ? (answer?.hits.indexOf(hit) ?? -1) + 1 : 0;
+  }
+
+  show() {
+    const [stage, rank] = [this.#stage, this.#rank];
+    const { search, answer, compared } = this.#model;
+    const query = this.#model.query.current;
+    const hit = query ? this.#model.hit : undefined;
+    this.#arrange(hit?.id);
+    if (!hit || !query) return void stage.hit.open(null);
+
+    const title = rank ? `Hit ${rank} of ${answer?.hits.length}` : "Case";
+    const { error } = compared;
+    update(
+      this.element,
+      [search.href, title, hit, query.item.fields, error && messageOf(error)],
+      () => [...panel(query.item, hit, title, search), !!error && failure(error, compared.again)],
+    );
+    const own = query.item.view && query.shape && middleOf(query.item.view, query.shape);
+    const theirs = hit.view && hit.box && middleOf(hit.view, hit);
+    const pairs =
+      hit.details.slices?.map(([index, , other]) => /** @type {Point} */ ([index, other])) ?? [];
+    const stack = compared.current?.stack ?? null;
+    const isNew = stack !== stage.hit.stack || `${pairs}` !== `${stage.pairs}`;
+    Object.assign(stage, { anchors: own && theirs && [own, theirs], pairs });
+    if (isNew) {
+      stage.hit.open(stack, stack?.indexOf(hit.id));
+      stage.followLook(0);
+      // The hit follows the query's slice, unless that lies beyond the part that corresponds.
+      if (stack) stage.followSlice(stage.corresponds(0) ? 0 : 1);
+    }
+    stage.hit.remark();
+    stage.hit.draw();
+  }
+
   /**
-   * Opens the hit that the URL names, if any. One that feedback has pushed out stays open.
-   * @param {URLSearchParams} params
-   * @param {Hit} query
-   * @param {Shape | null} shape
+   * Lays the screen out for a comparison or for the list, and keeps the place in that.
+   * @param {number | undefined} id
    */
-  async show(params, query, shape) {
-    const stage = this.#stage;
-    const { hits, ranked, suggestion, list } = this.#results;
-    const before = this.hit;
-    const id = number(params, "hit");
-    const hit = [...hits, ...suggestion.evidence, before].find((each) => each?.id === id);
-    this.hit = hit;
-    this.element.parentElement?.classList.toggle("comparing", !!hit);
-    for (const card of list.children) card.ariaCurrent = String(card.matches(`[data-id="${id}"]`));
-    list.querySelector("[aria-current=true]")?.scrollIntoView({ block: "nearest" });
-    stage.query.remark();
-    if (!hit) return stage.hit.open(null);
-
-    const rank = ranked.indexOf(hit) + 1;
-    stage.hit.title = rank ? `Hit ${rank}` : "Case";
-    fill(this.element, panel(query, hit, rank ? `Hit ${rank} of ${ranked.length}` : "Case", params));
-    const own = query.view && shape && placeOf(query.view, shape);
-    const theirs = hit.view && hit.box && placeOf(hit.view, hit);
-    stage.anchors = own && theirs && [own, theirs];
-    stage.pairs = hit.details.slices?.map(([index, , other]) => [index, other]) ?? [];
-    if (hit.id === before?.id) return stage.hit.remark();
-
-    const stack = await Stack.around(hit.id);
-    if (hit.id !== this.hit?.id) return;
-    stage.hit.open(stack, stack.indexOf(hit.id));
-    stage.followLook(0);
-    stage.followSlice(0);
+  #arrange(id) {
+    const [list, before] = [this.#list, this.#shown];
+    for (const card of list.querySelectorAll(".card"))
+      card.setAttribute("aria-current", String(card.matches(`[data-id="${id}"]`)));
+    if (id === before) return;
+    this.#shown = id;
+    if (!before) this.#scrolled = list.scrollTop;
+    this.element.parentElement?.classList.toggle("comparing", !!id);
+    if (!id) list.scrollTop = this.#scrolled;
+    const card = list.querySelector(`[data-id="${id ?? before}"]`);
+    card?.scrollIntoView({ block: "nearest", inline: "nearest" });
+    if (!id) card?.querySelector("a")?.focus({ preventScroll: true });
+    else if (!before) this.element.focus();
   }
 }
 
@@ -76,13 +104,14 @@ export class Comparison {
  * @param {Hit} query
  * @param {Hit} hit
  * @param {string} title
- * @param {URLSearchParams} params
+ * @param {Search} search
  */
-function panel(query, hit, title, params) {
+function panel(query, hit, title, search) {
   const names = Object.keys({ ...query.fields, ...hit.fields }).sort(byInterest);
   const rows = names.map((name) => row(name, query.fields[name], hit.fields[name]));
+  const paths = tellingPaths([query, hit]);
   const facts = [
-    `Distance ${hit.distance.toFixed(3)}`,
+    title !== "Case" && `Distance ${hit.distance.toFixed(3)}`,
     hit.exact && "the same pixels",
     hit.weak && "a weak match, so its label says little of the query",
     hit.size_mm && `${Math.round(hit.size_mm)} mm`,
@@ -92,9 +121,9 @@ function panel(query, hit, title, params) {
       "header",
       {},
       h("h2", { class: "grow" }, title),
-      verdictButtons(hit, "this", params),
-      !archive.read_only && iconButton("save", "Save this hit", () => offerToSave(hit.id)),
-      iconButton("close", "Close the comparison", () => change({ hit: null })),
+      verdictButtons(hit, "this", search),
+      !archive.read_only && iconButton("save", "Save this hit", () => offerToSave(hit)),
+      iconButton("close", "Close the comparison", () => revise({ hit: null })),
     ),
     h("p", {}, facts.filter(Boolean).join(" · ")),
     h("p", { class: "quiet" }, summaryOf(hit)),
@@ -103,7 +132,7 @@ function panel(query, hit, title, params) {
       "table",
       { class: "pair" },
       h("thead", {}, h("tr", {}, h("td"), h("th", {}, "Query"), h("th", {}, "Hit"))),
-      h("tbody", {}, rows, row("file", query.id ? fileOf(query) : undefined, fileOf(hit))),
+      h("tbody", {}, rows, row("file", query.id ? paths[0] : undefined, paths[1])),
     ),
   ];
 }

@@ -3,7 +3,7 @@
 /** @import { Component, Details, Point, Region, Structure, View } from "../types.js" */
 import { h, svg } from "../ui/dom.js";
 import { extentOf, mapped, uprightOf } from "../viewer/geometry.js";
-import { ringPath } from "../viewer/marks.js";
+import { numberMarks, ringPath } from "../viewer/marks.js";
 
 /** @typedef {{kind: string, query?: Component & Structure, hit?: Component & Structure, distance?: number}} Row */
 
@@ -82,7 +82,12 @@ function structureTable(details) {
     return h(
       "details",
       { class: kind, open: rows.length <= OPEN_STRUCTURES },
-      h("summary", { title: kind }, h("b", {}, [...names].join(" / ").replaceAll("_", " ")), both(volume, "span")),
+      h(
+        "summary",
+        { title: kind },
+        h("b", {}, [...names].join(" / ").replaceAll("_", " ")),
+        both(volume, "span"),
+      ),
       h("table", { class: "pair" }, h("tbody", {}, lines)),
     );
   });
@@ -110,9 +115,9 @@ export function componentMarks(details, side, view, regions) {
   const [width, height] = extentOf(view);
   const upright = uprightOf(view);
   const unit = Math.max(width, height);
-  const marks = rowsOf(details).map((row, index) => {
+  const drawn = rowsOf(details).flatMap((row, index) => {
     const component = row[side];
-    if (!component) return null;
+    if (!component) return [];
     const { centroid, size, signature } = component;
     const meanSquare = signature.reduce((sum, radius) => sum + radius ** 2, 0) / signature.length;
     const scale = (unit * size) / Math.sqrt(Math.PI * meanSquare);
@@ -123,20 +128,17 @@ export function componentMarks(details, side, view, regions) {
     ]);
     const stored = regions.find(({ id }) => id === component.region)?.outlines;
     const rings = stored?.map((each) => each.map((point) => mapped(upright, point))) ?? [ring];
-    const [x, y] = rings.flat().reduce((top, point) => (point[1] < top[1] ? point : top));
-    const number = svg(
-      "text",
-      { x, y, "font-size": unit / 32, "stroke-width": unit / 200 },
-      index + 1,
-    );
-    return svg(
-      "g",
-      { class: row.kind },
-      svg("path", { class: "mark", d: rings.map(ringPath).join("") }),
-      number,
-    );
+    return [{ rings, points: rings.flat(), number: index + 1, kind: row.kind }];
   });
-  return svg("g", { transform: String(upright.inverse()) }, marks);
+  const marks = drawn.map(({ rings, kind }) =>
+    svg("path", { class: `mark ${kind}`, d: rings.map(ringPath).join("") }),
+  );
+  return svg(
+    "g",
+    {},
+    svg("g", { transform: String(upright.inverse()) }, marks),
+    numberMarks(view, drawn),
+  );
 }
 
 /** @type {(query: Component | undefined, hit: Component | undefined, path: (each: Component) => string) => (SVGElement | undefined)[]} */

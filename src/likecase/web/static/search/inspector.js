@@ -1,74 +1,122 @@
 // Under the query's viewer: the fields and the regions of the slice that it shows.
 
-/** @import { Opened, Region } from "../types.js" */
+/** @import { Opened, Region, Shape, View } from "../types.js" */
 /** @import { Stage } from "../viewer/stage.js" */
-/** @import { Editor } from "./editor.js" */
-import { current } from "../address.js";
+/** @import { SearchModel } from "./model.js" */
+import { correct, link } from "../address.js";
 import { archive, byInterest } from "../archive.js";
-import { button, datalist, iconButton, input, labelled, segmented } from "../ui/controls.js";
-import { counted, fill, h } from "../ui/dom.js";
+import { edit } from "../edits.js";
+import { placeOf } from "../ui/card.js";
+import { button, iconButton, segmented } from "../ui/controls.js";
+import { counted, fill, h, kept, svg, update } from "../ui/dom.js";
 import { chooseMask } from "../ui/files.js";
-import { ask, toast } from "../ui/notices.js";
+import { offerToLabel } from "../ui/label.js";
+import { toast } from "../ui/notices.js";
 import { offerToSave } from "../ui/save.js";
 import { caseLink } from "../ui/words.js";
-import { ringPath } from "../viewer/marks.js";
-import { drawnShape, number, searchLink } from "./query.js";
+import { mapped, uprightOf } from "../viewer/geometry.js";
+import { numberMarks, regionMark, ringPath } from "../viewer/marks.js";
+import { regionRow } from "./region-row.js";
+import { Search } from "./state.js";
+
+const NO_REGIONS = "None here. Draw a box or an outline, or click a structure, to search by it.";
 
 export class Inspector {
-  element = h("section", { class: "inspector", "aria-label": "The query" });
-  tab = "fields";
+  #header = h("header");
+  #fields = h("div", { tabindex: 0, role: "group", "aria-label": "Fields" });
+  #regions = h("ol", { class: "regions", tabindex: -1 });
+  #none = h("p", { class: "quiet" }, NO_REGIONS);
+  element = h("section", { class: "inspector", "aria-label": "The slice" });
+  #tab = "fields";
   #stage;
-  #editor;
+  #model;
 
   /**
    * @param {Stage} stage
-   * @param {Editor} editor
+   * @param {SearchModel} model
    */
-  constructor(stage, editor) {
+  constructor(stage, model) {
     this.#stage = stage;
-    this.#editor = editor;
+    this.#model = model;
     stage.query.surface.addEventListener("dblclick", () => this.#chooseAtPointer());
   }
 
+  get #item() {
+    return /** @type {Opened} */ (this.#stage.query.slice?.item);
+  }
+
   show() {
-    const item = this.#stage.query.slice?.item;
+    const item = this.#item;
     if (!item) return fill(this.element);
-    const editor = this.#editor;
-    const editable = item.id > 0 && !archive.read_only;
-    const tabs = {
-      fields: "Fields",
-      regions: `Regions${item.regions.length ? ` (${item.regions.length})` : ""}`,
-    };
-    const onRegions = this.tab === "regions";
+    const { search } = this.#model;
+    const drawn = search.number("image") === item.id && search.drawn;
+    const onRegions = this.#tab === "regions";
+    update(this.#header, [item.id, item.regions.length, this.#tab, drawn], () =>
+      this.#controls(drawn || null),
+    );
+    update(this.#fields, [item.fields, item.path], () => fieldsOf(item));
+    const rows = kept(
+      this.#regions,
+      item.regions,
+      (region) => region.first_id,
+      (region) => regionRow(this.#stage, region),
+    );
+    for (const [index, row] of rows.entries()) row.show(item, index);
+    fill(
+      this.#regions,
+      rows.map(({ element }) => element),
+    );
     fill(
       this.element,
-      h(
-        "header",
-        {},
-        segmented(tabs, this.tab, (tab) => this.#open(tab)),
-        h("span", { class: "grow" }),
-        item.id > 0 && button("Case", () => location.assign(caseLink(item.id)), { class: "bare" }),
-        onRegions && iconButton("upload", "Search by a mask file", chooseMask),
-        editable && [
-          onRegions
-            ? button("Find regions", () => this.#segment(item), { class: "bare" })
-            : button("Set a label", () => this.#label(item), { class: "bare" }),
-          this.#keepButton(item),
-          iconButton("undo", "Undo", () => editor.undo(), {
-            disabled: !editor.last,
-            title: `Undo ${editor.last ?? ""}`,
-          }),
-          iconButton("save", "Save to a collection", () => offerToSave(item.id)),
-        ],
-      ),
-      onRegions ? this.#regions(item, editable) : fields(item),
-      editable && datalist("classes", archive.classes),
+      this.#header,
+      !onRegions ? this.#fields : rows.length ? this.#regions : this.#none,
     );
+  }
+
+  /**
+   * The regions with the numbers of their rows, while those are listed.
+   * @type {(item: Opened, view: View) => SVGElement | false}
+   */
+  marks({ regions }, view) {
+    if (this.#tab !== "regions") return false;
+    const upright = uprightOf(view);
+    const outlines = regions.map(({ outlines, origin }, index) => ({
+      points: outlines.flat().map((point) => mapped(upright, point)),
+      number: index + 1,
+      kind: origin,
+    }));
+    const marks = numberMarks(view, outlines);
+    return svg("g", {}, regions.map(regionMark), marks);
+  }
+
+  /** @param {Shape | null} drawn */
+  #controls(drawn) {
+    const { id, regions } = this.#item;
+    const tabs = {
+      fields: "Fields",
+      regions: `Regions${regions.length ? ` (${regions.length})` : ""}`,
+    };
+    const onRegions = this.#tab === "regions";
+    return [
+      segmented(tabs, this.#tab, (tab) => this.#open(tab)),
+      h("span", { class: "grow" }),
+      onRegions && iconButton("upload", "Search by a mask file", chooseMask),
+      id > 0 &&
+        !archive.read_only && [
+          drawn && button("Keep as a region", () => this.#keep(drawn)),
+          onRegions
+            ? !drawn && button("Find regions", () => this.#segment(), { class: "bare" })
+            : button("Set a label", () => this.#label(), { class: "bare" }),
+          iconButton("save", "Save to a collection", () => offerToSave(this.#item)),
+        ],
+      id > 0 && button("Case", () => location.assign(caseLink(id)), { class: "bare" }),
+    ];
   }
 
   /** @param {string} tab */
   #open(tab) {
-    this.tab = tab;
+    this.#tab = tab;
+    this.#stage.disarm();
     this.show();
     this.#stage.query.remark();
   }
@@ -86,143 +134,61 @@ export class Inspector {
       )
       .sort((first, second) => area(first) - area(second));
     this.#open("regions");
-    this.element
-      .querySelectorAll("li")
-      [slice.item.regions.indexOf(innermost)]?.querySelector("button")
-      ?.focus();
+    this.#regions.children[slice.item.regions.indexOf(innermost)]?.querySelector("button")?.focus();
   }
 
-  /** @param {Opened} item */
-  #keepButton({ id }) {
-    const { params } = current();
-    const shape = number(params, "image") === id && drawnShape(params);
-    return (
-      shape &&
-      button("Keep as a region", async () => {
-        const region = await this.#editor.add(id, shape);
-        location.replace(searchLink({ image: id, region }));
+  /** @param {Shape} shape */
+  #keep(shape) {
+    const [item, { href }] = [this.#item, Search.now];
+    return edit({
+      name: `keeping a region on ${placeOf(item)}`,
+      key: `keep ${href}`,
+      href,
+      run: async (send) => {
+        const { id } = await send("POST", `images/${item.id}/regions`, shape);
+        if (Search.now.href !== href) return;
+        correct(Search.now.with({ region: id, box: null, outline: null }).href);
         this.#open("regions");
-      })
-    );
-  }
-
-  /** @param {Opened} item */
-  async #segment({ id }) {
-    const count = await this.#editor.segment(id);
-    toast(
-      count
-        ? `Found ${counted(count, "region")}.`
-        : "No new regions. An image that was corrected is left alone.",
-    );
-  }
-
-  /** @param {Opened} item */
-  #label(item) {
-    const value = input("Value", {
-      list: "classes",
-      autofocus: true,
-      placeholder: "Empty takes a label back",
-    });
-    const field = input("Field", { value: "class", list: "field-names", required: true }, (name) =>
-      value.setAttribute("list", name === "class" ? "classes" : ""),
-    );
-    const content = [
-      labelled("Field", field),
-      datalist("field-names", Object.keys(archive.fields)),
-      labelled("Value", value),
-    ];
-    ask("Label this image", content, "Set", ({ Field, Value }) =>
-      this.#editor.labelImage(item, Field.trim().toLowerCase(), Value),
-    );
-  }
-
-  /**
-   * @param {Opened} item
-   * @param {boolean} editable
-   */
-  #regions({ regions }, editable) {
-    if (!regions.length)
-      return h(
-        "p",
-        { class: "quiet" },
-        "None here. Draw a box or an outline, or click a structure, to search by it.",
-      );
-    return h(
-      "ol",
-      { class: "regions" },
-      regions.map((region, index) => this.#row(region, `region ${index + 1}`, editable)),
-    );
-  }
-
-  /** @type {(region: Region, name: string, editable: boolean) => HTMLElement} */
-  #row(region, name, editable) {
-    const editor = this.#editor;
-    const viewer = this.#stage.query.element;
-    /** @param {boolean} on */
-    const light = (on) => () =>
-      viewer.querySelector(`[data-region="${region.id}"]`)?.classList.toggle("lit", on);
-    const label = {
-      list: "classes",
-      value: region.label,
-      placeholder: "No label",
-      disabled: !editable,
-    };
-    return h(
-      "li",
-      {
-        onpointerenter: light(true),
-        onpointerleave: light(false),
-        onfocusin: light(true),
-        onfocusout: light(false),
       },
-      input(`Label of ${name}`, label, (text) => editor.labelRegion(region, text)),
-      h(
-        "span",
-        { class: `origin ${region.origin}`, title: measured(region) },
-        region.origin,
-        region.measurements.size_mm && ` · ${Math.round(region.measurements.size_mm)} mm`,
-      ),
-      iconButton("search", `Search by ${name}`, () =>
-        location.assign(searchLink({ image: region.image, region: region.id })),
-      ),
-      editable && [
-        iconButton("redraw", `Redraw ${name}`, () => this.#redraw(region), {
-          "aria-pressed": editor.redrawing?.id === region.id,
-        }),
-        iconButton("trash", `Delete ${name}`, () => editor.delete(region)),
-      ],
-    );
+    });
   }
 
-  /** @param {Region} region */
-  #redraw(region) {
-    this.#editor.redrawing = this.#editor.redrawing?.id === region.id ? null : region;
-    if (this.#editor.redrawing) toast("Draw the new outline, or press Esc.");
-    this.#stage.choose(this.#editor.redrawing ? "outline" : "window");
-    this.show();
+  #segment() {
+    const item = this.#item;
+    return edit({
+      name: `finding regions on ${placeOf(item)}`,
+      href: link("search", { image: item.id }),
+      async run(send) {
+        const { count } = await send("POST", `images/${item.id}/segment`, {});
+        toast(
+          count
+            ? `Found ${counted(count, "region")}.`
+            : "No new regions. An image that was corrected is left alone.",
+        );
+      },
+    });
+  }
+
+  #label() {
+    const item = this.#item;
+    offerToLabel(
+      placeOf(item),
+      (send, field, value) =>
+        send("POST", "labels", { images: [item.id], values: { [field]: value } }),
+      { fields: item.fields, href: link("search", { image: item.id }) },
+    );
   }
 }
 
 /** @param {Opened} item */
-function fields({ id, path, fields }) {
+function fieldsOf({ id, path, fields }) {
   const entries = Object.entries(fields).sort(([a], [b]) => byInterest(a, b));
   const rows = entries.map(([name, value]) => [
     h("dt", {}, name.replaceAll("_", " ")),
     h("dd", { title: value }, value),
   ]);
-  return h(
-    "div",
-    {},
+  return [
     h("dl", { class: "facts double" }, rows),
     id > 0 && h("p", { class: "quiet path" }, path),
-  );
+  ];
 }
-
-/**
- * A region's measurements, one a line, by the names that filters take.
- * @param {Region} region
- */
-const measured = ({ measurements }) =>
-  Object.entries(measurements)
-    .map(([name, value]) => `${name} ${Number(value.toPrecision(4))}`)
-    .join("\n");

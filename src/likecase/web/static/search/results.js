@@ -1,141 +1,208 @@
-// The right-hand side: options, the suggested label, and the hits.
+// The right-hand side: options, the suggested label, what the search covered, and the hits.
 
-/** @import { Hit } from "../types.js" */
-/** @import { Member } from "./members.js" */
-import { change } from "../address.js";
-import { post, turns } from "../api.js";
-import { archive, labelField } from "../archive.js";
+/** @import { Answer, SearchModel } from "./model.js" */
+/** @import { Search } from "./state.js" */
+import { archive, indexing, labelField } from "../archive.js";
 import { button } from "../ui/controls.js";
-import { counted, fill, h } from "../ui/dom.js";
+import { counted, fill, h, kept, update } from "../ui/dom.js";
 import { offerExport } from "../ui/export.js";
-import { filterBar } from "../ui/filters.js";
-import { failure, loading, notice } from "../ui/notices.js";
-import { FindingsBar, isWordsAlone } from "../ui/words.js";
+import { FilterBar, filters, removeFilter } from "../ui/filters.js";
+import { caution, failure, loading, messageOf, notice } from "../ui/notices.js";
+import { segmentButton } from "../ui/segment.js";
+import { FindingsBar } from "../ui/words.js";
 import { hitCard, verdictChips } from "./hits.js";
 import { memberOf, membersMenu, unansweredNotes } from "./members.js";
 import { searchOptions } from "./options.js";
-import { FIRST_HITS, searchBody } from "./query.js";
+import { FIRST_HITS, revise } from "./state.js";
 import { SuggestionBar } from "./suggestion.js";
 
 export class Results {
-  /** @type {Hit[]} Those of this server's own archive, which can be compared and marked. */
-  hits = [];
-  /** @type {Hit[]} With those of a federation's other members. */
-  ranked = [];
-  suggestion = new SuggestionBar();
-  list = h("div", { class: "cards hits" });
+  list = h("div", { class: "cards hits", tabindex: -1 });
   /** Other searches with the same image. */
   offers = h("div", { class: "offers" });
   #options = h("div", { class: "options" });
+  #suggestion = new SuggestionBar();
+  #heading = h("h2", { "aria-live": "polite" });
+  #marks = h("span", { class: "contents" });
+  #filters = new FilterBar();
+  #export = button("Export", () => this.#offerExport(), { icon: "download" });
+  #coverage = h("span", { class: "coverage quiet" });
+  #hint = h("span", {}, "To search by a lesion, choose Box and drag round it.");
+  #cautions = h("div", { class: "cautions" });
   #findings = new FindingsBar();
-  #summary = h("div", { class: "summary" });
-  #unanswered = h("div", { class: "unanswered" });
-  /** @type {Member[]} */ #members = [];
+  #end = h("div", { class: "end" });
   element = h(
     "section",
     { class: "results", "aria-label": "Hits" },
     this.#options,
-    this.suggestion.element,
-    this.#summary,
-    this.#unanswered,
+    this.#suggestion.element,
+    h(
+      "div",
+      { class: "summary" },
+      this.#heading,
+      this.offers,
+      this.#marks,
+      this.#filters.element,
+      this.#export,
+    ),
+    h("p", { class: "scope" }, this.#coverage, this.#hint),
+    this.#filters.advice,
+    this.#cautions,
     this.#findings.element,
     this.list,
   );
-  #asked = "";
-  #answered = Promise.resolve();
-  #turn = turns();
+  #model;
+  /** @type {Answer["members"]} */ #members = [];
+  /** @type {Answer | null} */ #shown = null;
+  #shownFor = "";
 
-  /**
-   * Searches, unless that has been done. Resolves when the hits are in.
-   * @param {URLSearchParams} params
-   * @param {Hit | null} query None for words alone.
-   */
-  show(params, query) {
-    // A stored image's own patient would fill the first rows, and teach nothing.
-    const patients =
-      params.get("patients") ??
-      (query?.id && query.fields.patient && archive.patients > 1 ? "other" : "all");
-    const body = { ...searchBody(params, patients), alone: params.has("alone") };
-    const asked = JSON.stringify([body, labelField, archive.learned]);
-    if (asked !== this.#asked) this.#answered = this.#search(params, patients, body);
-    this.#asked = asked;
-    return this.#answered;
+  /** @param {SearchModel} model */
+  constructor(model) {
+    this.#model = model;
   }
 
-  /**
-   * @param {URLSearchParams} params
-   * @param {string} patients
-   * @param {ReturnType<typeof searchBody>} body
-   */
-  async #search(params, patients, body) {
-    const isLatest = this.#turn();
-    const options = searchOptions(params, patients);
-    const menu = h("span", { class: "archives" }, membersMenu(this.#members, params));
-    fill(this.#options, menu, options);
-    const controls = [this.offers, ...verdictChips(params), filterBar()];
-    fill(this.#summary, h("h2", {}, "Searching…"), controls);
-    if (!this.hits.length) fill(this.list, loading("Searching…"));
-    this.list.ariaBusy = "true";
-    /** @type {Promise<{method: string, hits: Hit[], members?: Member[]} | Error>} */
-    const searching = post("search", body).catch((error) => error);
-    if (!isWordsAlone(params)) this.suggestion.show(params);
-    const found = await searching;
-    if (!isLatest()) return;
-    this.list.ariaBusy = null;
-    const own = found instanceof Error ? [] : found.hits.filter((hit) => !hit.archive);
-    this.#findings.show(own);
-    fill(this.#unanswered, found instanceof Error ? null : unansweredNotes(found.members ?? []));
-    if (found instanceof Error) {
-      this.hits = this.ranked = [];
-      this.#asked = "";
-      fill(this.#summary, controls);
-      return fill(this.list, failure(found, widenButton()));
-    }
-    const { hits, method, members = [] } = found;
-    fill(menu, membersMenu((this.#members = members), params));
-    if (own[0]?.id !== this.hits[0]?.id) this.list.scrollTo(0, 0);
-    this.hits = own;
-    this.ranked = hits;
-    const exporting = () => offerExport("Export these hits", "search/export", body);
+  show() {
+    const model = this.#model;
+    const { search, answer, isBusy } = model;
+    const patients = search.patients(model.query.value?.item);
+    const members = (this.#members = answer?.members ?? this.#members);
+    const options = [membersMenu(members, search) ?? [], searchOptions(search, patients)].flat();
+    // A control that would come out the same stays, with whatever is being typed in it.
     fill(
-      this.#summary,
-      h("h2", {}, counted(hits.length, "hit"), h("span", { class: "quiet" }, ` by ${method}`)),
-      controls,
-      hits.length > 0 && button("Export", exporting, { icon: "download" }),
+      this.#options,
+      kept(
+        this.#options,
+        options,
+        (each) => each.outerHTML,
+        (each) => each,
+      ),
     );
-    const more = () => change({ k: Math.min(body.k + 2 * FIRST_HITS, archive.max_k) });
-    fill(
-      this.list,
-      hits.map((hit, index) => hitCard(hit, index + 1, params, memberOf(hit, members))),
-      hits.length === body.k &&
-        body.k < archive.max_k &&
-        button("Show more", more, { class: "more" }),
-      !hits.length &&
-        notice(
-          "No hits",
-          body.text
-            ? "No report that passes the filters affirms that. Put any: before it to find every mention."
-            : "Nothing passes the filters, the threshold and the choice of patients.",
-          widenButton(),
+    this.#suggestion.show(model);
+    this.#filters.show({ checks: !archive.federated || !!search.get("alone") });
+    update(this.#marks, [search.getAll("like"), search.getAll("unlike")], () => [
+      verdictChips(search),
+    ]);
+    const error = !isBusy && model.found.error;
+    const heading =
+      answer && model.found.current
+        ? counted(answer.hits.length, "hit")
+        : error
+          ? "No hits"
+          : "Searching…";
+    update(this.#heading, heading, () => [heading]);
+    this.#export.hidden = !answer?.hits.length;
+    this.#coverage.textContent = answer && coverageOf(answer);
+    this.#hint.hidden = answer?.method !== "image" || !!search.method || search.hasPart;
+    const isOld = !isBusy && answer?.isOld();
+    const isPartial =
+      answer?.method === "shape" && !search.hasPart && (answer.among ?? 0) < archive.images / 2;
+    update(this.#cautions, [answer?.members, isOld, indexing.running, isPartial], () => [
+      unansweredNotes(answer?.members ?? []),
+      isOld &&
+        caution(
+          indexing.running
+            ? "Images are still arriving. These hits leave out the newest."
+            : "The archive has changed since this search.",
+          button("Search again", this.#again),
         ),
-    );
+      isPartial &&
+        !filters().length &&
+        caution("Shape finds only images that have regions.", segmentButton()),
+    ]);
+    this.#findings.show(model.hits);
+    this.list.ariaBusy = String(isBusy && !model.found.current);
+    this.#showHits(answer, error);
   }
 
-  /** Has the next `show` search again. */
-  forget() {
-    this.#asked = "";
+  #again = () => {
+    this.#model.found.again();
+    if (this.#model.suggested) this.#model.suggestion.again();
+  };
+
+  /** @type {(answer: Answer | null, error: unknown) => void} */
+  #showHits(answer, error) {
+    const { search } = this.#model;
+    const shownFor = JSON.stringify([
+      search.with({ hit: null }).href,
+      labelField,
+      error && messageOf(error),
+    ]);
+    if (answer === this.#shown && shownFor === this.#shownFor) return;
+    if (answer && questionOf(answer) !== (this.#shown && questionOf(this.#shown)))
+      this.list.scrollTo(0, 0);
+    [this.#shown, this.#shownFor] = [answer, shownFor];
+    const { hits = [], members = [] } = answer ?? {};
+    const cards = kept(
+      this.list,
+      hits,
+      (hit, index) => [hit, index, labelField, search.with({ hit: null, k: null }).href],
+      (hit, index) => hitCard(hit, index + 1, search, memberOf(hit, members)),
+    );
+    if (error) fill(this.#end, failure(error, this.#again, remedies(search, messageOf(error))));
+    else fill(this.#end, answer ? ending(answer, search) : loading("Searching…"));
+    fill(this.list, cards, this.#end);
+  }
+
+  #offerExport() {
+    const { body, by } = /** @type {Answer} */ (this.#model.answer);
+    return offerExport("Export these hits", "search/export", { file: `hits by ${by}`, body });
   }
 }
 
-function widenButton() {
-  const plain = {
-    where: null,
-    threshold: null,
-    method: null,
-    learned: null,
-    like: null,
-    unlike: null,
-    k: null,
-  };
-  return button("Search everything", () => change({ ...plain, patients: "all" }));
+/** @param {Answer} answer Marks and "Show more" ask the same question, so the list stays put. */
+const questionOf = ({ body }) => JSON.stringify({ ...body, like: null, unlike: null, k: null });
+
+/** @param {Answer} answer */
+function coverageOf({ method, by, among, members, body }) {
+  const answered = members?.filter(({ unanswered }) => !unanswered).length;
+  const all = counted(Math.max(among ?? 0, archive.images), "image");
+  const part = among !== null && among < archive.images ? `${among.toLocaleString("en")} of ` : "";
+  const scope =
+    among === null ? `${answered} of ${counted(members.length, "archive")}` : part + all;
+  const parts = [
+    `By ${by}, among ${scope}`,
+    body.other_patients && "leaving out the query's patient",
+    body.same_patient && "in the patient's other studies",
+    body.text && method !== "text" && `where the report says “${body.text}”`,
+    body.threshold != null && `up to a distance of ${body.threshold}`,
+  ];
+  return `${parts.filter(Boolean).join(", ")}.`;
+}
+
+/** @type {(answer: Answer, search: Search) => HTMLElement | false} */
+function ending({ hits, body: { k, text } }, search) {
+  if (!hits.length) {
+    const advice = text
+      ? "No report that passes the filters affirms that. Put any: before it to find every mention."
+      : "Nothing passes the filters, the threshold and the choice of patients.";
+    return notice("No hits", advice, remedies(search));
+  }
+  if (hits.length < k) return false;
+  if (k >= archive.max_k)
+    return h("p", { class: "quiet" }, `The page shows no more than ${counted(k, "hit")}.`);
+  return button("Show more", () => revise({ k: Math.min(k + 2 * FIRST_HITS, archive.max_k) }));
+}
+
+/**
+ * Each takes away one thing that may be in the way, and leaves the rest of the search as it is.
+ * @param {Search} search
+ * @param {string} [fault] The message, if the search failed.
+ */
+function remedies(search, fault) {
+  /** @type {(text: string, changes: Parameters<typeof revise>[0]) => HTMLElement} */
+  const remedy = (text, changes) => button(text, () => revise(changes));
+  if (fault !== undefined)
+    return [
+      fault.includes("likecase segment") && segmentButton(),
+      fault.includes("patient is not known") && remedy("Search all patients", { patients: "all" }),
+      /no (region|image) \d|deleted/.test(fault) &&
+        remedy("Take back the marks", { like: null, unlike: null }),
+      fault.includes("learn") && remedy("Search without the metric", { learned: null }),
+    ];
+  return [
+    search.get("threshold") && remedy("Remove the threshold", { threshold: null }),
+    ...filters().map((filter) => button(`Without ${filter}`, () => removeFilter(filter))),
+    search.hasImage && search.text && remedy("Without the words", { text: null }),
+    search.get("patients") === "same" && remedy("Search other patients", { patients: "other" }),
+  ];
 }

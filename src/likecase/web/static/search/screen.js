@@ -1,221 +1,154 @@
-// The search screen: keeps the viewers, the inspector and the hits in step with the URL.
+// The search screen: the viewers, the inspector and the hits, all drawn from one model.
 
-/** @import { Box, Hit, Point, Screen, Shape } from "../types.js" */
-/** @import { Drawn } from "../viewer/tools.js" */
-/** @import { Viewer } from "../viewer/viewer.js" */
-import { change, current, link } from "../address.js";
-import { get, post, turns } from "../api.js";
-import { archive, refresh } from "../archive.js";
+/** @import { Screen } from "../types.js" */
+/** @import { Slice } from "../viewer/stack.js" */
+import { link } from "../address.js";
 import { moveFocus } from "../ui/card.js";
 import { button } from "../ui/controls.js";
-import { fill, h } from "../ui/dom.js";
+import { h, update } from "../ui/dom.js";
 import { chooseFile } from "../ui/files.js";
-import { failure, notice } from "../ui/notices.js";
-import { isWordsAlone } from "../ui/words.js";
-import { regionMark, shapeMark } from "../viewer/marks.js";
-import { Stack } from "../viewer/stack.js";
-import { Stage } from "../viewer/stage.js";
+import { failure, messageOf, notice } from "../ui/notices.js";
+import { shapeMark } from "../viewer/marks.js";
+import { sliceValues, Stage } from "../viewer/stage.js";
 import { Comparison } from "./comparison.js";
 import { componentMarks } from "./components.js";
-import { Editor } from "./editor.js";
-import { isFound, judge, Review } from "./hits.js";
+import { isFound, judge, review, takeReviewed } from "./hits.js";
 import { Inspector } from "./inspector.js";
-import { takesFeedback } from "./options.js";
-import { askedShape, exampleOf, number, searchLink, shapeValues } from "./query.js";
+import { SearchModel } from "./model.js";
 import { Results } from "./results.js";
+import { revise, Search } from "./state.js";
 
 /** @returns {Screen} */
 export function searchScreen() {
-  const stage = new Stage(onDrawn);
-  const editor = new Editor(onEdited);
-  const inspector = new Inspector(stage, editor);
-  const results = new Results();
-  const comparison = new Comparison(stage, results);
+  const model = new SearchModel();
+  const stage = new Stage("Query");
+  const viewer = stage.query;
+  const inspector = new Inspector(stage, model);
+  const results = new Results(model);
+  const comparison = new Comparison(stage, model, results.list);
   const message = h("div", { class: "message" });
-  const bar = h("div", { class: "bar" }, stage.toolbar);
   const element = h(
     "div",
     { class: "screen search" },
     message,
-    bar,
+    h("div", { class: "bar" }, stage.toolbar),
     stage.element,
     inspector.element,
     results.element,
     comparison.element,
   );
-  const turn = turns();
-  /** @type {{path: string, index: number, item: Hit, shape: Shape | null} | null} */
-  let query = null;
+  /** What the viewer was last brought to, and the URL that any armed tool belongs to. */
+  let [opened, address] = ["", ""];
 
-  stage.query.marks = ({ index, item }, view) => {
-    const { hit } = comparison;
-    const stored = inspector.tab === "regions" && !hit ? item.regions.map(regionMark) : [];
-    if (index !== query?.index) return stored;
-    const asked = query.shape && shapeMark(query.shape, "asked");
-    return [stored, asked, hit && componentMarks(hit.details, "query", view, item.regions)];
+  /** @param {Slice} slice */
+  const isQuery = ({ index }) =>
+    viewer.stack === model.query.current?.stack && index === model.query.current?.index;
+
+  viewer.title = (slice) => {
+    if (!model.query.current) return "Loading the query…";
+    return isQuery(slice) || model.search.isSeries
+      ? "Query"
+      : h("span", { class: "warm" }, "Not the query's slice");
   };
-  stage.query.addEventListener("slice", showSlice);
-  element.addEventListener("review", (event) => {
-    if (event instanceof Review) review(event.hit, event.accepted);
-  });
-  /** Set from a verdict on a found box until the hits that it has taught are in. */
-  let reviewing = false;
+  viewer.marks = (slice, view) => {
+    const { hit, query } = model;
+    const stored = !hit && inspector.marks(slice.item, view);
+    if (!isQuery(slice)) return stored;
+    const asked = query.current?.shape && shapeMark(query.current.shape, "asked");
+    return [stored, asked, hit && componentMarks(hit.details, "query", view, slice.item.regions)];
+  };
+  viewer.addEventListener("slice", showSlice);
 
-  /** @param {URLSearchParams} params */
-  async function show(params) {
-    const isLatest = turn();
-    if (element.classList.toggle("worded", isWordsAlone(params))) {
-      element.classList.remove("comparing");
-      fill(message);
-      fill(results.offers);
-      return results.show(params, null);
+  /** @type {Screen["show"]} */
+  function show(_, arrived) {
+    model.follow();
+    const { search, query } = model;
+    if (arrived || search.href !== address) stage.disarm();
+    if (arrived) opened = "";
+    address = search.href;
+    const error = search.hasImage && query.error;
+    const isEmpty = !search.hasImage && !search.text;
+    update(message, [isEmpty, error && messageOf(error)], () => [
+      isEmpty ? invitation() : !!error && failure(error, query.again, browseButton()),
+    ]);
+    element.classList.toggle("worded", !search.hasImage);
+    element.classList.toggle("opening", !query.current);
+    if (search.hasImage && query.current) {
+      const { stack, index } = query.current;
+      const place = JSON.stringify([search.source, search.subject]);
+      if (place !== opened || stack !== viewer.stack) viewer.open(stack, index);
+      opened = place;
     }
-    if (!params.has("image") && !params.has("upload")) return fill(message, invitation());
-    try {
-      const item = await openQuery(params, isLatest);
-      if (!item) return;
-      fill(message);
-      await results.show(params, item);
-      if (isLatest() && reviewing) return goToNextBox(params);
-      if (isLatest()) await comparison.show(params, item, query?.shape ?? null);
-    } catch (error) {
-      reviewing = false;
-      if (isLatest()) fill(message, failure(error, browseButton()));
-    }
+    viewer.catchUp();
+    results.show();
+    comparison.show();
+    viewer.remark();
+    viewer.draw();
+    showSlice();
+    if (!model.isBusy) goToNextBox();
   }
 
-  /**
-   * An accepted box becomes a region, with the label of the query's. Either verdict teaches.
-   * @param {Hit} hit
-   * @param {boolean} accepted
-   */
-  async function review(hit, accepted) {
-    const { params } = current();
-    const verdict = accepted ? "like" : "unlike";
-    const known = params.getAll(verdict);
-    const possible = isFound(hit) && takesFeedback(params) && !(accepted && archive.read_only);
-    if (reviewing || !possible || known.includes(exampleOf(hit))) return;
-    reviewing = true;
-    try {
-      const asked = params.has("region") ? await get(`regions/${number(params, "region")}`) : null;
-      const box = /** @type {Box} */ (hit.box);
-      if (accepted) await editor.add(hit.id, { box, label: asked?.label });
-      change({ [verdict]: [...known, exampleOf(hit)] });
-    } catch (error) {
-      reviewing = false;
-      throw error;
-    }
+  function showSlice() {
+    inspector.show();
+    const { search } = model;
+    const { slice, stack } = viewer;
+    const query = search.hasImage && model.query.current;
+    const isAway = !!slice && !isQuery(slice) && !search.isSeries;
+    const isVolume = (stack?.paths.length ?? 1) > 1;
+    const isPlain = !isAway && !search.isSeries && query && !query.shape && !search.subject.mask;
+    /** @type {(text: string, series?: number) => HTMLElement} */
+    const offer = (text, series) => {
+      const go = () =>
+        Search.now
+          .about({ ...sliceValues(viewer), series, mask: series && Search.now.get("mask") })
+          .go();
+      return button(text, go, { icon: "search", class: isAway && !series ? "primary" : null });
+    };
+    update(
+      results.offers,
+      [!query, isAway, isVolume, isPlain, search.isSeries, search.text],
+      () => [
+        query && [
+          !isPlain && offer(isVolume ? "This slice" : "Whole image"),
+          isAway &&
+            button("Back to the query", () => viewer.scrollTo(model.query.current?.index ?? 0)),
+          isVolume && !search.isSeries && !isAway && offer("Whole series", 1),
+          search.text &&
+            button("Words alone", () => location.assign(link("search", { text: search.text }))),
+        ],
+      ],
+    );
   }
 
-  /** @param {URLSearchParams} params */
-  function goToNextBox(params) {
-    reviewing = false;
-    const judged = [...params.getAll("like"), ...params.getAll("unlike")].map((e) => parseInt(e));
-    const next = results.hits.find((hit) => isFound(hit) && !judged.includes(hit.id));
-    if (params.has("hit")) return change({ hit: next?.id ?? null });
+  /** After a verdict on a found box, and once the hits that it has taught are in. */
+  function goToNextBox() {
+    const { search, hits } = model;
+    if (!takeReviewed(search)) return;
+    const judged = [...search.getAll("like"), ...search.getAll("unlike")].map((example) =>
+      parseInt(example),
+    );
+    const next = hits.find((hit) => isFound(hit) && !judged.includes(hit.id));
+    if (model.hit) return revise({ hit: next?.id ?? null });
     const picture = results.list.querySelector(`[data-id="${next?.id}"] a`);
     if (picture instanceof HTMLElement) picture.focus();
   }
 
-  /** @type {(params: URLSearchParams, isLatest: () => boolean) => Promise<Hit | null>} */
-  async function openQuery(params, isLatest) {
-    const upload = params.get("upload");
-    const image = Number(params.get("image"));
-    let { stack } = stage.query;
-    if (upload)
-      stack = stack?.paths[0] === `uploads/${upload}/0` ? stack : await Stack.ofUpload(upload);
-    else if (!stack || stack.indexOf(image) < 0) stack = await Stack.around(image);
-    const index = upload
-      ? (number(params, "frame") ?? stack.paths.length >> 1)
-      : stack.indexOf(image);
-    const path = stack.paths[index];
-    // Not through the stack, whose pixels may be slow to come from a PACS.
-    const item = path === query?.path ? query.item : await get(path);
-    const shape = await askedShape(params, index);
-    if (!isLatest()) return null;
-    if (path !== query?.path) stage.query.open(stack, index);
-    query = { path, index, item, shape };
-    stage.query.remark();
-    showSlice();
-    return item;
-  }
-
-  function showSlice() {
-    const { slice, stack } = stage.query;
-    inspector.show();
-    const { params } = current();
-    if (!slice || !stack || isWordsAlone(params)) return fill(results.offers);
-    const isVolume = stack.paths.length > 1;
-    const isThisSlice = slice.index === query?.index && !query.shape && !params.has("series");
-    /** @type {(text: string, series?: number) => HTMLElement} */
-    const offer = (text, series) => {
-      const href = searchLink({
-        ...sliceValues(stage.query),
-        series,
-        mask: series && params.get("mask"),
-      });
-      return button(text, () => location.assign(href), { icon: "search" });
-    };
-    fill(
-      results.offers,
-      (!isThisSlice || params.has("mask")) && offer(isVolume ? "This slice" : "Whole image"),
-      isVolume && !params.has("series") && offer("Whole series", 1),
-      params.has("text") &&
-        button("Words alone", () => location.assign(link("search", { text: params.get("text") }))),
-    );
-  }
-
-  /** @type {(viewer: Viewer, drawn: Drawn) => Promise<void>} */
-  async function onDrawn(viewer, drawn) {
-    const here = sliceValues(viewer);
-    /** @type {(point: Point) => Promise<Shape>} */
-    const outline = async ([x, y]) => ({
-      outlines: (await post("outline", { ...here, x, y })).outlines,
-    });
-    const shape = "point" in drawn ? await outline(drawn.point) : drawn;
-    if (editor.redrawing && editor.redrawing.image === here.image)
-      return editor.redraw(editor.redrawing, shape);
-    location.assign(searchLink({ ...here, ...shapeValues(shape) }));
-  }
-
-  /** @param {number} image */
-  async function onEdited(image) {
-    const { stack } = stage.query;
-    const slice =
-      stack && stack.indexOf(image) >= 0 ? await stack.slice(stack.indexOf(image)) : null;
-    const region = number(current().params, "region");
-    if (slice) Object.assign(slice.item, await get(`images/${image}`));
-    if (slice && query?.item.id === image) {
-      query.item = slice.item;
-      const id = region && slice.item.regions.find((each) => each.id === editor.latest(region))?.id;
-      if (id !== region) history.replaceState(null, "", searchLink({ image, region: id }));
-    }
-    results.forget();
-    stage.query.draw();
-    await refresh();
-  }
-
   /** @param {KeyboardEvent} event */
   function key(event) {
-    if (event.ctrlKey || event.metaKey) return event.key === "z" && !!editor.undo();
-    if (isWordsAlone(current().params)) return moveFocus(event);
-    const compared = comparison.hit;
+    const { search, hits, hit: compared } = model;
+    if (!search.hasImage) return moveFocus(event);
     const focused =
       event.target instanceof Element && event.target.closest(".card")?.getAttribute("data-id");
-    const hit = compared ?? results.hits.find((each) => String(each.id) === focused);
+    const hit = compared ?? hits.find((each) => String(each.id) === focused);
     const step = compared && !event.shiftKey && { ArrowLeft: -1, ArrowRight: 1 }[event.key];
     const verdict = /** @type {const} */ ({ l: "like", u: "unlike" })[event.key];
-    if (step && compared)
-      change({ hit: (results.hits[results.hits.indexOf(compared) + step] ?? compared).id });
+    if (step) revise({ hit: (hits[hits.indexOf(compared) + step] ?? compared).id });
     else if ((event.key === "a" || event.key === "x") && hit) review(hit, event.key === "a");
-    else if (verdict && hit && takesFeedback(current().params)) judge(hit, verdict);
-    else if (event.key === "c") change({ hit: (hit ?? results.hits[0])?.id });
-    else if (event.key === "Escape") {
-      editor.redrawing = null;
-      inspector.show();
-      if (stage.tool === "window") change({ hit: null });
-      stage.choose("window");
-    } else return (!compared && moveFocus(event)) || stage.key(event);
+    else if (verdict && hit && search.takesFeedback) judge(hit, verdict);
+    else if (event.key === "c") revise({ hit: (hit ?? hits[0])?.id });
+    else if ((!compared && moveFocus(event)) || stage.key(event)) return true;
+    else if (event.key === "Escape" && compared) revise({ hit: null });
+    else return false;
     return true;
   }
 
@@ -224,7 +157,7 @@ export function searchScreen() {
 
 function invitation() {
   const advice =
-    "Type words above, click any image in the archive, or drop a file, a volume or a zipped series here.";
+    "Click any image in the archive, or drop a file, a volume or a zipped series here.";
   return notice(
     "Nothing to search with yet",
     advice,
@@ -235,13 +168,3 @@ function invitation() {
 
 const browseButton = () =>
   button("Browse the archive", () => location.assign("#browse"), { class: "primary" });
-
-/**
- * Names the slice that a viewer shows, for a URL or a request.
- * @param {Viewer} viewer
- */
-function sliceValues({ slice }) {
-  return slice?.item.id
-    ? { image: slice.item.id }
-    : { upload: current().params.get("upload"), frame: slice?.index };
-}

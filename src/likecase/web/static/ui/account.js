@@ -21,8 +21,12 @@ export function accountButton() {
   ];
   const verb = canSignOut ? "Sign out" : undefined;
   const open = () => ask(`Signed in as ${user}`, content, verb, signOut);
-  const element = button("", open, { icon: "user", class: "bare account", title: "Your account" });
-  element.append(h("span", {}, user), h("span", { class: "pill" }, role));
+  const element = button("", open, {
+    icon: "user",
+    class: "bare account",
+    title: "Your account",
+  });
+  element.append(h("span", { class: "wide" }, user), h("span", { class: "pill wide" }, role));
   return element;
 }
 

@@ -5,7 +5,7 @@
 /** @import { Child } from "./dom.js" */
 import { params, thumbnailOf } from "../api.js";
 import { byInterest, labelField } from "../archive.js";
-import { searchLink } from "../search/query.js";
+import { searchLink } from "../search/state.js";
 import { extentOf, uprightOf } from "../viewer/geometry.js";
 import { matchMarks } from "../viewer/marks.js";
 import { colourOf } from "./colours.js";
@@ -35,12 +35,10 @@ export function card(item, { corner, figure, text = describe(item), footer, href
     target: "_blank",
     rel: "noreferrer",
     title: `Open the case at ${member.name}`,
-    "aria-label": `Open the case of image ${item.id} at ${member.name}`,
   };
   const here = {
     href: href ?? searchLink({ image: item.id }),
     title: "Search with this",
-    "aria-label": `Search with image ${item.id}`,
   };
   const link = { class: "picture", ...(item.archive ? there || { tabindex: 0 } : here) };
   const fields = Object.entries(item.fields)
@@ -56,6 +54,11 @@ export function card(item, { corner, figure, text = describe(item), footer, href
     h(
       "a",
       link,
+      h(
+        "span",
+        { class: "unseen" },
+        item.archive ? `Image ${item.id} at ${item.archive}` : `Search with image ${item.id}`,
+      ),
       picture(item),
       corner && h("span", { class: "corner" }, corner),
       h("span", { class: "badges" }, badges),
@@ -70,7 +73,11 @@ export function card(item, { corner, figure, text = describe(item), footer, href
     !item.archive &&
       h(
         "a",
-        { class: "open-case", href: caseLink(item.id), "aria-label": `Open the case of image ${item.id}` },
+        {
+          class: "open-case",
+          href: caseLink(item.id),
+          "aria-label": `Open the case of image ${item.id}`,
+        },
         "Case",
       ),
     member && h("p", { class: "member", title: `${member.name}, image ${item.id}` }, member.name),
@@ -112,7 +119,8 @@ export function labelOf({ fields, archive }) {
  * @param {Value} label
  */
 export function tag(label) {
-  const text = (labelField || "class") === "class" ? String(label).split("/").slice(-2).join(" ") : label;
+  const text =
+    (labelField || "class") === "class" ? String(label).split("/").slice(-2).join(" ") : label;
   return h("span", { class: "tag", title: label, "--label": colourOf(label) }, text);
 }
 
@@ -121,6 +129,29 @@ export const nameOf = (item) => String(item.fields.patient ?? fileOf(item));
 
 /** @param {Hit} item */
 export const fileOf = (item) => item.path.split(/[\\/]/).at(-1) ?? "";
+
+/**
+ * Names an image in a sentence.
+ * @param {Hit} item
+ */
+export const placeOf = (item) => {
+  const parts = new Set([nameOf(item), fileOf(item), item.frame > 0 && `slice ${item.frame + 1}`]);
+  return [...parts].filter(Boolean).join(", ");
+};
+
+/**
+ * Returns for each image as much of the end of its path as tells it from the others, folder and all.
+ * @param {Hit[]} items
+ */
+export function tellingPaths(items) {
+  const paths = items.map(({ path }) => path.split(/[\\/]/));
+  const different = new Set(items.map(({ path }) => path)).size;
+  const ends = (/** @type {number} */ count) => paths.map((parts) => parts.slice(-count).join("/"));
+  let count = 2;
+  while (new Set(ends(count)).size < different && paths.some(({ length }) => length > count))
+    count++;
+  return ends(count);
+}
 
 /**
  * What the method says of a hit. Slices count from 1 here, as they do in the viewer.

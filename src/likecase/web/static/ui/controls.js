@@ -26,6 +26,20 @@ export function button(text, action, { icon: name, ...attributes } = {}) {
 }
 
 /**
+ * The first click of a double click may bring another control under the pointer, so the second
+ * does nothing, unless the control has `data-repeats`.
+ */
+export function ignoreSecondClicks() {
+  const ignore = (/** @type {MouseEvent} */ event) => {
+    const control = event.target instanceof Element && event.target.closest("a, button");
+    if (event.detail < 2 || !control || control.hasAttribute("data-repeats")) return;
+    event.preventDefault();
+    event.stopPropagation();
+  };
+  addEventListener("click", ignore, { capture: true });
+}
+
+/**
  * @param {IconName} name
  * @param {string} label
  * @param {() => unknown} action
@@ -52,7 +66,14 @@ export function select(label, choices, chosen, choose) {
     return h("option", { value, selected: value === chosen }, text);
   });
   const input = h("select", { "aria-label": label, name: label }, options);
-  input.addEventListener("change", () => choose?.(input.value));
+  let pointed = false;
+  input.addEventListener("pointerdown", () => (pointed = true));
+  input.addEventListener("keydown", () => (pointed = false));
+  input.addEventListener("change", () => {
+    // After a choice with the pointer, the keys are the screen's again.
+    if (pointed && !input.form) input.blur();
+    choose?.(input.value);
+  });
   return labelled(label, input);
 }
 
@@ -68,7 +89,8 @@ export function input(label, attributes, enter) {
     autocomplete: "off",
     ...attributes,
   });
-  element.addEventListener("change", () => element.reportValidity() && enter?.(element.value));
+  if (enter)
+    element.addEventListener("change", () => element.reportValidity() && enter(element.value));
   return element;
 }
 

@@ -24,18 +24,81 @@ export const h = (tag, attributes = {}, ...children) =>
 export const svg = (tag, attributes = {}, ...children) =>
   build(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
+/** @type {WeakMap<Element, string>} What each element was last filled for by `update`. */
+const filledFor = new WeakMap();
+/** @type {WeakMap<Element, Map<string, any>>} */
+const keptFor = new WeakMap();
+
 /**
- * Replaces an element's children. If one of them had the focus, its namesake gets it.
+ * Gives an element these children. Those that it has already are not touched, so they keep their
+ * focus, their scroll position and what is typed in them.
  * @param {Element} element
  * @param {Child[]} children
  */
 export function fill(element, ...children) {
+  filledFor.delete(element);
   const focused = element.contains(document.activeElement) ? document.activeElement : null;
-  const nodes = children.flat(2).filter((child) => child || child === 0);
-  element.replaceChildren(...nodes.map((child) => (child instanceof Node ? child : String(child))));
-  const name = focused?.getAttribute("aria-label");
-  const namesake = name && element.querySelector(`[aria-label="${CSS.escape(name)}"]`);
-  if (namesake instanceof HTMLElement) namesake.focus({ preventScroll: true });
+  const given = children.flat(2).filter((child) => child || child === 0);
+  const nodes = new Set(
+    given.map((child) => (child instanceof Node ? child : new Text(`${child}`))),
+  );
+  for (const child of [...element.childNodes]) if (!nodes.has(child)) child.remove();
+  let next = element.firstChild;
+  for (const node of nodes) {
+    if (node === next) next = next.nextSibling;
+    else element.insertBefore(node, next);
+  }
+  if (focused && focused !== document.activeElement) refocus(focused, element);
+}
+
+/**
+ * Fills an element anew only if what it shows has changed.
+ * @param {Element} element
+ * @param {unknown} inputs All that `make` depends on.
+ * @param {() => Child[]} make
+ */
+export function update(element, inputs, make) {
+  const key = JSON.stringify(inputs);
+  if (filledFor.get(element) === key) return;
+  fill(element, ...make());
+  filledFor.set(element, key);
+}
+
+/**
+ * Returns a row for each item of a list, and makes only those that the list did not have before.
+ * @template Item, Row
+ * @param {Element} list
+ * @param {Item[]} items
+ * @param {(item: Item, index: number) => unknown} keyOf
+ * @param {(item: Item, index: number) => Row} make
+ * @returns {Row[]}
+ */
+export function kept(list, items, keyOf, make) {
+  const before = keptFor.get(list);
+  const rows = new Map();
+  for (const [index, item] of items.entries()) {
+    const key = JSON.stringify(keyOf(item, index));
+    rows.set(key, before?.get(key) ?? make(item, index));
+  }
+  keptFor.set(list, rows);
+  return [...rows.values()];
+}
+
+/**
+ * Gives the focus back to a control, or to its namesake, or else to the part of the page around it.
+ * @param {Element} control
+ * @param {Element} within
+ */
+export function refocus(control, within) {
+  const nameOf = (/** @type {Element} */ each) =>
+    each.getAttribute("aria-label") ?? each.textContent;
+  const namesakes = [...within.querySelectorAll(control.localName)].filter(
+    (each) => nameOf(each) === nameOf(control),
+  );
+  for (const each of [control, ...namesakes, within.closest("[tabindex]")]) {
+    if (each instanceof HTMLElement) each.focus({ preventScroll: true });
+    if (each === document.activeElement) return;
+  }
 }
 
 /**

@@ -2,6 +2,7 @@
 
 /** @import { ExportField } from "../types.js" */
 import { params, request } from "../api.js";
+import { saveTyping } from "../edits.js";
 import { checkbox, select } from "./controls.js";
 import { fill, h } from "./dom.js";
 import { download } from "./files.js";
@@ -71,9 +72,11 @@ export function fieldPicker(fields, onChange) {
 /**
  * @param {string} title
  * @param {string} path
- * @param {object} [body]
+ * @param {{file: string, name?: string, body?: object}} about The file gets a collection's `name`
+ *   only if that goes into it too.
  */
-export async function offerExport(title, path, body) {
+export async function offerExport(title, path, { file, name, body }) {
+  await saveTyping();
   const reply = await request(body ? "POST" : "GET", `${path}/fields`, body);
   const picker = fieldPicker(await reply.json());
   let identify = false;
@@ -95,6 +98,7 @@ export async function offerExport(title, path, body) {
   ];
   ask(title, content, "Export", ({ Format: format }) => {
     const choices = params({ format, identify, ...picker.choices() });
-    return download(`${path}?${choices}`, `likecase.${format}`, body);
+    const named = (identify || picker.sent().includes("collection_name")) && name;
+    return download(`${path}?${choices}`, `${named || file}.${format}`, body);
   });
 }

@@ -2,12 +2,21 @@
 
 /** @import { Upload } from "../types.js" */
 /** @import { Choice } from "./controls.js" */
-import { change, link } from "../address.js";
-import { post, Refusal, request } from "../api.js";
+import { post, Refusal, request, turns } from "../api.js";
 import { archive } from "../archive.js";
+import { Search } from "../search/state.js";
 import { select } from "./controls.js";
 import { counted, h } from "./dom.js";
-import { ask, toast } from "./notices.js";
+import { ask, messageOf, toast } from "./notices.js";
+
+/** Of several files in quick succession, the last is the query. */
+const turn = turns();
+
+/**
+ * The server is never told a file's name, so the tab keeps it.
+ * @param {string} upload
+ */
+export const nameOfUpload = (upload) => sessionStorage.getItem(upload) ?? "Your file";
 
 export function acceptDrops() {
   const { classList } = document.body;
@@ -29,8 +38,9 @@ export const chooseFile = () => choose(searchWith);
 
 export const chooseMask = () =>
   choose(async (files) => {
-    const { mask } = await upload("masks", files);
-    change({ mask, box: null, outline: null, region: null, like: null, unlike: null, hit: null });
+    const search = Search.now;
+    const sent = await upload("masks", files);
+    if (sent) search.about({ ...search.source, mask: sent.mask }).go();
   });
 
 /** @param {(files: FileList) => unknown} use */
@@ -43,12 +53,14 @@ function choose(use) {
 /** @param {FileList} files */
 async function searchWith(files) {
   const name = files[0].name;
-  /** @type {Upload} */
+  /** @type {Upload | null} */
   const sent = await upload("uploads", files);
+  if (!sent) return;
   /** @param {Upload} chosen */
   const open = ({ upload, frames }) => {
     toast(`Searching with ${name}. It is not added to the archive.`);
-    location.assign(link("search", { upload, series: frames > 1 ? 1 : null }));
+    sessionStorage.setItem(upload, name);
+    Search.now.about({ upload, series: frames > 1 ? 1 : null, patients: null }).go();
   };
   if (sent.series.length < 2) return open(sent);
   /** @type {Choice[]} */
@@ -65,11 +77,14 @@ async function searchWith(files) {
 }
 
 /**
+ * Returns the server's reply, or null if another file has come meanwhile.
  * @param {string} path
  * @param {FileList} files
  */
 async function upload(path, files) {
-  const [file] = files;
+  const [file, signal] = [files[0], turn()];
+  const { dataset } = document.body;
+  delete dataset.reading;
   if (files.length > 1) throw new Refusal("Drop one file at a time. Zip a series first.");
   if (file.size > archive.max_upload_mib * 2 ** 20) {
     throw new Refusal(
@@ -82,8 +97,16 @@ async function upload(path, files) {
     .catch(() => {
       throw new Refusal(`${file.name} is not a file. Zip a folder first.`);
     });
-  document.body.classList.add("reading");
-  return post(path, file).finally(() => document.body.classList.remove("reading"));
+  dataset.reading = `Reading ${file.name}…`;
+  try {
+    const sent = await post(path, file, { signal });
+    return signal.aborted ? null : sent;
+  } catch (error) {
+    if (signal.aborted) return null;
+    throw new Refusal(`With ${file.name}: ${messageOf(error)}`);
+  } finally {
+    if (!signal.aborted) delete dataset.reading;
+  }
 }
 
 /**

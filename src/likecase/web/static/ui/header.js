@@ -1,9 +1,9 @@
-/** @import { Indexed } from "../types.js" */
-import { get } from "../api.js";
-import { archive, chooseLabelField, labelField, refresh } from "../archive.js";
+// The bar at the top: the screens, the ways to start a search, help and the account.
+
+import { archive } from "../archive.js";
 import { accountButton } from "./account.js";
-import { button, iconButton, select } from "./controls.js";
-import { counted, fill, h } from "./dom.js";
+import { button, iconButton } from "./controls.js";
+import { h } from "./dom.js";
 import { chooseFile } from "./files.js";
 import { showHelp } from "./help.js";
 import { wordsBox } from "./words.js";
@@ -16,78 +16,50 @@ const TABS = {
   audit: "Audit",
   archive: "Archive",
 };
-const POLL_MILLISECONDS = 1000;
-const progress = h("a", { class: "progress", href: "#archive" });
-let watching = false;
 
 export function header() {
-  const element = h("header", { class: "top" });
-  /** @type {Record<string, string>} Each tab leads back to where it was left. */
-  const places = {};
+  const tabs = Object.entries(TABS).map(([name, text]) => ({
+    name,
+    link: h("a", { href: `#${name}` }, text),
+  }));
   const words = wordsBox();
-  watchIndexing();
+  const title = "Search with a file, or drop one anywhere";
+  const file = button("", chooseFile, {
+    icon: "upload",
+    title,
+    "aria-label": "Search with a file",
+  });
+  file.append(h("span", { class: "wide" }, "Search with a file"));
+  const element = h(
+    "header",
+    { class: "top" },
+    h(
+      "h1",
+      { class: "brand" },
+      h("img", { src: "/static/icon.svg", alt: "" }),
+      h("span", {}, "likecase"),
+    ),
+    h(
+      "nav",
+      { "aria-label": "Screens" },
+      tabs.map(({ link }) => link),
+    ),
+    h("span", { class: "grow" }),
+    words,
+    file,
+    iconButton("help", "Keys and mouse", showHelp),
+    accountButton(),
+  );
 
   /** @param {string} shown */
   function show(shown) {
-    places[shown] = location.hash;
-    const tabs = Object.entries(TABS).map(([name, text]) =>
-      h(
-        "a",
-        { href: places[name] ?? `#${name}`, "aria-label": text, "aria-current": name === shown },
-        text,
-      ),
-    );
-    const fields = Object.keys(archive.fields);
-    fill(
-      element,
-      h("span", { class: "brand" }, h("img", { src: "/static/icon.svg", alt: "" }), "likecase"),
-      h("nav", {}, tabs),
-      words,
-      h("span", { class: "grow" }),
-      progress,
-      archive.read_only &&
-        archive.role !== "reader" &&
-        h("span", { class: "badge" }, "Read-only"),
-      fields.length > 0 &&
-        select("Label by", labelField ? fields : ["", ...fields], labelField, chooseLabelField),
-      button("Search with a file", chooseFile, { icon: "upload", title: "Or drop one anywhere" }),
-      iconButton("help", "Keys and mouse", showHelp),
-      accountButton(),
-    );
+    for (const { name, link } of tabs) {
+      link.setAttribute("aria-current", String(name === shown));
+      // Each tab leads back to where it was left.
+      if (name === shown) link.href = location.hash;
+    }
+    words.hidden = !("report" in archive.fields || archive.federated || words.value);
   }
 
   return { element, show };
-}
-
-/** Shows progress for as long as the server is indexing, and lets the screens catch up. */
-export async function watchIndexing() {
-  if (watching) return;
-  watching = true;
-  try {
-    for (let polls = 0; ; polls++) {
-      /** @type {Indexed} */
-      const state = await get("indexing");
-      fill(progress, progressOf(state));
-      // Counting a large archive is slow, so that is done ever more seldom.
-      const due = Number.isInteger(Math.log2(polls) / 2) || !archive.images;
-      if (state.running ? due && state.images : state.sources.length) await refresh();
-      if (!state.running) return;
-      await new Promise((resume) => setTimeout(resume, POLL_MILLISECONDS));
-    }
-  } finally {
-    watching = false;
-  }
-}
-
-/** @param {Indexed} state */
-function progressOf({ running, fraction, files, images, error, failed }) {
-  if (running) {
-    const text =
-      fraction === null
-        ? `Listing ${counted(files, "file")}`
-        : `Indexing ${counted(images, "image")}`;
-    return [text, h("progress", { value: fraction, "aria-label": "Indexing" })];
-  }
-  const trouble = error ? "Indexing stopped" : failed > 0 && `${counted(failed, "file")} failed`;
-  return trouble && h("span", { class: "problem" }, trouble);
 }

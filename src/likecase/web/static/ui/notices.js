@@ -2,7 +2,7 @@
 
 /** @import { Child } from "./dom.js" */
 import { button } from "./controls.js";
-import { h } from "./dom.js";
+import { h, refocus } from "./dom.js";
 
 const TOAST_SECONDS = { done: 4, failed: 10 };
 const toasts = document.body.appendChild(h("div", { class: "toasts", "aria-live": "polite" }));
@@ -27,14 +27,27 @@ export const loading = (doing) =>
 
 /**
  * @param {unknown} error
- * @param {Child[]} actions
+ * @param {() => unknown} retry
+ * @param {Child[]} remedies
  */
-export function failure(error, ...actions) {
-  const retry = button("Reload", () => location.reload());
-  const element = notice("That did not work", messageOf(error), ...actions, retry);
+export function failure(error, retry, ...remedies) {
+  const actions = [...remedies, button("Try again", retry)];
+  const element = notice("That did not work", sentence(messageOf(error)), ...actions);
   element.role = "alert";
   return element;
 }
+
+/**
+ * A line above a result that should not be taken as it stands.
+ * @param {string} text
+ * @param {Child[]} actions
+ */
+export const caution = (text, ...actions) =>
+  h("div", { class: "caution", role: "status" }, h("p", {}, text), ...actions);
+
+/** @param {string} text The server's messages are clauses. */
+export const sentence = (text) =>
+  text.replace(/^./, (c) => c.toUpperCase()).replace(/[^.?]$/, "$&.");
 
 /** @param {unknown} error */
 export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
@@ -70,17 +83,28 @@ export function ask(title, content, verb, submit) {
     h("footer", {}, cancel, verb && confirm),
   );
   const dialog = h("dialog", { "aria-label": title }, form);
-  dialog.addEventListener("close", () => dialog.remove());
+  const [opener, part] = [document.activeElement, document.activeElement?.closest(".screen")];
+  dialog.addEventListener("close", () => {
+    dialog.remove();
+    if (opener && part && document.activeElement === document.body) refocus(opener, part);
+  });
+  form.addEventListener("input", ({ target }) => {
+    if (target instanceof HTMLTextAreaElement) dialog.classList.add("typed-in");
+  });
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
-    confirm.disabled = true;
+    if (confirm.ariaBusy) return;
+    confirm.ariaBusy = "true";
+    problem.textContent = "";
     try {
       await submit?.(Object.fromEntries([...new FormData(form)].map(([k, v]) => [k, String(v)])));
       dialog.close();
     } catch (error) {
-      problem.textContent = messageOf(error);
+      if (!dialog.open) throw error;
+      problem.textContent = sentence(messageOf(error));
+    } finally {
+      confirm.ariaBusy = null;
     }
-    confirm.disabled = false;
   });
   document.body.appendChild(dialog).showModal();
   return dialog;

@@ -1,7 +1,8 @@
 // The dialog that shows what a teaching set will hold, and lets a person clear burned-in text.
 
 /** @import { Box, Collection, TeachingSeries, TeachingSet } from "../types.js" */
-import { post, send, thumbnailOf } from "../api.js";
+import { post, thumbnailOf } from "../api.js";
+import { edit, saveTyping } from "../edits.js";
 import { connect } from "../viewer/input.js";
 import { shapeMark } from "../viewer/marks.js";
 import { Stack } from "../viewer/stack.js";
@@ -17,9 +18,9 @@ export async function offerToPublish({ id, name }) {
   const path = /** @type {const} */ (`collections/${id}/publish`);
   // Reviewing reads every original, so it is done once with all fields, which are picked here.
   const review = () => post(`${path}/review`, { include: ["*"] });
-  let teaching = await review();
+  let teaching = await saveTyping().then(review);
   const picker = fieldPicker(teaching.sent, show);
-  const cases = h("ol", { class: "leaving", "aria-label": "What will leave" });
+  const cases = h("ol", { class: "leaving", tabindex: 0, "aria-label": "What will leave" });
 
   function show() {
     const sent = picker.sent();
@@ -92,14 +93,18 @@ function inspect({ images, suspect, text, blanked, passed }, changed) {
     viewer.remark();
     viewer.draw();
   };
-  const keys = connect(
+  const { key } = connect(
     viewer,
     () => "box",
     (drawn) => "box" in drawn && drawn.box && blank([...boxes, drawn.box]),
   );
-  viewer.element.addEventListener("keydown", (event) => keys(event) && event.preventDefault());
+  viewer.element.addEventListener("keydown", (event) => key(event) && event.preventDefault());
   const content = [
-    h("p", { class: "quiet" }, "Drag over any name, id or date. Each box is blanked on every slice."),
+    h(
+      "p",
+      { class: "quiet" },
+      "Drag over any name, id or date. Each box is blanked on every slice.",
+    ),
     h("div", { class: "stage inspected" }, viewer.element),
     h(
       "div",
@@ -109,12 +114,17 @@ function inspect({ images, suspect, text, blanked, passed }, changed) {
       checkbox("I looked at every slice, and nothing else in it identifies anyone", passed),
     ),
   ];
-  ask("Burned-in text", content, "Apply", async (answers) => {
-    await send("PUT", `images/${suspect}/clearance`, {
+  const dialog = ask("Burned-in text", content, "Apply", async (answers) => {
+    const clearance = {
       blank: /** @type {[number, number, number, number][]} */ (boxes),
       passed: Object.values(answers).includes("on"),
+    };
+    await edit({
+      name: "clearing burned-in text",
+      run: (send) => send("PUT", `images/${suspect}/clearance`, clearance),
     });
     await changed();
   });
-  viewer.open(new Stack(images.map((id) => `images/${id}`)), images.indexOf(suspect));
+  dialog.addEventListener("close", () => viewer.open(null));
+  viewer.open(Stack.of(images), images.indexOf(suspect));
 }

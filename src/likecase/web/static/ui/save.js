@@ -1,54 +1,94 @@
-/** @import { Collection } from "../types.js" */
-import { get, post } from "../api.js";
+// The dialog that puts cases into a collection.
+
+/** @import { Collection, Hit } from "../types.js" */
+import { link } from "../address.js";
+import { get } from "../api.js";
 import { archive } from "../archive.js";
+import { edit, saveTyping } from "../edits.js";
+import { placeOf } from "./card.js";
 import { datalist, input, labelled } from "./controls.js";
-import { h } from "./dom.js";
+import { counted, h } from "./dom.js";
 import { ask, toast } from "./notices.js";
 
-let lastUsed = "";
+/** The id of the collection that was last saved to. Its name may change. */
+let lastUsed = 0;
+/** @type {Map<number, string>} By image, notes whose dialog was closed without saving. */
+const drafts = new Map();
 
-/** @param {number | number[]} images */
-export async function offerToSave(images) {
-  /** @type {Collection[]} */
-  const all = await get("collections");
+/** @param {Hit | number[]} cases One, which can have a note; or the ids of several. */
+export async function offerToSave(cases) {
+  const one = Array.isArray(cases) ? null : cases;
+  const images = Array.isArray(cases) ? cases : [cases.id];
+  await saveTyping();
+  const [all, notes] = await Promise.all([
+    get("collections"),
+    one && get(`images/${one.id}/notes`),
+  ]);
+  const usual = all.find(({ id }) => id === lastUsed) ?? all.find(({ id }) => notes && id in notes);
   const placeholder = "Choose one, or name a new one";
-  const chosen = input("Collection", {
+  const name = input("Collection", {
     list: "collections",
     required: true,
-    value: lastUsed,
+    value: usual?.name,
     placeholder,
   });
-  const audience = h("p", { class: "quiet" });
-  const tell = () => (audience.textContent = archive.user && audienceOf(chosen.value, all));
-  chosen.addEventListener("input", tell);
-  tell();
+  const told = h("p", { class: "quiet" });
+  const note = h("textarea", {
+    name: "Note",
+    rows: 4,
+    placeholder: "What should a student see here?",
+  });
+  note.value = (one && drafts.get(one.id)) ?? "";
+  note.addEventListener("input", () => one && drafts.set(one.id, note.value));
+
+  /** Of two collections with one name, a case goes to the private one, which is listed first. */
+  const chosen = () => all.find((each) => each.name === name.value.trim().split(/\s+/).join(" "));
+  let shown = "";
+  /** Puts the note that the case has in the chosen collection before anything that was typed. */
+  function follow() {
+    const collection = chosen();
+    const held = collection && notes?.[collection.id];
+    const typed = note.value.startsWith(shown) ? note.value.slice(shown.length).trim() : note.value;
+    shown = held ?? "";
+    note.value = typed.includes(shown) ? typed : `${shown}\n${typed}`.trim();
+    told.textContent = [
+      held !== undefined && one && "This case is in it already.",
+      audienceOf(collection),
+    ]
+      .filter(Boolean)
+      .join(" ");
+  }
+  name.addEventListener("input", follow);
+  follow();
+
   const content = [
-    labelled("Collection", chosen),
-    audience,
+    labelled("Collection", name),
+    told,
     datalist("collections", [...new Set(all.map((each) => each.name))]),
-    labelled(
-      "Note",
-      h("textarea", { name: "Note", rows: 4, placeholder: "What should a student see here?" }),
-    ),
+    one && labelled("Note", note),
   ];
-  ask("Save to a collection", content, "Save", async ({ Collection: name, Note: note }) => {
-    /** @type {Collection} */
-    const collection = await post("collections", { name });
-    const cases = { images: [images].flat(), note: note || null };
-    await post(`collections/${collection.id}/images`, cases);
-    lastUsed = collection.name;
-    toast(`Saved to “${collection.name}”.`);
+  ask("Save to a collection", content, "Save", ({ Collection: typed, Note: text }) => {
+    const known = chosen();
+    return edit({
+      name: `saving ${one ? placeOf(one) : counted(images.length, "case")} to ${typed}`,
+      href: link("collections", { id: known?.id }),
+      aside: true,
+      async run(send) {
+        const collection = known ?? (await send("POST", "collections", { name: typed }));
+        // A note that is left as it was shown must not replace one that has changed meanwhile.
+        const changed = one && note.value !== shown ? text.replaceAll("\r\n", "\n") : null;
+        await send("POST", `collections/${collection.id}/images`, { images, note: changed });
+        lastUsed = collection.id;
+        drafts.delete(images[0]);
+        toast(`Saved to “${collection.name}”.`);
+      },
+    });
   });
 }
 
-/**
- * Says who will see a case. Of two collections with one name, it goes to the private one.
- * @param {string} typed
- * @param {Collection[]} all
- */
-function audienceOf(typed, all) {
-  const name = typed.trim().split(/\s+/).join(" ");
-  const found = all.find((each) => each.name === name);
-  if (!found) return "A new collection is private until you share it.";
-  return found.shared ? "Every user sees this collection." : "Only you see this collection.";
+/** @param {Collection | undefined} collection */
+function audienceOf(collection) {
+  if (!archive.user) return null;
+  if (!collection) return "A new collection is private until you share it.";
+  return collection.shared ? "Every user sees this collection." : "Only you see this collection.";
 }

@@ -1,10 +1,12 @@
 // Searching by words: the box, a report's line with its marks, and the findings among hits.
 
 /** @import { Finding, Hit } from "../types.js" */
-import { change, current, link } from "../address.js";
-import { post, turns } from "../api.js";
+import { link } from "../address.js";
+import { post } from "../api.js";
+import { Remote } from "../remote.js";
+import { Search } from "../search/state.js";
 import { button, input } from "./controls.js";
-import { fill, h } from "./dom.js";
+import { h, update } from "./dom.js";
 
 const HELP = 'Such as: pleural effusion, "free air" OR abscess, fracture NOT rib, no pneumothorax';
 
@@ -18,23 +20,15 @@ export function wordsBox() {
   });
   const ask = () => {
     const text = box.value.trim();
-    if (current().screen === "search") change({ text, hit: null, k: null });
-    else if (text) location.assign(link("search", { text }));
+    if (text || Search.now.text) Search.now.with({ text, k: null }).go();
   };
   box.addEventListener("keydown", ({ key }) => key === "Enter" && ask());
   box.addEventListener("input", () => box.value || ask());
-  const follow = () => {
-    const { screen, params } = current();
-    box.value = (screen === "search" && params.get("text")) || "";
-  };
+  const follow = () => (box.value = Search.now.text ?? "");
   addEventListener("hashchange", follow);
   follow();
   return box;
 }
-
-/** @param {URLSearchParams} params */
-export const isWordsAlone = (params) =>
-  params.has("text") && !params.has("image") && !params.has("upload");
 
 /** @param {number} image */
 export const caseLink = (image) => link("case", { image });
@@ -54,36 +48,45 @@ export const leading = (snippet) => snippet.replace(/^[^[]{12,} (?=[^[]{16,}\[)/
 
 export class FindingsBar {
   element = h("section", { class: "commoner", "aria-label": "Commoner findings", hidden: true });
-  #turn = turns();
+  /** @type {Remote<Finding[]>} */
+  #findings = new Remote();
+  /** @type {string | null} The finding whose sentences are listed. */
+  #open = null;
 
   /** @param {Hit[]} hits */
-  async show(hits) {
-    const isLatest = this.#turn();
+  show(hits) {
     const images = hits.filter(({ details }) => details.snippet).map(({ id }) => id);
-    const findings = images.length > 1 ? await post("findings", { images }) : [];
-    if (isLatest()) this.#fill(findings, hits);
-  }
-
-  /** @type {(findings: Finding[], hits: Hit[], open?: Finding) => void} */
-  #fill(findings, hits, open) {
+    const fetch = async () => (images.length > 1 ? post("findings", { images }) : []);
+    const findings = this.#findings.want(images, fetch) ?? [];
+    const open = findings.find(({ name }) => name === this.#open);
     this.element.hidden = !findings.length;
-    const chips = findings.map((finding) =>
-      button(
-        `${finding.name} ${finding.cases}/${finding.of}`,
-        () => this.#fill(findings, hits, finding === open ? undefined : finding),
-        { "aria-label": finding.name, "aria-pressed": finding === open, title: shareOf(finding) },
-      ),
-    );
-    const sentences = hits.flatMap(({ id }, index) => {
-      const sentence = open?.sentences[id];
+    /** @param {Finding} finding */
+    const chip = (finding) => {
+      const toggle = () => {
+        this.#open = finding === open ? null : finding.name;
+        this.show(hits);
+      };
+      const attributes = {
+        "aria-pressed": finding === open,
+        title: shareOf(finding),
+      };
+      return button(`${finding.name} ${finding.cases}/${finding.of}`, toggle, attributes);
+    };
+    /** @type {(hit: Hit, index: number) => HTMLElement | ""} */
+    const line = ({ id }, index) => {
+      const sentence = open?.sentences[id] ?? "";
       const hit = h("a", { href: caseLink(id) }, `Hit ${index + 1}`);
-      return sentence ? [h("li", {}, hit, h("span", {}, marked(sentence)))] : [];
-    });
-    fill(
-      this.element,
-      h("div", { class: "row" }, h("span", { class: "quiet" }, "Commoner in these reports"), chips),
-      open && [h("p", { class: "quiet" }, shareOf(open)), h("ol", {}, sentences)],
-    );
+      return sentence && h("li", {}, hit, h("span", {}, marked(sentence)));
+    };
+    update(this.element, [images, findings, this.#open], () => [
+      h(
+        "div",
+        { class: "row" },
+        h("span", { class: "quiet" }, "Commoner in these reports"),
+        findings.map(chip),
+      ),
+      open && [h("p", { class: "quiet" }, shareOf(open)), h("ol", {}, hits.map(line))],
+    ]);
   }
 }
 

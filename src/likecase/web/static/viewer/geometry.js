@@ -42,7 +42,7 @@ export function mapped(matrix, [x, y]) {
  * @param {Shape} shape
  * @returns {Point}
  */
-export function placeOf(view, { box, outlines }) {
+export function middleOf(view, { box, outlines }) {
   const [xs, ys] = [0, 1].map((axis) => (outlines ?? []).flat().map((point) => point[axis]));
   const [x0, y0, x1, y1] = box ?? [
     Math.min(...xs),

@@ -1,10 +1,10 @@
-// Connects a viewer to the pointer, the wheel and the keys.
+// Connects a viewer to the pointer, fingers, the wheel and the keys.
 
 /** @import { Point } from "../types.js" */
 /** @import { Drawn, Gesture } from "./tools.js" */
 /** @import { Viewer } from "./viewer.js" */
 import { mapped } from "./geometry.js";
-import { TOOLS, zoomAt } from "./tools.js";
+import { pinch, TOOLS, zoomAt } from "./tools.js";
 
 /** @type {Record<string, Point>} */
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
@@ -13,28 +13,34 @@ const POINTER_STEP = 6;
 const WHEEL_STEP = 40;
 
 /**
- * Returns a handler of keys, which returns whether it used one.
+ * Returns a handler of keys and a way to cancel a gesture. Each returns whether it did anything.
  * @param {Viewer} viewer
  * @param {() => keyof typeof TOOLS} chosenTool
  * @param {(drawn: Drawn) => unknown} onDrawn
  */
 export function connect(viewer, chosenTool, onDrawn) {
-  const { element, surface } = viewer;
+  const { element, pane, surface } = viewer;
   /** @type {Gesture | null} */
   let gesture = null;
+  let lookBefore = viewer.look;
+  /** @type {Map<number, Point>} */
+  const fingers = new Map();
+  /** @type {ReturnType<typeof pinch> | null} */
+  let pinching = null;
   let rolled = 0;
 
   /** @type {(event: MouseEvent) => Point} */
   const pointOf = ({ clientX, clientY }) => {
-    const { left, top } = element.getBoundingClientRect();
+    const { left, top } = pane.getBoundingClientRect();
     return [clientX - left, clientY - top];
   };
   /** @type {() => Point} */
-  const middle = () => [element.clientWidth / 2, element.clientHeight / 2];
+  const middle = () => [pane.clientWidth / 2, pane.clientHeight / 2];
 
   /** @type {(tool: keyof typeof TOOLS, point: Point) => void} */
   function press(tool, point) {
     const view = viewer.slice?.item.view;
+    lookBefore = viewer.look;
     gesture = view ? TOOLS[tool](viewer, view, point) : null;
   }
 
@@ -56,6 +62,13 @@ export function connect(viewer, chosenTool, onDrawn) {
     }
   }
 
+  function cancel() {
+    if (!gesture) return false;
+    gesture = viewer.sketch = viewer.ruler = null;
+    viewer.adjust(lookBefore);
+    return true;
+  }
+
   /** @type {(factor: number, point: Point) => void} */
   function zoom(factor, point) {
     const view = viewer.slice?.item.view;
@@ -63,14 +76,30 @@ export function connect(viewer, chosenTool, onDrawn) {
   }
 
   surface.addEventListener("pointerdown", (event) => {
-    surface.setPointerCapture(event.pointerId);
-    press(event.button === 1 ? "pan" : event.button === 2 ? "zoom" : chosenTool(), pointOf(event));
+    const view = viewer.slice?.item.view;
+    if (event.pointerType === "touch") fingers.set(event.pointerId, pointOf(event));
+    else surface.setPointerCapture(event.pointerId);
+    if (fingers.size < 2)
+      return press(
+        event.button === 1 ? "pan" : event.button === 2 ? "zoom" : chosenTool(),
+        pointOf(event),
+      );
+    // What the first finger did before the second came down was not meant.
+    cancel();
+    pinching = view ? pinch(viewer, view, [...fingers.values()]) : null;
   });
   surface.addEventListener("pointermove", (event) => {
     element.classList.remove("by-keys");
-    move(pointOf(event));
+    if (fingers.has(event.pointerId)) fingers.set(event.pointerId, pointOf(event));
+    if (pinching) pinching([...fingers.values()]);
+    else move(pointOf(event));
   });
-  surface.addEventListener("lostpointercapture", release);
+  for (const type of /** @type {const} */ (["pointerup", "pointercancel"]))
+    surface.addEventListener(type, ({ pointerId }) => {
+      fingers.delete(pointerId);
+      pinching = null;
+      return type === "pointerup" ? release() : cancel();
+    });
   surface.addEventListener("pointerleave", () => move(null));
   surface.addEventListener("contextmenu", (event) => event.preventDefault());
   element.addEventListener("wheel", (event) => {
@@ -85,7 +114,7 @@ export function connect(viewer, chosenTool, onDrawn) {
   });
 
   /** @param {KeyboardEvent} event */
-  return ({ key, shiftKey, target }) => {
+  function key({ key, shiftKey, target }) {
     const [x, y] = viewer.pointer ? mapped(viewer.matrix, viewer.pointer) : middle();
     const arrow = ARROWS[key];
     if (arrow && shiftKey) {
@@ -100,7 +129,9 @@ export function connect(viewer, chosenTool, onDrawn) {
     else if (key === "PageUp" || key === "PageDown")
       viewer.scrollTo(viewer.index + (key === "PageUp" ? -10 : 10));
     else if (["+", "=", "-"].includes(key)) zoom(key === "-" ? 0.8 : 1.25, [x, y]);
-    else return false;
+    else return key === "Escape" && cancel();
     return true;
-  };
+  }
+
+  return { key, cancel };
 }

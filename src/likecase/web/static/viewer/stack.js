@@ -1,38 +1,53 @@
 // The slices of one series, fetched as they are wanted.
 
+/** @import { Sending } from "../api.js" */
 /** @import { Layout, Opened } from "../types.js" */
 import { get, request } from "../api.js";
+import { archive } from "../archive.js";
+import { counts } from "../edits.js";
+import { nameOfUpload } from "../ui/files.js";
 import { messageOf } from "../ui/notices.js";
 
 /**
  * @typedef {{layout: Layout, values: Uint8Array | Int16Array | Uint16Array | Float32Array}} Pixels
- * @typedef {{index: number, item: Opened, pixels: Pixels | null, problem: string | null}} Slice
+ * @typedef {{pixels: Pixels | null, problem: string | null}} Original Neither, while it is coming.
+ * @typedef {{index: number, item: Opened} & Original} Slice
  */
 
 const ARRAYS = { uint8: Uint8Array, int16: Int16Array, uint16: Uint16Array, float32: Float32Array };
 const HELD_SLICES = 32;
+/** A browser has six connections to a server, and a PACS that hangs must not take them all. */
+const MOST_COMING = 2;
+const ORIGINAL_SECONDS = 60;
 
 export class Stack {
-  /** @type {Map<number, Promise<Slice>>} */
-  #held = new Map();
+  /** @type {Map<number, Promise<Original>>} */ #originals = new Map();
+  /** @type {Map<number, AbortController>} */ #coming = new Map();
+  /** @type {Map<number, Promise<Opened>>} */ #items = new Map();
+  #itemsAsOf = "";
 
-  /** @param {string[]} paths Of each slice in the API, in order. */
-  constructor(paths) {
+  /**
+   * @param {string[]} paths Of each slice in the API, in order.
+   * @param {string} [name] Of an uploaded file.
+   */
+  constructor(paths, name) {
     this.paths = paths;
+    this.name = name;
   }
 
-  /** @param {number} image */
-  static async around(image) {
-    /** @type {number[]} */
-    const ids = await get(`images/${image}/series`);
-    return new Stack(ids.map((id) => `images/${id}`));
-  }
+  /** @param {number[]} images */
+  static of = (images) => new Stack(images.map((id) => `images/${id}`));
 
-  /** @param {string} upload */
-  static async ofUpload(upload) {
+  /** @type {(image: number, sending: Sending) => Promise<Stack>} */
+  static around = async (image, sending) =>
+    Stack.of(await get(`images/${image}/series`, undefined, sending));
+
+  /** @type {(upload: string, sending: Sending) => Promise<Stack>} */
+  static async ofUpload(upload, sending) {
     const path = `uploads/${encodeURIComponent(upload)}`;
-    const { frames } = await get(path);
-    return new Stack(Array.from({ length: frames }, (_, frame) => `${path}/${frame}`));
+    const { frames } = await get(path, undefined, sending);
+    const paths = Array.from({ length: frames }, (_, frame) => `${path}/${frame}`);
+    return new Stack(paths, nameOfUpload(upload));
   }
 
   /**
@@ -44,37 +59,59 @@ export class Stack {
   }
 
   /**
+   * Returns a slice's fields and regions: the same promise, until the archive changes.
    * @param {number} index
-   * @returns {Promise<Slice>}
+   * @returns {Promise<Opened>}
    */
-  slice(index) {
-    const slice = this.#held.get(index) ?? this.#fetch(index);
-    this.#held.delete(index);
-    this.#held.set(index, slice);
-    if (this.#held.size > HELD_SLICES) this.#held.delete([...this.#held.keys()][0]);
-    // What failed is tried again next time: a PACS may be back.
-    const forget = () => this.#held.delete(index);
-    slice.then(({ problem }) => problem && forget(), forget);
-    return slice;
+  item(index) {
+    const now = `${archive.revision} ${counts.saved}`;
+    if (now !== this.#itemsAsOf) [this.#items, this.#itemsAsOf] = [new Map(), now];
+    const items = this.#items;
+    const item =
+      items.get(index) ?? get(this.paths[index], undefined, { seconds: ORIGINAL_SECONDS });
+    items.set(index, item);
+    item.catch(() => items.delete(index));
+    return item;
   }
 
   /** @param {number} index */
-  async #fetch(index) {
-    const path = this.paths[index];
-    const [item, pixels] = await Promise.all([get(path), fetchPixels(path).catch(messageOf)]);
-    return typeof pixels === "string"
-      ? { index, item, pixels: null, problem: pixels }
-      : { index, item, pixels, problem: null };
+  original(index) {
+    const original = this.#originals.get(index) ?? this.#fetch(index);
+    this.#originals.delete(index);
+    this.#originals.set(index, original);
+    if (this.#originals.size > HELD_SLICES) this.#originals.delete([...this.#originals.keys()][0]);
+    return original;
   }
-}
 
-/**
- * @param {string} path
- * @returns {Promise<Pixels>}
- */
-async function fetchPixels(path) {
-  const response = await request("GET", `${path}/pixels`);
-  /** @type {Layout} */
-  const layout = JSON.parse(response.headers.get("pixel-layout") ?? "");
-  return { layout, values: new ARRAYS[layout.type](await response.arrayBuffer()) };
+  /** Gives up on the originals that are on their way, but for the last few that were asked for. */
+  abandon(spared = 0) {
+    const oldestFirst = [...this.#originals.keys()].filter((index) => this.#coming.has(index));
+    for (const index of oldestFirst.slice(0, Math.max(oldestFirst.length - spared, 0))) {
+      this.#coming.get(index)?.abort();
+      this.#coming.delete(index);
+      this.#originals.delete(index);
+    }
+  }
+
+  /** @type {(index: number) => Promise<Original>} */
+  async #fetch(index) {
+    this.abandon(MOST_COMING - 1);
+    const controller = new AbortController();
+    const { signal } = controller;
+    this.#coming.set(index, controller);
+    try {
+      const sending = { signal, seconds: ORIGINAL_SECONDS };
+      const response = await request("GET", `${this.paths[index]}/pixels`, undefined, sending);
+      /** @type {Layout} */
+      const layout = JSON.parse(response.headers.get("pixel-layout") ?? "");
+      const values = new ARRAYS[layout.type](await response.arrayBuffer());
+      return { pixels: { layout, values }, problem: null };
+    } catch (error) {
+      // What failed is tried again next time: a PACS may be back.
+      if (!signal.aborted) this.#originals.delete(index);
+      return { pixels: null, problem: signal.aborted ? null : messageOf(error) };
+    } finally {
+      if (!signal.aborted) this.#coming.delete(index);
+    }
+  }
 }

@@ -1,11 +1,14 @@
 // The query's viewer and the hit's, with the toolbar that they share.
 
-/** @import { Point } from "../types.js" */
+/** @import { Point, Shape } from "../types.js" */
 /** @import { Drawn } from "./tools.js" */
-import { button, iconButton, select } from "../ui/controls.js";
-import { fill, h } from "../ui/dom.js";
+import { post } from "../api.js";
+import { Search, shapeValues } from "../search/state.js";
+import { button, iconButton, segmented, select } from "../ui/controls.js";
+import { h, update } from "../ui/dom.js";
+import { caution } from "../ui/notices.js";
 import { connect } from "./input.js";
-import { PRESETS } from "./values.js";
+import { PRESETS, rounded } from "./values.js";
 import { PLAIN, Viewer } from "./viewer.js";
 
 const TOOLBAR = /** @type {const} */ ([
@@ -17,27 +20,31 @@ const TOOLBAR = /** @type {const} */ ([
   ["ruler", "r", "Ruler", ""],
 ]);
 
+/** @typedef {(typeof TOOLBAR)[number][0]} Tool */
+
 export class Stage {
-  query = new Viewer("Query");
   hit = new Viewer("Hit");
-  toolbar = h("div", { class: "toolbar", role: "toolbar" });
-  element = h("div", { class: "stage" }, this.query.element, this.hit.element);
-  /** @type {(typeof TOOLBAR)[number][0]} */ tool = "window";
+  toolbar = h("div", { class: "toolbar", role: "toolbar", "aria-label": "Viewer" });
+  /** @type {Tool} */ tool = "window";
   /** @type {[Point, Point] | null} Where the query's region and the hit's lie. */ anchors = null;
   /** @type {Point[]} Indexes of slices that correspond: the query's and the hit's. */ pairs = [];
 
   #linked = true;
-  #active = this.query;
-  #keys;
+  /** @type {Viewer | null} The one that has no slice to go with the other's. */ #adrift = null;
+  /** @type {{text: string, take: (shape: Shape) => unknown} | null} */ #errand = null;
+  #active;
+  #inputs;
 
-  /** @param {(viewer: Viewer, drawn: Drawn) => unknown} onDrawn */
-  constructor(onDrawn) {
+  /** @param {string} name Of the first viewer. */
+  constructor(name) {
+    this.query = this.#active = new Viewer(name);
+    this.element = h("div", { class: "stage" }, this.query.element, this.hit.element);
     const viewers = [this.query, this.hit];
-    this.#keys = viewers.map((viewer) =>
+    this.#inputs = viewers.map((viewer) =>
       connect(
         viewer,
         () => this.tool,
-        (drawn) => onDrawn(viewer, drawn),
+        (drawn) => this.#use(viewer, drawn),
       ),
     );
     for (const [side, viewer] of viewers.entries()) {
@@ -45,45 +52,35 @@ export class Stage {
         viewer.element.addEventListener(type, () => (this.#active = viewer));
       viewer.addEventListener("look", () => this.followLook(side));
       viewer.addEventListener("scroll", () => this.followSlice(side));
-      viewer.addEventListener("slice", () => this.#offerPresets());
+      for (const type of ["look", "slice"]) viewer.addEventListener(type, () => this.#show());
     }
-    this.choose("window");
+    this.query.addEventListener("scroll", () => this.disarm());
+    this.#show();
   }
 
   get #current() {
     return this.hit.stack ? this.#active : this.query;
   }
 
-  /** @param {Stage["tool"]} tool */
+  /** @param {Tool} tool */
   choose(tool) {
-    this.tool = this.element.dataset.tool = tool;
-    const presets = select("Preset", ["Preset", ...Object.keys(PRESETS)], null, (name) =>
-      this.#preset(name),
-    );
-    presets.classList.add("presets");
-    fill(
-      this.toolbar,
-      TOOLBAR.map(([name, key, label, text]) =>
-        button(text, () => this.choose(name), {
-          icon: name,
-          class: "bare",
-          title: `${label} (${key.toUpperCase()})`,
-          "aria-label": label,
-          "aria-pressed": name === tool,
-        }),
-      ),
-      h("hr"),
-      iconButton("invert", "Invert", () => this.#press("i")),
-      iconButton("eye", "Hide marks", () => this.#press("h"), {
-        "aria-pressed": this.element.matches(".unmarked"),
-      }),
-      iconButton("reset", "Reset the view", () => this.#press("0")),
-      iconButton("link", "Link the viewers", () => this.#toggleLink(), {
-        class: "bare link",
-        "aria-pressed": this.#linked,
-      }),
-      presets,
-    );
+    [this.tool, this.#errand] = [tool, null];
+    this.#show();
+  }
+
+  /**
+   * Has the next shape that is drawn on the query go to `take`, and start no search. A banner says
+   * so until then, and scrolling, another tool or Esc calls it off.
+   * @type {(text: string, take: (shape: Shape) => unknown) => void}
+   */
+  arm(text, take) {
+    [this.tool, this.#errand] = ["outline", { text, take }];
+    this.#show();
+    this.query.element.focus();
+  }
+
+  disarm() {
+    if (this.#errand) this.choose("window");
   }
 
   /**
@@ -102,23 +99,52 @@ export class Stage {
     follower.draw();
   }
 
-  /** @param {number} side */
-  followSlice(side) {
-    if (!this.#linked || !this.pairs.length) return;
-    const [leader, follower] = side ? [this.hit, this.query] : [this.query, this.hit];
-    follower.goTo(
-      counterpart(
-        this.pairs.map((pair) => [pair[side], pair[1 - side]]),
-        leader.index,
-      ),
+  /** @param {number} side Tells whether its slice lies among those that correspond. */
+  corresponds(side) {
+    const { index } = side ? this.hit : this.query;
+    return (
+      this.pairs.some((pair) => pair[side] <= index) &&
+      this.pairs.some((pair) => pair[side] >= index)
     );
   }
 
-  /** @param {KeyboardEvent} event */
+  /** @param {number} side */
+  followSlice(side) {
+    const [leader, follower] = side ? [this.hit, this.query] : [this.query, this.hit];
+    /** @type {Point[]} */
+    const pairs = this.#linked ? this.pairs.map((pair) => [pair[side], pair[1 - side]]) : [];
+    this.#adrift = pairs.length && !this.corresponds(side) ? follower : null;
+    if (pairs.length) follower.goTo(counterpart(pairs, leader.index));
+    this.#show();
+  }
+
+  /**
+   * Returns whether it used the key.
+   * @param {KeyboardEvent} event
+   */
   key(event) {
-    return (
-      this.#keys[Number(this.#current === this.hit)](event) || this.#press(event.key.toLowerCase())
-    );
+    if (event.key !== "Escape")
+      return (
+        this.#inputs[Number(this.#current === this.hit)].key(event) ||
+        this.#press(event.key.toLowerCase())
+      );
+    if (this.#inputs.some(({ cancel }) => cancel())) return true;
+    const hadTool = this.tool !== "window";
+    this.choose("window");
+    return hadTool;
+  }
+
+  /** @type {(viewer: Viewer, drawn: Drawn) => Promise<unknown>} */
+  async #use(viewer, drawn) {
+    const here = sliceValues(viewer);
+    const errand = viewer === this.query && this.#errand;
+    /** @type {(point: Point) => Promise<Shape>} */
+    const outline = async ([x, y]) => ({
+      outlines: (await post("outline", { ...here, x, y })).outlines,
+    });
+    const shape = "point" in drawn ? await outline(drawn.point) : drawn;
+    this.disarm();
+    return errand ? errand.take(shape) : Search.now.about({ ...here, ...shapeValues(shape) }).go();
   }
 
   /** @param {string} key */
@@ -130,31 +156,90 @@ export class Stage {
     else if (key === "0") viewer.adjust(PLAIN);
     else if (key === "h") this.element.classList.toggle("unmarked");
     else if (preset) this.#preset(preset);
-    else if (!tool) return false;
-    this.choose(tool ?? this.tool);
+    else if (tool) this.choose(tool);
+    else return false;
+    this.#show();
     return true;
+  }
+
+  get #ct() {
+    return [this.#current, this.query, this.hit].find(
+      (viewer) => viewer.slice?.pixels?.layout.hounsfield,
+    );
   }
 
   /** @param {string} name */
   #preset(name) {
-    const viewer = [this.#current, this.query, this.hit].find(showsCt);
-    if (viewer && PRESETS[name]) viewer.window = PRESETS[name];
-  }
-
-  #offerPresets() {
-    this.toolbar.classList.toggle("ct", [this.query, this.hit].some(showsCt));
+    if (this.#ct && PRESETS[name]) this.#ct.window = PRESETS[name];
   }
 
   #toggleLink() {
     this.#linked = !this.#linked;
     this.followLook(0);
     this.followSlice(0);
-    this.choose(this.tool);
+  }
+
+  #show() {
+    const [tool, errand, window] = [this.tool, this.#errand, this.#ct?.window.map(rounded)];
+    const adrift = this.hit.stack && this.#adrift;
+    const preset =
+      window && (Object.keys(PRESETS).find((name) => `${PRESETS[name]}` === `${window}`) ?? "");
+    const unmarked = this.element.matches(".unmarked");
+    this.element.dataset.tool = tool;
+    for (const viewer of [this.query, this.hit])
+      viewer.pane.classList.toggle("adrift", viewer === adrift);
+    update(this.toolbar, [tool, !errand, preset, unmarked, this.#linked, !adrift], () => [
+      TOOLBAR.map(([name, key, label, text]) =>
+        button(text, () => this.choose(name), {
+          icon: name,
+          class: "bare",
+          title: `${label} (${key.toUpperCase()})`,
+          "aria-label": label,
+          "aria-pressed": name === tool && !errand,
+        }),
+      ),
+      h("hr"),
+      iconButton("invert", "Invert", () => this.#press("i"), { "data-repeats": true }),
+      iconButton("eye", "Hide marks", () => this.#press("h"), {
+        "aria-pressed": unmarked,
+        "data-repeats": true,
+      }),
+      iconButton("reset", "Reset the view", () => this.#press("0")),
+      iconButton("link", "Link the viewers", () => this.#toggleLink(), {
+        class: "bare link",
+        "aria-pressed": this.#linked && (adrift ? "mixed" : true),
+      }),
+      preset !== undefined &&
+        h(
+          "span",
+          { class: "presets" },
+          select("Preset", [["", "Preset"], ...Object.keys(PRESETS)], preset, (name) =>
+            this.#preset(name),
+          ),
+        ),
+    ]);
+    /** @param {string} name */
+    const drawWith = (name) => {
+      this.tool = /** @type {Tool} */ (name);
+      this.#show();
+    };
+    update(this.query.banner, [errand?.text, tool], () => [
+      errand &&
+        caution(
+          errand.text,
+          segmented({ outline: "Outline", box: "Box", pick: "Structure" }, tool, drawWith),
+          button("Cancel", () => this.disarm()),
+        ),
+    ]);
   }
 }
 
-/** @param {Viewer} viewer */
-const showsCt = (viewer) => viewer.slice?.pixels?.layout.hounsfield;
+/**
+ * Names the slice that a viewer shows, for a URL or a request.
+ * @param {Viewer} viewer
+ */
+export const sliceValues = ({ slice }) =>
+  slice?.item.id ? { image: slice.item.id } : { upload: Search.now.upload, frame: slice?.index };
 
 /**
  * Returns the slice that goes with one, between the nearest known pairs, or at the last of them.

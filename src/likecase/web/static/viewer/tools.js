@@ -1,4 +1,4 @@
-// What dragging does. A tool starts at a point and returns its gesture; points are the element's.
+// What dragging does. A tool starts at a point and returns its gesture; points are the pane's.
 
 /** @import { Box, Point, Shape, View } from "../types.js" */
 /** @import { Viewer } from "./viewer.js" */
@@ -91,6 +91,25 @@ export const TOOLS = {
     return { move() {}, end: () => ({ point: [x, y] }) };
   },
 };
+
+/**
+ * Starts a gesture of two fingers. What was between them stays there.
+ * @type {(viewer: Viewer, view: View, fingers: Point[]) => (fingers: Point[]) => void}
+ */
+export function pinch(viewer, view, fingers) {
+  /** @type {(fingers: Point[]) => [Point, number]} */
+  const spanOf = ([[x0, y0], [x1, y1]]) => [
+    [(x0 + x1) / 2, (y0 + y1) / 2],
+    Math.hypot(x1 - x0, y1 - y0) || 1,
+  ];
+  const [from, apart] = spanOf(fingers);
+  const [held, { zoom }] = [placeAt(viewer, view, from), viewer.look];
+  return (moved) => {
+    const [to, now] = spanOf(moved);
+    zoomAt(viewer, view, to, (zoom * now) / apart);
+    bring(viewer, view, held, to);
+  };
+}
 
 /**
  * Zooms about a point, which stays where it is.

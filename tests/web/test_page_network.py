@@ -1,0 +1,67 @@
+"""The page when the server, or a PACS behind it, is slow or gone."""
+
+from threading import Event
+
+from playwright.sync_api import expect
+
+from tests.io import files
+from tests.web.browser import USUAL, expect_hits, go, in_both_browsers, press, viewer
+from tests.web.pacs import pacs_of
+
+pytestmark = in_both_browsers
+
+
+def test_an_outage_is_shown_and_the_page_recovers_by_itself(archive, network, visit):
+    page = visit(archive, "#search?image=2")
+    expect_hits(page, archive.search(2, **USUAL))
+    with network.breaking("/api/"):
+        go(page, "search?image=8")
+        expect(page.locator(".search .message")).to_contain_text("The server does not answer")
+        expect(page.locator(".status")).to_contain_text("The server does not answer")
+    expect_hits(page, archive.search(8, **USUAL))
+    expect(page.get_by_text("The server does not answer")).to_have_count(0)
+
+
+def test_a_pacs_that_hangs_holds_up_nothing_but_its_own_originals(empty, visit, tmp_path):
+    answers = Event()
+    answers.set()
+    studies = [
+        files.ct_slice(
+            n,
+            StudyInstanceUID=f"1.{n}",
+            SeriesInstanceUID=f"1.{n}.1",
+            RescaleSlope=1,
+            RescaleIntercept=-1024,
+        )
+        for n in range(8)
+    ]
+    with pacs_of(*studies, answers=answers) as (url, _):
+        empty.add(url)
+        empty.add(
+            files.save(
+                tmp_path / "own.dcm", files.ct_slice(9, RescaleSlope=1, RescaleIntercept=-1024)
+            )
+        )
+        answers.clear()
+        try:
+            page = visit(empty, "#search?image=1")
+            shown = viewer(page)
+            for image in range(1, 9):  # More than a browser has connections.
+                go(page, f"search?image={image}")
+                expect(page.locator(".hits .card").first).to_have_attribute("data-id", str(image))
+                expect(shown).to_contain_text("Thumbnail; loading the original")
+            go(page, "search?image=9")
+            expect(shown).to_contain_text("W 400 L 40")
+            page.go_back()
+            expect(shown).to_contain_text("Thumbnail; loading the original")
+        finally:
+            answers.set()
+        expect(shown).to_contain_text("W 400 L 40")
+
+    go(page, "search?image=1")
+    notice = shown.get_by_text("Showing the thumbnail, not the original")
+    expect(notice).to_be_visible()
+    picture, told = shown.locator(".pane").bounding_box(), notice.bounding_box()
+    assert told["y"] >= picture["y"] + picture["height"]
+    press(page, "Try again")
+    expect(shown.locator("image")).to_be_visible()
