@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from likecase import Archive
 from likecase.errors import QueryError
+from tests.features.backbones.models import write_onnx
 from tests.ingest.contents import mask, outlines, picture, table
 
 
@@ -65,7 +66,8 @@ def two_images(tmp_path_factory):
     folder = tmp_path_factory.mktemp("edits")
     mask(folder / "m.png", (1, 1, 6, 6), (14, 9, 20, 15))
     rows = [f"{picture(folder / f'{seed}.png', seed)},m.png" for seed in range(2)]
-    with Archive(folder / "archive") as archive:
+    model = write_onnx(folder / "model.onnx")  # Quick: each region that is restored is encoded.
+    with Archive(folder / "archive", encoder=str(model)) as archive:
         archive.add(table(folder / "cases.csv", "path,mask", *rows))
         yield archive
 

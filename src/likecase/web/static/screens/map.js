@@ -64,7 +64,9 @@ export function mapScreen() {
     const fields = Object.keys(archive.fields).filter((name) => name !== "report");
     update(choices, [per, fields, field], () => [
       segmented({ image: "Images", series: "Series" }, per, (chosen) => change({ per: chosen })),
-      select("Colour by", field ? fields : ["", ...fields], field, (colour) => change({ colour })),
+      select("Colour by", field ? fields : [["", "Nothing"], ...fields], field, (colour) =>
+        change({ colour }),
+      ),
     ]);
     filterBar.show();
     const found = map.want([scope, field], async (sending) => {

@@ -161,6 +161,8 @@ function coverageOf({ method, by, among, members, body }) {
     among === null ? `${answered} of ${counted(members.length, "archive")}` : part + all;
   const parts = [
     `By ${by}, among ${scope}`,
+    method === "text" && part && "those that have a report",
+    method === "shape" && part && "those that have regions",
     body.other_patients && "leaving out the query's patient",
     body.same_patient && "in the patient's other studies",
     body.text && method !== "text" && `where the report says “${body.text}”`,

@@ -112,7 +112,7 @@ export function searchScreen() {
           !isPlain && offer(isVolume ? "This slice" : "Whole image"),
           isAway &&
             button("Back to the query", () => viewer.scrollTo(model.query.current?.index ?? 0)),
-          isVolume && !search.isSeries && !isAway && offer("Whole series", 1),
+          isVolume && !search.isSeries && offer("Whole series", 1),
           search.text &&
             button("Words alone", () => location.assign(link("search", { text: search.text }))),
         ],

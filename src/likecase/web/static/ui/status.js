@@ -22,7 +22,12 @@ export function statusBar() {
     const fields = Object.keys(archive.fields).filter((name) => name !== "report");
     update(label, [fields, labelField], () => [
       fields.length > 0 &&
-        select("Label by", labelField ? fields : ["", ...fields], labelField, chooseLabelField),
+        select(
+          "Label by",
+          labelField ? fields : [["", "Nothing"], ...fields],
+          labelField,
+          chooseLabelField,
+        ),
     ]);
     update(progress, [indexing, outage?.message], () => [progressOf()]);
     const failed = jobs.filter(({ state }) => state === "failed");
