@@ -10,9 +10,9 @@ from likecase.errors import QueryError
 FILTER = re.compile(r"\s*([^=<>~]+?)(?<!!)\s*(>=|<=|=|~)\s*(.+?)\s*", re.DOTALL)
 KEYS = {">=": "min", "<=": "max", "~": "words"}
 NEXT_FILTER = r"(?=\w[\w .]{0,60}?(?:[<>!]=?|=|~))"
-QUOTED_OR_JOINT = re.compile(
-    rf'"[^"]*"|(?P<joint>\s(?:and|(?P<either>or))\s+|[,;&]\s*){NEXT_FILTER}', re.IGNORECASE
-)
+JOINT = r"\s(?:and|(?P<either>or))\s+|[,;&]\s*(?![\w .]*\s(?:and|or)\s)"
+"""In "a=x,y and b=z" the comma lists a value, and joins nothing."""
+QUOTED_OR_JOINT = re.compile(rf'"[^"]*"|(?P<joint>{JOINT}){NEXT_FILTER}', re.IGNORECASE)
 EXAMPLES = "modality=MR, modality=CT,MR, age=40..60, date>=2024-01 or description~t1"
 
 

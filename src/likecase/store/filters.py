@@ -225,7 +225,7 @@ def _refuse_if_backwards(name: str, low: Any = None, high: Any = None) -> None:
         return
     # A year or a month, as an upper end, takes in all its days.
     if (low[: len(high)] if isinstance(low, str) else low) > high:
-        raise QueryError(f"the range of {name} runs backwards, from {low} down to {high}")
+        raise QueryError(f"the range of {name} runs backwards, from {fold(low)} to {fold(high)}")
 
 
 def _value(name: str, given: object) -> Value:

@@ -22,7 +22,7 @@ from likecase.search.survey import Survey
 from likecase.web import limits
 from likecase.web.activity import note_images, note_search
 from likecase.web.bodies import Id
-from likecase.web.replies import Json
+from likecase.web.replies import Json, sends
 from likecase.web.roles import READER
 from likecase.web.state import State
 
@@ -67,11 +67,7 @@ def member_search(state: State, body: MemberRequest) -> Any:
         return _sent(MemberAnswer.of(answer))
 
 
-@router.get(
-    "/members/thumbnail",
-    response_class=Response,
-    responses={200: {"content": {"image/jpeg": {}}}},
-)
+@router.get("/members/thumbnail", **sends("image/jpeg"))
 def foreign_thumbnail(state: State, member: str, image: Annotated[Id, Query()]) -> Response:
     """The thumbnail of an image that one of this server's members holds."""
     if state.federation is None or member not in state.federation.members:
