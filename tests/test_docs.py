@@ -168,7 +168,7 @@ def test_the_reference_shows_the_methods_as_they_are_called():
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_the_modules_that_a_page_names_exist(page):
-    named = re.findall(r"`([\w/]+\.py)`", page.read_text())
+    named = re.findall(r"`([\w/]+\.(?:py|js))`", page.read_text())
     assert [
         n for n in named if not any((f / n).exists() for f in (ROOT, ROOT / "src/likecase"))
     ] == []
