@@ -63,6 +63,7 @@ def test_a_filter_as_people_type_it_needs_no_advice(six, typed, ids):
         ("label=cyst or fold=1", "cannot have an 'or'", None),
         ("label!=glioma", "cannot read", None),
         ("patient=p12", "no image has patient=p12", None),
+        ("size_mm=6..10", "needs an outline on a scan with a pixel spacing", None),
         ("age=46", "no image has age=46", None),
     ],
 )

@@ -5,13 +5,13 @@ import time
 from playwright.sync_api import expect
 
 from likecase.web import opening, rounds
-from likecase.web.arrivals import Arrivals
+from likecase.web.arrivals import ArrivalSettings
 from tests.ingest.conftest import orthanc, pacs  # noqa: F401
 from tests.ingest.test_pacs import instance
 from tests.io.files import save
 from tests.web.browser import press
 
-ON_DEMAND = Arrivals(every=0, dates=("2999", None))
+ON_DEMAND = ArrivalSettings(every=0, dates=("2999", None))
 
 
 def until(condition):
@@ -26,7 +26,7 @@ def test_folders_keep_in_step_while_a_pacs_hangs(pacs, empty, serve, tmp_path, m
     pacs.store(instance(1), instance(2))
     caplog.set_level("INFO", "likecase")
     with pacs.hanging():
-        api = serve(empty, sources=(str(scans), pacs.url), arrivals=Arrivals(every=0.2)).api
+        api = serve(empty, sources=(str(scans), pacs.url), arrivals=ArrivalSettings(every=0.2)).api
         save(scans / "P3/1.dcm", instance(3)), save(scans / "P3/cut.dcm", b"")
         until(lambda: len(empty) == 1)
         assert api.get("open?study_uid=2.1").json()["fetching"]

@@ -40,12 +40,14 @@ def redraw(catalog: Catalog, region: int, mask: Booleans) -> int:
 
 
 def relabel(catalog: Catalog, region: int, label: str | None) -> None:
+    """Give a region a label, or with None take it away."""
     with catalog.edits.editing("label region"):
         image, old = record_of(catalog, region)
         _change(catalog, image, (region, old), replace(old, label=_text(label), edited=True))
 
 
 def discard(catalog: Catalog, region: int) -> None:
+    """Delete a region."""
     with catalog.edits.editing("delete region"):
         image, old = record_of(catalog, region)
         _change(catalog, image, (region, old), None)

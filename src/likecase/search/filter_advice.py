@@ -89,10 +89,17 @@ def _problem(catalog: Catalog, text: str) -> str | None:
         parse_filters([text])
         for typed in split_filters(text):
             if absent := [part for part in _alternatives(typed) if not _passes(catalog, part)]:
-                return f"no image has {absent[0]}"
+                return _lack(catalog, absent[0])
     except QueryError as error:
         return str(error)
     return None
+
+
+def _lack(catalog: Catalog, typed: TypedFilter) -> str:
+    is_metric = typed.name in MEASUREMENTS and re.search(r"_m[ml]2?$", typed.name)
+    if is_metric and not _passes(catalog, TypedFilter(typed.name, ">=", "0")):
+        return f"no region has {typed.name}, which needs an outline on a scan with a pixel spacing"
+    return f"no image has {typed}"
 
 
 def _alternatives(typed: TypedFilter) -> list[TypedFilter]:

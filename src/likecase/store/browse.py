@@ -1,16 +1,16 @@
 """Pages of patients, series and images, and counts for each field, under a filter."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from itertools import accumulate, islice
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from likecase.arrays import Integers, intersect
 from likecase.hierarchy import CLASS_FIELD
-from likecase.records import ID_FIELDS, REPORT, Hit, Value
+from likecase.records import ID_FIELDS, REPORT, SEVERAL, Hit, Value
 from likecase.store.database import AMONG, Database, listed
 from likecase.store.fields import fold
 from likecase.store.filters import CASE_SENSITIVE, Filters, Where
@@ -204,7 +204,7 @@ class Browser:
         spelt: dict[str, Value] = {}
         counts: Counter[str] = Counter()
         for value, count in self._commonest(name, among, -1)[1]:
-            parts = [*filter(None, value.split("|"))] if isinstance(value, str) else [value]
+            parts = [*filter(None, value.split(SEVERAL))] if isinstance(value, str) else [value]
             for part in parts:
                 spelt.setdefault(fold(part), part)
             above = (
@@ -219,16 +219,18 @@ class Browser:
     ) -> tuple[int, list[tuple[Value, int]]]:
         """Return how many values some images have, and the commonest; all if `limit` is -1."""
         db, same = self._db, "value" if name in CASE_SENSITIVE else "folded"
-        if among is None:
-            # Beside max(), SQLite takes `value` from the row that has the maximum.
-            rows = db.execute(
-                "SELECT value, sum(images), count(*) OVER (), max(images) FROM terms WHERE name = ?"
-                f" GROUP BY {same} ORDER BY 2 DESC, 1 LIMIT ?",
-                *(name, limit),
-            ).fetchall()
-            return rows[0][2] if rows else 0, [row[:2] for row in rows]
         # One entry for all fields, or they would push everything else out of the cache.
-        held: dict[str, Integers] = db.cached("facet columns", dict)
+        held: dict[Hashable, Any] = db.cached("facets", dict)
+        if among is None:
+            if (name, limit) not in held:
+                # Beside max(), SQLite takes `value` from the row that has the maximum.
+                held[name, limit] = db.execute(
+                    "SELECT value, sum(images), count(*) OVER (), max(images) FROM terms"
+                    f" WHERE name = ? GROUP BY {same} ORDER BY 2 DESC, 1 LIMIT ?",
+                    *(name, limit),
+                ).fetchall()
+            rows = held[name, limit]
+            return rows[0][2] if rows else 0, [row[:2] for row in rows]
         if name not in held:
             held[name] = self._column(name, same)
         counts = np.bincount(held[name][among], minlength=1)
@@ -240,13 +242,12 @@ class Browser:
 
     def _column(self, name: str, same: str) -> Integers:
         """Return, by image id, the commonest term that equals the image's in a column; or 0."""
-        pairs = self._db.ids(
-            f"SELECT image << 31 | usual FROM postings JOIN (SELECT id, first_value(id) OVER"
+        images, terms = self._db.pairs(
+            "SELECT image, usual FROM postings JOIN (SELECT id, first_value(id) OVER"
             f" (PARTITION BY {same} ORDER BY images DESC, id) usual FROM terms WHERE name = ?)"
             " ON term = id",
             name,
         )
-        images, terms = np.divmod(pairs, 2**31)
         column = np.zeros(1 + self._db.last_id("images"), np.int32)
         column[images] = terms
         return column

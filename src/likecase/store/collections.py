@@ -184,7 +184,7 @@ class Collections:
         self._db.execute("UPDATE collections SET name = ? WHERE id = ?", name, collection)
 
     def _refuse_if_taken(self, collection: int, name: str | None) -> None:
-        """Names differ among the shared collections, and among each user's private ones."""
+        """Refuse a name that a shared collection has, or one of the user's private ones."""
         alike = "shared = (SELECT shared FROM collections WHERE id = ?)"
         if self._select(f"name = ? AND id != ? AND {alike}", name, collection, collection):
             raise QueryError(f"another collection is called {name!r}")

@@ -83,6 +83,8 @@ def current_user() -> str:
 
 
 class Edits:
+    """Writes and reads the edit log, and sets labels as edits."""
+
     def __init__(self, db: Database) -> None:
         self._db, self._images, self._filing = db, Images(db), Filing(db)
         self._open = threading.local()
@@ -190,14 +192,14 @@ class Edits:
         return labelled.union(self._db.column(sql, listed(images)))
 
     def _is_undone(self, edit: int) -> bool:
-        """An undoing can be undone in turn, so follow the chain to its end."""
+        """Tell whether an edit stands undone. An undoing can be undone in turn."""
         undone = False
         while edit := self._db.value("SELECT max(id) FROM edits WHERE undoes = ?", edit):
             undone = not undone
         return undone
 
     def _select(self, condition: str, *values: object) -> list[Edit]:
-        """Edits to other people's private collections are left out."""
+        """Return some edits, but none to another person's private collection."""
         count = "SELECT count(*) FROM changes WHERE edit = edits.id"
         private = (
             "SELECT 1 FROM changes JOIN collections ON collections.id = key WHERE edit = edits.id"

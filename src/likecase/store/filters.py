@@ -72,6 +72,8 @@ class Says:
 
 
 class Filters:
+    """Finds the images, and the regions, that pass a filter."""
+
     def __init__(self, db: Database) -> None:
         self._db, self._terms, self._patients = db, Terms(db), Patients(db)
         self._measurements = Measurements(db)
@@ -111,7 +113,7 @@ class Filters:
         return self._measurements.passing(measured, "id") if measured else None
 
     def _measurement_named(self, given: str) -> str | None:
-        """A field hides the measurement of its name, which `region.` before it always means."""
+        """Return the measurement that a name means. A field hides it, but not after `region.`."""
         name = str(given).strip().lower()
         if (bare := name.removeprefix("region.")) not in MEASUREMENTS:
             return None
@@ -129,7 +131,7 @@ class Filters:
         return self._db.cached(("says", text), find)
 
     def _aliases(self, condition: Condition) -> Integers:
-        """A patient passes under any id that they are known by."""
+        """Return the images of a wanted patient that are filed under another of their ids."""
         ids = json.loads(condition.among) if condition.name == "patient" else []
         return self._patients.images_also_known_as(ids) if ids else np.zeros(0, np.int64)
 

@@ -44,6 +44,7 @@ STATUSES = {ReadError: 409, ArchiveError: 503, EncoderError: 503}
 
 
 def create_app(archive: Archive, settings: Settings) -> Guard:
+    """Return the ASGI application that serves an archive."""
     state = AppState(archive, settings)
 
     @asynccontextmanager

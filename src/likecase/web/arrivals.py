@@ -8,7 +8,9 @@ SYNC_SECONDS = 60
 
 
 @dataclass(frozen=True, kw_only=True)
-class Arrivals:
+class ArrivalSettings:
+    """How often a server syncs, what it asks a PACS for, and whether it receives."""
+
     every: float = SYNC_SECONDS
     """Seconds between looks at the sources; with 0, only at the start and when asked."""
     modality: str | None = None

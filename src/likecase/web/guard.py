@@ -35,7 +35,7 @@ UNLOGGED = "the archive's log cannot be written, so nothing is shown; tell its a
 
 
 class Guard:
-    """Plain ASGI, which costs a tenth of what Starlette's middleware class does."""
+    """Checks and logs each request. As plain ASGI it costs a tenth of Starlette's middleware."""
 
     def __init__(self, app: ASGIApp, state: AppState) -> None:
         self._app, self.state = app, state
@@ -82,7 +82,7 @@ class Guard:
         try:
             self._refuse_strangers(request)
             with self.state.archive.catalog.explained():
-                return await self.state.door.answer(request)
+                return await self.state.authenticator.answer(request)
         except HTTPException as refusal:
             return JSONResponse({"detail": refusal.detail}, refusal.status_code, refusal.headers)
         except ArchiveError:  # Its message has a path, and nobody is signed in yet.
@@ -124,7 +124,7 @@ class Guard:
                 if event := event_of(request, status, Headers(scope=message), activity):
                     written = await self.state.recorder.record(event, activity.images)
                     shows = event.action in ("search", "view", "export")
-                    withheld = not written and shows and self.state.door.has_users
+                    withheld = not written and shows and self.state.authenticator.has_users
                 seconds = time.perf_counter() - started
                 self.state.monitor.count(route_name(request), 503 if withheld else status, seconds)
                 if withheld:

@@ -20,8 +20,8 @@ from likecase.io.inbox import Inbox
 from likecase.io.remote import is_pacs
 from likecase.io.remote.listed import Narrowing
 from likecase.records import Problem, Report
-from likecase.web.arrivals import Arrivals
-from likecase.web.opening import Opener
+from likecase.web.arrivals import ArrivalSettings
+from likecase.web.opening import CaseOpener
 from likecase.web.rounds import Rounds, Work
 from likecase.wording import needs_extra
 
@@ -65,7 +65,9 @@ class IndexingState:
 
 
 class Indexer:
-    def __init__(self, archive: Archive, sources: Sequence[str], arrivals: Arrivals) -> None:
+    """Syncs a server's sources, and adds what it receives."""
+
+    def __init__(self, archive: Archive, sources: Sequence[str], arrivals: ArrivalSettings) -> None:
         """Refuses sources and options that make no sense, and takes the DICOM port."""
         self._archive, self._every = archive, arrivals.every
         self._sources = list(map(str, understood(sources, None, None)[0]))
@@ -84,7 +86,7 @@ class Indexer:
         self._of_files = [self._rounds("folders", others)] if others else []
         self._watching = [*self._of_files, *self._of_pacs.values()]
         self._all = [*self._watching, self._receiving]
-        self.opener = Opener(archive, self)
+        self.opener = CaseOpener(archive, self)
         self._receiver = self._listening(arrivals)
 
     def start(self) -> None:
@@ -172,7 +174,7 @@ class Indexer:
     def _rounds(self, name: str, sources: list[str], **narrowed: Any) -> Rounds:
         return Rounds(name, self.work(sources, **narrowed), every=self._every, sources=sources)
 
-    def _listening(self, arrivals: Arrivals) -> "Receiver | None":
+    def _listening(self, arrivals: ArrivalSettings) -> "Receiver | None":
         if arrivals.reception is None:
             return None
         try:

@@ -33,7 +33,7 @@ class _Job:
 
 
 class Jobs:
-    """One job runs at a time, since each uses every core."""
+    """Runs long jobs one at a time, since each uses every core, and lets requests poll them."""
 
     def __init__(self) -> None:
         self._jobs: dict[Hashable, _Job] = {}

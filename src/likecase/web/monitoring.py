@@ -10,13 +10,15 @@ from prometheus_client.registry import Collector
 
 from likecase.archive import Archive
 from likecase.web.indexing import Indexer
-from likecase.web.recording import Recorder
+from likecase.web.recording import AccessRecorder
 
 BUCKETS = 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 120
 
 
 class Monitor(Collector):
-    def __init__(self, archive: Archive, indexer: Indexer, recorder: Recorder) -> None:
+    """Counts and times requests, and reports how the archive and its syncing stand."""
+
+    def __init__(self, archive: Archive, indexer: Indexer, recorder: AccessRecorder) -> None:
         self._archive, self._indexer, self._recorder = archive, indexer, recorder
         self.registry = registry = CollectorRegistry()
         registry.register(self)

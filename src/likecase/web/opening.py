@@ -27,12 +27,16 @@ KEPT_SECONDS = 60.0
 """How long the outcome of a fetch waits to be asked for."""
 
 
-class Named(NamedTuple):
+class CaseLink(NamedTuple):
+    """What a viewer's link names a case by."""
+
     accession: str | None
     study_uid: str | None
 
 
-class Opened(NamedTuple):
+class LinkOutcome(NamedTuple):
+    """The cases that a link leads to, or how far fetching them has come."""
+
     cases: list[Hit]
     fetching: bool = False
     images: int = 0
@@ -48,43 +52,45 @@ class _Fetch:
     asked: float = 0
 
 
-class Opener:
+class CaseOpener:
+    """Finds the cases that links name, and fetches a few at a time."""
+
     def __init__(self, archive: Archive, indexer: "Indexer") -> None:
         self._archive, self._indexer = archive, indexer
-        self._fetches: dict[Named, _Fetch] = {}
+        self._fetches: dict[CaseLink, _Fetch] = {}
         self._lock = Lock()
         self.added = 0
 
-    def open(self, named: Named) -> Opened:
+    def open(self, named: CaseLink) -> LinkOutcome:
         """Return the cases, or how far the fetch has come. A case is not shown half fetched."""
         Narrowing.of(None, None, named.accession)
         if named.study_uid and not re.fullmatch(UID, named.study_uid):
             raise QueryError("a study's UID is written like 1.2.840.113619.2.55")
         if named not in self._fetches and (cases := self._find(named)):
-            return Opened(cases)
+            return LinkOutcome(cases)
         fetch, deadline = self._fetch(named), time.monotonic() + WAIT_SECONDS
         if not fetch.rounds.wait_for(1, WAIT_SECONDS):
-            return Opened([], True, fetch.rounds.progress.images)
+            return LinkOutcome([], True, fetch.rounds.progress.images)
         # The folders' round may have hours to go, so it is waited for only until the case is in.
         if not (cases := self._find(named)):
             is_over = all(r.wait_for(n, deadline - time.monotonic()) for r, n in fetch.awaited)
             if not ((cases := self._find(named)) or is_over):
-                return Opened([], True)
+                return LinkOutcome([], True)
         with self._lock:
             self._forget(named)
         report = fetch.rounds.report
         reasons = [fetch.rounds.error, *(reason for _, reason in report.failed)]
         reasons += [reason for _, reason in report.skipped if reason == ERASED]
-        return Opened(cases, False, report.added, next(filter(None, reasons), None))
+        return LinkOutcome(cases, False, report.added, next(filter(None, reasons), None))
 
     def fetching(self) -> list[Rounds]:
         with self._lock:
             return [fetch.rounds for fetch in self._fetches.values()]
 
-    def _find(self, named: Named) -> list[Hit]:
+    def _find(self, named: CaseLink) -> list[Hit]:
         return self._archive.find_cases(accession=named.accession, study_uid=named.study_uid)
 
-    def _fetch(self, named: Named) -> _Fetch:
+    def _fetch(self, named: CaseLink) -> _Fetch:
         with self._lock:
             for other, fetch in list(self._fetches.items()):
                 if not fetch.rounds.running and time.monotonic() > fetch.asked + KEPT_SECONDS:
@@ -97,7 +103,7 @@ class Opener:
             self._fetches[named].asked = time.monotonic()
             return self._fetches[named]
 
-    def _pull(self, named: Named, on_progress: Callable[[Progress], None]) -> Report:
+    def _pull(self, named: CaseLink, on_progress: Callable[[Progress], None]) -> Report:
         """Ask each PACS until one has it. A server that was given one study fetches no other."""
         missed = Report()
         for url in (url for url in self._indexer.pacs if not split_address(url)[1]):
@@ -112,6 +118,6 @@ class Opener:
             missed.skipped += report.skipped
         return missed
 
-    def _forget(self, named: Named) -> None:
+    def _forget(self, named: CaseLink) -> None:
         if fetch := self._fetches.pop(named, None):
             fetch.rounds.stop()

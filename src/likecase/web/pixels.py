@@ -28,7 +28,7 @@ BLOCK_PIXELS = 2**24
 SENT_AS_THEY_ARE = {"uint8", "int16", "uint16"}
 
 
-class Slices:
+class SliceCache:
     """Reads a slice with its neighbours in the same file, so that scrolling seldom decodes."""
 
     def __init__(self, archive: Archive) -> None:
@@ -56,7 +56,7 @@ class Slices:
         return self._archive.original(case.id)
 
     def _read_block(self, _stamp: object, *ids: int) -> dict[int, Image]:
-        """The stamp is part of the key, so that a changed file is never served from memory."""
+        """Read some slices of a file. Its stamp is in the key, so a changed one is read again."""
         # A slice may be a view, which would keep its whole volume.
         copies = (replace(each, pixels=each.pixels.copy()) for each in self._archive.originals(ids))
         return dict(zip(ids, copies, strict=True))

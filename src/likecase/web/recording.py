@@ -21,8 +21,8 @@ class _Batch:
     written: bool = False
 
 
-class Recorder:
-    """Entries that arrive during one write share the next, so a crowd costs few transactions."""
+class AccessRecorder:
+    """Writes to the access log. Entries that arrive during one write share the next."""
 
     def __init__(self, access_log: AccessLog) -> None:
         self._log, self._batch = access_log, _Batch()

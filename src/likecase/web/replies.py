@@ -95,7 +95,7 @@ class HitReply(Reply):
     """None for a vector that was made elsewhere."""
 
 
-def case_json(hit: Hit) -> dict[str, Any]:
+def hit_reply(hit: Hit) -> dict[str, Any]:
     """Return a hit as the plain values of a HitReply, and note for the log that it is shown."""
     note_images([] if hit.archive else [hit.id])
     if hit.shape is None:

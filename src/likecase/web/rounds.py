@@ -25,7 +25,7 @@ class _StoppedError(Exception):
 
 
 class Rounds:
-    """Its attributes tell how the present or the last round stands."""
+    """Repeats one piece of adding. Its attributes tell how the present or the last round stands."""
 
     def __init__(
         self,

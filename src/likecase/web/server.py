@@ -52,12 +52,12 @@ class Server:
     def __init__(self, archive: Archive, settings: Settings, port: int | None = None) -> None:
         """Without a `port`, it takes the usual one, or any if that is in use."""
         self._app = create_app(archive, settings)
-        self._door = self._app.state.door
-        if settings.user_header and not self._door.has_users:
+        self._authenticator = self._app.state.authenticator
+        if settings.user_header and not self._authenticator.has_users:
             raise LikecaseError(
                 "--user-header needs users, for their roles; see likecase users add"
             )
-        if archive.catalog.read_only and self._door.has_users:
+        if archive.catalog.read_only and self._authenticator.has_users:
             raise LikecaseError(f"{archive.path} has users, so it must be writable, for its log")
         config = uvicorn.Config(
             self._app,
@@ -85,15 +85,19 @@ class Server:
         self.link = self._link(settings.token)
         self.audience = (
             "Only the archive's users can sign in."
-            if self._door.has_users
+            if self._authenticator.has_users
             else "Anyone with this link can see the archive."
         )
 
     def single_use_link(self) -> str:
-        return self._link(self._door.ticket())
+        return self._link(self._authenticator.ticket())
 
     def _link(self, token: str) -> str:
-        return f"{self.address}/" if self._door.has_users else f"{self.address}/?token={token}"
+        return (
+            f"{self.address}/"
+            if self._authenticator.has_users
+            else f"{self.address}/?token={token}"
+        )
 
     def run(self) -> None:
         # Parsers quote header values in warnings. The readers silence them, but that is not

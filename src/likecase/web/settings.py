@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from likecase.errors import LikecaseError
 from likecase.locations import is_loopback
-from likecase.web.arrivals import Arrivals
+from likecase.web.arrivals import ArrivalSettings
 from likecase.web.limits import MAX_UPLOAD_MIB
 
 new_secret = partial(secrets.token_hex, 24)
@@ -18,9 +18,11 @@ new_secret = partial(secrets.token_hex, 24)
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
+    """A server's options. It refuses a combination that would be unsafe."""
+
     sources: tuple[str, ...] = ()
     """What the server indexes. No request can name anything else."""
-    arrivals: Arrivals = field(default_factory=Arrivals)
+    arrivals: ArrivalSettings = field(default_factory=ArrivalSettings)
     members: tuple[str, ...] = field(default=(), repr=False)
     """The other archives that its searches cover, as `--member` takes them. Links hold tokens."""
     read_only: bool = False

@@ -29,7 +29,9 @@ SIGNED_OUT = "you are not signed in; reload the page, or send your token as a be
 CHALLENGE = {"www-authenticate": "Bearer"}
 
 
-class Door:
+class Authenticator:
+    """Tells who sent a request, and signs people in and out."""
+
     def __init__(self, users: Users, settings: Settings) -> None:
         self._users, self._settings = users, settings
         self._session = new_secret()
@@ -38,7 +40,7 @@ class Door:
 
     @property
     def has_users(self) -> bool:
-        """Whether the archive has had any in this run. Removing the last one opens no door."""
+        """Whether the archive has had any in this run. Removing the last one lets nobody in."""
         self._has_had_users = self._has_had_users or len(self._users) > 0
         return self._has_had_users
 

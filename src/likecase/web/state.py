@@ -13,10 +13,10 @@ from likecase.regions.edit import successor
 from likecase.web.indexing import Indexer
 from likecase.web.jobs import Jobs
 from likecase.web.monitoring import Monitor
-from likecase.web.pixels import Slices
-from likecase.web.recording import Recorder
+from likecase.web.pixels import SliceCache
+from likecase.web.recording import AccessRecorder
 from likecase.web.settings import Settings
-from likecase.web.sign_in import Door
+from likecase.web.sign_in import Authenticator
 from likecase.web.turns import Turns
 from likecase.web.uploads import Uploads
 
@@ -24,17 +24,19 @@ T = TypeVar("T")
 
 
 class AppState:
+    """The archive, and the parts of a server that outlast a request."""
+
     def __init__(self, archive: Archive, settings: Settings) -> None:
         self.archive = archive
         self.settings = settings
-        self.door = Door(archive.catalog.users, settings)
-        self.recorder = Recorder(archive.catalog.log)
+        self.authenticator = Authenticator(archive.catalog.users, settings)
+        self.recorder = AccessRecorder(archive.catalog.log)
         home = archive.path.name, archive
         self.federation = federation_of(settings.members, home) if settings.members else None
         self.uploads = Uploads(archive.workers)
         self.jobs = Jobs()
         self.searches = Turns()
-        self.slices = Slices(archive)
+        self.slices = SliceCache(archive)
         self.indexer = Indexer(archive, settings.sources, settings.arrivals)
         self.monitor = Monitor(archive, self.indexer, self.recorder)
 

@@ -24,18 +24,18 @@ from likecase.workers.pool import WorkerPool
 UploadKind = Literal["images", "mask"]
 
 
-class Held(NamedTuple):
+class Upload(NamedTuple):
     kind: UploadKind
     content: Any
     size: int
 
 
 class Uploads:
-    """Each is held under the name of the user who sent it, and is not there for another."""
+    """Holds decoded uploads, each for the user who sent it alone."""
 
     def __init__(self, workers: WorkerPool) -> None:
         self._workers = workers
-        self._held: TTLCache[tuple[str, str], Held] = TTLCache(
+        self._held: TTLCache[tuple[str, str], Upload] = TTLCache(
             limits.MAX_DECODED_BYTES, limits.UPLOAD_SECONDS, getsizeof=lambda held: held.size
         )
         self._lock = Lock()
@@ -57,11 +57,11 @@ class Uploads:
                 reason = error.reason if isinstance(error, ReadError) else error
                 raise HTTPException(400, f"the file cannot be used: {reason}") from None
         content = await anyio.to_thread.run_sync(pickle.loads, pickled)
-        return self._hold(Held(kind, content, len(pickled)))
+        return self._hold(Upload(kind, content, len(pickled)))
 
     def hold_images(self, images: list[Image]) -> str:
         """Return an id for some of an upload's images."""
-        return self._hold(Held("images", images, sum(image.pixels.nbytes for image in images)))
+        return self._hold(Upload("images", images, sum(image.pixels.nbytes for image in images)))
 
     def images(self, upload: str) -> list[Image]:
         images: list[Image] = self._content("images", upload)
@@ -88,7 +88,7 @@ class Uploads:
             with self._lock:
                 self._held.expire()
 
-    def _hold(self, held: Held) -> str:
+    def _hold(self, held: Upload) -> str:
         with self._lock:
             self._held[current_user(), (upload := new_secret())] = held
         return upload

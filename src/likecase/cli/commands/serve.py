@@ -7,7 +7,7 @@ import typer
 from likecase.cli.console import complain
 from likecase.cli.options import DEFAULT_ARCHIVE, ArchiveOption, MemberOption
 from likecase.errors import QueryError, UnavailableError
-from likecase.web.arrivals import SYNC_SECONDS, Arrivals
+from likecase.web.arrivals import SYNC_SECONDS, ArrivalSettings
 from likecase.web.limits import MAX_UPLOAD_MIB
 
 
@@ -98,7 +98,9 @@ def command(
     dates = (since, until) if since or until else None
     settings = Settings(
         sources=tuple(sources or ()),
-        arrivals=Arrivals(every=sync_every, modality=modality, dates=dates, reception=reception),
+        arrivals=ArrivalSettings(
+            every=sync_every, modality=modality, dates=dates, reception=reception
+        ),
         proxy_addresses=tuple(proxy_address or ()),
         user_header=user_header,
         members=tuple(member or ()),

@@ -33,13 +33,15 @@ class Block:
 
 @dataclass(eq=False)
 class Ensemble:
+    """The classifiers for one kind of example, whose scores are averaged."""
+
     blocks: list[Block]
     gain: float
     remembered: dict[tuple[int, int], Floats] = field(default_factory=dict)
     """Probabilities by (image, region), for stored ones."""
 
     def probabilities(self, items: Parts, *, without: Integers | None = None) -> Floats:
-        """`without` are images, ascending, that must have no say. Shape: (items, classes)."""
+        """Return each class's probability, with no say for the images `without`: (items, classes)."""
         scores = [
             block.classifier.scores(
                 items, without=None if without is None else contains(without, block.images)
@@ -70,6 +72,8 @@ class Domain:
 
 @dataclass(eq=False)
 class LearnedMetric:
+    """What `learn` has fitted to one field."""
+
     keys: Integers
     """Of its classes, as in `Labels`."""
     models: dict[ExampleKind, Ensemble]
@@ -92,7 +96,7 @@ class LearnedMetric:
         return catalog.cached((name, self), lambda: labels.among(only))
 
     def pack(self) -> bytes:
-        """Ids, hashes and weights only, so that removing an image leaves nothing of it here."""
+        """Return it as bytes: only ids, hashes and weights, so a removed image leaves nothing."""
         arrays: dict[str, Any] = {"keys": self.keys} | (
             {} if self.only is None else {"only": self.only}
         )

@@ -15,7 +15,7 @@ from likecase.search.filter_text import parse_filters
 from likecase.web.bodies import Body, Id, Name, Text, UrlFilters
 from likecase.web.jobs import ProgressReply
 from likecase.web.limits import MAX_PAGE
-from likecase.web.replies import HitReply, Reply, case_json
+from likecase.web.replies import HitReply, Reply, hit_reply
 from likecase.web.roles import EDITOR, READER
 from likecase.web.state import AppState, State
 
@@ -160,12 +160,12 @@ def leakage(state: State, across: Name, where: UrlFilters, label: Name | None = 
     """The patients and images that the values of a field, such as `split`, share."""
     leaks = state.archive.leakage(across, where=parse_filters(where), label=label)
     groups = {n: _copies(getattr(leaks, n)) for n in ("probable_patients", "images", "conflicts")}
-    twice = [case_json(hit) for hit in leaks.listed_twice[:MAX_PAGE]]
+    twice = [hit_reply(hit) for hit in leaks.listed_twice[:MAX_PAGE]]
     return vars(leaks) | groups | {"found": leaks.found, "listed_twice": twice}
 
 
 def _section(state: AppState, section: "AuditSection", telling: list[str | None]) -> Any:
-    """Those that nobody has judged come first, so that working through them brings up the rest."""
+    """Return a section's first findings. The unjudged lead, so judging brings up the rest."""
     key, title, findings = section
     waiting = [each for each in findings if each.verdict is None]
     shown = [*waiting, *(each for each in findings if each.verdict)][:SHOWN_FINDINGS]
@@ -185,8 +185,8 @@ def _finding(state: AppState, finding: AuditFinding, telling: list[str | None]) 
         "name": finding.name,
         "source": finding.source,
         "images": [hit.id for hit in finding.hits],
-        "hits": [case_json(hit) for hit in _varied(finding.hits, telling)[:SHOWN_IMAGES]],
-        "evidence": [case_json(image.as_hit()) for image in evidence],
+        "hits": [hit_reply(hit) for hit in _varied(finding.hits, telling)[:SHOWN_IMAGES]],
+        "evidence": [hit_reply(image.as_hit()) for image in evidence],
     }
 
 
@@ -199,5 +199,5 @@ def _varied(hits: list[Hit], fields: list[str | None]) -> list[Hit]:
 
 
 def _copies(groups: Sequence[Sequence[Hit]]) -> dict[str, Any]:
-    shown = [[case_json(case) for case in group] for group in groups[:MAX_PAGE]]
+    shown = [[hit_reply(case) for case in group] for group in groups[:MAX_PAGE]]
     return {"total": len(groups), "groups": shown}

@@ -14,7 +14,7 @@ from likecase.store.users import Role
 from likecase.web.activity import note_images
 from likecase.web.bodies import Body, Filter, Filters, Id, UrlFilters
 from likecase.web.limits import MAX_K, MAX_PAGE
-from likecase.web.replies import HitReply, Reply, case_json
+from likecase.web.replies import HitReply, Reply, hit_reply
 from likecase.web.roles import READER, SignedIn
 from likecase.web.state import State
 
@@ -93,9 +93,10 @@ def overview(state: State, user: SignedIn, request: Request) -> Any:
         "fields": {name: summary.values for name, summary in info.fields.items()},
         "classes": list(state.archive.hierarchy),
         "read_only": state.settings.read_only or not user.may("editor"),
-        "user": user.name if state.door.has_users else None,
+        "user": user.name if state.authenticator.has_users else None,
         "role": user.role,
-        "can_sign_out": state.door.has_users and not state.door.name_from_proxy(request),
+        "can_sign_out": state.authenticator.has_users
+        and not state.authenticator.name_from_proxy(request),
         "max_k": MAX_K,
         "max_upload_mib": state.settings.max_upload_mib,
     }
@@ -107,7 +108,7 @@ def browse(
 ) -> Any:
     """A page of images, or of series or patients, each shown by one image."""
     page = state.archive.browser.page(per, where=parse_filters(where), after=after, limit=limit)
-    groups = [vars(group) | {"cover": case_json(group.cover)} for group in page.groups]
+    groups = [vars(group) | {"cover": hit_reply(group.cover)} for group in page.groups]
     return vars(page) | {"groups": groups}
 
 

@@ -17,7 +17,7 @@ from likecase.web import limits
 from likecase.web.activity import note_images
 from likecase.web.bodies import Body, Coordinate, Id, Name
 from likecase.web.downloads import ZIP, zipped
-from likecase.web.replies import Box, HitReply, RegionReply, Reply, case_json
+from likecase.web.replies import Box, HitReply, RegionReply, Reply, hit_reply
 from likecase.web.roles import EDITOR, READER
 from likecase.web.state import State, found
 
@@ -88,9 +88,9 @@ def get_case(state: State, image: Id) -> Any:
     """An image's study: its series, report, lesions and notes, and the patient's timeline."""
     case = found(state.archive.case, image)
     return vars(case) | {
-        "series": [{"cover": case_json(each.cover), "images": each.images} for each in case.series],
+        "series": [{"cover": hit_reply(each.cover), "images": each.images} for each in case.series],
         "lesions": list(map(region_json, case.lesions)),
-        "timeline": list(map(case_json, case.timeline)),
+        "timeline": list(map(hit_reply, case.timeline)),
     }
 
 

@@ -10,7 +10,7 @@ from likecase.store.collections import Collection
 from likecase.web.bodies import Body, Id, Name, Text
 from likecase.web.downloads import DOWNLOAD, Download, DownloadChoices
 from likecase.web.limits import MAX_PAGE
-from likecase.web.replies import HitReply, case_json
+from likecase.web.replies import HitReply, hit_reply
 from likecase.web.roles import EDITOR, READER
 from likecase.web.state import AppState, State, found
 
@@ -47,7 +47,7 @@ def list_collections(state: State) -> list[Collection]:
 def create_collection(state: State, body: CollectionRequest) -> Collection:
     """The collection of this name, which is made if there is none."""
     collections = state.archive.collections
-    if body.shared is None and state.door.has_users:
+    if body.shared is None and state.authenticator.has_users:
         return collections.find(body.name) or collections.create(body.name, shared=False)
     return collections.create(body.name, shared=body.shared)
 
@@ -55,7 +55,7 @@ def create_collection(state: State, body: CollectionRequest) -> Collection:
 @router.get("/{collection}", response_model=list[HitReply])
 def get_collection(state: State, collection: Id) -> Any:
     """Its cases, each with `details.note`."""
-    return [case_json(case) for case in found(state.archive.collections.cases, collection)]
+    return [hit_reply(case) for case in found(state.archive.collections.cases, collection)]
 
 
 @router.patch("/{collection}", dependencies=EDITOR)

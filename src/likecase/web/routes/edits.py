@@ -37,6 +37,6 @@ def list_edits(
 def undo_edit(state: State, user: SignedIn, edit: Id) -> Any:
     """Take back an edit of your own. Undo the edit that this answers, to redo."""
     author = found(state.archive.catalog.edits.get, edit).user
-    if state.door.has_users and author != user.name:
+    if state.authenticator.has_users and author != user.name:
         raise HTTPException(403, f"edit {edit} was made by {author}, and only they can undo it")
     return state.archive.undo(edit)

@@ -95,7 +95,7 @@ def _admitted(body: MemberRequest) -> Request:
 
 @contextmanager
 def _refusing_misfits() -> Iterator[None]:
-    """Descriptors are packed bytes, whose sizes show only once they meet the stored ones."""
+    """Refuse descriptors of the wrong size, which shows only once they meet the stored ones."""
     try:
         yield
     except LikecaseError:

@@ -12,7 +12,7 @@ from likecase.render.plain import region_json
 from likecase.search.series_choice import as_pick, picked, series_in
 from likecase.web.bodies import Id, Name
 from likecase.web.pixels import pixels_response
-from likecase.web.replies import HitReply, RegionReply, Reply, case_json, sends
+from likecase.web.replies import HitReply, RegionReply, Reply, hit_reply, sends
 from likecase.web.roles import READER
 from likecase.web.state import State, found
 
@@ -56,7 +56,7 @@ def get_image(state: State, image: Id) -> Any:
     """An image's fields, geometry and regions."""
     archive = state.archive
     with archive.catalog.read():
-        case, records = case_json(found(archive.get, image)), archive.catalog.regions.records(image)
+        case, records = hit_reply(found(archive.get, image)), archive.catalog.regions.records(image)
         regions = [
             region_json(r) | {"first_id": records[r.id].first_id} for r in archive.regions(image)
         ]
@@ -132,7 +132,7 @@ def forget_upload(state: State, upload: Name) -> None:
 @router.get("/uploads/{upload}/{frame}", response_model=ImageReply)
 def get_frame(state: State, upload: Name, frame: Id) -> Any:
     """A frame's fields and geometry. Its id is 0."""
-    return case_json(state.archive.preview(state.uploads.image(upload, frame)))
+    return hit_reply(state.archive.preview(state.uploads.image(upload, frame)))
 
 
 @router.get("/uploads/{upload}/{frame}/pixels", **PIXELS)

@@ -16,7 +16,7 @@ from likecase.search.filter_text import parse_filters
 from likecase.search.options import METHODS, OPTIONS, OptionKind, searched_by
 from likecase.web.bodies import Filters, Id, Name, QueryRequest, SearchRequest
 from likecase.web.downloads import DOWNLOAD, Download, DownloadChoices
-from likecase.web.replies import HitReply, Json, RegionReply, Reply, case_json
+from likecase.web.replies import HitReply, Json, RegionReply, Reply, hit_reply
 from likecase.web.roles import READER
 from likecase.web.state import AppState, State
 
@@ -127,7 +127,7 @@ async def search(state: State, body: FederatedSearchRequest) -> Any:
             ]
         # Ready-made, since checking it against its model would take another trip to a thread.
         more |= {"method": hits.method, "by": searched_by(hits.method)}
-        return Json({"hits": [case_json(hit) for hit in hits], **more})
+        return Json({"hits": [hit_reply(hit) for hit in hits], **more})
 
     return await state.searches.run(answer)
 
@@ -150,14 +150,14 @@ def suggest(state: State, body: SuggestRequest) -> Any:
     asked = body.as_query(state)
     run = state.archive.suggest_series if body.series else state.archive.suggest
     suggestion = run(asked, body.field, where=parse_filters(body.where))
-    evidence = [case_json(hit) for hit in suggestion.evidence]
+    evidence = [hit_reply(hit) for hit in suggestion.evidence]
     return vars(suggestion) | {"votes": list(suggestion.votes.items()), "evidence": evidence}
 
 
 @router.post("/preview", response_model=HitReply)
 def preview(state: State, body: QueryRequest) -> Any:
     """A query in the form of a hit, with what its mask or box marks as `region`."""
-    return case_json(state.archive.preview(body.as_query(state)))
+    return hit_reply(state.archive.preview(body.as_query(state)))
 
 
 @router.post("/outline", response_model=RegionReply)
@@ -167,7 +167,7 @@ def outline(state: State, body: OutlineRequest) -> Any:
 
 
 def _hits(state: AppState, body: FederatedSearchRequest) -> Hits:
-    """Only the hits of other archives name theirs, so a bare id is always this archive's."""
+    """Run a search. Only other archives' hits name theirs, so a bare id is this archive's."""
     searched = state.archive if body.alone or state.federation is None else state.federation
     run = searched.search_series if body.series else searched.search
     hits = run(body.with_feedback(state), **body.options())

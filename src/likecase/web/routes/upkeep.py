@@ -16,8 +16,8 @@ from likecase.upkeep.check import Checkup
 from likecase.web.bodies import Body, Filters, Name, UrlFilters
 from likecase.web.downloads import CSV, ZIP, csv_response, zipped
 from likecase.web.indexing import IndexingState
-from likecase.web.opening import Named
-from likecase.web.replies import HitReply, Reply, case_json
+from likecase.web.opening import CaseLink
+from likecase.web.replies import HitReply, Reply, hit_reply
 from likecase.web.roles import ADMIN, EDITOR, READER, SignedIn
 from likecase.web.routes.regions import CountReply, ImagesRequest
 from likecase.web.state import AppState, State
@@ -103,8 +103,8 @@ def open_case(state: State, accession: Name | None = None, study_uid: Name | Non
 
     Given both, the UID decides.
     """
-    opened = state.indexer.opener.open(Named(accession, study_uid))
-    return opened._asdict() | {"cases": list(map(case_json, opened.cases))}
+    opened = state.indexer.opener.open(CaseLink(accession, study_uid))
+    return opened._asdict() | {"cases": list(map(hit_reply, opened.cases))}
 
 
 @router.get("/erasures", dependencies=ADMIN)
