@@ -41,7 +41,7 @@ class Ensemble:
     """Probabilities by (image, region), for stored ones."""
 
     def probabilities(self, items: Parts, *, without: Integers | None = None) -> Floats:
-        """Return each class's probability, with no say for the images `without`: (items, classes)."""
+        """Return probabilities in which the images `without` have no say: (items, classes)."""
         scores = [
             block.classifier.scores(
                 items, without=None if without is None else contains(without, block.images)
