@@ -27,7 +27,7 @@ from likecase.features.extract import REVISION, THUMBNAIL_SIDE, extract
 from likecase.features.image.encoder import DEFAULT, load_encoder
 from likecase.records import Encoding, Header, Image
 from likecase.store.descriptors import EncoderRecord
-from likecase.store.filing import NewImage, Place
+from likecase.store.filing import FramePlace, NewImage
 
 T = TypeVar("T")
 EVERY = 50
@@ -60,7 +60,7 @@ def fill(
             kept = extract(Image(picture, header=header))[0]
             encoding = Encoding(unit(vectors[chosen].sum(axis=0)).astype("<f2"), codes[chosen[0]])
             [source] = catalog.sources.register([f"/scans/{number}.png"])
-            [image] = catalog.filing.insert([NewImage.of(Place(source, "", 0, 0, 1), kept)])
+            [image] = catalog.filing.insert([NewImage.of(FramePlace(source, "", 0, 0, 1), kept)])
             catalog.descriptors.put_images({image: encoding}, revision=REVISION)
     catalog.maintain()
 

@@ -28,7 +28,7 @@ from likecase.features.shape.signature import describe_shape
 from likecase.places import Places
 from likecase.records import Encoding, Extract, Header, RegionRecord
 from likecase.regions.lesions import link_lesions
-from likecase.store.filing import NewImage, Place
+from likecase.store.filing import FramePlace, NewImage
 
 SLICES = 10
 BOX = (90, 70, 140, 120)
@@ -190,7 +190,7 @@ def grow(archive: Archive, real: Archive, size: int) -> None:
             vector = unit([1, 0.5] @ vectors[blend]).astype("<f2")
             encoding = Encoding(vector, codes[own.id], jittered(places[own.id], random).pack())
             [source] = catalog.sources.register([f"/scans/{series}.nii"])
-            place = Place(source, "", frame, frame, SLICES)
+            place = FramePlace(source, "", frame, frame, SLICES)
             [image] = catalog.filing.insert([NewImage.of(place, kept)])
             catalog.descriptors.put_images({image: encoding}, revision=REVISION)
             outline = outlines[start + frame]

@@ -15,7 +15,7 @@ import pytest
 from pydicom import uid
 
 from likecase import Archive
-from likecase.dicomnet.settings import Reception, Sender
+from likecase.dicomnet.settings import ReceiverSettings, Sender
 from likecase.errors import LikecaseError, QueryError
 from tests.ingest.contents import hits
 from tests.ingest.servers import certificate_in, free_port
@@ -61,7 +61,7 @@ def listen(empty):
         def start(senders=(SENDER,), **options):
             arrived = []
             receiver = Receiver(
-                empty, Reception(port=0, senders=senders, **options), arrived.append
+                empty, ReceiverSettings(port=0, senders=senders, **options), arrived.append
             )
             stack.callback(receiver.stop)
             receiver.start()
@@ -163,9 +163,9 @@ def test_senseless_options_are_refused(cli, tmp_path, options, message):
 
 def test_a_network_without_tls_must_be_asked_for_and_a_taken_port_is_explained(empty, listen):
     with pytest.raises(QueryError, match="unencrypted"):
-        Reception(port=0, senders=(SENDER,), host="192.0.2.1")
+        ReceiverSettings(port=0, senders=(SENDER,), host="192.0.2.1")
     with pytest.raises(LikecaseError, match="already in use"):
-        Receiver(empty, Reception(port=listen().port, senders=(SENDER,)), print)
+        Receiver(empty, ReceiverSettings(port=listen().port, senders=(SENDER,)), print)
 
 
 def test_a_server_indexes_what_it_acknowledged_before_a_kill_and_stops_cleanly(send, tmp_path):

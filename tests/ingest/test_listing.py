@@ -15,7 +15,7 @@ import requests
 
 from likecase.io.remote import pacs_at
 from likecase.io.remote.dicomweb import TAGS, listing, open_file
-from likecase.io.remote.listed import Narrowing
+from likecase.io.remote.listed import PacsFilter
 from likecase.io.remote.multipart import split_parts
 from likecase.io.remote.query import ATTRIBUTES, FindResult, look_up
 from likecase.io.remote.studies import list_studies
@@ -61,24 +61,24 @@ TRAITS = st.tuples(st.integers(0, 3), st.sampled_from(["080000", "093015", "1200
 @given(st.lists(TRAITS, max_size=60), st.sampled_from([3, 7, 10, 99]), st.booleans())
 def test_every_study_is_found_behind_a_cap(traits, cap, says):
     studies = [study(number, *own) for number, own in enumerate(traits)]
-    found = list_studies(Capped(studies, cap, says=says), Narrowing())
+    found = list_studies(Capped(studies, cap, says=says), PacsFilter())
     assert (len(found.studies), found.problems) == (len(studies), [])
 
 
 def test_studies_that_cannot_be_told_apart_are_an_error():
     alike = [study(number, patient="P") for number in range(25)]
     for says in (True, False):
-        [problem] = list_studies(Capped(alike, 10, says=says), Narrowing()).problems
+        [problem] = list_studies(Capped(alike, 10, says=says), PacsFilter()).problems
         assert "at most 10 studies" in problem.reason
-    assert list_studies(Capped(alike[:7], 10, says=False), Narrowing()).problems == []
+    assert list_studies(Capped(alike[:7], 10, says=False), PacsFilter()).problems == []
 
 
 def test_a_tested_answer_is_not_tested_again_but_later_studies_still_show():
     pacs = Capped([study(number, number) for number in range(10)], 10, says=False)
-    proof, pacs.asked = list_studies(pacs, Narrowing()).proof, 0
-    assert (list_studies(pacs, Narrowing(), proof=proof).proof, pacs.asked) == (proof, 2)
+    proof, pacs.asked = list_studies(pacs, PacsFilter()).proof, 0
+    assert (list_studies(pacs, PacsFilter(), proof=proof).proof, pacs.asked) == (proof, 2)
     pacs.studies += [study(10, 9), study(11, 2)]
-    assert len(list_studies(pacs, Narrowing(), proof=proof).studies) == 12
+    assert len(list_studies(pacs, PacsFilter(), proof=proof).studies) == 12
 
 
 def served(studies, *, cap, pages, filters=True):
@@ -99,21 +99,21 @@ def served(studies, *, cap, pages, filters=True):
 @pytest.mark.parametrize("server", [{"cap": 100, "pages": False}, {"cap": 200, "pages": True}])
 def test_a_server_that_warns_and_ignores_offsets_or_limits_its_pages_is_listed_whole(server):
     with served([study(number, number // 9) for number in range(250)], **server) as (url, _):
-        found = list_studies(pacs_at(url), Narrowing())
+        found = list_studies(pacs_at(url), PacsFilter())
     assert (len(found.studies), found.problems) == (250, [])
 
 
 def test_one_that_ignores_filters_too_is_an_error_at_once():
     studies = [study(number, number) for number in range(250)]
     with served(studies, cap=100, pages=False, filters=False) as (url, asked):
-        [problem] = list_studies(pacs_at(url), Narrowing()).problems
+        [problem] = list_studies(pacs_at(url), PacsFilter()).problems
     assert ("at most 100 studies" in problem.reason, len(asked) < 20) == (True, True)
 
 
 def test_one_that_pages_and_ignores_filters_is_believed():
     studies = [study(number) for number in range(250)]
     with served(studies, cap=200, pages=True, filters=False) as (url, _):
-        assert list_studies(pacs_at(url), Narrowing())[:2] == (
+        assert list_studies(pacs_at(url), PacsFilter())[:2] == (
             {match["StudyInstanceUID"]: match for match in studies},
             [],
         )
@@ -128,9 +128,9 @@ def test_an_orthanc_with_limits_is_listed_whole(pacs, tmp_path, monkeypatch):
         limited.store(*(instance(number) for number in range(1, 24)))
         limited.store(*(instance(24, index) for index in range(14)))
         limited.store(*(instance(25, i, SeriesInstanceUID=f"2.25.{i}") for i in range(13)))
-        assert len({file.location for file in listing(limited.url, Narrowing())}) == 23 + 14 + 13
+        assert len({file.location for file in listing(limited.url, PacsFilter())}) == 23 + 14 + 13
         if pytest.importorskip("pynetdicom"):
-            found = list_studies(over := pacs_at(limited.dicom_url), Narrowing())
+            found = list_studies(over := pacs_at(limited.dicom_url), PacsFilter())
             over.close()
             assert (len(found.studies), found.problems) == (25, [])
     finally:

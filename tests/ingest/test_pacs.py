@@ -17,7 +17,7 @@ from tests.io.files import ct_slice, dicom_bytes, noise
 pytest.importorskip("requests")
 
 from likecase.io.remote import dicomweb
-from likecase.io.remote.listed import Narrowing
+from likecase.io.remote.listed import PacsFilter
 from tests.ingest.servers import PASSWORD, answering, certificate_in
 
 
@@ -32,7 +32,7 @@ def instance(study, index=0, **tags):
 
 
 def listed(url, modality=None, dates=None):
-    found = dicomweb.listing(url, Narrowing.of(modality, dates))
+    found = dicomweb.listing(url, PacsFilter.of(modality, dates))
     return sorted(each.location.rpartition("/")[2] for each in found)
 
 

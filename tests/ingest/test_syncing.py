@@ -11,7 +11,7 @@ import psutil
 import pytest
 from pydicom import uid
 
-from likecase.dicomnet.settings import Reception, Sender
+from likecase.dicomnet.settings import ReceiverSettings, Sender
 from likecase.errors import QueryError
 from likecase.ingest import pacs as syncing
 from likecase.ingest.admission import ERASED
@@ -42,7 +42,9 @@ def test_corrections_merges_and_deletions_are_followed_and_work_is_kept(
 ):
     url = pacs.url if scheme == "http" else pacs.dicom_url.replace("dicom", scheme)
     if "move" in scheme:
-        reception = Reception(port=pacs.receiver_port, senders=(Sender("ORTHANC", "127.0.0.1"),))
+        reception = ReceiverSettings(
+            port=pacs.receiver_port, senders=(Sender("ORTHANC", "127.0.0.1"),)
+        )
         receiver = Receiver(empty, reception, pytest.fail)
         request.addfinalizer(receiver.stop)
         receiver.start()

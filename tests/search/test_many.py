@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from likecase import Archive, Query
 from likecase.errors import QueryError
 from likecase.render.plain import hit_json
-from likecase.store.index import upkeep
+from likecase.store.index import updating
 from tests.audit.conftest import clusters
 from tests.audit.test_duplicates import picture
 
@@ -62,7 +62,7 @@ def test_every_kind_of_query_keeps_its_place(mixed):
 
 
 def test_an_indexed_archive_gives_what_a_loop_would(empty, monkeypatch):
-    monkeypatch.setattr(upkeep, "INDEXED_FROM", 1000)
+    monkeypatch.setattr(updating, "INDEXED_FROM", 1000)
     empty.add_vectors(*clusters(patients=400))
     assert list(empty.path.glob("*.index"))
     empty.remove([2, 90])

@@ -3,14 +3,14 @@ import shutil
 import pytest
 
 from likecase import Archive
-from likecase.store.index import upkeep
+from likecase.store.index import updating
 from tests.store.vectors import INDEXED_FROM, SIZE, add
 
 
 @pytest.fixture(scope="session")
 def large_folder(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch, Archive(tmp_path_factory.mktemp("large")) as made:
-        patch.setattr(upkeep, "INDEXED_FROM", INDEXED_FROM)
+        patch.setattr(updating, "INDEXED_FROM", INDEXED_FROM)
         add(made, SIZE, seed=0)
     return made.path
 
@@ -18,7 +18,7 @@ def large_folder(tmp_path_factory):
 @pytest.fixture
 def early_index(monkeypatch):
     """Index from a size that a test can afford."""
-    monkeypatch.setattr(upkeep, "INDEXED_FROM", INDEXED_FROM)
+    monkeypatch.setattr(updating, "INDEXED_FROM", INDEXED_FROM)
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from likecase import Archive
 from likecase.arrays import unit
 from likecase.store.filters import Selection
-from likecase.store.index import building, upkeep
+from likecase.store.index import building, updating
 from likecase.store.index.ivf import Ivf
 from likecase.store.index.scan import SnapshotSearcher
 from likecase.store.passing import Passing
@@ -348,5 +348,5 @@ def test_regions_get_an_index_of_their_own(archive, monkeypatch, early_index):
     assert (archive.path / "regions.index").exists()
     assert regions.nearest(made[-1], 1, Selection()).ids.tolist() == [last]
     archive.delete_region(last)
-    monkeypatch.setattr(upkeep, "update", None)
+    monkeypatch.setattr(updating, "update", None)
     assert last not in regions.nearest(made[-1], 5, Selection()).ids

@@ -13,9 +13,9 @@ from tests.store.vectors import INDEXED_FROM, SIZE, clustered, nearest, recall
 KILLS = int(os.environ.get("LIKECASE_KILLS", 3))
 WRITER = f"""
 import itertools, sys, likecase
-from likecase.store.index import building, upkeep
+from likecase.store.index import building, updating
 from tests.store.vectors import add
-upkeep.INDEXED_FROM = {INDEXED_FROM}
+updating.INDEXED_FROM = {INDEXED_FROM}
 archive = likecase.Archive(sys.argv[1])
 for turn in itertools.count(int(sys.argv[2])):
     print(turn, flush=True)  # All before this turn is acknowledged.

@@ -17,7 +17,7 @@ from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 from pynetdicom.transport import ThreadedAssociationServer
 
 from likecase.archive import Archive
-from likecase.dicomnet.settings import Reception, Sender
+from likecase.dicomnet.settings import ReceiverSettings, Sender
 from likecase.errors import LikecaseError
 from likecase.ingest.receiving import receive
 from likecase.io.remote.association import (
@@ -72,7 +72,7 @@ class Receiver:
     """A C-STORE service. It binds its port when it is made, and answers once it is started."""
 
     def __init__(
-        self, archive: Archive, reception: Reception, on_arrival: Callable[[Path], None]
+        self, archive: Archive, reception: ReceiverSettings, on_arrival: Callable[[Path], None]
     ) -> None:
         """Bind the port. `on_arrival` gets each new file, unless a C-MOVE of ours asked for it."""
         archive.catalog.refuse_if_read_only()
@@ -173,7 +173,7 @@ def _plain(host: str) -> str:
     return str((isinstance(address, IPv6Address) and address.ipv4_mapped) or address)
 
 
-def _tls(reception: Reception) -> ssl.SSLContext | None:
+def _tls(reception: ReceiverSettings) -> ssl.SSLContext | None:
     if reception.certificate is None:
         return None
     try:

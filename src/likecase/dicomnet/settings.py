@@ -27,7 +27,7 @@ class Sender(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reception:
+class ReceiverSettings:
     """Where to listen, whom to accept, and the certificates for TLS."""
 
     port: int

@@ -16,7 +16,7 @@ from likecase.federation.cluster import ShardMember, disks
 from likecase.federation.federation import Federation
 from likecase.federation.manifest import LABEL, QUERIES, Manifest, ShardLocation, is_sharded
 from likecase.federation.members import Poll
-from likecase.ingest.discover import list_jobs, understood
+from likecase.ingest.discover import list_jobs, parse_sources
 from likecase.ingest.layouts.pattern import Pattern
 from likecase.ingest.pipeline import Progress
 from likecase.io.private import fresh_folder
@@ -80,7 +80,7 @@ class Shards(Federation):
         on_progress: Callable[[Progress], None] = lambda _: None,
     ) -> Report:
         """Like `Archive.add`. A shard that is lost meanwhile is among the report's failures."""
-        locations, narrowing = understood(sources, modality, dates)
+        locations, narrowing = parse_sources(sources, modality, dates)
         locations = list(map(as_table, locations))
         naming = None if pattern is None else Pattern(pattern)
         self._from_all("greet")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from likecase.errors import ReadError
 from likecase.ingest.admission import ERASED, admitted
-from likecase.ingest.discover import NO_FILES, ListingItem, list_jobs, understood
+from likecase.ingest.discover import NO_FILES, ListingItem, list_jobs, parse_sources
 from likecase.ingest.layouts.pattern import Pattern
 from likecase.ingest.numbered_pictures import join_numbered
 from likecase.ingest.pacs import PacsListing
@@ -44,7 +44,7 @@ def add(
     on_progress: Callable[[Progress], None],
 ) -> Report:
     """Add some sources, and return the report. `Archive.add` describes the options."""
-    locations, narrowing = understood(sources, modality, dates, accession)
+    locations, narrowing = parse_sources(sources, modality, dates, accession)
     locations = list(map(as_table, locations))
     naming = None if pattern is None else Pattern(pattern)
     relocate_inbox(catalog)

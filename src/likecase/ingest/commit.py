@@ -21,7 +21,7 @@ from likecase.records import Encoding, Location, Problem, Report
 from likecase.store.catalog import Catalog
 from likecase.store.descriptors import EncoderRecord
 from likecase.store.fields import Layers
-from likecase.store.filing import NewImage, Place
+from likecase.store.filing import FramePlace, NewImage
 from likecase.store.images import StoredImage
 from likecase.store.sources import SourceState
 from likecase.workers.jobs import TRANSIENT, DecodedImage, Finished, Job, LeftOut, Message
@@ -304,7 +304,7 @@ class Committer:
 
 
 def _new_image(source: int, image: DecodedImage) -> NewImage:
-    place = Place(source, image.member, image.page, image.frame, image.frames)
+    place = FramePlace(source, image.member, image.page, image.frame, image.frames)
     return NewImage.of(place, image.extract)
 
 

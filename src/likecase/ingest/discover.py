@@ -15,7 +15,7 @@ from likecase.ingest.layouts.pattern import Pattern
 from likecase.io.formats import IMAGE_NAME
 from likecase.io.reader import frames_in
 from likecase.io.remote import is_pacs, pacs_at, server_for, stamp_anywhere
-from likecase.io.remote.listed import ListedFile, Narrowing
+from likecase.io.remote.listed import ListedFile, PacsFilter
 from likecase.io.remote.query import split_address
 from likecase.io.remote.retrying import UnreachableError
 from likecase.io.reports import is_text_report
@@ -54,12 +54,12 @@ ListingItem = Job | KeyedTable | Remark | ReadError
 """What a listing holds."""
 
 
-def understood(
+def parse_sources(
     sources: Sequence[object],
     modality: str | None,
     dates: tuple[str | None, str | None] | None,
     accession: str | None = None,
-) -> tuple[list[Location], Narrowing]:
+) -> tuple[list[Location], PacsFilter]:
     """Check the sources and the PACS filters of an `add`, before anything is done.
 
     Return the sources as absolute paths or URLs, and the filters.
@@ -74,8 +74,8 @@ def understood(
     urls = [location for location in locations if isinstance(location, str)]
     for url in urls:
         pacs_at(split_address(url)[0]) if is_pacs(url) else server_for(url)
-    narrowing = Narrowing.of(modality, dates, accession)
-    if narrowing != Narrowing() and not (urls == locations and all(map(is_pacs, urls))):
+    narrowing = PacsFilter.of(modality, dates, accession)
+    if narrowing != PacsFilter() and not (urls == locations and all(map(is_pacs, urls))):
         raise QueryError(
             "modality, dates and accession narrow what a PACS is asked for, so every source must "
             "be a PACS; add files whole, and filter when you search"
@@ -91,7 +91,7 @@ def _several(given: object) -> Iterable[object]:
 def list_jobs(
     workers: WorkerPool,
     sources: Sequence[Location],
-    narrowing: Narrowing,
+    narrowing: PacsFilter,
     pattern: Pattern | None = None,
     *,
     listings: Mapping[Location, Iterable[ListedFile | ReadError]] | None = None,
@@ -163,7 +163,7 @@ def remaining(catalog: Catalog, job: Job, state: SourceState | None) -> Job:
 
 
 def _files(
-    source: Location, narrowing: Narrowing, folders: set[Path]
+    source: Location, narrowing: PacsFilter, folders: set[Path]
 ) -> Iterator[ListedFile | ReadError]:
     """Yield the file at a location, or those below it that lie in none of `folders`."""
     found: Iterable[ListedFile | ReadError]
@@ -179,10 +179,10 @@ def _files(
         yield no_files_error(source, narrowing)
 
 
-def no_files_error(source: Location, narrowing: Narrowing) -> ReadError:
+def no_files_error(source: Location, narrowing: PacsFilter) -> ReadError:
     """Return the error for a source in which nothing was found."""
     asked = "with that accession number" if narrowing.accession else "of that modality and date"
-    return NotAnImageError(source, NO_FILES if narrowing == Narrowing() else f"{NO_FILES} {asked}")
+    return NotAnImageError(source, NO_FILES if narrowing == PacsFilter() else f"{NO_FILES} {asked}")
 
 
 class _Tree:
@@ -301,7 +301,7 @@ class _Tables:
                 return [file]
             if frame is not None:
                 raise ReadError(path, "no file can be seen there, so it has no frames")
-        return _files(path, Narrowing(), set())
+        return _files(path, PacsFilter(), set())
 
 
 def no_such_frame(frame: int, count: int) -> str:

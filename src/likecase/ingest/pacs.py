@@ -20,7 +20,7 @@ from likecase.ingest.pacs_deletions import withdraw
 from likecase.ingest.pacs_retrieval import DimseRetrieval, Retrieval, WebRetrieval
 from likecase.io.entry import opaque_key
 from likecase.io.remote import is_dicomweb, pacs_at
-from likecase.io.remote.listed import ListedFile, Narrowing
+from likecase.io.remote.listed import ListedFile, PacsFilter
 from likecase.io.remote.query import (
     KEYS,
     SERIES,
@@ -68,7 +68,7 @@ class PacsListing:
         catalog: Catalog,
         workers: WorkerPool,
         url: str,
-        narrowing: Narrowing,
+        narrowing: PacsFilter,
         *,
         sync: bool,
         tick: Callable[[], None],
@@ -188,7 +188,7 @@ class PacsListing:
         if not any(match[KEYS[STUDIES]] in self._known for match in latest[:count]):
             return set()
         filters = {}
-        if count < len(latest) or self._narrowing != Narrowing():
+        if count < len(latest) or self._narrowing != PacsFilter():
             days = [match["StudyDate"] for match in latest[:count]]
             if days[-1] in ("", *(match["StudyDate"] for match in latest[count : count + 1])):
                 days = [day for day in days if day > days[-1]]

@@ -13,14 +13,8 @@ from cachetools import LRUCache
 from likecase.arrays import batches
 from likecase.errors import NotAnImageError, ReadError
 from likecase.ingest.admission import ERASED, exclude_if_erased
-from likecase.io.reports import (
-    Identifying,
-    ReportFile,
-    accession_in_name,
-    looks_like_report,
-    read_identifying,
-    read_report,
-)
+from likecase.io.identifying import Identifying, read_identifying
+from likecase.io.reports import ReportFile, accession_in_name, looks_like_report, read_report
 from likecase.locations import inside
 from likecase.patient_ids import PatientId
 from likecase.records import REPORT, Location, Problem, Report

@@ -18,7 +18,7 @@ from likecase.records import Fields, Header, Problem, Report, Value
 from likecase.store.catalog import Catalog
 from likecase.store.descriptors import EncoderRecord
 from likecase.store.fields import GIVEN, field_name, field_value
-from likecase.store.filing import NewImage, Place
+from likecase.store.filing import FramePlace, NewImage
 
 BATCH = 20_000
 LAST_FRAME = 2**31 - 1
@@ -87,7 +87,7 @@ def _store(
         series = opaque_key(*named) if "series" in own else opaque_key(keys[row][0])
         source, frame = place
         header = Header(own, series=series, instance=frame)
-        new.append(NewImage(Place(source, "", frame, frame, 0), header, layers))
+        new.append(NewImage(FramePlace(source, "", frame, frame, 0), header, layers))
         rows.append(row)
     ids = catalog.filing.insert(new)
     catalog.descriptors.put(

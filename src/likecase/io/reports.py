@@ -1,19 +1,15 @@
-"""Read reports from DICOM SR and text files, and the names that must be taken out of them."""
+"""Read reports from DICOM SR and text files."""
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from datetime import date
-from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from likecase.errors import NotAnImageError, ReadError
 from likecase.io.entry import Entry, opaque_key
-from likecase.io.formats import recognise
+from likecase.io.identifying import identifying
 from likecase.io.limits import MAX_TEXT_BYTES, check_text_length
 from likecase.io.parts import open_entry
-from likecase.io.scrubbing import scrub_text
 from likecase.io.sheets import decoded
 from likecase.io.table import NO_HEADER, read_table
 from likecase.records import Location
@@ -26,34 +22,8 @@ STRUCTURED = re.compile(r"\((Basic Text|Enhanced|Comprehensive( 3D)?|Extensible)
 """How the DICOM reader names the classes that a report can have. Dose and CAD have others."""
 DOSE_REPORT = "113701"
 """The title of a dose report, which older scanners write as an Enhanced SR (PS3.16 Annex D)."""
-STAFF = (
-    *("NameOfPhysiciansReadingStudy", "PerformingPhysicianName", "RequestingPhysician"),
-    *("PhysiciansOfRecord", "VerifyingObserverName", "PersonName", "PatientMotherBirthName"),
-)
 CONTEXT = ("HAS OBS CONTEXT", "HAS ACQ CONTEXT")
 """The relationships of an SR's items that say who observed, and how. They are not read."""
-SECONDARY_CAPTURE = "1.2.840.10008.5.1.4.1.1.7"
-SCREEN_MODALITIES = ("US", "ES")
-
-
-@dataclass(frozen=True)
-class Identifying:
-    """What a header holds that could identify its patient in text. It is never stored."""
-
-    names: tuple[str, ...] = ()
-    born: date | None = None
-    ids: tuple[str, ...] = ()
-    """Ids, addresses and institutions."""
-    burned_in: str | None = None
-    """Why the header suggests that there is text in the pixels."""
-
-    def scrub(self, text: str) -> str:
-        """Replace the names and the birth date by `*`."""
-        return _scrubbed(text, self.names, self.born) if self.names or self.born else text
-
-
-_scrubbed = lru_cache(16)(scrub_text)
-"""A table gives the same report to every slice of a series."""
 
 
 class ReportFile(NamedTuple):
@@ -117,17 +87,6 @@ def read_report(location: Location, member: str) -> ReportFile:
         return report
 
 
-def read_identifying(location: Location, member: str) -> Identifying:
-    """Read the header of an image's original. Only DICOM has any names."""
-    with open_entry(location, member) as entry:
-        if recognise(entry) != "dicom":
-            return Identifying()
-        from likecase.io.dicom.dataset import open_dataset
-
-        with entry.guard():
-            return identifying(open_dataset(entry))
-
-
 def _text_of(entry: Entry) -> str:
     with entry.guard(), entry.open() as stream:
         check_text_length(len(content := stream.read(MAX_TEXT_BYTES + 1)))
@@ -139,38 +98,6 @@ def is_dose_report(dataset: "Dataset") -> bool:
 
     titles = values(dataset, "ConceptNameCodeSequence")
     return any(text(title, "CodeValue") == DOSE_REPORT for title in titles)
-
-
-def identifying(dataset: "Dataset") -> Identifying:
-    """Gather the names, ids and birth date in a header, and any sign of burned-in text."""
-    from likecase.io.dicom.dataset import text, values
-    from likecase.io.dicom.fields import NAMES, date_of
-
-    nested = "VerifyingObserverSequence", "AuthorObserverSequence", "OtherPatientIDsSequence"
-    items = [dataset, *(item for name in nested for item in values(dataset, name))]
-    items += _descendants(dataset)
-
-    def all_of(*keywords: str) -> tuple[str, ...]:
-        return tuple(str(value) for item in items for k in keywords for value in values(item, k))
-
-    stated, burned_in = text(dataset, "BurnedInAnnotation").upper(), None
-    if stated == "YES":
-        burned_in = "its header says that text is burned in"
-    elif stated != "NO" and text(dataset, "SOPClassUID").startswith(SECONDARY_CAPTURE):
-        burned_in = "it is a secondary capture, which often shows text"
-    elif stated != "NO" and text(dataset, "Modality") in SCREEN_MODALITIES:
-        burned_in = "ultrasound and endoscopy often show the patient's name"
-    ids = all_of(
-        *("PatientID", "OtherPatientIDs", "AccessionNumber", "StudyID", "AdmissionID"),
-        *("PatientAddress", "PatientTelephoneNumbers", "InstitutionName", "InstitutionAddress"),
-    )
-    return Identifying(all_of(*NAMES, *STAFF), date_of(dataset, "PatientBirthDate"), ids, burned_in)
-
-
-def _descendants(item: "Dataset") -> Iterator["Dataset"]:
-    for child in item.get("ContentSequence") or ():
-        yield child
-        yield from _descendants(child)
 
 
 def _structured(entry: Entry) -> ReportFile:

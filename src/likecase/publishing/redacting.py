@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 from pathlib import PurePath
 
-from likecase.io.reports import Identifying
+from likecase.io.identifying import Identifying
 from likecase.io.scrubbing import scrub_text
 from likecase.language.words import LETTER
 from likecase.render.anonymous import MONTH, NAME_FIELD

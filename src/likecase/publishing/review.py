@@ -14,7 +14,7 @@ import numpy as np
 from likecase.arrays import Pixels
 from likecase.errors import MaskError, QueryError, ReadError
 from likecase.features.burned_in import BurnedInText, find_text
-from likecase.io.reports import Identifying, read_identifying
+from likecase.io.identifying import Identifying, read_identifying
 from likecase.language.sentences import sentences
 from likecase.publishing.redacting import Redactor, is_identifier
 from likecase.records import REPORT, Box, Fields, Hit, Image, Location, plain_name

@@ -16,7 +16,7 @@ from likecase.errors import ArchiveError, QueryError
 from likecase.records import Encoding, plain_name
 from likecase.store.database import AMONG, Database, listed
 from likecase.store.images import Ids
-from likecase.store.index import upkeep
+from likecase.store.index import updating
 from likecase.store.index.table import VectorKind, VectorTable, table_of
 from likecase.store.places import PlaceSet
 from likecase.store.regions import OUTLINED
@@ -70,7 +70,7 @@ class Descriptors:
         self._db, self.id = db, encoder
         self._tables = {kind: table_of(encoder, kind) for kind in OWNERS}
         tables = [VectorTable(db, encoder, k, complete=complete) for k in get_args(VectorKind)]
-        self.index_paths = [upkeep.path_of(table) for table in tables]
+        self.index_paths = [updating.path_of(table) for table in tables]
         self.image_vectors, self.region_vectors, self.close_ups = map(VectorSet, tables)
         self.places = PlaceSet(tables[0])
         self.indexes: dict[str, VectorSet | PlaceSet] = {

@@ -32,7 +32,7 @@ COLUMNS = (
 VALUES = ", ".join("?" * len(COLUMNS.split()))
 
 
-class Place(NamedTuple):
+class FramePlace(NamedTuple):
     """Where an image's original is."""
 
     source: int
@@ -46,14 +46,14 @@ class Place(NamedTuple):
 class NewImage(NamedTuple):
     """An image that is about to be stored."""
 
-    place: Place
+    place: FramePlace
     header: Header
     layers: Layers
     extract: Extract | None = None
     """None for a vector that was made elsewhere."""
 
     @classmethod
-    def of(cls, place: Place, extract: Extract) -> "NewImage":
+    def of(cls, place: FramePlace, extract: Extract) -> "NewImage":
         """Return an image that has its header's fields alone."""
         header = extract.header
         role = {} if header.role == "scan" else {"role": header.role}

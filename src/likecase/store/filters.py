@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -45,23 +45,33 @@ BELOW_A_CLASS = (
 """Selects the terms such as chest/lung that lie below some classes. "0" follows "/"."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(init=False, eq=False)
 class Selection:
-    """The ids that a search may return. Arrays ascend."""
+    """The ids that a search may return: those `passing`, or all if that is None, less `without`.
 
-    passing: Passing | Integers | None = None
-    """None for all. A filter's is cached, so the same object comes back each time."""
-    without: Integers = field(default_factory=lambda: np.zeros(0, np.int64))
+    Arrays ascend. A filter's `Passing` is cached, so the same object comes back each time.
+    """
+
+    passing: Passing | None
+    without: Integers
+
+    def __init__(
+        self, passing: Passing | Integers | None = None, without: Integers | None = None
+    ) -> None:
+        self.passing = Passing([passing]) if isinstance(passing, np.ndarray) else passing
+        self.without = np.zeros(0, np.int64) if without is None else without
 
     @property
     def only(self) -> Integers | None:
-        return self.passing.ids if isinstance(self.passing, Passing) else self.passing
+        return None if self.passing is None else self.passing.ids
+
+    def with_only(self, ids: Integers | None) -> "Selection":
+        """Return a selection with these ids in place of those that pass."""
+        return Selection(ids, self.without)
 
     def allows(self, ids: Integers) -> Booleans:
         allowed = ~contains(self.without, ids)
-        if isinstance(self.passing, Passing):
-            return allowed & self.passing.holds(ids)
-        return allowed if self.passing is None else allowed & contains(self.passing, ids)
+        return allowed if self.passing is None else allowed & self.passing.holds(ids)
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,7 @@ SATURATION = 1.2
 """BM25's k1."""
 
 
-class Matches(NamedTuple):
+class ReportMatches(NamedTuple):
     """The reports that match, by their terms, which ascend."""
 
     terms: Integers
@@ -57,8 +57,8 @@ class Matches(NamedTuple):
         """Under 0.5 for a report that is sure, and from there to 1 for one that hedges."""
         return np.asarray(0.5 * self.hedged + 0.5 / (1 + self.scores))
 
-    def where(self, kept: Booleans) -> "Matches":
-        return Matches(self.terms[kept], self.scores[kept], self.hedged[kept])
+    def where(self, kept: Booleans) -> "ReportMatches":
+        return ReportMatches(self.terms[kept], self.scores[kept], self.hedged[kept])
 
 
 class Reports:
@@ -98,7 +98,9 @@ class Reports:
 
     # Searching
 
-    def matching(self, expression: Expression, one_in: Mapping[Statement, float] = {}) -> Matches:
+    def matching(
+        self, expression: Expression, one_in: Mapping[Statement, float] = {}
+    ) -> ReportMatches:
         """Return the reports that match. Scores are BM25's, with sentences counted by weight.
 
         `one_in` says how rare statements are in a larger collection: one report in so many.
@@ -127,7 +129,7 @@ class Reports:
         )
         return self._db.cached("report cases", lambda: self._db.pairs(sql, REPORT), until=CHANGES)
 
-    def _stating(self, statement: Statement, one_in: float | None) -> Matches:
+    def _stating(self, statement: Statement, one_in: float | None) -> ReportMatches:
         db, wanted = self._db, statement.assertions
         query = " OR ".join(
             "(" + " AND ".join(_query(term, prefix) for term in statement.terms) + ")"
@@ -137,7 +139,7 @@ class Reports:
         if Assertion.HEDGED not in wanted:
             rows = rows[rows & HEDGED == 0]
         if not len(rows):
-            return Matches(rows, np.zeros(0), np.zeros(0, bool))
+            return ReportMatches(rows, np.zeros(0), np.zeros(0, bool))
         terms, hedged = rows >> TERM_SHIFT, rows & HEDGED > 0
         starts = np.flatnonzero(np.r_[True, terms[1:] != terms[:-1]])
         only_hedged = np.logical_and.reduceat(hedged, starts)
@@ -145,7 +147,7 @@ class Reports:
         sure = np.add.reduceat(weights * ~hedged, starts)
         weight = np.where(only_hedged, np.add.reduceat(weights, starts), sure)
         rarity = math.log1p(one_in or len(self) / len(starts))
-        return Matches(terms[starts], rarity * weight / (weight + SATURATION), only_hedged)
+        return ReportMatches(terms[starts], rarity * weight / (weight + SATURATION), only_hedged)
 
     # Keeping the index. Call these inside a write, after the terms have changed.
 
@@ -229,7 +231,7 @@ def _query(term: Term, prefix: str) -> str:
     return "(" + " OR ".join(map(spelt, needed)) + ")"
 
 
-def _joined(parts: Sequence[Matches], *, every: bool) -> Matches:
+def _joined(parts: Sequence[ReportMatches], *, every: bool) -> ReportMatches:
     """Return the reports that are in every part, or in any, with their scores added."""
     terms = reduce(np.union1d, (part.terms for part in parts))
     scores, present, sure = np.zeros((3, len(terms)))
@@ -239,4 +241,4 @@ def _joined(parts: Sequence[Matches], *, every: bool) -> Matches:
         present[at] += 1
         sure[at] += ~part.hedged
     needed = len(parts) if every else 1
-    return Matches(terms, scores, sure < needed).where(present >= needed)
+    return ReportMatches(terms, scores, sure < needed).where(present >= needed)

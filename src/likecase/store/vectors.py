@@ -10,7 +10,7 @@ import numpy as np
 
 from likecase.arrays import Floats, Integers, intersect
 from likecase.store.filters import Selection
-from likecase.store.index import upkeep
+from likecase.store.index import updating
 from likecase.store.index.array_file import DamagedError, Stamp, file_stamp
 from likecase.store.index.scan import SnapshotSearcher
 from likecase.store.index.snapshot import read_snapshot
@@ -52,7 +52,7 @@ class VectorSet:
     def __init__(self, table: VectorTable) -> None:
         self._db = table.db
         self._table = table
-        self._path = upkeep.path_of(table)
+        self._path = updating.path_of(table)
         self._distrusted: Stamp | None = None
         """Of an index that proved damaged, and could not be deleted."""
         self._lock = threading.Lock()
@@ -93,13 +93,13 @@ class VectorSet:
     def maintain(self) -> None:
         """Bring the index up to date, if there is room. Searches are right without it."""
         with suppress(OSError):
-            upkeep.update(self._table)
+            updating.update(self._table)
 
     def erase(self) -> None:
         """Leave nothing of removed vectors in the index, even if that means having none."""
         self.forget()
         try:
-            upkeep.update(self._table)
+            updating.update(self._table)
         except BaseException as error:
             self._path.unlink(missing_ok=True)
             if not isinstance(error, OSError):
@@ -107,7 +107,7 @@ class VectorSet:
 
     def check(self) -> str:
         """Verify the index, repair it if need be, and say what was done, if anything."""
-        return upkeep.update(self._table, thorough=True)
+        return updating.update(self._table, thorough=True)
 
     def forget(self) -> None:
         """Let go of what is held in memory."""
@@ -205,7 +205,7 @@ class VectorSet:
     def _extended(self, view: _VectorView, version: Version) -> _VectorView:
         new = self._table.ids(after=view.version.last)
         overtaken = view.searcher and view.version.last < view.searcher.snapshot.version.last
-        if overtaken or len(view.ids) < upkeep.INDEXED_FROM <= len(view.ids) + len(new):
+        if overtaken or len(view.ids) < updating.INDEXED_FROM <= len(view.ids) + len(new):
             return self._opened(version, view.searcher)
         if not len(new):
             return replace(view, version=version)
@@ -226,12 +226,12 @@ class VectorSet:
             snapshot = searcher.snapshot if searcher else None
             if not searcher and stamp != self._distrusted:
                 snapshot = read_snapshot(self._path)
-            added, removed = upkeep.changes_since(snapshot, self._table)
+            added, removed = updating.changes_since(snapshot, self._table)
             damaged = False
         except DamagedError:
             snapshot, damaged = None, True
-            added, removed = upkeep.changes_since(None, self._table)
-        if mend and (damaged or len(added) + len(removed) >= upkeep.INDEXED_FROM):
+            added, removed = updating.changes_since(None, self._table)
+        if mend and (damaged or len(added) + len(removed) >= updating.INDEXED_FROM):
             self.maintain()
             return self._opened(version, None, mend=False)
         searcher = (searcher or SnapshotSearcher(snapshot)) if snapshot else None

@@ -27,7 +27,7 @@ from likecase.regions.lesions import link_lesions
 from likecase.store import maintenance
 from likecase.store.catalog import Catalog
 from likecase.store.descriptors import FROM_THUMBNAIL, Descriptors, EncoderRecord
-from likecase.store.filing import NewImage, Place
+from likecase.store.filing import FramePlace, NewImage
 from likecase.store.images import StoredImage
 from likecase.upkeep.rereading import pixel_turns, refit_regions
 from likecase.workers.circuit_breaker import CircuitBreaker
@@ -210,7 +210,9 @@ class _Run:
             renewed, before = {}, catalog.images.existing(list(decoded))
             for stored in before:
                 image = decoded[stored.id]
-                place = Place(stored.source, stored.member, stored.page, stored.frame, image.frames)
+                place = FramePlace(
+                    stored.source, stored.member, stored.page, stored.frame, image.frames
+                )
                 read = NewImage.of(place, image.extract)
                 if stored.displaced is None:
                     renewed[stored.id] = read._replace(layers=stored.layers | read.layers)

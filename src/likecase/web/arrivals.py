@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from likecase.dicomnet.settings import Reception
+from likecase.dicomnet.settings import ReceiverSettings
 
 SYNC_SECONDS = 60
 
@@ -16,4 +16,4 @@ class ArrivalSettings:
     modality: str | None = None
     dates: tuple[str | None, str | None] | None = None
     """These two narrow what each PACS is asked for."""
-    reception: Reception | None = None
+    reception: ReceiverSettings | None = None

@@ -14,11 +14,11 @@ from typing import TYPE_CHECKING, Any
 
 from likecase.archive import Archive
 from likecase.errors import LikecaseError, QueryError
-from likecase.ingest.discover import understood
+from likecase.ingest.discover import parse_sources
 from likecase.ingest.pipeline import Progress
 from likecase.io.inbox import Inbox
 from likecase.io.remote import is_pacs
-from likecase.io.remote.listed import Narrowing
+from likecase.io.remote.listed import PacsFilter
 from likecase.records import Problem, Report
 from likecase.web.arrivals import ArrivalSettings
 from likecase.web.opening import CaseOpener
@@ -70,9 +70,9 @@ class Indexer:
     def __init__(self, archive: Archive, sources: Sequence[str], arrivals: ArrivalSettings) -> None:
         """Refuses sources and options that make no sense, and takes the DICOM port."""
         self._archive, self._every = archive, arrivals.every
-        self._sources = list(map(str, understood(sources, None, None)[0]))
+        self._sources = list(map(str, parse_sources(sources, None, None)[0]))
         self.pacs = list(filter(is_pacs, self._sources))
-        if Narrowing.of(arrivals.modality, arrivals.dates) != Narrowing() and not self.pacs:
+        if PacsFilter.of(arrivals.modality, arrivals.dates) != PacsFilter() and not self.pacs:
             raise QueryError("--modality, --since and --until narrow a PACS, but none is named")
         self._lock = Lock()
         self._inbox, self._arrived = Inbox(archive.path).folder, set[Path]()
@@ -107,7 +107,7 @@ class Indexer:
                 "start the server with a folder or a PACS to index: likecase serve DIR"
             )
         if is_narrowed := bool(modality or dates):
-            understood(self.pacs or self._sources, modality, dates)
+            parse_sources(self.pacs or self._sources, modality, dates)
         for url, rounds in self._of_pacs.items():
             rounds.ask(self.work([url], modality=modality, dates=dates) if is_narrowed else None)
         for rounds in self._of_files:

@@ -12,7 +12,7 @@ from likecase.archive import Archive
 from likecase.errors import ArchiveError, QueryError
 from likecase.ingest.admission import ERASED
 from likecase.ingest.pipeline import Progress
-from likecase.io.remote.listed import Narrowing
+from likecase.io.remote.listed import PacsFilter
 from likecase.io.remote.query import UID, address_of, split_address
 from likecase.records import Hit, Report
 from likecase.web.rounds import Rounds
@@ -63,7 +63,7 @@ class CaseOpener:
 
     def open(self, named: CaseLink) -> LinkOutcome:
         """Return the cases, or how far the fetch has come. A case is not shown half fetched."""
-        Narrowing.of(None, None, named.accession)
+        PacsFilter.of(None, None, named.accession)
         if named.study_uid and not re.fullmatch(UID, named.study_uid):
             raise QueryError("a study's UID is written like 1.2.840.113619.2.55")
         if named not in self._fetches and (cases := self._find(named)):

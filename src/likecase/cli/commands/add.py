@@ -47,7 +47,7 @@ def command(
 ) -> None:
     """Index scans. Run again, it reads only what is new. Exits with 1 if any file failed."""
     from likecase.archive import Archive
-    from likecase.ingest.discover import understood
+    from likecase.ingest.discover import parse_sources
 
     started = time.monotonic()
     dates = (since, until) if since or until else None
@@ -62,7 +62,7 @@ def command(
         ):
             report, total = sharded.add(*sources, **options, on_progress=show), sharded.count()
     else:
-        understood(sources, modality, dates, accession)  # Before an archive is created for it.
+        parse_sources(sources, modality, dates, accession)  # Before an archive is created for it.
         options |= {"accession": accession, "sync": sync, "ray": ray}
         with Archive(archive, encoder=encoder) as opened, _showing_progress() as show:
             report, total = opened.add(*sources, **options, on_progress=show), len(opened)

@@ -75,7 +75,7 @@ def command(
     import webbrowser
 
     from likecase.archive import Archive
-    from likecase.dicomnet.settings import Reception, Sender
+    from likecase.dicomnet.settings import ReceiverSettings, Sender
     from likecase.io.walk import absolute
     from likecase.locations import is_url
     from likecase.web.diagnostics import logging_to_stderr
@@ -84,7 +84,7 @@ def command(
 
     reception = None
     if dicom_port is not None:
-        reception = Reception(
+        reception = ReceiverSettings(
             port=dicom_port,
             senders=tuple(map(Sender.of, dicom_allow or ())),
             host=dicom_host or host,

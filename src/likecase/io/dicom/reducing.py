@@ -23,7 +23,8 @@ from likecase.io.dicom.fields import TYPED, object_fields
 from likecase.io.dicom.pixels import stored_frames
 from likecase.io.dicom.placing import EDGES, REGION_EDGES
 from likecase.io.entry import Entry
-from likecase.io.reports import CONTEXT, STRUCTURED, identifying, is_dose_report
+from likecase.io.identifying import identifying
+from likecase.io.reports import CONTEXT, STRUCTURED, is_dose_report
 from likecase.patient_ids import PatientId
 
 SUBJECT = """

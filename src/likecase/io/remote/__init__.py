@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import IO, TYPE_CHECKING, Protocol, cast
 
 from likecase.errors import QueryError, ReadError
-from likecase.io.remote.listed import ListedFile, Narrowing
+from likecase.io.remote.listed import ListedFile, PacsFilter
 from likecase.locations import server_of, stamp_of
 from likecase.records import Location
 from likecase.wording import needs_extra
@@ -23,7 +23,7 @@ PASSWORD = re.compile(r"https?://.*@|[^/]*//[^/]*:.*@|.*\?", re.IGNORECASE | re.
 class RemoteSource(Protocol):
     """A kind of server. Any failure to reach it is an UnavailableError."""
 
-    def listing(self, url: str, narrowing: Narrowing) -> Iterator[ListedFile | ReadError]:
+    def listing(self, url: str, narrowing: PacsFilter) -> Iterator[ListedFile | ReadError]:
         """Yield the files at or below a URL, and an error for what cannot be listed."""
 
     def stamp(self, url: str) -> tuple[str, int]:

@@ -10,7 +10,7 @@ from pydicom.datadict import tag_for_keyword
 from pydicom.filereader import read_partial
 
 from likecase.errors import ReadError, UnavailableError
-from likecase.io.remote.listed import ListedFile, Narrowing
+from likecase.io.remote.listed import ListedFile, PacsFilter
 from likecase.io.remote.multipart import parts_of
 from likecase.io.remote.query import (
     ATTRIBUTES,
@@ -96,7 +96,7 @@ class WebPacs:
 connect = WebPacs
 
 
-def listing(url: str, narrowing: Narrowing) -> Iterator[ListedFile | ReadError]:
+def listing(url: str, narrowing: PacsFilter) -> Iterator[ListedFile | ReadError]:
     """Yield the instances of a whole PACS, or of the study or series that the URL names."""
     base, named = split_address(url)
     pacs = WebPacs(base)

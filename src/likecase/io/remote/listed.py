@@ -27,7 +27,7 @@ class ListedFile(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Narrowing:
+class PacsFilter:
     """Which series of a PACS are wanted. Dates are inclusive, as YYYYMMDD; "" is an open end."""
 
     modalities: tuple[str, ...] = ()

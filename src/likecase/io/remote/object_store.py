@@ -10,7 +10,7 @@ from fsspec.core import url_to_fs
 
 from likecase.errors import ReadError, UnavailableError
 from likecase.io.entry import opaque_key
-from likecase.io.remote.listed import ListedFile, Narrowing
+from likecase.io.remote.listed import ListedFile, PacsFilter
 from likecase.io.remote.retrying import UnreachableError, with_retries
 from likecase.io.walk import natural_order
 from likecase.locations import server_of
@@ -20,7 +20,7 @@ VERSIONS = ("ETag", "etag", "generation", "mtime", "LastModified", "last_modifie
 """Where the stores say which version of a file they hold, the most telling first."""
 
 
-def listing(url: str, narrowing: Narrowing) -> Iterator[ListedFile | ReadError]:
+def listing(url: str, narrowing: PacsFilter) -> Iterator[ListedFile | ReadError]:
     try:
         about = with_retries(partial(_ask, "info", url))
         yield from (

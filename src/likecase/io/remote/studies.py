@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from likecase.errors import ReadError, UnavailableError
 from likecase.io.entry import opaque_key
-from likecase.io.remote.listed import Narrowing
+from likecase.io.remote.listed import PacsFilter
 from likecase.io.remote.query import KEYS, STUDIES, Filters, Match, Pacs, look_up, usable
 from likecase.io.remote.retrying import UnreachableError
 
@@ -40,7 +40,7 @@ class _Part(NamedTuple):
 
 
 def list_studies(
-    pacs: Pacs, narrowing: Narrowing, *, only: str | None = None, proof: str = ""
+    pacs: Pacs, narrowing: PacsFilter, *, only: str | None = None, proof: str = ""
 ) -> StudyList:
     """List the studies that are wanted, or `only` one. An earlier `proof` spares most testing."""
     problems: list[ReadError] = []
@@ -60,7 +60,7 @@ def list_studies(
     return StudyList(usable(wanted, pacs.address, STUDIES, problems), problems, proof)
 
 
-def _filters(narrowing: Narrowing) -> Filters:
+def _filters(narrowing: PacsFilter) -> Filters:
     filters = {"AccessionNumber": narrowing.accession} if narrowing.accession else {}
     if narrowing.first or narrowing.last:
         filters["StudyDate"] = f"{narrowing.first}-{narrowing.last}"

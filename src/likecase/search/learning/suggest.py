@@ -128,7 +128,7 @@ def suggest(
         probe = one_slice(probes)
         labels = labels.among(catalog.filters.passing(where)) if where else labels
         options = Options(k=VOTERS, per="patient", other_patients=True)
-        selection = replace(patients.select(probes, options, strict=False), passing=labels.images)
+        selection = patients.select(probes, options, strict=False).with_only(labels.images)
         kind = _kind_for(probe, labels, selection)
         options = replace(options, method="image" if kind == "image" else "region")
         search = Search(catalog, probe, options, selection)

@@ -17,7 +17,7 @@ from likecase.search.survey import Survey
 from likecase.store.catalog import Catalog
 from likecase.store.filters import Says, Selection
 from likecase.store.images import PICTURED
-from likecase.store.reports import Matches
+from likecase.store.reports import ReportMatches
 
 UNREPORTED = 1.0
 """Added to the distance of an image that is found by its picture: more than any report's."""
@@ -108,7 +108,7 @@ def _has_reports(context: SearchContext) -> bool:
     return context.survey.has_reports if context.survey else context.catalog.reports.ever()
 
 
-def _matches(context: SearchContext, text: str) -> Matches:
+def _matches(context: SearchContext, text: str) -> ReportMatches:
     expression, survey = context.catalog.reports.parse(text), context.survey or Survey()
     counted = zip(sought(expression), survey.stating, strict=False)
     one_in = {statement: survey.reports / count for statement, count in counted if count}
@@ -130,7 +130,7 @@ def refuse_what_needs_an_image(query: Query, options: Options) -> None:
 
 
 def _by_report(
-    catalog: Catalog, matches: Matches, selection: Selection
+    catalog: Catalog, matches: ReportMatches, selection: Selection
 ) -> Iterator[tuple[float, Integers]]:
     """Yield each report's distance and its allowed images, the best first, then the latest."""
     distances, count = matches.distances.astype(np.float32), FIRST_REPORTS

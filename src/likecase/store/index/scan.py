@@ -6,7 +6,7 @@ residuals of eight bits. The second is passed over where the first leaves little
 
 import threading
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from cachetools import LRUCache
@@ -23,7 +23,6 @@ from likecase.store.index.probing import (
 )
 from likecase.store.index.snapshot import Snapshot
 from likecase.store.index.subset import EstimatedSubset, ExactSubset, Subset
-from likecase.store.passing import Passing
 
 if TYPE_CHECKING:
     from likecase.store.index.ivf import Ivf
@@ -79,7 +78,7 @@ class SnapshotSearcher:
     def _candidates(self, query: _Query, among: Selection) -> Integers:
         snapshot, count = self.snapshot, query.wanted
         if among.passing is not None and len(among.passing) <= FEW:
-            only = cast("Integers", among.only)
+            only = among.passing.ids
             rows = snapshot.rows_of(only[~contains(among.without, only)])
             return self._best(query, np.sort(rows))[0]
         distances = chords(query.similarities)
@@ -139,7 +138,7 @@ class SnapshotSearcher:
 
     def _estimated(self, among: Selection, distances: Floats, count: int) -> Subset | None:
         """Return a quick view of a wide filter, if enough pass it near the query."""
-        if not (isinstance(among.passing, Passing) and among.passing.is_wide):
+        if among.passing is None or not among.passing.is_wide:
             return None
         count = max(count, TUNED_COUNT)
         subset = EstimatedSubset(self.snapshot, self._subset(None), among.passing, distances, count)

@@ -1,7 +1,6 @@
 """Suggest a label for a whole series, from the labelled series of other patients."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -43,9 +42,7 @@ def suggest_for_series(probes: Sequence[Probe], name: str, where: Where | None) 
         return Suggestion(name, None, 0.0, "no other patient has a labelled series")
 
     only = intersect(labels.images, catalog.images.in_longer_series())
-    nearest = as_hits(
-        catalog, SeriesSearch(query, options, replace(selection, passing=only)).ranked()
-    )
+    nearest = as_hits(catalog, SeriesSearch(query, options, selection.with_only(only)).ranked())
     profile = Profile.of(query)
     if (strangeness := model.strangeness(profile)) > model.reach:
         reason = f"the nearest is at {strangeness:.2f}, and the limit is {model.reach:.2f}"

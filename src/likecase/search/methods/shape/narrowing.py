@@ -90,4 +90,4 @@ def _blend(query: Floats, neighbours: Floats) -> Floats:
 
 def _within(selection: Selection, images: Integers) -> Selection:
     only = selection.only
-    return replace(selection, passing=images if only is None else intersect(only, images))
+    return selection.with_only(images if only is None else intersect(only, images))
