@@ -231,7 +231,7 @@ def test_a_workbooks_number_keeps_the_zeros_that_it_shows(tmp_path):
         ("cp1252", "blødning på højre side"),
         ("cp1252", "lesione è più grande"),
         ("cp1252", "the patient\u2019s scan: 5 µm, 3 cm²"),
-        ("cp1254", "sa\u011f akci\u011fer nodülü, iyi huylu de\u011fil"),
+        ("cp1254", "sol böbrekte kist, de\u011fi\u015fiklik yok"),
         ("cp1252", "Þórður Guðmundsson"),
         ("cp1257", "gerybinis pažeidimas, dešinio plaučio ląstelės"),
         ("utf-8", "é"),

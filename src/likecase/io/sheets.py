@@ -21,11 +21,6 @@ OTHER_ENCODINGS = ["cp1251", "cp1253", "cp932", "cp949", "gb18030"]
 NOT_LATIN = re.compile(rb"[\x80-\xff]{3}")
 ASCII_WORDS = re.compile(rb"(?<=[\t\n ,;|])[\t\r\n -~]+[\t\n ,;|]")
 """They say nothing of the encoding, and in English would outvote a few Czech names."""
-TURKISH, ICELANDIC_VOWELS = (
-    re.compile(rb"[\xf0\xfd\xfe]"),
-    re.compile(rb"[\xe1\xe6\xe9\xed\xf3\xfa]"),
-)
-"""cp1254 has Turkish letters where cp1252 has Icelandic ones, and chardet confuses the two."""
 ZEROS_FORMAT = re.compile(rb'formatCode="00+"')
 MOST_TITLE_ROWS = 100
 
@@ -71,8 +66,7 @@ def decoded(content: bytes) -> str:
         raise ValueError(
             "its text is in no encoding that can be told; save it as text or CSV in UTF-8"
         )
-    is_turkish = found["encoding"] == "cp1252" and not ICELANDIC_VOWELS.search(words)
-    return content.decode("cp1254" if is_turkish and TURKISH.search(words) else found["encoding"])
+    return content.decode(found["encoding"])
 
 
 def _from_text(text: str, is_header: IsHeader) -> Sheet | None:
