@@ -21,7 +21,7 @@ settings.load_profile("seeded")
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 MISSING_LIBRARY = re.compile(r"Skipped: (needs the extra|could not import)")
 """How the reasons of `pytest.importorskip` start."""
-LONGEST = "test_quality.py", "test_reencode.py", "test_work_follows_pixels.py", "test_docs.py"
+LONGEST = "test_quality.py", "test_cluster.py", "test_page_edits.py", "test_page_access.py"
 
 
 def pytest_collection_modifyitems(items):

@@ -17,7 +17,7 @@ from likecase.features.display import hounsfield_zero, show
 from likecase.io.entry import Entry
 from likecase.io.parts import open_parts
 from likecase.web.pixels import pixels_response
-from likecase.web.replies import case_json
+from likecase.web.replies import hit_reply
 from tests.io.files import ct_slice, item, nifti_bytes, noise, picture_bytes, save, save_series
 
 UNPLACED = dict.fromkeys(["ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing"])
@@ -130,7 +130,7 @@ def test_patient_orientation_turns_a_radiograph_and_gives_it_letters(empty, tmp_
         empty.add(save(tmp_path / name, projection("DX", pixels, **tags)))
     first, second = map(empty.get, empty.ids())
     assert first.thumbnail == second.thumbnail
-    assert case_json(first)["view"]["letters"] == case_json(second)["view"]["letters"] != []
+    assert hit_reply(first)["view"]["letters"] == case_json(second)["view"]["letters"] != []
     empty.add_region(first.id, box=(1, 1, 9, 9))
     assert empty.ids(where={"area_mm2": (1, None)}) == [first.id]
     assert empty.ids(where={"volume_ml": (0, None)}) == []

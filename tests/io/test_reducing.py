@@ -13,8 +13,9 @@ from pydicom.datadict import keyword_dict
 import likecase
 from likecase.errors import ReadError
 from likecase.io.dicom.reducing import KEPT, UPTAKE, reduced
+from likecase.io.identifying import STAFF
 from likecase.io.masks import open_masks
-from likecase.io.reports import STAFF, read_report
+from likecase.io.reports import read_report
 from tests.ingest.test_reports import SCRUBBED, content, structured
 from tests.io import files
 from tests.io.files import ct_slice, dicom_bytes, item, painted, placements, save

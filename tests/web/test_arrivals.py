@@ -75,6 +75,14 @@ def test_a_link_opens_a_case_and_fetches_it_first_and_an_admin_erases_and_readmi
         expect(page.get_by_role("dialog")).to_be_hidden()
         page.goto(f"{address}/#open?study=2.1")
 
+    page.goto(f"{address}/#archive")
+    press(page, "Erase a patient")
+    page.keyboard.type("p1\n")
+    page.get_by_role("dialog", name="No image has that").get_by_role(
+        "button", name="Cancel"
+    ).click()
+    expect(page.get_by_text("Nothing was erased.")).to_be_visible()
+    page.keyboard.press("Escape")
     answer("Erase", "P1")
     expect(page.get_by_text("an erased patient's")).to_be_visible()
     answer("Readmit", "P1")

@@ -31,6 +31,7 @@ def test_each_finding_is_judged_and_that_is_remembered(faulty, visit):
     expect(doubted.locator(".card")).to_have_count(4)
     press(page, "Change to cyst")
     expect(doubted.get_by_role("button", name="Confirm")).to_have_attribute("aria-pressed", "true")
+    expect(doubted.locator(".tag").first).to_have_text("cyst")
     assert (faulty.get(1).fields["label"], len(faulty)) == ("cyst", 48)
     page.reload()
     press(page, "Run the audit")
@@ -65,6 +66,8 @@ def test_a_lasso_selects_for_labelling_saving_and_searching(faulty, visit):
     page.keyboard.press("Enter")
     expect(page.locator(".map .legend")).to_contain_text(f"<right>{len(inside)}")
     assert faulty.ids(where={"batch": "<right>"}) == inside
+    page.locator(".undo").click()
+    expect(page.get_by_label("Colour by")).to_have_value("label")
     press(page, "Save")
     page.get_by_role("combobox", name="Collection").fill("Right")
     page.keyboard.press("Enter")

@@ -154,7 +154,9 @@ def test_a_change_that_fails_says_so_and_a_retry_makes_it_once(archive, network,
     with network.breaking("POST .*/regions", after_arrival=True):
         press(page, "Keep as a region")
         expect(failures).to_contain_text("Not saved: keeping a region")
-    press(page, "Retry")
+        press(page, "Retry")
+        expect_saved(page, "Not saved.")
+    press(page, "Keep as a region")
     expect_saved(page)
     assert len(archive.regions(image)) == 1
 
@@ -232,3 +234,27 @@ def test_a_note_outlasts_a_reload_a_second_saving_and_a_rename(archive, visit):
     assert [each.id for each in collections.all()] == [other]
     page.locator(".undo").click()
     expect(box).to_have_value("Look at the centre\nAnd the tail")
+
+
+def test_a_note_never_replaces_a_newer_one_and_outlasts_its_card(archive, network, visit):
+    collections = archive.collections
+    collections.save(teaching := collections.create("Teaching").id, 2, "old")
+    page = visit(archive, "#collections")
+    box, failures = page.get_by_label("Note on image 2"), page.locator(".failures")
+    expect(box).to_have_value("old")
+    with network.holding("GET /api/status"):
+        collections.save(teaching, 2, "from another tab")
+        box.fill("old!")
+        expect(failures).to_contain_text("“from another tab” meanwhile")
+    press(page, "Discard")
+    expect(box).to_have_value("from another tab")
+
+    box.click()
+    collections.discard(teaching, 2)
+    expect(page.locator(".collections .quiet").first).to_have_text("0")
+    page.keyboard.type(" and more")
+    expect(failures).to_contain_text("took image 2 out")
+    assert collections.cases(teaching) == []
+    collections.delete(teaching)
+    expect(page.get_by_text("No collections yet")).to_be_visible()
+    expect(failures.locator("q")).to_have_text("from another tab and more")

@@ -9,7 +9,7 @@ def sign_in(page, token):
 
 
 def test_people_sign_in_get_what_their_role_allows_and_are_asked_before_replacing(
-    archive, department, browser_page
+    archive, network, department, browser_page
 ):
     page, colleague = browser_page(department), department.colleague
     shared = colleague.post("collections", json={"name": "Teaching", "shared": True}).json()["id"]
@@ -34,16 +34,22 @@ def test_people_sign_in_get_what_their_role_allows_and_are_asked_before_replacin
     page.get_by_role("link").click()
     note = page.get_by_label("Note on image 2")
     expect(note).to_have_value("Look at the rim")
-    colleague.put(f"collections/{shared}/images/2", json={"note": "And at the tail"})
-    for answer, typed, kept in [("Cancel", "A", "And at the tail"), ("Replace", "B", "B")]:
-        note.fill(typed)
-        note.blur()
-        expect(page.get_by_role("dialog")).to_contain_text("colleague saved image 2 with the note")
-        expect(page.get_by_role("dialog")).to_contain_text("And at the tail")
-        press(page, answer)
-        expect_saved(page, "Not saved." if answer == "Cancel" else "Saved.")
-        expect(note).to_have_value(typed)
-        assert archive.collections.cases(shared)[0].details["note"] == kept
+    note.press("End")
+    note.press("!")  # To add to a note that one has seen replaces nobody's work.
+    expect_saved(page)
+    with network.holding("GET /api/(status|collections)"):
+        path = f"collections/{shared}/images/2"
+        colleague.put(path, params={"replace": 99}, json={"note": "And at the tail"})
+        for answer, typed, kept in [("Cancel", "A", "And at the tail"), ("Replace", "B", "B")]:
+            note.fill(typed)
+            expect(page.locator(".failures q")).to_have_text(typed)
+            press(page, "Retry")
+            told = "colleague saved image 2 with the note “And at the tail”"
+            expect(page.get_by_role("dialog")).to_contain_text(told)
+            press(page, answer)
+            expect_saved(page, "Not saved." if answer == "Cancel" else "Saved.")
+            expect(note).to_have_value(typed)
+            assert archive.collections.cases(shared)[0].details["note"] == kept
 
     page.locator(".noted .picture").click()
     press(page, "Save to a collection")

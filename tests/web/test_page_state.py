@@ -53,6 +53,9 @@ def test_only_what_was_searched_with_is_shown_as_the_query(archive, visit):
     page.get_by_label("Method").select_option("")
     expect(shown.locator(".asked")).to_have_count(1)
 
+    go(page, f"search?image={image}&box=40,30,80,70&threshold=0.9")
+    drag(shown, (60, 60), (70, 70))
+    expect(page).to_have_url(re.compile(r"image=\d+&box=60,60,70,70$"))
     go(page, f"search?image={image}&threshold=0.9")
     plain = archive.search(image, threshold=0.9, **USUAL)
     expect_hits(page, plain)
@@ -68,14 +71,16 @@ def test_an_answer_that_comes_late_is_never_shown_for_a_newer_query(archive, net
     slow, quick = archive.get(5), archive.get(11)
     with network.holding("POST /api/uploads") as sent:
         drop(page, "slow.dcm", slow.path.read_bytes())
-        page.wait_for_selector("[data-reading]")
+        expect(page.get_by_role("dialog", name="Reading slow.dcm")).to_be_visible()
         assert sent.wait(30)
         with network.holding("POST /api/search"):
             go(page, "search?image=8&where=modality=CT,MR")
             expect(shown).to_contain_text(archive.get(8).fields["patient"])
             expect(page.locator(".hits .card")).to_have_count(0)
+        expect(page.get_by_role("dialog")).to_have_count(0)
+        drop(page, "slow.dcm", slow.path.read_bytes())
         drop(page, "quick.dcm", quick.path.read_bytes())
-        expect(page.locator("body")).to_have_attribute("data-reading", "Reading quick.dcm…")
+        expect(page.get_by_role("dialog")).to_contain_text(["Reading quick.dcm"])
     expect(shown).to_contain_text("Queryquick.dcm")
     expect_hits(page, archive.search(quick.path, k=24, where=where))
     page.reload()
@@ -85,7 +90,10 @@ def test_an_answer_that_comes_late_is_never_shown_for_a_newer_query(archive, net
 def test_a_comparison_keeps_its_place_and_says_when_slices_do_not_correspond(archive, visit):
     page = visit(archive, "#search?image=2&per=image&k=60")
     press(page, "Compare with hit 50")
-    viewer(page, "Hit")
+    viewer(page, "Hit").hover()
+    hit = archive.search(2, per="image", k=60, other_patients=True)[49].id
+    page.keyboard.press("ArrowDown" if hit == archive.series(hit)[0].id else "ArrowUp")
+    expect(viewer(page, "Hit")).to_contain_text("Not the hit's slice")
     press(page, "Close the comparison")
     expect(page.locator(".hits .picture").nth(49)).to_be_in_viewport()
     expect(page.locator(".hits .picture").nth(49)).to_be_focused()

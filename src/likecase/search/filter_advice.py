@@ -8,7 +8,7 @@ from difflib import get_close_matches
 
 from likecase.errors import QueryError
 from likecase.records import MEASUREMENTS, REPORT
-from likecase.search.filter_text import TypedFilter, parse_filters, quoted, split_filters
+from likecase.search.filter_text import NEGATION, TypedFilter, parse_filters, quoted, split_filters
 from likecase.store.catalog import Catalog
 from likecase.store.fields import fold
 
@@ -21,6 +21,7 @@ SLIPS: tuple[tuple[str, str | Callable[[re.Match[str]], str]], ...] = (
     (r"=\s*([\d.]+)\s*(?:-|\u2013|to)\s*([\d.]+)\s*$", r"=\1..\2"),
     (r"=\s*(.+?)\s*\.\.\s*(.+?)\s*$", r"=\2..\1"),
     (r"(?<=\S)\s+(?=\w+[=<>~])", " and "),
+    (r"(?<=\w) +(?=\w+$)", ","),
     (r"=(.*)", lambda found: f"={quoted(found[1])}"),
 )
 """Common ways to mistype the grammar itself, each with its repair."""
@@ -115,6 +116,8 @@ def _passes(catalog: Catalog, typed: TypedFilter) -> bool:
 
 def _repairs(catalog: Catalog, text: str) -> Iterator[str]:
     """Yield filters that may have been meant, the likeliest first."""
+    if NEGATION.search(text):  # Whatever is like it means the opposite.
+        return
     rewritten = list(dict.fromkeys([text, *(re.sub(*slip, text) for slip in SLIPS)]))
     yield from rewritten
     for each in rewritten:

@@ -13,6 +13,7 @@ NEXT_FILTER = r"(?=\w[\w .]{0,60}?(?:[<>!]=?|=|~))"
 JOINT = r"\s(?:and|(?P<either>or))\s+|[,;&]\s*(?![\w .]*\s(?:and|or)\s)"
 """In "a=x,y and b=z" the comma lists a value, and joins nothing."""
 QUOTED_OR_JOINT = re.compile(rf'"[^"]*"|(?P<joint>{JOINT}){NEXT_FILTER}', re.IGNORECASE)
+NEGATION = re.compile(r"^\s*(not\s|!)|^[^=<>~]*(!=|<>)", re.IGNORECASE)
 EXAMPLES = "modality=MR, modality=CT,MR, age=40..60, date>=2024-01 or description~t1"
 
 
@@ -77,7 +78,11 @@ def quoted(value: str | float) -> str:
 
 
 def _typed(text: str) -> TypedFilter:
-    if not (found := FILTER.fullmatch(text)):
+    if not (found := FILTER.fullmatch(text)) or found[3] == "..":
+        if NEGATION.search(text):
+            raise QueryError("a filter cannot leave a value out; list those that are wanted")
+        if re.match(r"[^=~]*[<>]", text):
+            raise QueryError("a range always takes in its end, so write >= or <=")
         raise QueryError(f"cannot read the filter {text.strip()}; write it like {EXAMPLES}")
     return TypedFilter(found[1].lower(), found[2], found[3])
 

@@ -160,4 +160,4 @@ def _description(subject: Subject) -> str:
     told = [str(fields[name]) for name in TELLING if name in fields]
     if "description" not in fields and subject.path:
         told.insert(0, Path(subject.path).name)
-    return ", ".join(told + [_role(subject)] * (_role(subject) != "scan")) or "pixels"
+    return ", ".join(told + [_role(subject)] * (_role(subject) != "scan")) or "no description"

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from likecase.errors import QueryError
 from likecase.records import Hit
 from likecase.store.access_log import AccessLog
+from likecase.store.conflicts import last_seen, note_conflict
 from likecase.store.database import Database
 from likecase.store.edits import Change, Edits, current_user
 from likecase.store.images import Images
@@ -97,6 +98,24 @@ class Collections:
             image = int(self._images.get(image).id)
             held = self._note(collection, image) or ""
             self._set_note(collection, image, held if note is None else note)
+
+    def rewrite_note(self, collection: int, image: int, note: str, *, was: str) -> None:
+        """Replace a note by one that was written from the text `was`.
+
+        Raises ConflictError if it has changed since, whoever changed it, unless `last_seen` allows
+        that edit. If it has not, the writer has seen it, and may replace another person's.
+        """
+        with self._db.write():
+            held = self._note(self.get(collection).id, image)
+            sql = "SELECT max(edit) FROM changes WHERE image = ? AND kind = 'note' AND key = ?"
+            latest = self._db.value(sql, image, collection) or 0
+            if held not in (was, note) and latest > (last_seen.get() or 0):
+                raise note_conflict(self._edits.get(latest).user, image, held, latest)
+            token = last_seen.set(latest)
+            try:
+                self.save(collection, image, note)
+            finally:
+                last_seen.reset(token)
 
     def save_all(self, collection: int, images: Iterable[int], note: str | None = None) -> None:
         """Like `save` for each image, but as one edit."""

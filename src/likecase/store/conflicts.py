@@ -50,6 +50,14 @@ def refuse_overwriting(db: Database, edit: int) -> None:
     )
 
 
+def note_conflict(user: str, image: int, held: str | None, edit: int) -> ConflictError:
+    """Return the refusal of a note that was written from a text which has changed since."""
+    if held is None:
+        return ConflictError(f"{user} took image {image} out, and this would put it back", edit)
+    what = _told(Change("note", image, 0, held, None), "value")
+    return ConflictError(f"{user} {what} meanwhile, and this would replace that", edit)
+
+
 def _replaced(db: Database, edit: int, seen: int, part: str) -> list[tuple[Any, ...]]:
     """Return a row for the latest of others' values that an edit replaces, with their count.
 

@@ -17,6 +17,7 @@ from likecase.web.limits import MAX_DESCRIBED_BYTES, MAX_JSON_BYTES
 from likecase.web.recording import event_of, route_name
 from likecase.web.sign_in import is_page
 from likecase.web.state import AppState
+from likecase.workers.bulkhead import Bulkhead, current_bulkhead
 
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -41,6 +42,7 @@ class Guard:
         self._app, self.state = app, state
         self._settings = state.settings
         self._hosts = state.settings.host_names
+        self._bulkhead = Bulkhead()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -62,12 +64,13 @@ class Guard:
         send_logged = self._logged(request, activity, send_guarded)
         if answer := await self._turned_away(request):
             return await answer(scope, receive, send_logged)
-        token = current_activity.set(activity)
+        token, reads = current_activity.set(activity), current_bulkhead.set(self._bulkhead)
         try:
             with self.state.archive.acting_as(request.state.name):
                 await self._app(scope, receive, send_logged)
         finally:
             current_activity.reset(token)
+            current_bulkhead.reset(reads)
 
     async def _health(self) -> Response:
         """Answer anyone, under any host name, since a load balancer knows only an address."""

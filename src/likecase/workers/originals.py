@@ -1,6 +1,7 @@
 """Get stored images' real pixels back from where they came."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from itertools import groupby
 from typing import TypeVar
@@ -10,6 +11,7 @@ from likecase.geometry import Turn
 from likecase.locations import is_url
 from likecase.records import Image
 from likecase.store.images import StoredImage
+from likecase.workers.bulkhead import current_bulkhead
 from likecase.workers.pool import WorkerPool
 
 CHANGED = "has changed since it was indexed; add it again"
@@ -44,7 +46,9 @@ def map_originals(
         if wanted[0].digest is None:
             raise QueryError(f"image {wanted[0].id} was added as a vector, and has no pixels")
         patience = BRIEFLY if optional and is_url(path) else None
-        yield from workers.stream(_read, function, wanted, about=path, patience=patience)
+        bulkhead = current_bulkhead.get() if is_url(path) else None
+        with bulkhead.reading(str(path)) if bulkhead else nullcontext():
+            yield from workers.stream(_read, function, wanted, about=path, patience=patience)
 
 
 def turns_since(workers: WorkerPool, images: Sequence[StoredImage]) -> Iterator[Turn | None]:

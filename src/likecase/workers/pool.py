@@ -138,7 +138,8 @@ class WorkerPool:
     ) -> Iterator[T]:
         """Run a generator function in a worker, as `Worker.run` does."""
         patience = patience or patience_for(about)
-        has_turn = self._turns.acquire(timeout=QUEUE_SECONDS)
+        # One that waits for a server uses no core, and must not keep local files waiting.
+        has_turn = not is_url(about) and self._turns.acquire(timeout=QUEUE_SECONDS)
         try:
             with self.worker() as worker:
                 yield from worker.run(task, *arguments, about=about, patience=patience)

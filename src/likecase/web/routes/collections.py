@@ -33,6 +33,11 @@ class NoteRequest(Body):
     """Null keeps any note that the case has."""
 
 
+class CaseRequest(NoteRequest):
+    was: Text | None = None
+    """The note that this was written from. If it has changed since, the answer is 409."""
+
+
 class CasesRequest(NoteRequest):
     images: Annotated[list[Id], Field(max_length=MAX_PAGE)]
 
@@ -83,9 +88,13 @@ def save_cases(state: State, collection: Id, body: CasesRequest) -> None:
 
 
 @router.put("/{collection}/images/{image}", status_code=204, dependencies=EDITOR)
-def save_case(state: State, collection: Id, image: Id, body: NoteRequest) -> None:
+def save_case(state: State, collection: Id, image: Id, body: CaseRequest) -> None:
     """Put an image in a collection, or change its note."""
-    found(lambda number: state.archive.collections.save(number, image, body.note), collection)
+    collections, note, was = state.archive.collections, body.note, body.was
+    if note is None or was is None:
+        found(lambda number: collections.save(number, image, note), collection)
+    else:
+        found(lambda number: collections.rewrite_note(number, image, note, was=was), collection)
 
 
 @router.delete("/{collection}/images/{image}", status_code=204, dependencies=EDITOR)

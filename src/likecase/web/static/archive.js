@@ -44,7 +44,8 @@ export async function refresh() {
 /** Follows indexing, other people's changes and outages, until the user's token is refused. */
 export async function watch() {
   for (let due = 0; outage?.status !== 401; redraw()) {
-    await pause(POLL_SECONDS[indexing.running ? "indexing" : "idle"]);
+    const back = new Promise((resume) => (document.onvisibilitychange = resume));
+    await Promise.race([back, pause(POLL_SECONDS[indexing.running ? "indexing" : "idle"])]);
     if (document.hidden) continue;
     try {
       const status = await get("status", undefined, PATIENCE);

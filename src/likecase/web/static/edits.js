@@ -14,6 +14,7 @@ import { archive, refresh } from "./archive.js";
  * @property {string} [key] What it sets. A later change with the same key takes its place.
  * @property {string} [text] What was typed.
  * @property {boolean} [aside] Whether no search, audit or map depends on it.
+ * @property {string} [ifIdle] What to say if it turns out to change nothing.
  * @property {boolean} [long] Whether it may take minutes. Others then do not wait for it.
  * @property {(inForce: boolean) => void} [follow] Is told when it is undone or redone.
  *
@@ -32,6 +33,8 @@ import { archive, refresh } from "./archive.js";
  * @property {number} time
  */
 
+/** An edit is undone only once, so with this key any second try is a repeat. */
+const REVERSING = "reversing";
 const SAVING_SECONDS = 30;
 const TYPING_MILLISECONDS = 1000;
 /** Typing that goes on within this time is undone in one step. */
@@ -41,12 +44,12 @@ const SAME_STEP_MILLISECONDS = 60_000;
 export let jobs = [];
 /** @type {{undo: Step[], redo: Step[]}} */
 export const steps = { undo: [], redo: [] };
-/** @type {{text: string, href?: string} | null} What was done last. */
+/** @type {{text: string, href?: string, failed?: boolean} | null} What was done last. */
 export let outcome = null;
 /** This page's own changes: all, those that results depend on, and the edits of the others. */
 export const counts = { saved: 0, telling: 0, aside: 0 };
-/** @type {Promise<unknown>} */
-let queue = Promise.resolve();
+/** @type {Record<"aside" | "main", Promise<unknown>>} A note need not wait for a PACS. */
+const queues = { aside: Promise.resolve(), main: Promise.resolve() };
 
 /**
  * Makes a change, after those before it. If a dialog has asked for it and is still open, a failure
@@ -74,10 +77,10 @@ export function editSoon(change) {
   redraw();
 }
 
-/** Sends what is being typed at once. Resolves when nothing is on its way any more. */
+/** Sends what is being typed at once. Resolves when no note is on its way any more. */
 export function saveTyping() {
   for (const job of jobs) if (job.state === "typing") attempt(job);
-  return queue;
+  return queues.aside;
 }
 
 /** @param {string} key */
@@ -89,6 +92,7 @@ export const retry = (job) => job.state !== "saving" && attempt(job);
 /** @param {Job} job */
 export function discard(job) {
   jobs = jobs.filter((other) => other !== job);
+  if (outcome?.failed) outcome = null;
   // A step that the server will not reverse would bar the way to all earlier ones.
   if (job.reverses && job.error instanceof Refusal && job.error.status) forget(job.reverses);
   redraw();
@@ -125,7 +129,7 @@ export function reverse(way) {
       follow?.(way === "redo");
     },
   });
-  job.id = "reverse"; // An edit is undone only once, so any second try is a repeat.
+  job.id = REVERSING;
   return attempt(job);
 }
 
@@ -155,8 +159,10 @@ function enlist(change) {
     (job) => change.key && job.change.key === change.key && job.state !== "saving",
   );
   for (const { timer } of replaced) clearTimeout(timer);
+  // Asking again for what failed is a retry: it may have been made, and only the reply lost.
+  const same = replaced.find((job) => change.text === undefined && job.change.name === change.name);
   /** @type {Job} */
-  const job = { change, id: crypto.randomUUID(), state: "typing" };
+  const job = { change, id: same?.id ?? crypto.randomUUID(), state: "typing" };
   jobs = [...jobs.filter((other) => !replaced.includes(other)), job];
   return job;
 }
@@ -167,8 +173,14 @@ async function attempt(job, { asks = true } = {}) {
   clearTimeout(job.timer);
   job.state = "saving";
   redraw();
-  const sent = change.long ? run(job, asks) : queue.then(() => run(job, asks));
-  if (!change.long) queue = sent.catch(() => {});
+  /** @type {(keyof queues)[]} */
+  const lanes = change.long
+    ? []
+    : job.id === REVERSING
+      ? ["aside", "main"]
+      : [change.aside ? "aside" : "main"];
+  const sent = Promise.all(lanes.map((lane) => queues[lane])).then(() => run(job, asks));
+  for (const lane of lanes) queues[lane] = sent.catch(() => {});
   try {
     const edits = await sent;
     await refresh().catch(() => {}); // The change is saved all the same, and `watch` catches up.
@@ -178,6 +190,7 @@ async function attempt(job, { asks = true } = {}) {
     jobs = jobs.filter((other) => other !== job);
   } catch (error) {
     Object.assign(job, { state: "failed", error });
+    outcome = { text: "Not saved.", failed: true };
     // Retrying it would put older text in the place of newer.
     if (change.key && unsaved(change.key) !== job) jobs = jobs.filter((other) => other !== job);
   }
@@ -198,13 +211,13 @@ async function run({ change, id: key }, asks) {
     edits.push(...(response.headers.get("edits")?.split(",").map(Number) ?? []));
     return /** @type {any} */ (response.status === 204 ? null : response.json());
   });
-  if (key !== "reverse") remember(change, edits);
+  if (key !== REVERSING) remember(change, edits);
   return edits.length;
 }
 
 /** @type {(change: Change, edits: number[]) => void} */
 function remember(change, edits) {
-  outcome = { text: "Saved." };
+  outcome = { text: (!edits.length && change.ifIdle) || "Saved." };
   if (!edits.length) return;
   const [last, time] = [steps.undo.at(-1), Date.now()];
   const goesOn = change.text !== undefined && last?.change.key === change.key;

@@ -22,7 +22,7 @@ import { failure, messageOf, sentence, toast } from "./ui/notices.js";
 import { statusBar } from "./ui/status.js";
 
 const TYPING = "dialog, textarea, input:not([type=checkbox], [type=range])";
-/** The keys that a menu or a slider needs. A screen's own work there too. */
+/** The keys that a menu, a slider or a long text needs. A screen's own work there too. */
 const CHOOSING = /^(Arrow|Page|Home|End|Enter| )/;
 
 addEventListener("unhandledrejection", (event) => {
@@ -99,7 +99,7 @@ function start() {
       const letter = key.toLowerCase();
       if (letter !== "z" && letter !== "y") return false;
       reverse(letter === "y" || event.shiftKey ? "redo" : "undo");
-    } else if (target.matches("select, [type=range]") && CHOOSING.test(key)) return false;
+    } else if (target.matches("select, [type=range], .scrolls") && CHOOSING.test(key)) return false;
     else if (key === "?") showHelp();
     else if (key === "/") shown?.element.querySelector("search")?.querySelector("input")?.focus();
     else return shown?.key?.(event) ?? false;

@@ -76,8 +76,11 @@ export class Remote {
     } catch (error) {
       if (signal.aborted) return;
       // What a screen shows stays while the server is out of reach, since it may be typed in.
-      const stays = this.#follows === "archive" && this.current && !Object(error).status;
-      if (!stays) [this.value, this.error] = [null, error];
+      if (this.#follows === "archive" && this.current && !Object(error).status) {
+        [this.busy, this.#fetching, this.#asked.revision] = [false, false, -1];
+        return; // It is behind, and so is asked for again after the next poll.
+      }
+      [this.value, this.error] = [null, error];
     }
     this.busy = this.#fetching = false;
     redraw();

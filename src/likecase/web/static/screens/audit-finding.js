@@ -1,6 +1,7 @@
 // One finding of an audit, with its pictures and the buttons that judge it.
 
-/** @import { Hit, Send } from "../types.js" */
+/** @import { Change } from "../edits.js" */
+/** @import { Hit } from "../types.js" */
 /** @import { Report, Section } from "./audit.js" */
 /** @typedef {Section["findings"][number]} Finding */
 import { get } from "../api.js";
@@ -41,29 +42,37 @@ export function findingRow(finding, { label, across }, section) {
   /**
    * @param {string} name
    * @param {Finding["verdict"]} verdict
-   * @param {(send: Send) => Promise<unknown>} [mend]
+   * @param {Required<Pick<Change, "run" | "follow">>} [mend]
    */
   function judge(name, verdict, mend) {
     const before = finding.verdict;
+    const follow = (/** @type {boolean} */ inForce) => {
+      mend?.follow(inForce);
+      note(inForce ? verdict : before);
+    };
     return edit({
       name,
       key: `verdict ${kind} ${source} ${images}`,
       href: location.hash,
       aside: !mend,
-      follow: (inForce) => note(inForce ? verdict : before),
+      follow,
       async run(send) {
-        await mend?.(send);
+        await mend?.run(send);
         await send("PUT", "audit/verdict", { kind, about, images, source, verdict });
-        note(verdict);
+        follow(true);
       },
     });
   }
 
   /** @param {{likelier: string, images: number[]}} details */
-  const relabel = ({ likelier, images: all }) =>
-    judge(`setting ${label} to ${likelier} on ${placeOf(hits[0])}`, "confirmed", (send) =>
-      send("POST", "labels", { images: all, values: { [String(label)]: likelier } }),
-    );
+  function relabel({ likelier, images: all }) {
+    const [{ fields }, name] = [hits[0], String(label)];
+    const before = fields[name];
+    return judge(`setting ${name} to ${likelier} on ${placeOf(hits[0])}`, "confirmed", {
+      run: (send) => send("POST", "labels", { images: all, values: { [name]: likelier } }),
+      follow: (inForce) => (fields[name] = inForce ? likelier : before),
+    });
+  }
 
   function showVerdict() {
     const held = finding.verdict;
@@ -85,7 +94,10 @@ export function findingRow(finding, { label, across }, section) {
           },
         ),
       ),
-      details?.likelier && button(`Change to ${details.likelier}`, () => relabel(details)),
+      details?.likelier &&
+        (hits[0].fields[String(label)] === details.likelier
+          ? h("span", { class: "badge" }, `Changed to ${details.likelier}`)
+          : button(`Change to ${details.likelier}`, () => relabel(details))),
     );
   }
 
@@ -128,7 +140,7 @@ export function findingRow(finding, { label, across }, section) {
     h("header", {}, h("p", {}, text[0].toUpperCase() + text.slice(1)), actions),
     cards,
   );
-  showing.set(finding, showVerdict);
+  showing.set(finding, () => (showVerdict(), showCards()));
   showVerdict();
   showCards();
   return element;

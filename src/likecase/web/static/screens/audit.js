@@ -37,11 +37,12 @@ export function auditScreen() {
     { class: "screen audit" },
     h("div", { class: "bar" }, choices, filterBar.element, again),
     filterBar.advice,
-    cautions,
     h("div", { class: "body sided" }, kinds, findings),
+    cautions,
   );
   /** What the user has asked to have audited, and how far that has come. */
   let [requested, progress] = ["", ""];
+  let usual = { label: "", across: "" };
   /** @type {Section | undefined} */
   let shown;
 
@@ -60,14 +61,22 @@ export function auditScreen() {
   /** @param {URLSearchParams} params */
   function show(params) {
     const fields = classFields();
-    const label = params.get("label") ?? (fields.includes(labelField) ? labelField : "");
-    const across = params.get("across") ?? (fields.includes("split") ? "split" : "");
+    // Once an audit has been asked for, no field that arrives may turn it into another.
+    if (!requested)
+      usual = {
+        label: fields.includes(labelField) ? labelField : "",
+        across: fields.includes("split") ? "split" : "",
+      };
+    const [label, across] = [
+      params.get("label") ?? usual.label,
+      params.get("across") ?? usual.across,
+    ];
     const values = { label: label || undefined, across: across || undefined, where: filters() };
-    /** @type {(title: string, name: string, value: string) => HTMLElement} */
+    /** @type {(title: string, name: keyof usual, value: string) => HTMLElement} */
     const choice = (title, name, value) =>
       select(
         title,
-        value ? [...new Set([...fields, value])] : [["", "None"], ...fields],
+        [...new Set([usual[name], value, ...fields])].map((field) => [field, field || "None"]),
         value,
         (field) => change({ [name]: field }),
       );

@@ -33,8 +33,8 @@ export function browseScreen() {
       h("div", { class: "bar" }, units, filterBar.element),
       filterBar.advice,
       h("p", { class: "lead" }, h("b", {}, "Click a picture to find others like it."), total),
-      cautions,
       h("div", { class: "body" }, message, grid.element),
+      cautions,
     ),
     side,
   );

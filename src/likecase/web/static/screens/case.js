@@ -21,7 +21,7 @@ import { Stage } from "../viewer/stage.js";
 export function caseScreen() {
   const message = h("div", { class: "message" });
   const series = h("nav", { class: "series", "aria-label": "Series" });
-  const details = h("aside", { class: "about", "aria-label": "The case", tabindex: 0 });
+  const details = h("aside", { class: "about scrolls", "aria-label": "The case", tabindex: 0 });
   const stage = new Stage("Case");
   const viewer = stage.query;
   stage.hit.element.remove();

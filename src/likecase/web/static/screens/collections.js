@@ -26,6 +26,8 @@ export function collectionsScreen() {
   const content = h("section", {}, bar, h("div", { class: "body" }, message, cards));
   /** @type {Remote<Collection[]>} */ const collections = new Remote("archive");
   /** @type {Remote<Hit[]>} */ const members = new Remote("archive");
+  /** @type {{collection?: number, rows: ReturnType<typeof caseCard>[]}} */
+  let shown = { rows: [] };
 
   /** @param {URLSearchParams} params */
   function show(params) {
@@ -59,15 +61,23 @@ export function collectionsScreen() {
         return [!cases?.length && notice("No cases yet", HOW, browseButton())];
       },
     );
+    const same = shown.collection === chosen?.id ? shown.rows : [];
+    // A case that someone has taken out stays for as long as its note is being written.
+    const items = [...(cases ?? [])];
+    for (const [index, row] of same.entries())
+      if (row.isInUse() && !items.some(({ id }) => id === row.item.id))
+        items.splice(index, 0, row.item);
     const keyOf = (/** @type {Hit} */ { id, fields }) => [chosen?.id, id, fields[labelField]];
-    const rows = kept(cards, cases ?? [], keyOf, (item) =>
+    const rows = kept(cards, items, keyOf, (item) =>
       caseCard(/** @type {Collection} */ (chosen).id, item),
     );
-    for (const [index, item] of cases?.entries() ?? []) rows[index].show(item);
+    for (const [index, item] of items.entries()) rows[index].show((rows[index].item = item));
     fill(
       cards,
       rows.map(({ element }) => element),
     );
+    message.hidden = rows.length > 0;
+    shown = { collection: chosen?.id, rows };
   }
 
   return { element: h("div", { class: "screen sided" }, list, content), show, key: moveFocus };
@@ -142,12 +152,14 @@ function controls(collection) {
 /**
  * @param {number} collection
  * @param {Hit} item
- * @returns {{element: HTMLElement, show: (item: Hit) => void}}
+ * @returns {{element: HTMLElement, item: Hit, show: (item: Hit) => void, isInUse: () => boolean}}
  */
 function caseCard(collection, item) {
   if (archive.read_only) {
     const note = h("p", { class: "note" });
     return {
+      item,
+      isInUse: () => false,
       element: card(item, { footer: note }),
       show: ({ details }) => update(note, details.note, () => [details.note]),
     };
@@ -160,11 +172,12 @@ function caseCard(collection, item) {
     placeholder: "Add a note",
     "aria-label": `Note on image ${item.id}`,
   });
-  const note = savedText(box, path, (text) => ({
-    ...about,
-    name: `the note on ${placeOf(item)}`,
-    run: (send) => send("PUT", path, { note: text }),
-  }));
+  const note = savedText(
+    box,
+    path,
+    () => ({ ...about, name: `the note on ${placeOf(item)}` }),
+    (send, text, was) => send("PUT", path, { note: text, was }),
+  );
   const takeOut = () =>
     edit({ ...about, name: `taking out ${placeOf(item)}`, run: (send) => send("DELETE", path) });
   const warning = h("p", {}, "Its note is deleted. The image stays in the archive.");
@@ -174,6 +187,8 @@ function caseCard(collection, item) {
     element: card(item, {
       footer: [note.element, iconButton("close", `Take out image ${item.id}`, confirm)],
     }),
+    item,
+    isInUse: note.isInUse,
     show: (stored) => note.show(stored.details.note ?? "", stored),
   };
 }

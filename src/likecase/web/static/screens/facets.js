@@ -44,6 +44,14 @@ function rows({ field, counts }) {
   return counts.map(([value, count]) => {
     const filter = equals(field, value);
     const checked = filters().includes(filter);
+    const box = input(filter, { type: "checkbox", checked }, async () => {
+      try {
+        await (checked ? removeFilter(filter) : addFilter(filter));
+      } catch (error) {
+        box.checked = checked;
+        throw error;
+      }
+    });
     return h(
       "label",
       {
@@ -51,9 +59,7 @@ function rows({ field, counts }) {
         "--label": field === labelField ? colourOf(value) : null,
         "--share": count / counts[0][1],
       },
-      input(filter, { type: "checkbox", checked }, () =>
-        checked ? removeFilter(filter) : addFilter(filter),
-      ),
+      box,
       h("span", {}, value),
       h("span", { class: "quiet" }, count.toLocaleString("en")),
     );

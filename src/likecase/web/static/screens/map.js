@@ -48,8 +48,8 @@ export function mapScreen() {
     { class: "screen map" },
     bar,
     filterBar.advice,
-    cautions,
     h("div", { class: "body" }, stage, side),
+    cautions,
   );
 
   /** @param {URLSearchParams} params */
@@ -58,14 +58,15 @@ export function mapScreen() {
     const per = params.get("per");
     if (!per)
       return correct(changed({ per: archive.images > 4 * archive.series ? "series" : "image" }));
-    const field = params.get("colour") ?? labelField;
+    const colour = params.get("colour") ?? "";
+    const field = Object.hasOwn(archive.fields, colour) ? colour : labelField;
     const scope = { series: per === "series", where: filters() };
     const layout = JSON.stringify(scope);
     const fields = Object.keys(archive.fields).filter((name) => name !== "report");
     update(choices, [per, fields, field], () => [
       segmented({ image: "Images", series: "Series" }, per, (chosen) => change({ per: chosen })),
-      select("Colour by", field ? fields : [["", "Nothing"], ...fields], field, (colour) =>
-        change({ colour }),
+      select("Colour by", field ? fields : [["", "Nothing"], ...fields], field, (chosen) =>
+        change({ colour: chosen }),
       ),
     ]);
     filterBar.show();

@@ -2,7 +2,7 @@
 
 /** @import { Body, Indexed, Metric, Screen } from "../types.js" */
 /** @import { Child } from "../ui/dom.js" */
-import { get, params } from "../api.js";
+import { get, params, Refusal } from "../api.js";
 import { archive, classFields, indexing, labelField } from "../archive.js";
 import { edit } from "../edits.js";
 import { Remote } from "../remote.js";
@@ -10,7 +10,7 @@ import { button, input, labelled, select } from "../ui/controls.js";
 import { counted, fill, h, kept } from "../ui/dom.js";
 import { download } from "../ui/files.js";
 import { equals } from "../ui/filters.js";
-import { ask, failure, messageOf, toast } from "../ui/notices.js";
+import { agreed, ask, failure, messageOf, toast } from "../ui/notices.js";
 import { segmentButton } from "../ui/segment.js";
 
 /** How many of the files that were left out the server lists. */
@@ -140,18 +140,21 @@ function erasures(count) {
   const warning =
     "Their images, labels, drawings and notes are erased, and cannot be brought back by Undo. They stay out until they are readmitted.";
   const erase = () =>
-    ask("Erase a patient", [id(), h("p", {}, warning)], "Erase", (answers) =>
-      edit({
+    ask("Erase a patient", [id(), h("p", {}, warning)], "Erase", async (answers) => {
+      const where = [equals("patient", answers["Patient id"].trim())];
+      const isHeld = "patient" in archive.fields && (await get("totals", { where })).images > 0;
+      const question = "Check how it is spelt. If it is right, it can be kept out from now on.";
+      if (!isHeld && !(await agreed("No image has that patient id", question, "Keep it out")))
+        throw new Refusal("Nothing was erased.");
+      await edit({
         name: "erasing a patient",
         long: true,
         async run(send) {
-          const erased = await send("POST", "remove", {
-            where: [equals("patient", answers["Patient id"].trim())],
-          });
+          const erased = await send("POST", "remove", { where });
           toast(`Erased ${counted(erased.count, "image")}. That id now stays out.`);
         },
-      }),
-    );
+      });
+    });
   const readmit = () =>
     ask("Readmit a patient", id(), "Readmit", (answers) =>
       edit({

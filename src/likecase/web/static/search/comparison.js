@@ -18,6 +18,8 @@ import { revise } from "./state.js";
 
 export class Comparison {
   element = h("aside", { class: "comparison", "aria-label": "Comparison", tabindex: -1 });
+  /** The rank of the open hit, or the one that it had until a mark pushed it out. */
+  lastRank = 0;
   #stage;
   #model;
   #list;
@@ -34,7 +36,11 @@ export class Comparison {
     this.#stage = stage;
     this.#model = model;
     this.#list = list;
-    stage.hit.title = () => (this.#rank ? `Hit ${this.#rank}` : "Case");
+    stage.hit.title = ({ item }) => {
+      if (item.id !== model.hit?.id && !stage.pairs.length)
+        return h("span", { class: "warm" }, "Not the hit's slice");
+      return this.#rank ? `Hit ${this.#rank}` : "Case";
+    };
     stage.hit.marks = ({ item }, view) => {
       const { hit } = model;
       if (item.id !== hit?.id) return null;
@@ -54,6 +60,7 @@ export class Comparison {
     const query = this.#model.query.current;
     const hit = query ? this.#model.hit : undefined;
     this.#arrange(hit?.id);
+    if (rank) this.lastRank = rank;
     if (!hit || !query) return void stage.hit.open(null);
 
     const title = rank ? `Hit ${rank} of ${answer?.hits.length}` : "Case";
@@ -76,6 +83,7 @@ export class Comparison {
       // The hit follows the query's slice, unless that lies beyond the part that corresponds.
       if (stack) stage.followSlice(stage.corresponds(0) ? 0 : 1);
     }
+    stage.hit.catchUp();
     stage.hit.remark();
     stage.hit.draw();
   }

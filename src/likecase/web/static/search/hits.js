@@ -23,6 +23,10 @@ let reviewed = null;
  */
 export const isFound = (hit) => Boolean(hit.box && hit.heat && !hit.region && !hit.exact);
 
+/** @type {(hit: Hit, search: Search) => string} Returns a link that searches with a hit. */
+export const linkOf = (hit, search) =>
+  search.about(search.isSeries ? { image: hit.id, series: 1 } : subjectOf(hit)).href;
+
 /**
  * @param {Hit} hit
  * @param {number} rank From 1.
@@ -30,7 +34,7 @@ export const isFound = (hit) => Boolean(hit.box && hit.heat && !hit.region && !h
  * @param {Member} [member] The archive that holds it, in a federation.
  */
 export function hitCard(hit, rank, search, member) {
-  const { href } = search.about(search.isSeries ? { image: hit.id, series: 1 } : subjectOf(hit));
+  const href = linkOf(hit, search);
   const footer = !hit.archive && [
     search.hasImage &&
       button("Compare", () => revise({ hit: hit.id }), {

@@ -23,7 +23,7 @@ const NO_REGIONS = "None here. Draw a box or an outline, or click a structure, t
 
 export class Inspector {
   #header = h("header");
-  #fields = h("div", { tabindex: 0, role: "group", "aria-label": "Fields" });
+  #fields = h("div", { class: "scrolls", tabindex: 0, role: "group", "aria-label": "Fields" });
   #regions = h("ol", { class: "regions", tabindex: -1 });
   #none = h("p", { class: "quiet" }, NO_REGIONS);
   element = h("section", { class: "inspector", "aria-label": "The slice" });

@@ -27,10 +27,12 @@ export function regionRow(stage, region) {
     maxlength: 200,
     disabled: archive.read_only,
   });
-  const label = savedText(box, `label of region ${region.first_id}`, (text) => ({
-    ...doing("labelling"),
-    run: (send) => send("PUT", `regions/${region.id}/label`, { label: text.trim() || null }),
-  }));
+  const label = savedText(
+    box,
+    `label of region ${region.first_id}`,
+    () => doing("labelling"),
+    (send, text) => send("PUT", `regions/${region.id}/label`, { label: text.trim() || null }),
+  );
   box.addEventListener("keydown", ({ key }) => {
     if (key !== "Enter") return;
     // What is typed next is the next label, and never the end of this one.
@@ -65,8 +67,10 @@ export function regionRow(stage, region) {
   };
 
   /** @param {boolean} on */
-  const light = (on) => () =>
-    stage.query.element.querySelector(`[data-region="${region.id}"]`)?.classList.toggle("lit", on);
+  const light = (on) => () => {
+    stage.query.lit = on ? region.id : null;
+    stage.query.remark();
+  };
   const [number, origin] = [h("b"), h("span")];
   const element = h(
     "li",

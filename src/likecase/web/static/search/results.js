@@ -1,5 +1,6 @@
 // The right-hand side: options, the suggested label, what the search covered, and the hits.
 
+/** @import { Hit } from "../types.js" */
 /** @import { Answer, SearchModel } from "./model.js" */
 /** @import { Search } from "./state.js" */
 import { archive, indexing, labelField } from "../archive.js";
@@ -10,10 +11,10 @@ import { FilterBar, filters, removeFilter } from "../ui/filters.js";
 import { caution, failure, loading, messageOf, notice } from "../ui/notices.js";
 import { segmentButton } from "../ui/segment.js";
 import { FindingsBar } from "../ui/words.js";
-import { hitCard, verdictChips } from "./hits.js";
+import { hitCard, linkOf, verdictChips } from "./hits.js";
 import { memberOf, membersMenu, unansweredNotes } from "./members.js";
 import { searchOptions } from "./options.js";
-import { FIRST_HITS, revise } from "./state.js";
+import { exampleOf, FIRST_HITS, revise } from "./state.js";
 import { SuggestionBar } from "./suggestion.js";
 
 export class Results {
@@ -28,6 +29,8 @@ export class Results {
   #export = button("Export", () => this.#offerExport(), { icon: "download" });
   #coverage = h("span", { class: "coverage quiet" });
   #hint = h("span", {}, "To search by a lesion, choose Box and drag round it.");
+  #unanswered = h("div", { class: "cautions" });
+  /** Below the hits, since these come unasked, and must not move them. */
   #cautions = h("div", { class: "cautions" });
   #findings = new FindingsBar();
   #end = h("div", { class: "end" });
@@ -47,9 +50,10 @@ export class Results {
     ),
     h("p", { class: "scope" }, this.#coverage, this.#hint),
     this.#filters.advice,
-    this.#cautions,
+    this.#unanswered,
     this.#findings.element,
     this.list,
+    this.#cautions,
   );
   #model;
   /** @type {Answer["members"]} */ #members = [];
@@ -96,8 +100,8 @@ export class Results {
     const isOld = !isBusy && answer?.isOld();
     const isPartial =
       answer?.method === "shape" && !search.hasPart && (answer.among ?? 0) < archive.images / 2;
-    update(this.#cautions, [answer?.members, isOld, indexing.running, isPartial], () => [
-      unansweredNotes(answer?.members ?? []),
+    update(this.#unanswered, answer?.members ?? [], () => [unansweredNotes(answer?.members ?? [])]);
+    update(this.#cautions, [isOld, indexing.running, isPartial], () => [
       isOld &&
         caution(
           indexing.running
@@ -107,7 +111,10 @@ export class Results {
         ),
       isPartial &&
         !filters().length &&
-        caution("Shape finds only images that have regions.", segmentButton()),
+        caution(
+          "Shape compares a whole image only with those whose regions have been found.",
+          segmentButton(),
+        ),
     ]);
     this.#findings.show(model.hits);
     this.list.ariaBusy = String(isBusy && !model.found.current);
@@ -132,15 +139,27 @@ export class Results {
       this.list.scrollTo(0, 0);
     [this.#shown, this.#shownFor] = [answer, shownFor];
     const { hits = [], members = [] } = answer ?? {};
+    /** @param {Hit} hit */
+    const marksOf = (hit) =>
+      ["like", "unlike"].map((verdict) => search.getAll(verdict).includes(exampleOf(hit)));
+    const focused = [...this.list.children].findIndex((card) =>
+      card.contains(document.activeElement),
+    );
     const cards = kept(
       this.list,
       hits,
-      (hit, index) => [hit, index, labelField, search.with({ hit: null, k: null }).href],
+      (hit, index) => [hit, index, labelField, search.isSeries, search.takesFeedback, marksOf(hit)],
       (hit, index) => hitCard(hit, index + 1, search, memberOf(hit, members)),
     );
     if (error) fill(this.#end, failure(error, this.#again, remedies(search, messageOf(error))));
     else fill(this.#end, answer ? ending(answer, search) : loading("Searching…"));
     fill(this.list, cards, this.#end);
+    const pictures = cards.map(
+      (card) => /** @type {HTMLAnchorElement} */ (card.querySelector("a")),
+    );
+    for (const [index, hit] of hits.entries())
+      if (!hit.archive) pictures[index].href = linkOf(hit, search);
+    if (document.activeElement === this.list) pictures[focused]?.focus({ preventScroll: true });
   }
 
   #offerExport() {
@@ -162,7 +181,7 @@ function coverageOf({ method, by, among, members, body }) {
   const parts = [
     `By ${by}, among ${scope}`,
     method === "text" && part && "those that have a report",
-    method === "shape" && part && "those that have regions",
+    method === "shape" && part && "those with regions to compare",
     body.other_patients && "leaving out the query's patient",
     body.same_patient && "in the patient's other studies",
     body.text && method !== "text" && `where the report says “${body.text}”`,

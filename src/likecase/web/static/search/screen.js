@@ -55,7 +55,19 @@ export function searchScreen() {
     const stored = !hit && inspector.marks(slice.item, view);
     if (!isQuery(slice)) return stored;
     const asked = query.current?.shape && shapeMark(query.current.shape, "asked");
-    return [stored, asked, hit && componentMarks(hit.details, "query", view, slice.item.regions)];
+    // The shape method asks with an image's stored regions, if no part is marked.
+    const { matched = [], missing = [] } =
+      (!hit && !stored && !asked && model.hits[0]?.details) || {};
+    const used = [...matched.map((pair) => pair.query), ...missing].map(({ region }) => region);
+    const components = slice.item.regions
+      .filter(({ id }) => used.includes(id))
+      .map((each) => shapeMark(each, "asked"));
+    return [
+      stored,
+      asked,
+      components,
+      hit && componentMarks(hit.details, "query", view, slice.item.regions),
+    ];
   };
   viewer.addEventListener("slice", showSlice);
 
@@ -142,7 +154,12 @@ export function searchScreen() {
     const hit = compared ?? hits.find((each) => String(each.id) === focused);
     const step = compared && !event.shiftKey && { ArrowLeft: -1, ArrowRight: 1 }[event.key];
     const verdict = /** @type {const} */ ({ l: "like", u: "unlike" })[event.key];
-    if (step) revise({ hit: (hits[hits.indexOf(compared) + step] ?? compared).id });
+    if (step) {
+      const place = hits.includes(compared)
+        ? hits.indexOf(compared) + step
+        : comparison.lastRank - 1 + Math.min(step, 0);
+      revise({ hit: (hits[place] ?? compared).id });
+    } else if (event.repeat && (verdict || "ax".includes(event.key))) return true;
     else if ((event.key === "a" || event.key === "x") && hit) review(hit, event.key === "a");
     else if (verdict && hit && search.takesFeedback) judge(hit, verdict);
     else if (event.key === "c") revise({ hit: (hit ?? hits[0])?.id });

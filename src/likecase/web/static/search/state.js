@@ -12,7 +12,7 @@ const PART = ["region", "box", "outline", "mask"];
 /** What does not carry over to a search with something else. */
 const OF_THE_QUERY = ["image", "upload", "frame", "series", ...PART, "like", "unlike", "k", "hit"];
 /** What sets the scale of the distances, beside the kind of query. */
-const OF_THE_SCALE = ["method", "learned", "weights", "series", "like", "unlike"];
+const OF_THE_SCALE = ["method", "learned", "weights", "series", "like", "unlike", ...PART];
 /** What can change while a comparison stays open. */
 const BESIDE_A_HIT = ["hit", "like", "unlike", "k"];
 
@@ -177,7 +177,7 @@ export class Search {
 
   get #scale() {
     const follows = this.hasPart && this.get("patients") === "same";
-    return JSON.stringify([this.hasImage, this.hasPart, follows, OF_THE_SCALE.map(this.getAll)]);
+    return JSON.stringify([this.hasImage, follows, OF_THE_SCALE.map(this.getAll)]);
   }
 
   /** @param {Option} option */

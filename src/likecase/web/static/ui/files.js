@@ -7,7 +7,7 @@ import { archive } from "../archive.js";
 import { Search } from "../search/state.js";
 import { select } from "./controls.js";
 import { counted, h } from "./dom.js";
-import { ask, messageOf, toast } from "./notices.js";
+import { ask, loading, messageOf } from "./notices.js";
 
 /** Of several files in quick succession, the last is the query. */
 const turn = turns();
@@ -58,7 +58,6 @@ async function searchWith(files) {
   if (!sent) return;
   /** @param {Upload} chosen */
   const open = ({ upload, frames }) => {
-    toast(`Searching with ${name}. It is not added to the archive.`);
     sessionStorage.setItem(upload, name);
     Search.now.about({ upload, series: frames > 1 ? 1 : null, patients: null }).go();
   };
@@ -77,14 +76,12 @@ async function searchWith(files) {
 }
 
 /**
- * Returns the server's reply, or null if another file has come meanwhile.
+ * Returns the server's reply, or null if the user has gone on to something else.
  * @param {string} path
  * @param {FileList} files
  */
 async function upload(path, files) {
   const [file, signal] = [files[0], turn()];
-  const { dataset } = document.body;
-  delete dataset.reading;
   if (files.length > 1) throw new Refusal("Drop one file at a time. Zip a series first.");
   if (file.size > archive.max_upload_mib * 2 ** 20) {
     throw new Refusal(
@@ -97,15 +94,20 @@ async function upload(path, files) {
     .catch(() => {
       throw new Refusal(`${file.name} is not a file. Zip a folder first.`);
     });
-  dataset.reading = `Reading ${file.name}…`;
+  // While this is open, no other search can be begun, which the file would then replace.
+  const dialog = ask(`Reading ${file.name}`, loading("It is not added to the archive."));
+  const [cancelled, close] = [new AbortController(), () => dialog.close()];
+  dialog.addEventListener("close", () => cancelled.abort());
+  signal.addEventListener("abort", close);
+  addEventListener("hashchange", close, { signal: cancelled.signal });
   try {
-    const sent = await post(path, file, { signal });
-    return signal.aborted ? null : sent;
+    const sent = signal.aborted ? null : await post(path, file, { signal: cancelled.signal });
+    return dialog.open ? sent : null;
   } catch (error) {
-    if (signal.aborted) return null;
+    if (!dialog.open) return null;
     throw new Refusal(`With ${file.name}: ${messageOf(error)}`);
   } finally {
-    if (!signal.aborted) delete dataset.reading;
+    close();
   }
 }
 

@@ -25,7 +25,12 @@ export function offerToLabel(what, set, { fields = {}, href } = {}) {
   const save = (text) => {
     const name = nameOf();
     const doing = text === null ? `taking back ${name}` : `setting ${name} to ${text}`;
-    return edit({ name: `${doing} on ${what}`, href, run: (send) => set(send, name, text) });
+    return edit({
+      name: `${doing} on ${what}`,
+      href,
+      ifIdle: text ? undefined : "That value is from a table or a header, so it stays.",
+      run: (send) => set(send, name, text),
+    });
   };
   const takeBack = button("Take the label back", () => (dialog.close(), save(null)), {
     title: "Any value from a table or a header shows again",

@@ -47,7 +47,7 @@ export const caution = (text, ...actions) =>
 
 /** @param {string} text The server's messages are clauses. */
 export const sentence = (text) =>
-  text.replace(/^./, (c) => c.toUpperCase()).replace(/[^.?]$/, "$&.");
+  text.replace(/^[a-z](?=[a-z']*[ ,])/, (c) => c.toUpperCase()).replace(/[^.?]$/, "$&.");
 
 /** @param {unknown} error */
 export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
@@ -73,7 +73,7 @@ export function toast(message, { failed = false } = {}) {
 export function ask(title, content, verb, submit) {
   const problem = h("p", { class: "problem", role: "alert" });
   const confirm = h("button", { class: "primary" }, verb);
-  const cancel = button(verb ? "Cancel" : "Close", () => dialog.close());
+  const cancel = button(verb ? "Cancel" : "Close", () => dialog.close("cancel"));
   const form = h(
     "form",
     {},

@@ -12,7 +12,7 @@ import { ask, toast } from "./notices.js";
 
 /** The id of the collection that was last saved to. Its name may change. */
 let lastUsed = 0;
-/** @type {Map<number, string>} By image, notes whose dialog was closed without saving. */
+/** @type {Map<number, string>} By image, notes whose dialog was closed by Esc, which is easily pressed. */
 const drafts = new Map();
 
 /** @param {Hit | number[]} cases One, which can have a note; or the ids of several. */
@@ -42,7 +42,13 @@ export async function offerToSave(cases) {
   note.addEventListener("input", () => one && drafts.set(one.id, note.value));
 
   /** Of two collections with one name, a case goes to the private one, which is listed first. */
-  const chosen = () => all.find((each) => each.name === name.value.trim().split(/\s+/).join(" "));
+  function chosen() {
+    const typed = name.value.trim().split(/\s+/).join(" ");
+    return (
+      all.find((each) => each.name === typed) ??
+      all.find((each) => each.name.toLowerCase() === typed.toLowerCase())
+    );
+  }
   let shown = "";
   /** Puts the note that the case has in the chosen collection before anything that was typed. */
   function follow() {
@@ -67,23 +73,29 @@ export async function offerToSave(cases) {
     datalist("collections", [...new Set(all.map((each) => each.name))]),
     one && labelled("Note", note),
   ];
-  ask("Save to a collection", content, "Save", ({ Collection: typed, Note: text }) => {
+  const dialog = ask("Save to a collection", content, "Save", ({ Collection: typed }) => {
     const known = chosen();
+    const was = known && notes?.[known.id];
+    // A note that is left as it was shown is not sent, since it may have changed meanwhile.
+    const changed = { note: note.value === shown ? null : note.value, was };
     return edit({
       name: `saving ${one ? placeOf(one) : counted(images.length, "case")} to ${typed}`,
       href: link("collections", { id: known?.id }),
       aside: true,
       async run(send) {
         const collection = known ?? (await send("POST", "collections", { name: typed }));
-        // A note that is left as it was shown must not replace one that has changed meanwhile.
-        const changed = one && note.value !== shown ? text.replaceAll("\r\n", "\n") : null;
-        await send("POST", `collections/${collection.id}/images`, { images, note: changed });
+        if (one) await send("PUT", `collections/${collection.id}/images/${one.id}`, changed);
+        else await send("POST", `collections/${collection.id}/images`, { images });
         lastUsed = collection.id;
         drafts.delete(images[0]);
         toast(`Saved to “${collection.name}”.`);
       },
     });
   });
+  dialog.addEventListener(
+    "close",
+    () => dialog.returnValue === "cancel" && drafts.delete(images[0]),
+  );
 }
 
 /** @param {Collection | undefined} collection */

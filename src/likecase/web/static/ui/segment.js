@@ -20,11 +20,10 @@ export function segmentButton() {
           const { done, total } = reply.progress;
           element.textContent = `Finding regions: ${Math.floor((100 * done) / (total || 1))}%`;
         }
-        element.textContent = TEXT;
         const failed = reply.failed ? ` ${counted(reply.failed, "file")} could not be read.` : "";
         toast(`Found ${counted(reply.count, "region")}.${failed}`, { failed: !!failed });
       },
-    }),
+    }).finally(() => (element.textContent = TEXT)),
   );
   return !archive.read_only && element;
 }

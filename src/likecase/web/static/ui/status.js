@@ -31,13 +31,13 @@ export function statusBar() {
     ]);
     update(progress, [indexing, outage?.message], () => [progressOf()]);
     const failed = jobs.filter(({ state }) => state === "failed");
-    const told = failed.length ? "Not saved." : jobs.length ? "Saving…" : outcome?.text;
-    const href = !jobs.length && outcome?.href;
+    const isSaving = jobs.length > failed.length;
+    const [told, href] = isSaving ? ["Saving…"] : [outcome?.text, outcome?.href];
     update(saving, [told, href], () => [
       h("span", { title: told }, told),
       href && h("a", { href }, "Show"),
     ]);
-    saving.classList.toggle("problem", failed.length > 0);
+    saving.classList.toggle("problem", !isSaving && !!outcome?.failed);
     const keyOf = (/** @type {Job} */ job) => [job.id, job.change.name, messageOf(job.error)];
     fill(failures, kept(failures, failed, keyOf, failureRow));
     undo.show();
@@ -71,11 +71,17 @@ function reversal(way) {
 
 /** @param {Job} job */
 function failureRow(job) {
-  const { name, href } = job.change;
+  const { name, href, text } = job.change;
   return h(
     "div",
     { class: "row", role: "alert" },
-    h("p", { class: "grow" }, h("b", {}, `Not saved: ${name}. `), sentence(messageOf(job.error))),
+    h(
+      "p",
+      { class: "grow" },
+      h("b", {}, `Not saved: ${name}. `),
+      sentence(messageOf(job.error)),
+      text && h("q", {}, text),
+    ),
     href && h("a", { href }, "Show"),
     button("Retry", () => retry(job), { class: "primary" }),
     button("Discard", () => discard(job)),

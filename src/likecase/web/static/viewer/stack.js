@@ -17,12 +17,13 @@ import { messageOf } from "../ui/notices.js";
 const ARRAYS = { uint8: Uint8Array, int16: Int16Array, uint16: Uint16Array, float32: Float32Array };
 const HELD_SLICES = 32;
 /** A browser has six connections to a server, and a PACS that hangs must not take them all. */
-const MOST_COMING = 2;
+const MOST_COMING = 3;
 const ORIGINAL_SECONDS = 60;
+/** @type {Set<{stack: Stack, abandon: () => void}>} The originals on their way, the oldest first. */
+const coming = new Set();
 
 export class Stack {
   /** @type {Map<number, Promise<Original>>} */ #originals = new Map();
-  /** @type {Map<number, AbortController>} */ #coming = new Map();
   /** @type {Map<number, Promise<Opened>>} */ #items = new Map();
   #itemsAsOf = "";
 
@@ -83,22 +84,25 @@ export class Stack {
     return original;
   }
 
-  /** Gives up on the originals that are on their way, but for the last few that were asked for. */
-  abandon(spared = 0) {
-    const oldestFirst = [...this.#originals.keys()].filter((index) => this.#coming.has(index));
-    for (const index of oldestFirst.slice(0, Math.max(oldestFirst.length - spared, 0))) {
-      this.#coming.get(index)?.abort();
-      this.#coming.delete(index);
-      this.#originals.delete(index);
-    }
+  /** Gives up on the originals that are on their way. */
+  abandon() {
+    for (const each of coming) if (each.stack === this) each.abandon();
   }
 
   /** @type {(index: number) => Promise<Original>} */
   async #fetch(index) {
-    this.abandon(MOST_COMING - 1);
     const controller = new AbortController();
     const { signal } = controller;
-    this.#coming.set(index, controller);
+    const own = {
+      stack: this,
+      abandon: () => {
+        controller.abort();
+        coming.delete(own);
+        this.#originals.delete(index);
+      },
+    };
+    if (coming.size >= MOST_COMING) [...coming][0].abandon();
+    coming.add(own);
     try {
       const sending = { signal, seconds: ORIGINAL_SECONDS };
       const response = await request("GET", `${this.paths[index]}/pixels`, undefined, sending);
@@ -111,7 +115,7 @@ export class Stack {
       if (!signal.aborted) this.#originals.delete(index);
       return { pixels: null, problem: signal.aborted ? null : messageOf(error) };
     } finally {
-      if (!signal.aborted) this.#coming.delete(index);
+      coming.delete(own);
     }
   }
 }

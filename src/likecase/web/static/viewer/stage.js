@@ -188,36 +188,41 @@ export class Stage {
     this.element.dataset.tool = tool;
     for (const viewer of [this.query, this.hit])
       viewer.pane.classList.toggle("adrift", viewer === adrift);
-    update(this.toolbar, [tool, !errand, preset, unmarked, this.#linked, !adrift], () => [
-      TOOLBAR.map(([name, key, label, text]) =>
-        button(text, () => this.choose(name), {
-          icon: name,
-          class: "bare",
-          title: `${label} (${key.toUpperCase()})`,
-          "aria-label": label,
-          "aria-pressed": name === tool && !errand,
-        }),
-      ),
-      h("hr"),
-      iconButton("invert", "Invert", () => this.#press("i"), { "data-repeats": true }),
-      iconButton("eye", "Hide marks", () => this.#press("h"), {
-        "aria-pressed": unmarked,
-        "data-repeats": true,
-      }),
-      iconButton("reset", "Reset the view", () => this.#press("0")),
-      iconButton("link", "Link the viewers", () => this.#toggleLink(), {
-        class: "bare link",
-        "aria-pressed": this.#linked && (adrift ? "mixed" : true),
-      }),
-      preset !== undefined &&
-        h(
-          "span",
-          { class: "presets" },
-          select("Preset", [["", "Preset"], ...Object.keys(PRESETS)], preset, (name) =>
-            this.#preset(name),
-          ),
+    update(
+      this.toolbar,
+      [tool, !errand, preset, unmarked, this.#linked, !adrift, !this.pairs.length],
+      () => [
+        TOOLBAR.map(([name, key, label, text]) =>
+          button(text, () => this.choose(name), {
+            icon: name,
+            class: "bare",
+            title: `${label} (${key.toUpperCase()})`,
+            "aria-label": label,
+            "aria-pressed": name === tool && !errand,
+          }),
         ),
-    ]);
+        h("hr"),
+        iconButton("invert", "Invert", () => this.#press("i"), { "data-repeats": true }),
+        iconButton("eye", "Hide marks", () => this.#press("h"), {
+          "aria-pressed": unmarked,
+          "data-repeats": true,
+        }),
+        iconButton("reset", "Reset the view", () => this.#press("0")),
+        iconButton("link", "Link the viewers", () => this.#toggleLink(), {
+          class: "bare link",
+          title: this.pairs.length ? "Link zoom, window and slices" : "Link zoom and window",
+          "aria-pressed": this.#linked && (adrift ? "mixed" : true),
+        }),
+        preset !== undefined &&
+          h(
+            "span",
+            { class: "presets" },
+            select("Preset", [["", "Preset"], ...Object.keys(PRESETS)], preset, (name) =>
+              this.#preset(name),
+            ),
+          ),
+      ],
+    );
     /** @param {string} name */
     const drawWith = (name) => {
       this.tool = /** @type {Tool} */ (name);

@@ -38,6 +38,7 @@ export class Viewer extends EventTarget {
   /** @type {SVGElement | null} */ sketch = null;
   /** @type {(slice: Slice, view: View) => Child} */ marks = () => null;
   /** @type {(slice: Slice) => Child} */ title;
+  /** @type {number | null} The id of a region to highlight. */ lit = null;
   /** For what must be seen while it holds, above the picture. */
   banner = h("div", { class: "cautions" });
   /** From stored pixels to the pane's. */
@@ -118,6 +119,8 @@ export class Viewer extends EventTarget {
   /** Shows the slice's fields and regions as they are now, if the archive has changed. */
   async catchUp() {
     const { stack, slice } = this;
+    // Its original may have been given up on, for another viewer's sake.
+    if (stack && slice && !slice.pixels && !slice.problem) this.#await(stack, slice.index);
     const coming = slice && stack?.item(slice.index);
     if (!coming || coming === this.#item) return;
     this.#item = coming;
@@ -176,6 +179,7 @@ export class Viewer extends EventTarget {
       !slice.pixels && svg("image", standIn),
       svg("g", {}, this.marks(slice, view)),
     );
+    this.#marks.querySelector(`[data-region="${this.lit}"]`)?.classList.add("lit");
   }
 
   draw() {
@@ -188,9 +192,10 @@ export class Viewer extends EventTarget {
     fill(this.#words, slice && words(this, slice));
     if (!view || !pane.clientWidth) return;
     const [width, height] = extentOf(view);
+    const room = pane.clientWidth - this.#slider.offsetWidth;
     this.matrix = new DOMMatrix()
-      .translate(pane.clientWidth / 2, pane.clientHeight / 2)
-      .scale(FILLED * look.zoom * Math.min(pane.clientWidth / width, pane.clientHeight / height))
+      .translate(room / 2, pane.clientHeight / 2)
+      .scale(FILLED * look.zoom * Math.min(room / width, pane.clientHeight / height))
       .translate(-look.centre[0] * width, -look.centre[1] * height)
       .multiply(uprightOf(view));
     this.#marks.setAttribute("transform", String(this.matrix));
