@@ -130,7 +130,7 @@ def test_patient_orientation_turns_a_radiograph_and_gives_it_letters(empty, tmp_
         empty.add(save(tmp_path / name, projection("DX", pixels, **tags)))
     first, second = map(empty.get, empty.ids())
     assert first.thumbnail == second.thumbnail
-    assert hit_reply(first)["view"]["letters"] == case_json(second)["view"]["letters"] != []
+    assert hit_reply(first)["view"]["letters"] == hit_reply(second)["view"]["letters"] != []
     empty.add_region(first.id, box=(1, 1, 9, 9))
     assert empty.ids(where={"area_mm2": (1, None)}) == [first.id]
     assert empty.ids(where={"volume_ml": (0, None)}) == []

@@ -45,7 +45,12 @@ def assert_read_alike(path, original):
 
 def test_every_tag_that_is_read_is_kept_unless_it_identifies():
     io = Path(likecase.__file__).with_name("io")
-    readers = [*io.glob("dicom/*.py"), *io.glob("masks/*.py"), io / "reports.py"]
+    readers = [
+        *io.glob("dicom/*.py"),
+        *io.glob("masks/*.py"),
+        io / "reports.py",
+        io / "identifying.py",
+    ]
     source = "".join(p.read_text() for p in readers if p.stem not in ("directory", "reducing"))
     read = set(re.findall(r'(?:"|\w\.)([A-Z]\w+)', source)) & keyword_dict.keys()
     in_meta = {"TransferSyntaxUID", "MediaStorageSOPClassUID", "UID"}
