@@ -132,10 +132,11 @@ def test_a_search_among_unsegmented_images_is_refused_though_some_others_are_seg
     archive, cli
 ):
     archive.segment(1)
-    for options in ({}, {"other_patients": True}, {"where": {"body": "chest"}}):
+    assert [hit.id for hit in archive.search(1, method="shape")] == [1]
+    for options in ({"other_patients": True}, {"where": {"body": "chest"}}):
         with pytest.raises(QueryError, match="no image to compare with has been segmented"):
             archive.search(1, method="shape", **options)
-    done = cli("search", 1, "--method", "shape", "--archive", archive.path)
+    done = cli("search", 1, "--method", "shape", "--other-patients", "--archive", archive.path)
     assert (done.status, "run `likecase segment`" in done.err) == (2, True)
     assert archive.search(1, method="shape", where={"body": "limb"}) == []
     archive.segment(4)

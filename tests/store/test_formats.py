@@ -9,7 +9,7 @@ import PIL.Image
 import pydicom
 import pytest
 
-from likecase import Archive
+from likecase import Archive, Query
 from likecase.errors import ArchiveError
 from likecase.evaluation.simulation import simulate_patient, write_series
 from likecase.store import migrations, schema
@@ -86,9 +86,7 @@ def test_a_stored_archive_of_format_1_opens_whole(tmp_path):
             [0, 0.1686, 0.1888, 0.4084], abs=1e-3
         )
         assert not old.learned("finding").stale
-        old.label(3, {"segmented": "yes"})  # No other image is, so none can be compared by shape.
-        by_shape = {"method": "shape", "where": {"segmented": "yes"}}
-        for options in ({"learned": "finding"}, by_shape, {"method": "mean"}):
+        for options in ({"learned": "finding"}, {"method": "shape"}, {"method": "mean"}):
             assert old.search(3, **options)[0].id == 3
         assert old.search(old.region(2), method="locate")[0].box == (38, 22, 45, 32)
         assert old.check().damage == []
@@ -97,6 +95,22 @@ def test_a_stored_archive_of_format_1_opens_whole(tmp_path):
         nearest = old.search(again)[0]
         assert (nearest.fields["patient"], nearest.exact) == ("SIM-1-0001", False)
         assert nearest.distance < 0.02
+
+
+def test_a_stored_archive_of_format_2_opens_whole(tmp_path):
+    with Archive(stored("format-2", tmp_path)) as old:
+        assert (len(old), old.info().regions) == (8, {"drawn": 1, "imported": 6})
+        assert [hit.distance for hit in old.search(3)] == pytest.approx(
+            [0, 0.1487, 0.1837, 0.3892], abs=1e-3
+        )
+        assert old.ids(where={"grade": 2}) == [1]
+        assert [len(old.search(Query(text=text))) for text in ("cyst", "effusion")] == [1, 0]
+        assert old.collections.cases(1)[0].details["note"] == "Look at the rim"
+        assert old.catalog.users.named("editor").role == "editor"
+        [redrawing] = [edit for edit in old.history() if edit.action == "redraw region"]
+        old.undo(redrawing.id)
+        assert [(each.box, each.label) for each in old.regions(1)] == [((20, 22, 30, 36), "cyst")]
+        assert (old.readmit("SIM-1-0004"), old.check().damage) == (True, [])
 
 
 def test_all_work_in_an_archive_of_format_1_is_there_without_its_originals(tmp_path):

@@ -137,16 +137,11 @@ def _require_segmented(search: Search, index: ShapeIndex) -> None:
 
     Their outlines alone would pair a head with a tumour, and no hits would say that none is alike.
     """
-    among, copies = search.selection, search.probe.copy_ids
-
-    def has_others(images: Integers) -> bool:
-        return bool(np.isin(images[among.allows(images)], copies, invert=True).any())
-
-    segmented = index.images[index.segmented]
+    allows, segmented = search.selection.allows, index.images[index.segmented]
     # In a federation, the other members may hold the images that pass a filter.
-    if len(segmented) and (search.probe.context.survey or has_others(segmented)):
+    if len(segmented) and (search.probe.context.survey or allows(segmented).any()):
         return
-    if not len(segmented) or has_others(search.catalog.images.ids()):
+    if not len(segmented) or allows(search.catalog.images.ids()).any():
         raise QueryError(
             "no image to compare with has been segmented, and outlines alone cannot be compared "
             "with a whole image; run `likecase segment`, or give the query a mask"
