@@ -13,7 +13,7 @@ COLUMNS = {
     "age": [40, 45, 60, 61, 9, 100],
     "fold": [1, 1, 2, 1, 2, 2],
     "body_part": ["HEAD", "CHEST", "CHEST", None, None, None],
-    "patient": ["p10", "P10", "p11", None, None, None],
+    "patient": ["p10", "P10", "p11", "smith", None, None],
     "description": ["DWI b=1000", "t1, post", None, None, None, None],
 }
 
@@ -67,6 +67,7 @@ def test_a_filter_as_people_type_it_needs_no_advice(six, typed, ids):
         ("label=glioma cyst", "no image has", "label=glioma,cyst"),
         ("patient=p12", "no image has patient=p12", None),
         ("size_mm=6..10", "needs an outline on a scan with a pixel spacing", None),
+        ("patient=smyth", "no image has patient=smyth", None),
         ("age=46", "no image has age=46", None),
     ],
 )

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 
 from likecase.errors import QueryError
-from likecase.records import MEASUREMENTS, REPORT
+from likecase.records import ID_FIELDS, MEASUREMENTS, REPORT
 from likecase.search.filter_text import NEGATION, TypedFilter, parse_filters, quoted, split_filters
 from likecase.store.catalog import Catalog
 from likecase.store.fields import fold
 
 COMPARED_VALUES = 5000
 """Only a field's commonest values are compared with a mistyped one."""
+LONGEST_TYPED = 120
 SLIPS: tuple[tuple[str, str | Callable[[re.Match[str]], str]], ...] = (
     (r"\s*(?::|==)\s*", "="),
     (r"=\s*\*\s*$", "~*"),
@@ -116,7 +117,8 @@ def _passes(catalog: Catalog, typed: TypedFilter) -> bool:
 
 def _repairs(catalog: Catalog, text: str) -> Iterator[str]:
     """Yield filters that may have been meant, the likeliest first."""
-    if NEGATION.search(text):  # Whatever is like it means the opposite.
+    # Whatever is like a negation means the opposite, and a long filter was pasted, not mistyped.
+    if NEGATION.search(text) or len(text) > LONGEST_TYPED:
         return
     rewritten = list(dict.fromkeys([text, *(re.sub(*slip, text) for slip in SLIPS)]))
     yield from rewritten
@@ -130,7 +132,8 @@ def _repairs(catalog: Catalog, text: str) -> Iterator[str]:
 def _nearest(catalog: Catalog, typed: TypedFilter) -> TypedFilter:
     """Return a filter with the field and the values of the archive that are most like its own."""
     typed = typed._replace(name=_most_like(typed.name, [*_fields(catalog), *MEASUREMENTS]))
-    if not isinstance(values := typed.condition, list):
+    values = typed.condition
+    if not isinstance(values, list) or typed.name in ID_FIELDS:  # A like id is another patient's.
         return typed
     held = [str(value) for value in catalog.terms.value_counts(typed.name, limit=COMPARED_VALUES)]
     return typed._replace(value=",".join(quoted(_most_like(value, held)) for value in values))
@@ -139,7 +142,7 @@ def _nearest(catalog: Catalog, typed: TypedFilter) -> TypedFilter:
 def _most_like(word: str, known: Sequence[str]) -> str:
     """Return the nearest spelling, or else the first that has the word in it, or else the word."""
     spellings = {fold(each): each for each in reversed(known)}
-    # A number that is one digit away is another number, and an id is another patient.
+    # A number that is one digit away is another number.
     alike = [] if re.search(r"\d", word) else get_close_matches(fold(word), spellings, 1, 0.7)
     alike += [each for each in spellings if fold(word) in re.split(r"[/|_ ]", each)]
     return spellings[alike[0]] if alike else word

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from likecase.errors import QueryError
 
-FILTER = re.compile(r"\s*([^=<>~]+?)(?<!!)\s*(>=|<=|=|~)\s*(.+?)\s*", re.DOTALL)
+FILTER = re.compile(r"\s*+([^=<>~]++)(?<!!)(>=|<=|=|~)\s*+(.+)", re.DOTALL)
 KEYS = {">=": "min", "<=": "max", "~": "words"}
 NEXT_FILTER = r"(?=\w[\w .]{0,60}?(?:[<>!]=?|=|~))"
-JOINT = r"\s(?:and|(?P<either>or))\s+|[,;&]\s*(?![\w .]*\s(?:and|or)\s)"
+JOINT = r"\s(?:and|(?P<either>or))\s++|[,;&]\s*+(?![\w .]*\s(?:and|or)\s)"
 """In "a=x,y and b=z" the comma lists a value, and joins nothing."""
 QUOTED_OR_JOINT = re.compile(rf'"[^"]*"|(?P<joint>{JOINT}){NEXT_FILTER}', re.IGNORECASE)
 NEGATION = re.compile(r"^\s*(not\s|!)|^[^=<>~]*(!=|<>)", re.IGNORECASE)
@@ -78,13 +78,13 @@ def quoted(value: str | float) -> str:
 
 
 def _typed(text: str) -> TypedFilter:
-    if not (found := FILTER.fullmatch(text)) or found[3] == "..":
+    if not (found := FILTER.fullmatch(text.strip())) or found[3] == "..":
         if NEGATION.search(text):
             raise QueryError("a filter cannot leave a value out; list those that are wanted")
         if re.match(r"[^=~]*[<>]", text):
             raise QueryError("a range always takes in its end, so write >= or <=")
         raise QueryError(f"cannot read the filter {text.strip()}; write it like {EXAMPLES}")
-    return TypedFilter(found[1].lower(), found[2], found[3])
+    return TypedFilter(found[1].strip().lower(), found[2], found[3])
 
 
 def _narrowed(name: str, earlier: dict[str, str], condition: dict[str, str]) -> dict[str, str]:
