@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
-from likecase.arrays import Integers
+from likecase.arrays import Integers, batches
 from likecase.store.catalog import Catalog
 from likecase.store.images import Stack
 
@@ -77,8 +77,7 @@ class CopySets:
                     self.comparable.add(image)
                 for mark in filter(None, (digest, stored)):
                     holders[mark].append(image)
-        for start in range(0, len(without_pixels), 4096):
-            batch = without_pixels[start : start + 4096]
+        for batch in batches(without_pixels, 4096):
             for image, vector in zip(batch, catalog.image_vectors.fetch(batch), strict=True):
                 holders[hashlib.sha256(vector.tobytes()).digest()].append(image)
         same = DisjointSet(self.series)

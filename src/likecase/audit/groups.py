@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
+from likecase.arrays import batches
 from likecase.audit.copies import CopySets, Series
 from likecase.records import Hit
 from likecase.store.catalog import Catalog
@@ -74,7 +75,7 @@ def as_hits(catalog: Catalog, groups: Sequence[HitGroup]) -> list[list[Hit]]:
     first_images = [image for group in groups[:PICTURED] for image in group][: 4 * PICTURED]
     pictures = catalog.images.thumbnails(first_images)
     result = []
-    for batch in (groups[start : start + BATCH] for start in range(0, len(groups), BATCH)):
+    for batch in batches(groups, BATCH):
         ids = [image for group in batch for image in group]
         stored, vectors = iter(catalog.images.fetch(ids)), iter(catalog.image_vectors.fetch(ids))
         for group in batch:

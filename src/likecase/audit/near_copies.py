@@ -10,6 +10,7 @@ from itertools import chain
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
+from likecase.arrays import batches
 from likecase.audit.copies import CopySets
 from likecase.audit.copy_candidates import candidates
 from likecase.audit.progress import OnProgress
@@ -107,12 +108,11 @@ def _mismatches(
     if len(pairs) < WORTH_PROCESSES:
         return _compared(pairs, packed)
 
-    def elsewhere(start: int) -> list[float]:
-        own = pairs[start : start + TASK]
+    def elsewhere(own: list[Pair]) -> list[float]:
         needed = {image: packed[image] for pair in own for image in pair}
         return workers.call(_compared, own, needed, about="a thumbnail", patience=PATIENCE)
 
-    return chain.from_iterable(pool.map(elsewhere, range(0, len(pairs), TASK)))
+    return chain.from_iterable(pool.map(elsewhere, batches(pairs, TASK)))
 
 
 def _compared(pairs: list[Pair], packed: dict[int, PackedThumbnail]) -> list[float]:

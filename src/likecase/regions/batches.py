@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from likecase.arrays import batches
 from likecase.store.catalog import Catalog
 from likecase.store.images import Ids, StoredImage
 
@@ -11,5 +12,4 @@ def file_batches(catalog: Catalog, ids: Ids, size: int) -> Iterator[list[StoredI
     for own in catalog.images.by_source(ids).values():
         images = [image for image in catalog.images.existing(own) if image.displaced is None]
         images.sort(key=lambda image: image.frame)
-        for start in range(0, len(images), size):
-            yield images[start : start + size]
+        yield from batches(images, size)

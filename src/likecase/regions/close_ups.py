@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 
 from threadpoolctl import threadpool_limits
 
+from likecase.arrays import batches
 from likecase.errors import DecoderError, EncoderError, ReadError
 from likecase.features.image.codes import Patches
 from likecase.features.image.encoder import Encoder
@@ -127,10 +128,9 @@ def close_up(
 
 
 def _tasks(catalog: Catalog, descriptors: Descriptors, due: Due) -> Iterator[_Task]:
-    ids = sorted(due)
-    for start in range(0, len(ids), REGIONS_A_PASS):
+    for ids in batches(sorted(due), REGIONS_A_PASS):
         on_image = defaultdict(list)
-        for region in catalog.regions.existing(ids[start : start + REGIONS_A_PASS]):
+        for region in catalog.regions.existing(ids):
             if region.origin != "automatic":
                 on_image[region.image].append((region, due[region.id]))
         for images in file_batches(catalog, list(on_image), IMAGES_A_TASK):

@@ -99,7 +99,7 @@ class Browser:
                 Group(cover.as_hit(), len(members), series)
                 for cover, members, (_, series) in zip(covers, shown, about, strict=True)
             ]
-            total = self.count(where=where)
+            total = self.count() if allowed is None else len(allowed)
         return Page(groups, int(shown[-1][0]) if len(found) > limit else None, total)
 
     def totals(self, *, where: Where | None = None) -> Totals:

@@ -63,6 +63,9 @@ export async function watch() {
   }
 }
 
+/** The fields whose values can be shown as a tag or a colour. */
+export const shortFields = () => Object.keys(archive.fields).filter((name) => name !== "report");
+
 /** The fields that could be a label or a split: they have several values, and are no id or size. */
 export const classFields = () =>
   Object.keys(archive.fields).filter((name) => archive.fields[name] > 1 && !NO_LABELS.test(name));

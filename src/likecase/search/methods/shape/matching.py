@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from likecase.arrays import Booleans, Integers, contains, ranks_within
+from likecase.arrays import Booleans, Integers, batches, contains, ranks_within
 from likecase.errors import QueryError
 from likecase.records import ImageDescriptors
 from likecase.search.methods.shape.components import EQUAL_WEIGHTS, Assignment, Components, Matcher
@@ -83,8 +83,7 @@ class ShapeMatches:
 
     def assignments(self, images: Sequence[int]) -> list[Assignment]:
         new = [image for image in images if image not in self._assignments]
-        for start in range(0, len(new), CHUNK):
-            chunk = new[start : start + CHUNK]
+        for chunk in batches(new, CHUNK):
             made = self.matcher.assign(np.searchsorted(self.index.images, chunk))
             self._assignments.update(zip(chunk, made, strict=True))
         return [self._assignments[image] for image in images]

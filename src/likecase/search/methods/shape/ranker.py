@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from likecase.arrays import Floats
+from likecase.arrays import Floats, batches
 from likecase.features.shape.signature import Shapes
 from likecase.hierarchy import CLASS_FIELD
 from likecase.search.methods.shape.components import Assignment
@@ -40,8 +40,7 @@ class ShapeRanker:
 
     def _refined(self, images: list[int]) -> list[tuple[float, Floats]]:
         new = [image for image in images if image not in self._known]
-        for start in range(0, len(new), CHUNK):
-            chunk = new[start : start + CHUNK]
+        for chunk in batches(new, CHUNK):
             refined = self._matches.matcher.refine(self._matches.assignments(chunk))
             self._known.update(zip(chunk, refined, strict=True))
         return [self._known[image] for image in images]

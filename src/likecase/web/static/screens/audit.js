@@ -15,7 +15,7 @@ import { moveFocus } from "../ui/card.js";
 import { button, select } from "../ui/controls.js";
 import { h, update } from "../ui/dom.js";
 import { FilterBar, filters } from "../ui/filters.js";
-import { caution, failure, loading, messageOf, notice, sentence } from "../ui/notices.js";
+import { caution, failure, loading, notice, sentence } from "../ui/notices.js";
 import { findingRow } from "./audit-finding.js";
 
 const PURPOSE =
@@ -112,7 +112,7 @@ export function auditScreen() {
     ]);
     update(
       findings,
-      [values, report?.time ?? (isRequested && progress), section?.key, error && messageOf(error)],
+      [values, report?.time ?? (isRequested && progress), section?.key, error],
       () => {
         if (report) return reportOf(report, section);
         if (!isRequested)

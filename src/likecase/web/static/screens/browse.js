@@ -56,17 +56,13 @@ export function browseScreen() {
     const [first, ...later] = grid.pages;
     const isEmpty = first.value?.groups.length === 0;
     element.classList.toggle("empty", !first.value || isEmpty);
-    update(
-      message,
-      [!first.value, isEmpty, where, indexing.running, first.error && messageOf(first.error)],
-      () => [
-        first.error
-          ? failure(first.error, first.again)
-          : !first.value
-            ? loading("Loading…")
-            : isEmpty && emptiness(where),
-      ],
-    );
+    update(message, [!first.value, isEmpty, where, indexing.running, first.error], () => [
+      first.error
+        ? failure(first.error, first.again)
+        : !first.value
+          ? loading("Loading…")
+          : isEmpty && emptiness(where),
+    ]);
     const broken = later.find(({ error }) => error);
     update(cautions, [later.findIndex(({ error }) => error), where, per], () => [
       broken &&

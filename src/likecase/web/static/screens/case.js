@@ -10,7 +10,7 @@ import { searchLink } from "../search/state.js";
 import { describe, fileOf, labelOf, nameOf, picture, tag } from "../ui/card.js";
 import { button } from "../ui/controls.js";
 import { counted, h, update } from "../ui/dom.js";
-import { failure, loading, messageOf } from "../ui/notices.js";
+import { failure, loading } from "../ui/notices.js";
 import { offerToSave } from "../ui/save.js";
 import { caseLink } from "../ui/words.js";
 import { regionMark } from "../viewer/marks.js";
@@ -57,7 +57,7 @@ export function caseScreen() {
       ]),
     );
     const { error } = remote;
-    update(message, [!found, error && messageOf(error)], () => [
+    update(message, [!found, error], () => [
       error ? failure(error, remote.again) : !found && loading("Opening the case…"),
     ]);
     if (arrived) opened = 0;
@@ -68,7 +68,7 @@ export function caseScreen() {
     const stack = Stack.of(
       whole.series.find(({ images }) => images.includes(image))?.images ?? [image],
     );
-    const isSame = `${stack.paths}` === `${viewer.stack?.paths}`;
+    const isSame = stack.equals(viewer.stack);
     if (image !== opened || !isSame)
       viewer.open(isSame ? viewer.stack : stack, stack.indexOf(image));
     opened = image;

@@ -10,7 +10,7 @@ import { card, moveFocus, placeOf } from "../ui/card.js";
 import { button, iconButton, input, labelled } from "../ui/controls.js";
 import { counted, fill, h, kept, update } from "../ui/dom.js";
 import { offerExport } from "../ui/export.js";
-import { ask, failure, loading, messageOf, notice } from "../ui/notices.js";
+import { ask, browseButton, failure, loading, notice } from "../ui/notices.js";
 import { offerToPublish } from "../ui/publish.js";
 import { savedText } from "../ui/saved-text.js";
 
@@ -43,24 +43,20 @@ export function collectionsScreen() {
     bar.hidden = !chosen;
     update(bar, chosen ?? null, () => (chosen ? controls(chosen) : []));
     const broken = [collections, ...(chosen ? [members] : [])].find(({ error }) => error);
-    update(
-      message,
-      [broken && messageOf(broken.error), all?.length, !chosen, cases?.length, collections.busy],
-      () => {
-        if (broken) return [failure(broken.error, broken.again)];
-        if (!all || (chosen ? !cases : collections.busy)) return [loading("Loading…")];
-        if (!all.length)
-          return [
-            notice(
-              "No collections yet",
-              archive.read_only ? "None has been shared." : HOW,
-              browseButton(),
-            ),
-          ];
-        if (!chosen) return [notice("That collection is gone", "Choose another from the list.")];
-        return [!cases?.length && notice("No cases yet", HOW, browseButton())];
-      },
-    );
+    update(message, [broken?.error, all?.length, !chosen, cases?.length, collections.busy], () => {
+      if (broken) return [failure(broken.error, broken.again)];
+      if (!all || (chosen ? !cases : collections.busy)) return [loading("Loading…")];
+      if (!all.length)
+        return [
+          notice(
+            "No collections yet",
+            archive.read_only ? "None has been shared." : HOW,
+            browseButton(),
+          ),
+        ];
+      if (!chosen) return [notice("That collection is gone", "Choose another from the list.")];
+      return [!cases?.length && notice("No cases yet", HOW, browseButton())];
+    });
     const same = shown.collection === chosen?.id ? shown.rows : [];
     // A case that someone has taken out stays for as long as its note is being written.
     const items = [...(cases ?? [])];
@@ -82,9 +78,6 @@ export function collectionsScreen() {
 
   return { element: h("div", { class: "screen sided" }, list, content), show, key: moveFocus };
 }
-
-const browseButton = () =>
-  button("Browse the archive", () => location.assign("#browse"), { class: "primary" });
 
 /** @type {(collection: Collection, isChosen: boolean) => HTMLElement} */
 const entry = ({ id, name, size, shared }, isChosen) =>

@@ -4,14 +4,14 @@
 /** @typedef {NonNullable<Reply<"GET", "map">["points"]>} Points */
 import { change, changed, correct } from "../address.js";
 import { get } from "../api.js";
-import { archive, labelField } from "../archive.js";
+import { archive, labelField, shortFields } from "../archive.js";
 import { changedSince } from "../edits.js";
 import { Remote } from "../remote.js";
 import { colourOf } from "../ui/colours.js";
 import { button, iconButton, segmented, select } from "../ui/controls.js";
 import { counted, fill, h, update } from "../ui/dom.js";
 import { FilterBar, filters } from "../ui/filters.js";
-import { caution, failure, loading, messageOf, notice } from "../ui/notices.js";
+import { caution, failure, loading, notice } from "../ui/notices.js";
 import { plot } from "./map-plot.js";
 import { selectionPanel } from "./map-selection.js";
 
@@ -62,7 +62,7 @@ export function mapScreen() {
     const field = Object.hasOwn(archive.fields, colour) ? colour : labelField;
     const scope = { series: per === "series", where: filters() };
     const layout = JSON.stringify(scope);
-    const fields = Object.keys(archive.fields).filter((name) => name !== "report");
+    const fields = shortFields();
     update(choices, [per, fields, field], () => [
       segmented({ image: "Images", series: "Series" }, per, (chosen) => change({ per: chosen })),
       select("Colour by", field ? fields : [["", "Nothing"], ...fields], field, (chosen) =>
@@ -78,7 +78,7 @@ export function mapScreen() {
       }
     });
     const isLaidOut = map.value?.layout === layout;
-    update(message, [isLaidOut, found?.ids.length, map.error && messageOf(map.error)], () => {
+    update(message, [isLaidOut, found?.ids.length, map.error], () => {
       if (map.error) return [failure(map.error, map.again)];
       if (!isLaidOut) return [loading("Laying out the map. A large archive takes a minute.")];
       return [found?.ids.length === 0 && notice("Nothing to show", "No image passes the filters.")];

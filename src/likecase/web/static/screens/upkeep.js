@@ -10,7 +10,7 @@ import { button, input, labelled, select } from "../ui/controls.js";
 import { counted, fill, h, kept } from "../ui/dom.js";
 import { download } from "../ui/files.js";
 import { equals } from "../ui/filters.js";
-import { agreed, ask, failure, messageOf, toast } from "../ui/notices.js";
+import { agreed, ask, failure, toast } from "../ui/notices.js";
 import { segmentButton } from "../ui/segment.js";
 
 /** How many of the files that were left out the server lists. */
@@ -32,7 +32,7 @@ export function upkeepScreen() {
     const parts = [
       [archive, contents],
       [indexing, () => sources(indexing)],
-      [error && messageOf(error), () => !!error && failure(error, remote.again)],
+      [error, () => !!error && failure(error, remote.again)],
       [[metrics, classFields(), labelField], () => metrics && learning(metrics)],
       [null, () => !archive.read_only && segmenting()],
       [null, () => isAdmin() && exporting()],

@@ -8,7 +8,7 @@ import { archive, byInterest } from "../archive.js";
 import { summaryOf, tellingPaths } from "../ui/card.js";
 import { iconButton } from "../ui/controls.js";
 import { h, update } from "../ui/dom.js";
-import { failure, messageOf } from "../ui/notices.js";
+import { failure } from "../ui/notices.js";
 import { offerToSave } from "../ui/save.js";
 import { middleOf } from "../viewer/geometry.js";
 import { matchMarks } from "../viewer/marks.js";
@@ -65,11 +65,10 @@ export class Comparison {
 
     const title = rank ? `Hit ${rank} of ${answer?.hits.length}` : "Case";
     const { error } = compared;
-    update(
-      this.element,
-      [search.href, title, hit, query.item.fields, error && messageOf(error)],
-      () => [...panel(query.item, hit, title, search), !!error && failure(error, compared.again)],
-    );
+    update(this.element, [search.href, title, hit, query.item.fields, error], () => [
+      ...panel(query.item, hit, title, search),
+      !!error && failure(error, compared.again),
+    ]);
     const own = query.item.view && query.shape && middleOf(query.item.view, query.shape);
     const theirs = hit.view && hit.box && middleOf(hit.view, hit);
     const pairs =

@@ -71,7 +71,7 @@ export function verdictButtons(hit, name, search) {
       () => judge(hit, verdict),
       {
         class: `bare ${verdict}`,
-        "aria-pressed": search.getAll(verdict).some((example) => parseInt(example) === hit.id),
+        "aria-pressed": search.marked(verdict).includes(hit.id),
       },
     ),
   );
@@ -135,8 +135,7 @@ export function takeReviewed(search) {
  */
 export function verdictChips(search) {
   return VERDICTS.flatMap((verdict) =>
-    search.getAll(verdict).map((example) => {
-      const id = parseInt(example);
+    search.marked(verdict).map((id) => {
       const label = `Take back ${verdict} of image ${id}`;
       const attributes = { class: `verdict ${verdict}`, title: label, "aria-label": label };
       const onclick = () => revise(marksWithout(id));

@@ -115,7 +115,7 @@ export class SearchModel {
     const image = region?.image ?? Number(search.get("image"));
     const fresh = await (upload ? Stack.ofUpload(upload, sending) : Stack.around(image, sending));
     const held = this.query.value?.stack;
-    const stack = held && `${held.paths}` === `${fresh.paths}` ? held : fresh;
+    const stack = held && fresh.equals(held) ? held : fresh;
     const index = upload
       ? (search.number("frame") ?? stack.paths.length >> 1)
       : stack.indexOf(image);

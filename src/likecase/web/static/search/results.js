@@ -5,7 +5,7 @@
 /** @import { Search } from "./state.js" */
 import { archive, indexing, labelField } from "../archive.js";
 import { button } from "../ui/controls.js";
-import { counted, fill, h, kept, update } from "../ui/dom.js";
+import { counted, fill, fingerprint, h, kept, update } from "../ui/dom.js";
 import { offerExport } from "../ui/export.js";
 import { FilterBar, filters, removeFilter } from "../ui/filters.js";
 import { caution, failure, loading, messageOf, notice } from "../ui/notices.js";
@@ -14,7 +14,7 @@ import { FindingsBar } from "../ui/words.js";
 import { hitCard, linkOf, verdictChips } from "./hits.js";
 import { memberOf, membersMenu, unansweredNotes } from "./members.js";
 import { searchOptions } from "./options.js";
-import { exampleOf, FIRST_HITS, revise } from "./state.js";
+import { FIRST_HITS, revise } from "./state.js";
 import { SuggestionBar } from "./suggestion.js";
 
 export class Results {
@@ -129,11 +129,7 @@ export class Results {
   /** @type {(answer: Answer | null, error: unknown) => void} */
   #showHits(answer, error) {
     const { search } = this.#model;
-    const shownFor = JSON.stringify([
-      search.with({ hit: null }).href,
-      labelField,
-      error && messageOf(error),
-    ]);
+    const shownFor = fingerprint([search.with({ hit: null }).href, labelField, error]);
     if (answer === this.#shown && shownFor === this.#shownFor) return;
     if (answer && questionOf(answer) !== (this.#shown && questionOf(this.#shown)))
       this.list.scrollTo(0, 0);
@@ -141,7 +137,7 @@ export class Results {
     const { hits = [], members = [] } = answer ?? {};
     /** @param {Hit} hit */
     const marksOf = (hit) =>
-      ["like", "unlike"].map((verdict) => search.getAll(verdict).includes(exampleOf(hit)));
+      ["like", "unlike"].map((verdict) => search.marked(verdict).includes(hit.id));
     const focused = [...this.list.children].findIndex((card) =>
       card.contains(document.activeElement),
     );

@@ -7,7 +7,7 @@ import { moveFocus } from "../ui/card.js";
 import { button } from "../ui/controls.js";
 import { h, update } from "../ui/dom.js";
 import { chooseFile } from "../ui/files.js";
-import { failure, messageOf, notice } from "../ui/notices.js";
+import { browseButton, failure, notice } from "../ui/notices.js";
 import { shapeMark } from "../viewer/marks.js";
 import { sliceValues, Stage } from "../viewer/stage.js";
 import { Comparison } from "./comparison.js";
@@ -80,7 +80,7 @@ export function searchScreen() {
     address = search.href;
     const error = search.hasImage && query.error;
     const isEmpty = !search.hasImage && !search.text;
-    update(message, [isEmpty, error && messageOf(error)], () => [
+    update(message, [isEmpty, error], () => [
       isEmpty ? invitation() : !!error && failure(error, query.again, browseButton()),
     ]);
     element.classList.toggle("worded", !search.hasImage);
@@ -136,9 +136,7 @@ export function searchScreen() {
   function goToNextBox() {
     const { search, hits } = model;
     if (!takeReviewed(search)) return;
-    const judged = [...search.getAll("like"), ...search.getAll("unlike")].map((example) =>
-      parseInt(example),
-    );
+    const judged = [...search.marked("like"), ...search.marked("unlike")];
     const next = hits.find((hit) => isFound(hit) && !judged.includes(hit.id));
     if (model.hit) return revise({ hit: next?.id ?? null });
     const picture = results.list.querySelector(`[data-id="${next?.id}"] a`);
@@ -182,6 +180,3 @@ function invitation() {
     button("Choose a file", chooseFile),
   );
 }
-
-const browseButton = () =>
-  button("Browse the archive", () => location.assign("#browse"), { class: "primary" });

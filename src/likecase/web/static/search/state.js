@@ -36,6 +36,8 @@ export class Search {
   getAll = (name) => this.#params.getAll(name);
   /** @type {(name: string) => number | null} */
   number = (name) => (this.#params.has(name) ? Number(this.get(name)) : null);
+  /** @type {(verdict: string) => number[]} The images that are marked like, or unlike. */
+  marked = (verdict) => this.getAll(verdict).map((example) => parseInt(example));
 
   get href() {
     return link("search", {}, this.#params);

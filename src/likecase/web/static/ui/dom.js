@@ -52,13 +52,20 @@ export function fill(element, ...children) {
 }
 
 /**
+ * Returns text that changes when the inputs do. An error counts by its message, which JSON omits.
+ * @param {unknown} inputs
+ */
+export const fingerprint = (inputs) =>
+  JSON.stringify(inputs, (_, value) => (value instanceof Error ? value.message : value));
+
+/**
  * Fills an element anew only if what it shows has changed.
  * @param {Element} element
  * @param {unknown} inputs All that `make` depends on.
  * @param {() => Child[]} make
  */
 export function update(element, inputs, make) {
-  const key = JSON.stringify(inputs);
+  const key = fingerprint(inputs);
   if (filledFor.get(element) === key) return;
   fill(element, ...make());
   filledFor.set(element, key);
@@ -77,7 +84,7 @@ export function kept(list, items, keyOf, make) {
   const before = keptFor.get(list);
   const rows = new Map();
   for (const [index, item] of items.entries()) {
-    const key = JSON.stringify(keyOf(item, index));
+    const key = fingerprint(keyOf(item, index));
     rows.set(key, before?.get(key) ?? make(item, index));
   }
   keptFor.set(list, rows);

@@ -21,6 +21,10 @@ export const notice = (title, advice, ...actions) =>
     h("div", { class: "row" }, ...actions),
   );
 
+/** The way on from a screen that has nothing to show. */
+export const browseButton = () =>
+  button("Browse the archive", () => location.assign("#browse"), { class: "primary" });
+
 /** @param {string} doing */
 export const loading = (doing) =>
   h("div", { class: "notice loading", role: "status" }, h("p", {}, doing));

@@ -1,7 +1,14 @@
 // The bar at the bottom: indexing, outages, and how the user's changes stand.
 
 /** @import { Job } from "../edits.js" */
-import { archive, chooseLabelField, indexing, labelField, outage } from "../archive.js";
+import {
+  archive,
+  chooseLabelField,
+  indexing,
+  labelField,
+  outage,
+  shortFields,
+} from "../archive.js";
 import { discard, jobs, outcome, retry, reverse, steps } from "../edits.js";
 import { button, select } from "./controls.js";
 import { counted, fill, h, kept, update } from "./dom.js";
@@ -19,7 +26,7 @@ export function statusBar() {
   const bar = h("div", { class: "status" }, label, progress, h("span", { class: "grow" }), changes);
 
   function show() {
-    const fields = Object.keys(archive.fields).filter((name) => name !== "report");
+    const fields = shortFields();
     update(label, [fields, labelField], () => [
       fields.length > 0 &&
         select(
@@ -38,7 +45,7 @@ export function statusBar() {
       href && h("a", { href }, "Show"),
     ]);
     saving.classList.toggle("problem", !isSaving && !!outcome?.failed);
-    const keyOf = (/** @type {Job} */ job) => [job.id, job.change.name, messageOf(job.error)];
+    const keyOf = (/** @type {Job} */ job) => [job.id, job.change.name, job.error];
     fill(failures, kept(failures, failed, keyOf, failureRow));
     undo.show();
     redo.show();

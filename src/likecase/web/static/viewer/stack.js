@@ -52,6 +52,14 @@ export class Stack {
   }
 
   /**
+   * Whether another has the same slices, in the same order.
+   * @param {Stack | null} other
+   */
+  equals(other) {
+    return `${this.paths}` === `${other?.paths}`;
+  }
+
+  /**
    * Returns -1 for an image of another series.
    * @param {number} image
    */
