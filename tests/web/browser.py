@@ -40,6 +40,18 @@ def at(shown, x, y):
     return box["x"] + x * box["width"] / columns, box["y"] + y * box["height"] / rows
 
 
+def rectangles(shown, selector):
+    """Return where a viewer's marks are on the screen.
+
+    They are found and measured in one step. A locator takes two, and a redraw between those
+    replaces the mark that it has found.
+    """
+    script = """(viewer, selector) => [...viewer.querySelectorAll(selector)]
+        .map((mark) => mark.getBoundingClientRect().toJSON())"""
+    expect(shown.locator(selector).first).to_be_visible()
+    return shown.evaluate(script, selector)
+
+
 def drag(shown, *points):
     mouse = shown.page.mouse
     first, *others = [at(shown, *point) for point in points]

@@ -15,6 +15,7 @@ from tests.web.browser import (
     go,
     in_both_browsers,
     press,
+    rectangles,
     viewer,
 )
 
@@ -61,7 +62,7 @@ def test_two_fingers_zoom_and_leave_the_window_and_esc_cancels_a_drawing(archive
     page.mouse.down()
     page.mouse.move(pane["x"] + pane["width"] - 16, pane["y"] + 2)
     page.mouse.up()
-    reading = shown.locator(".drawing text").bounding_box()
+    [reading] = rectangles(shown, ".drawing text")
     assert reading["x"] + reading["width"] <= pane["x"] + pane["width"]
     assert reading["y"] >= pane["y"]
 
@@ -169,7 +170,5 @@ def test_the_numbers_of_regions_that_share_a_top_do_not_overlap(archive, visit):
     page = visit(archive, "#search?image=1")
     page.get_by_role("button", name=re.compile(r"^Regions")).click()
     expect(page.locator(".viewer .number")).to_have_count(len(archive.regions(1)))
-    for a, b in combinations(
-        [each.bounding_box() for each in page.locator(".viewer .number").all()], 2
-    ):
+    for a, b in combinations(rectangles(viewer(page), ".number"), 2):
         assert abs(a["x"] - b["x"]) >= a["width"] or abs(a["y"] - b["y"]) >= 0.8 * a["height"]
