@@ -26,21 +26,37 @@ def add_series(archive, numbers, **fields):
     archive.add_vectors(vectors, {"path": [f"{number}.png" for number in numbers], **fields})
 
 
+def scroll_to(page, image):
+    """Scroll Browse down until it has an image's card, and return that."""
+    script = "grid => { grid.scrollTop += 1e5; return new Promise(requestAnimationFrame); }"
+    while not (card := page.locator(f".grid [data-id='{image}']")).count():
+        page.locator(".grid").evaluate(script)
+    return card
+
+
+@in_both_browsers
+def test_browse_keeps_its_place_when_fields_come_late_and_when_it_is_resized(empty, network, visit):
+    add_series(empty, range(SERIES), site=["north", "south"] * (SERIES // 2))
+    with network.holding("GET /api/facets"):
+        page = visit(empty)
+        card = scroll_to(page, SERIES)
+        card.locator(".picture").focus()
+        before = card.bounding_box()
+    expect(page.get_by_label("site=north")).to_be_visible()
+    assert card.bounding_box() == before
+    for width in (768, 1920, 1024):
+        page.set_viewport_size({"width": width, "height": 768})
+        page.evaluate("new Promise((drawn) => requestAnimationFrame(() => setTimeout(drawn)))")
+        expect(card).to_be_in_viewport()
+        expect(card.locator(".picture")).to_be_focused()
+
+
 @in_both_browsers
 def test_browse_and_hits_keep_up_with_an_archive_that_grows(empty, visit):
     add_series(empty, range(SERIES), patient=["a", "b", "c"] + [None] * (SERIES - 3))
     page = visit(empty, "#browse?per=patient")
     expect(page.locator(".lead")).to_contain_text("3 patients, and 147 series without a patient id")
-    grid = page.locator(".grid")
-
-    def scroll_to(image):
-        while not (card := page.locator(f".grid [data-id='{image}']")).count():
-            grid.evaluate(
-                "grid => { grid.scrollTop += 1e5; return new Promise(requestAnimationFrame); }"
-            )
-        return card
-
-    scroll_to(SERIES).locator(".picture").click()
+    scroll_to(page, SERIES).locator(".picture").click()
     expect(page.locator(".coverage")).to_have_text("By whole image, among 150 images.")
     assert page.locator(".grid .card").count() < 60
     before = empty.search(SERIES, k=24)
@@ -52,7 +68,7 @@ def test_browse_and_hits_keep_up_with_an_archive_that_grows(empty, visit):
     expect(page.get_by_text("The archive has changed")).to_be_hidden()
     page.go_back()
     expect(page.locator(f".grid [data-id='{SERIES}']")).to_be_in_viewport()
-    scroll_to(2 * SERIES)
+    scroll_to(page, 2 * SERIES)
     go(page, "audit")
     expect(page.get_by_label("Split").locator("option")).to_have_text(["None", "site"])
 

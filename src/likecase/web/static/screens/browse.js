@@ -49,6 +49,8 @@ export function browseScreen() {
     filterBar.show();
     grid.show(per, where);
     facets.want(where, (sending) => get("facets", { where }, sending));
+    // Its room is kept until it has come, or else the cards would move under the pointer.
+    side.ariaBusy = String(!facets.value && !facets.error);
     update(side, [facets.value, where, labelField], () => [facetList(facets.value ?? [])]);
     const counts = totals.want(where, (sending) => get("totals", { where }, sending));
     update(total, [counts, per], () => [counts && totalOf(counts, per)]);

@@ -20,6 +20,8 @@ export class Grid {
   #card;
   /** @type {Element | null | undefined} The one card that Tab stops at. Arrows reach the others. */
   #stop = null;
+  /** How the cards were last laid out: the index of the first, and the rows' length and distance. */
+  #layout = { start: 0, columns: 1, pitch: 0 };
 
   /** @param {(group: Group, per: string) => HTMLElement} card */
   constructor(card) {
@@ -52,13 +54,14 @@ export class Grid {
   }
 
   #draw() {
-    const { scrollTop, clientHeight } = this.element;
+    const { clientHeight } = this.element;
     if (!clientHeight) return;
     const style = getComputedStyle(this.#cards);
     const widths = style.gridTemplateColumns.split(" ");
     const columns = widths.length;
     const height = parseFloat(widths[0]) + parseFloat(style.getPropertyValue("--caption"));
     const pitch = height + parseFloat(style.rowGap);
+    const scrollTop = this.#scrollTopFor(columns, pitch);
     const firstRow = Math.max(Math.floor(scrollTop / pitch) - SPARE_ROWS, 0);
     const [start, end] = [
       columns * firstRow,
@@ -68,6 +71,8 @@ export class Grid {
       this.#want(page);
     const groups = this.pages.flatMap(({ value }) => value?.groups ?? []);
     this.#spacer.style.height = `${Math.ceil(groups.length / columns) * pitch}px`;
+    if (scrollTop !== this.element.scrollTop) this.element.scrollTop = scrollTop;
+    this.#layout = { start, columns, pitch };
     Object.assign(this.#cards.style, {
       gridAutoRows: `${height}px`,
       translate: `0 ${firstRow * pitch}px`,
@@ -81,6 +86,20 @@ export class Grid {
     fill(this.#cards, cards);
     const firstInView = cards[columns * (Math.round(scrollTop / pitch) - firstRow)];
     this.#stopAt(this.#stop?.isConnected ? this.#stop : (firstInView ?? cards[0]));
+  }
+
+  /**
+   * Returns how far to scroll so that a new width leaves the card that Tab stops at as high as it is.
+   * @type {(columns: number, pitch: number) => number}
+   */
+  #scrollTopFor(columns, pitch) {
+    const [before, { scrollTop }] = [this.#layout, this.element];
+    const place = [...this.#cards.children].findIndex((card) => card === this.#stop);
+    if (place < 0 || !scrollTop) return scrollTop;
+    const index = before.start + place;
+    const moved =
+      Math.floor(index / columns) * pitch - Math.floor(index / before.columns) * before.pitch;
+    return Math.max(scrollTop + moved, 0);
   }
 
   /** @param {Element | null | undefined} card */
