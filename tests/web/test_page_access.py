@@ -33,6 +33,13 @@ CUT_OFF = """() =>
         return left < 0 || right > innerWidth || isCut;
     })
     .map((each) => each.outerHTML.slice(0, 80))"""
+STILL = """() => document.getAnimations().forEach((each) => {
+    const { endTime, duration } = each.effect.getComputedTiming();
+    if (endTime < Infinity) return each.finish();
+    each.pause();
+    each.currentTime = duration / 2;
+})"""
+"""Ends what fades in, and stops what pulses where it is furthest from its usual look."""
 SERIOUS = """async () => (await axe.run({ resultTypes: ["violations"] })).violations
     .filter(({ impact }) => ["serious", "critical"].includes(impact))
     .map(({ id, nodes }) => `${id}: ${nodes[0].html.slice(0, 150)}`)"""
@@ -122,7 +129,7 @@ def test_a_lesion_is_found_compared_and_saved_by_keyboard_alone(archive, visit):
 
 
 @in_both_browsers
-def test_every_screen_fits_a_tablet_and_axe_finds_nothing_serious(archive, visit, axe):
+def test_every_screen_fits_a_tablet_and_axe_finds_nothing_serious(archive, network, visit, axe):
     region = archive.regions()[0]
     archive.label(region.image, {"report": "A cyst is seen."})
     archive.collections.save(archive.collections.create("Teaching").id, 2, "Look at the rim")
@@ -137,11 +144,14 @@ def test_every_screen_fits_a_tablet_and_axe_finds_nothing_serious(archive, visit
         for width, height in ((1024, 768), (768, 1024)):
             page.set_viewport_size({"width": width, "height": height})
             faults.extend(f"{ready} at {width}: {each}" for each in page.evaluate(CUT_OFF))
+        page.evaluate(STILL)
         faults.extend(f"{ready}: {each}" for each in page.evaluate(SERIOUS))
 
     check(".facets label")
-    go(page, f"{query}&k=6")
-    check(".witness")
+    with network.holding("POST /api/search"):
+        go(page, f"{query}&k=6")
+        check(".witness")
+    check(".hits .card")
     press(page, "Regions (1)")
     press(page, "Export")
     check("dialog")
