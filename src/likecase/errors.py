@@ -1,12 +1,20 @@
 """The exceptions that likecase raises on purpose."""
 
 from pathlib import Path
+from typing import Literal
 
 from likecase.locations import is_url
+
+ErrorCode = Literal["unknown_id", "unknown_patient", "no_regions", "no_metric"]
+"""Names a cause that a program can offer a way around, whatever the message's wording."""
 
 
 class LikecaseError(Exception):
     """Base of every error that names its cause and needs no traceback."""
+
+    def __init__(self, *args: object, code: ErrorCode | None = None) -> None:
+        super().__init__(*args)
+        self.code = code
 
 
 class ReadError(LikecaseError):

@@ -10,12 +10,14 @@ from tests.audit.conftest import clusters
 from tests.io import files
 from tests.web.browser import (
     USUAL,
+    drop,
     expect_hits,
     expect_saved,
     go,
     in_both_browsers,
     press,
     type_filter,
+    viewer,
 )
 
 SERIES = 150
@@ -135,6 +137,27 @@ def test_shape_says_what_it_covers_and_the_page_segments_the_archive(archive, vi
     press(page, "Find regions in every image")
     expect(page.locator(".coverage")).to_contain_text("By shape, among 12 images")
     expect_hits(page, archive.search(image, method="shape", **USUAL))
+
+
+def test_a_refused_search_offers_the_way_around_its_own_cause(archive, visit):
+    page = visit(archive, "#search?image=2&where=learner=deleted")
+    offers = page.locator(".hits [role=alert] button")
+    expect(offers).to_have_text(["Try again"])
+    for cause, remedy in [
+        ("like=999", "Take back the marks"),
+        ("unlike=3,999", "Take back the marks"),
+        ("learned=body", "Search without the metric"),
+    ]:
+        go(page, f"search?image=2&{cause}")
+        expect(offers).to_have_text([remedy, "Try again"])
+        press(page, remedy)
+        expect_hits(page, archive.search(2, **USUAL))
+
+    drop(page, "unnamed.png", files.picture_bytes(files.noise().astype(np.uint8)))
+    expect(viewer(page)).to_contain_text("unnamed.png")
+    page.get_by_label("Patients").select_option("same")
+    press(page, "Search all patients")
+    expect(page.locator(".hits .card")).to_have_count(24)
 
 
 def test_only_fields_with_classes_are_offered_for_learning_and_a_metric_can_go(empty, visit):

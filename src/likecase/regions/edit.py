@@ -72,7 +72,7 @@ def successor(catalog: Catalog, region: int) -> Region:
             ended := catalog.edits.region_as_it_was(region)
         ):
             if not (now := _standing(catalog, ended.image or 0, int(ended.key))):
-                raise QueryError(f"region {region} has been deleted")
+                raise QueryError(f"region {region} has been deleted", code="unknown_id")
             region = now[0]
         return catalog.regions.get(region)
 

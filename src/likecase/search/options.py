@@ -177,7 +177,7 @@ class Options:
         if self.other_patients and self.same_patient:
             raise QueryError("other_patients and same_patient rule each other out")
         if self.learned and self.method and not METHODS[self.method].takes_metric:
-            raise QueryError(f"the {self.method} method has no learned metric")
+            raise QueryError(f"the {self.method} method has no learned metric", code="no_metric")
 
     @property
     def limit(self) -> float:

@@ -188,7 +188,7 @@ def _fitting(given: PatientId, ids: Iterable[PatientId]) -> set[PatientId]:
 
 def _refuse_as_unknown(why: str, more_advice: str = "") -> NoReturn:
     """Raise QueryError. The advice is a note, since it does not hold in the page."""
-    error = QueryError(f"the query's patient is not known {why}")
+    error = QueryError(f"the query's patient is not known {why}", code="unknown_patient")
     error.add_note(f"give Query(..., patient=ID) or --patient{more_advice}")
     raise error
 

@@ -181,7 +181,9 @@ class Images:
         try:
             return [found[image] for image in ids]
         except KeyError as error:
-            raise QueryError(f"there is no image {error.args[0]} in this archive") from None
+            raise QueryError(
+                f"there is no image {error.args[0]} in this archive", code="unknown_id"
+            ) from None
 
     def checked(self, ids: Ids) -> Integers:
         """Return ids once each, all of which must exist."""

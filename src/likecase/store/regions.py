@@ -75,7 +75,9 @@ class Regions:
         try:
             return [found[region] for region in ids]
         except KeyError as error:
-            raise QueryError(f"there is no region {error.args[0]} in this archive") from None
+            raise QueryError(
+                f"there is no region {error.args[0]} in this archive", code="unknown_id"
+            ) from None
 
     def existing(self, ids: Ids) -> list[Region]:
         return self._select(f"id {AMONG}", listed(ids))

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from starlette.responses import JSONResponse, Response
 
 from likecase.arrays import Affine
+from likecase.errors import ErrorCode
 from likecase.geometry import Turn, is_projection
 from likecase.records import Fields, Hit, Origin
 from likecase.render.plain import hit_json
@@ -44,6 +45,8 @@ class Refusal(Reply):
     """Why a request was refused."""
 
     detail: str
+    code: ErrorCode | None = None
+    """Given for some causes of a 400. Unlike `detail`, it is never reworded."""
 
 
 class RegionReply(Reply):

@@ -123,7 +123,10 @@ def metric_for(catalog: Catalog, field: str) -> tuple[str, LearnedMetric]:
 
     def load() -> LearnedMetric:
         if (saved := catalog.metrics.get(name)) is None:
-            raise QueryError(f"nothing has been learned for {field!r}; run `likecase learn` first")
+            raise QueryError(
+                f"nothing has been learned for {field!r}; run `likecase learn` first",
+                code="no_metric",
+            )
         return LearnedMetric.unpack(catalog, *saved)
 
     return name, catalog.cached(("metric", name, catalog.metrics.version), load, until="metrics")

@@ -31,7 +31,10 @@ class LearnedRanker:
         self.name = base.name
         name, metric = metric_for(search.catalog, field)
         if not metric.models:
-            raise QueryError(f"every image that {name} was learned from is gone; learn it again")
+            raise QueryError(
+                f"every image that {name} was learned from is gone; learn it again",
+                code="no_metric",
+            )
         self._models, self._domain = metric.models, metric.domain(search.catalog)
         by_region = base.name != "image" and "region" in metric.models
         self._kind: ExampleKind = "region" if by_region else "image"

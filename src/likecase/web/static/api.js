@@ -1,6 +1,6 @@
 // The only module that talks to the server.
 
-/** @import { Body, Known, Query, Reply } from "./types.js" */
+/** @import { Body, ErrorCode, Known, Query, Reply } from "./types.js" */
 /** @typedef {Record<string, string | number | boolean | string[] | null | undefined>} Values */
 import { agreed } from "./ui/notices.js";
 
@@ -17,10 +17,14 @@ const LARGEST_PARTING_BODY = 15_000;
 
 /** An error that is expected, and whose message can be shown as it is. */
 export class Refusal extends Error {
-  /** @param {string} message */
-  constructor(message, status = 0) {
+  /**
+   * @param {string} message
+   * @param {ErrorCode} [code]
+   */
+  constructor(message, status = 0, code) {
     super(message);
     this.status = status;
+    this.code = code;
   }
 }
 
@@ -67,14 +71,14 @@ export async function request(method, path, body, sending = {}) {
   });
   if (response.ok) return response;
   const { status } = response;
-  const { detail, edit } = await response.json().catch(() => ({}));
+  const { detail, code, edit } = await response.json().catch(() => ({}));
   const isConflict = status === 409 && edit && asks;
   if (isConflict && (await agreed("Replace another person's work?", `${detail}.`, "Replace"))) {
     const [route, query] = path.split("?");
     const again = params({ replace: edit }, new URLSearchParams(query));
     return request(method, `${route}?${again}`, body, sending);
   }
-  throw new Refusal(detail ?? `The server failed (${status}); its log says where.`, status);
+  throw new Refusal(detail ?? `The server failed (${status}); its log says where.`, status, code);
 }
 
 /**

@@ -1,6 +1,6 @@
 // The page's types. Those of the REST API come from its schema, which `make lint-page` generates.
 
-import type { paths } from "#schema";
+import type { components, paths } from "#schema";
 
 /** Whether a path such as `images/${number}` fits a route such as "images/{image}". */
 type Fits<Path, Route> = Route extends `${infer Step}/${infer Steps}`
@@ -86,6 +86,7 @@ export type Finding = Reply<"POST", "findings">[number];
 export type TeachingSet = Reply<"POST", "collections/1/publish/review">;
 export type TeachingSeries = TeachingSet["cases"][number]["series"][number];
 export type Upload = Reply<"POST", "uploads">;
+export type ErrorCode = components["schemas"]["Refusal"]["code"];
 export type Indexed = Reply<"GET", "indexing">;
 
 // The schema leaves a hit's `details` open, and does not describe the Pixel-Layout header.

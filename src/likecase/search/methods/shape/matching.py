@@ -39,7 +39,8 @@ class ShapeIndex:
     def read(cls, catalog: Catalog) -> "ShapeIndex":
         if (stored := catalog.regions.shapes()) is None:
             raise QueryError(
-                "this archive has no regions yet; run `likecase segment`, or add masks"
+                "this archive has no regions yet; run `likecase segment`, or add masks",
+                code="no_regions",
             )
         images, starts, counts = np.unique(stored.images, return_index=True, return_counts=True)
         segmented = ~contains(catalog.regions.unsegmented(images), images)
@@ -143,7 +144,8 @@ def _require_segmented(search: Search, index: ShapeIndex) -> None:
     if not len(segmented) or allows(search.catalog.images.ids()).any():
         raise QueryError(
             "no image to compare with has been segmented, and outlines alone cannot be compared "
-            "with a whole image; run `likecase segment`, or give the query a mask"
+            "with a whole image; run `likecase segment`, or give the query a mask",
+            code="no_regions",
         )
 
 

@@ -3,12 +3,13 @@
 /** @import { Hit } from "../types.js" */
 /** @import { Answer, SearchModel } from "./model.js" */
 /** @import { Search } from "./state.js" */
+import { Refusal } from "../api.js";
 import { archive, indexing, labelField } from "../archive.js";
 import { button } from "../ui/controls.js";
 import { counted, fill, fingerprint, h, kept, update } from "../ui/dom.js";
 import { offerExport } from "../ui/export.js";
 import { FilterBar, filters, removeFilter } from "../ui/filters.js";
-import { caution, failure, loading, messageOf, notice } from "../ui/notices.js";
+import { caution, failure, loading, notice } from "../ui/notices.js";
 import { segmentButton } from "../ui/segment.js";
 import { FindingsBar } from "../ui/words.js";
 import { hitCard, linkOf, verdictChips } from "./hits.js";
@@ -147,7 +148,7 @@ export class Results {
       (hit, index) => [hit, index, labelField, search.isSeries, search.takesFeedback, marksOf(hit)],
       (hit, index) => hitCard(hit, index + 1, search, memberOf(hit, members)),
     );
-    if (error) fill(this.#end, failure(error, this.#again, remedies(search, messageOf(error))));
+    if (error) fill(this.#end, failure(error, this.#again, remedyFor(error, search)));
     else fill(this.#end, answer ? ending(answer, search) : loading("Searching…"));
     fill(this.list, cards, this.#end);
     const pictures = cards.map(
@@ -200,22 +201,26 @@ function ending({ hits, body: { k, text } }, search) {
   return button("Show more", () => revise({ k: Math.min(k + 2 * FIRST_HITS, archive.max_k) }));
 }
 
+/** @type {(text: string, changes: Parameters<typeof revise>[0]) => HTMLElement} */
+const remedy = (text, changes) => button(text, () => revise(changes));
+
+/** @type {(error: unknown, search: Search) => HTMLElement | false} The way around a refusal. */
+function remedyFor(error, search) {
+  const code = error instanceof Refusal && error.code;
+  if (code === "no_regions") return segmentButton();
+  if (code === "no_metric") return remedy("Search without the metric", { learned: null });
+  if (code === "unknown_patient") return remedy("Search all patients", { patients: "all" });
+  const hasMarks = !!(search.get("like") || search.get("unlike"));
+  return (
+    code === "unknown_id" && hasMarks && remedy("Take back the marks", { like: null, unlike: null })
+  );
+}
+
 /**
  * Each takes away one thing that may be in the way, and leaves the rest of the search as it is.
  * @param {Search} search
- * @param {string} [fault] The message, if the search failed.
  */
-function remedies(search, fault) {
-  /** @type {(text: string, changes: Parameters<typeof revise>[0]) => HTMLElement} */
-  const remedy = (text, changes) => button(text, () => revise(changes));
-  if (fault !== undefined)
-    return [
-      fault.includes("likecase segment") && segmentButton(),
-      fault.includes("patient is not known") && remedy("Search all patients", { patients: "all" }),
-      /no (region|image) \d|deleted/.test(fault) &&
-        remedy("Take back the marks", { like: null, unlike: null }),
-      fault.includes("learn") && remedy("Search without the metric", { learned: null }),
-    ];
+function remedies(search) {
   return [
     search.get("threshold") && remedy("Remove the threshold", { threshold: null }),
     ...filters().map((filter) => button(`Without ${filter}`, () => removeFilter(filter))),
