@@ -93,10 +93,11 @@ def silent(*, listening):
 )
 def test_a_member_that_fails_is_named_without_its_token(two, caplog, member, reason):
     caplog.set_level("DEBUG")
+    own = two.here.search(1, k=3)  # First, so that loading the index is not part of the timeout.
     with member() as link, Federation({"here": two.here, "north": link}, timeout=1) as sites:
         hits = sites.search(sites.get("here", 1), k=3)
         assert hits.unanswered == {"north": reason}
-        assert [hit.id for hit in hits] == [hit.id for hit in two.here.search(1, k=3)]
+        assert [hit.id for hit in hits] == [hit.id for hit in own]
         assert "leave out north" in repr(hits) + hits._repr_html_()
         with pytest.raises(ArchiveError, match=f"north: {reason}") as raised:
             sites.get("north", 1)

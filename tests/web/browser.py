@@ -27,15 +27,16 @@ def type_filter(page, text):
 
 
 def viewer(page, name="Query"):
-    """Return a viewer, once it shows a slice."""
+    """Return a viewer, once it shows a slice's original, and not the thumbnail that stands in."""
     found = page.locator(".viewer").nth(["Query", "Hit"].index(name))
-    expect(found).to_contain_text("Zoom")
+    expect(found.locator(".surface > canvas")).to_be_visible()
     return found
 
 
 def at(shown, x, y):
     """Return where a point of an image that is stored upright is on the screen."""
     canvas = shown.locator(".surface > canvas")
+    expect(canvas).to_be_visible()
     box, (columns, rows) = canvas.bounding_box(), canvas.evaluate("c => [c.width, c.height]")
     return box["x"] + x * box["width"] / columns, box["y"] + y * box["height"] / rows
 

@@ -14,6 +14,9 @@ from likecase.web.settings import Settings
 from tests.web.network import Network
 
 AXE = "axe-core@4.14.1"
+UNSTEADY = os.environ.get("LIKECASE_UNSTEADY")
+"""A seed that brings out races: some routes lag, and the page is redrawn all the time."""
+REDRAWING = "setInterval(() => dispatchEvent(new Event('redraw')), 50)"
 
 
 @pytest.fixture
@@ -66,9 +69,9 @@ def department(archive, serve):
 
 
 @pytest.fixture
-def network(monkeypatch):
+def network(monkeypatch, request):
     """What lies between the page and the servers that are started from now on."""
-    made, create_app = Network(), server.create_app
+    made, create_app = Network(UNSTEADY and f"{UNSTEADY} {request.node.name}"), server.create_app
 
     def create_behind(*given):
         app = create_app(*given)
@@ -122,10 +125,12 @@ def engine():
 
 
 @pytest.fixture
-def browser_page(browsers, engine):
+def browser_page(browsers, engine, network):
     """Open a tab for a server. A script error, a policy breach or an outside request fails."""
     faults = []
     with browsers(engine).new_context(viewport={"width": 1366, "height": 768}) as context:
+        if UNSTEADY:
+            context.add_init_script(REDRAWING)
 
         def open_page(served):
             page = context.new_page()

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from likecase.workers import bulkhead
 from tests.io import files
-from tests.web.browser import USUAL, expect_hits, go, in_both_browsers, press, viewer
+from tests.web.browser import USUAL, expect_hits, go, in_both_browsers, press
 from tests.web.pacs import pacs_of
 
 
@@ -51,7 +51,7 @@ def test_a_pacs_that_hangs_holds_up_nothing_but_its_own_originals(
         answers.clear()
         try:
             page = visit(empty, "#search?image=1")
-            shown = viewer(page)
+            shown = page.get_by_label("Query viewer")
             for image in range(1, 7):  # As many as a browser has connections.
                 go(page, f"search?image={image}")
                 expect(page.locator(".hits .card").first).to_have_attribute("data-id", str(image))

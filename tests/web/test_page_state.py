@@ -47,6 +47,7 @@ def test_only_what_was_searched_with_is_shown_as_the_query(archive, visit):
     expect_hits(page, archive.search(image, method="mean", **USUAL))
     expect(shown.locator(".asked")).to_have_count(0)
     witnesses = [hit.fields["patient"] for hit in archive.suggest(image, "class").evidence]
+    expect(page.locator(".witness")).to_have_count(len(witnesses))
     for witness, patient in zip(page.locator(".witness").all(), witnesses, strict=True):
         expect(witness).to_have_attribute("title", re.compile(patient))
     expect(page.locator(".witness .mark")).to_have_count(0)
