@@ -104,6 +104,20 @@ def test_an_audit_shows_every_side_of_a_group_and_knows_when_it_is_old(empty, vi
     expect(old).to_be_hidden()
 
 
+def test_an_audit_stays_when_a_field_arrives_that_it_could_have_used(empty, visit):
+    vectors, fields = clusters(patients=24, each=2)
+    empty.add_vectors(vectors, {name: fields[name] for name in ("path", "patient")})
+    page = visit(empty, "#audit")
+    press(page, "Run the audit")
+    expect(page.locator(".conclusion")).to_be_visible()
+    for field in ("label", "split"):
+        empty.label(range(1, 25), {field: "train"})
+        empty.label(range(25, 49), {field: "test"})
+    expect(page.get_by_label("Split").locator("option")).to_contain_text(["split"])
+    expect(page.get_by_text("This audit is out of date")).to_be_visible()
+    expect(page.locator(".conclusion")).to_be_visible()
+
+
 def test_an_audit_of_nothing_is_no_all_clear(empty, visit):
     page = visit(empty, "#audit")
     press(page, "Run the audit")
