@@ -240,3 +240,15 @@ def test_a_slow_search_holds_up_no_other(archive, api, monkeypatch):
         assert not slow.done()
         released.set()
     assert slow.result().json()["hits"][0]["id"] == 1
+
+
+def test_a_refusal_has_a_code_for_some_causes_and_can_name_any_file(empty, serve, tmp_path):
+    path = files.save(tmp_path / "caf\udce9.dcm", files.ct_slice())  # A name in Latin-1.
+    empty.add(path)
+    path.unlink()
+    api = serve(empty).api
+    gone = api.get("images/1/pixels")
+    assert (gone.status_code, list(gone.json())) == (409, ["detail"])
+    assert path.name in gone.json()["detail"]
+    refused = api.post("search", json={"image": 1, "learned": "modality"})
+    assert (refused.status_code, refused.json()["code"]) == (400, "no_metric")

@@ -91,7 +91,7 @@ def create_app(archive: Archive, settings: Settings) -> Guard:
 
 async def _explain(_: Request, error: LikecaseError) -> Response:
     status = next((status for kind, status in STATUSES.items() if isinstance(error, kind)), 400)
-    return Json(Refusal(detail=str(error), code=error.code).model_dump(exclude_none=True), status)
+    return Json({"detail": str(error)} | ({"code": error.code} if error.code else {}), status)
 
 
 async def _explain_conflict(_: Request, conflict: ConflictError) -> Response:
