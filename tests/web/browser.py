@@ -83,7 +83,7 @@ def double_press(page, name):
 
 def grey_levels(shown):
     script = "c => [...c.getContext('2d').getImageData(0, 0, c.width, c.height).data]"
-    return np.array(shown.locator(".surface > canvas").evaluate(script))[::4]
+    return np.array(shown.locator("canvas").evaluate(script))[::4]
 
 
 def expect_hits(page, hits):

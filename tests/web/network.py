@@ -64,6 +64,8 @@ class Network:
         return self._applying(pattern, carry)
 
     def _lagging(self, app, line):
+        if not self._seed or "/api/" not in line or "thumbnail" in line:
+            return app
         route = re.sub(r"\d", "", line)
         way = random.Random(f"{self._seed} {route}").choice(["there", "back", *[None] * 4])
 
@@ -75,7 +77,7 @@ class Network:
             await asyncio.sleep(LAG_SECONDS * (way == "there"))
             await app(scope, receive, send_late)
 
-        return carry if self._seed and "/api/" in line and "thumbnail" not in line else app
+        return carry
 
     @contextmanager
     def _applying(self, pattern, carry, end=lambda: None):

@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from likecase import Query
 from likecase.store.fields import PATIENT_FIELDS
 from tests.publishing.test_publish import PIXELS, saved_series, with_banner
-from tests.web.browser import drag, expect_hits, press
+from tests.web.browser import USUAL, drag, expect_hits, grey_levels, press
 
 REPORT = "INDICATION: Cough.\nFINDINGS: A <b>cyst</b> is seen.\nIMPRESSION: Simple cyst."
 
@@ -65,10 +65,10 @@ def test_the_page_leads_from_words_to_a_case_and_on_to_its_lesion(archive, lesio
     expect(page.locator(".case .viewer .mark.imported")).to_have_count(1)
     press(page, "Find alike to lesion 1")
     region = archive.case(own).lesions[0]
-    expect_hits(page, archive.search(region, k=24, other_patients=True))
+    expect_hits(page, archive.search(region, **USUAL))
     page.get_by_label("Search reports").fill("normal")
     page.keyboard.press("Enter")
-    expect_hits(page, archive.search(Query(region, text="normal"), k=24, other_patients=True))
+    expect_hits(page, archive.search(Query(region, text="normal"), **USUAL))
 
 
 def test_a_set_is_blanked_and_published_in_the_page_and_opens_from_disk(empty, visit, tmp_path):
@@ -97,10 +97,6 @@ def test_a_set_is_blanked_and_published_in_the_page_and_opens_from_disk(empty, v
     student.on("request", lambda sent: sent.url.startswith("file:") or faults.append(sent.url))
     student.goto((tmp_path / "teaching-set/index.html").as_uri())
 
-    def levels():
-        script = "c => [...c.getContext('2d').getImageData(0, 0, c.width, c.height).data]"
-        return np.reshape(student.locator("canvas").evaluate(script)[::4], (128, 128))
-
     expect(student.locator("#place")).to_have_text("Slice 2 of 3")
     expect(student.locator("aside")).to_contain_text("Cough.")
     expect(student.locator("body")).not_to_contain_text(re.compile("granuloma|cyst"))
@@ -109,8 +105,9 @@ def test_a_set_is_blanked_and_published_in_the_page_and_opens_from_disk(empty, v
     student.keyboard.press("ArrowDown")
     expect(student.locator("#place")).to_have_text("Slice 3 of 3")
     lung = np.clip((PIXELS[2] - 1024.0 + 600) * 255 / 1500 + 127.5, 0, 255)
-    assert np.abs(levels() - lung)[20:].max() <= 1
-    assert np.ptp(levels()[2:16, 2:110]) == 0
+    levels = grey_levels(student).reshape(128, 128)
+    assert np.abs(levels - lung)[20:].max() <= 1
+    assert np.ptp(levels[2:16, 2:110]) == 0
     press(student, "Show the answer")
     expect(student.locator("#answer")).to_contain_text("granuloma")
     expect(student.locator("path")).to_have_count(1)

@@ -3,7 +3,7 @@ import zipfile
 from playwright.sync_api import expect
 
 from tests.io import files
-from tests.web.browser import downloaded, expect_hits, press, viewer
+from tests.web.browser import USUAL, downloaded, expect_hits, go, press, viewer
 from tests.web.pacs import pacs_of
 
 MARKUP = '<img src=x onerror="alert(1)">, "a"..b'
@@ -22,7 +22,7 @@ def test_browsing_by_patient_series_and_field_leads_to_a_search_in_one_click(arc
     expect(page.locator(".grid .card")).to_have_count(1)
     image = int(page.locator(".grid .card").get_attribute("data-id"))
     page.locator(".grid .picture").click()
-    expect_hits(page, archive.search(image, k=24, other_patients=True))
+    expect_hits(page, archive.search(image, **USUAL))
     page.go_back()
     expect(page.locator(".grid .card")).to_be_visible()
     page.keyboard.press("/")
@@ -51,7 +51,7 @@ def test_names_labels_and_notes_stay_text(empty, visit, tmp_path):
 def test_cases_are_saved_with_notes_and_exported_without_ids(archive, visit):
     page = visit(archive, "#collections")
     expect(page.get_by_text("No collections yet")).to_be_visible()
-    page.evaluate("location.hash = 'search?image=2'")
+    go(page, "search?image=2")
     press(page, "Save to a collection")
     page.get_by_role("dialog").get_by_label("Collection").fill("Teaching")
     page.get_by_role("dialog").get_by_label("Note").fill("Look at the rim")
@@ -92,7 +92,7 @@ def test_a_read_only_page_shows_notes_and_offers_no_change(archive, visit):
     page = visit(archive, "#collections", read_only=True)
     expect(page.get_by_text("Look at the rim")).to_be_visible()
     page.locator(".noted .picture").click()
-    expect_hits(page, archive.search(2, k=24, other_patients=True))
+    expect_hits(page, archive.search(2, **USUAL))
     for name in ("Save", "Undo", "Set a label"):
         expect(page.get_by_role("button", name=name)).to_have_count(0)
 

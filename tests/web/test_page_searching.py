@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from likecase import Query
 from tests.io import files
 from tests.search.dots import box_around, write_dotted
-from tests.web.browser import USUAL, at, drag, expect_hits, press, viewer
+from tests.web.browser import USUAL, at, drag, expect_hits, go, press, viewer
 
 
 def test_options_and_feedback_are_in_a_url_that_reloads_and_goes_back(archive, visit):
@@ -84,7 +84,7 @@ def test_a_metric_is_learned_and_used_and_a_label_suggested_with_its_cases(archi
     expect(page.get_by_label("Field", exact=True)).to_have_value("body")
     press(page, "Learn")
     expect(page.locator(".metric")).to_contain_text("body: 4 classes on 72 images")
-    page.evaluate("location.hash = 'search?image=2'")
+    go(page, "search?image=2")
     page.get_by_label("Learned", exact=True).select_option("body")
     expect_hits(page, archive.search(2, learned="body", **USUAL))
     suggestion = archive.suggest(2, "body")
